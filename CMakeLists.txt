@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(falconet VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "On-device inference for ONNX models")
+
+option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PROJECT_IS_TOP_LEVEL})
+option(FALCONET_BUILD_PYTHON "Build the Python module" OFF)
+option(FALCONET_BUILD_TESTS "Build the tests and microbenchmarks" OFF)
+option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+include(cmake/options.cmake)
+include(cmake/dependencies.cmake)
+
+# The runtime. Each folder adds its own sources.
+add_library(falconet)
+add_library(falconet::falconet ALIAS falconet)
+falconet_configure(falconet)
+target_include_directories(falconet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(falconet PRIVATE Threads::Threads)
+add_subdirectory(src/core)
+
+if(FALCONET_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,50 @@
+// Where tensors live and sessions run.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "falconet/export.h"
+
+namespace falconet {
+
+class Backend;
+
+struct DeviceOptions {
+  /// Caps the CPU's instruction set: "portable", "avx2", "avx512" or "neon". When empty, the
+  /// environment variable FALCONET_MAX_ISA does, and without that the best one present is used.
+  std::string max_isa{};
+  /// Where a device that compiles programs may keep them. The CPU compiles and writes nothing.
+  std::filesystem::path cache_directory{};
+  /// How long a device that tunes its kernels may spend on that for each model.
+  std::chrono::milliseconds tuning_budget{2000};
+};
+
+/// A shared handle to a device. A default-constructed one is the CPU.
+class FALCONET_API Device {
+ public:
+  Device() = default;
+
+  /// Opens "cpu", or "reference": plain loops in wide types, slow, and the oracle for the others.
+  /// A device that is not present is an error that lists those that are.
+  static Device open(std::string_view name, const DeviceOptions& options = {});
+
+  /// The names that `open` accepts on this machine.
+  static std::vector<std::string> available();
+
+  std::string name() const;
+
+  /// The instruction sets that this machine can run, worst first.
+  static std::vector<std::string> available_isas();
+
+ private:
+  friend class Session;
+
+  std::shared_ptr<const Backend> backend_;
+};
+
+}  // namespace falconet

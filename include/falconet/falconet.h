@@ -1,0 +1,13 @@
+// The whole public C++ interface of the runtime library.
+#pragma once
+
+#include "falconet/device.h"
+#include "falconet/dtype.h"
+#include "falconet/error.h"
+#include "falconet/log.h"
+#include "falconet/model.h"
+#include "falconet/run_options.h"
+#include "falconet/session.h"
+#include "falconet/shape.h"
+#include "falconet/tensor.h"
+#include "falconet/version.h"

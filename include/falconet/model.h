@@ -1,0 +1,93 @@
+// An ONNX model, read and checked but not yet planned for any device or shape.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "falconet/dtype.h"
+#include "falconet/export.h"
+
+namespace falconet {
+
+/// One axis of a declared shape: a size, a name such as "batch", or neither.
+struct Dimension {
+  std::optional<std::int64_t> size{};
+  std::string name{};
+};
+
+/// An input or output as the file declares it.
+struct ValueInfo {
+  std::string name{};
+  DType dtype = DType::f32;
+  /// Absent when the file does not even give the rank.
+  std::optional<std::vector<Dimension>> shape{};
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
+/// "[batch,3,?,224]", or "any shape".
+FALCONET_API std::string shape_to_string(const ValueInfo& info);
+
+struct ModelMetadata {
+  std::string producer_name;
+  std::string producer_version;
+  std::string graph_name;
+  std::string domain;
+  std::string description;
+  std::int64_t model_version = 0;
+  std::int64_t ir_version = 0;
+  /// Operator set versions by domain; the default domain is "".
+  std::map<std::string, std::int64_t> opsets;
+  std::map<std::string, std::string> properties;
+};
+
+/// Borrowed bytes, and whatever keeps them alive and unchanged.
+struct Bytes {
+  std::span<const std::byte> data{};
+  std::shared_ptr<const void> owner{};
+};
+
+/// Gives the whole of the external data file that a model names, or throws.
+using ExternalDataResolver = std::function<Bytes(const std::string& location)>;
+
+struct ModelOptions {
+  /// Without a resolver, a model opened by path finds external data inside its own folder.
+  ExternalDataResolver external_data{};
+  /// What errors call the model. The default is its path.
+  std::string name{};
+};
+
+struct ModelFile;
+
+/// A shared, immutable handle. Files are mapped, so they must not be rewritten in place while the
+/// model or a session of it lives. Opening refuses a model that uses operators Falconet lacks.
+class FALCONET_API Model {
+ public:
+  static Model open(const std::filesystem::path& path, const ModelOptions& options = {});
+  /// Maps part of an open file, such as an asset in an APK. The descriptor may be closed after.
+  static Model from_descriptor(int descriptor, std::uint64_t offset, std::uint64_t length,
+                               const ModelOptions& options = {});
+  static Model from_bytes(Bytes bytes, const ModelOptions& options = {});
+
+  const std::string& name() const;
+  /// The inputs to feed. Initializers that the file also lists as inputs are constants.
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+  const ModelMetadata& metadata() const;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<const ModelFile> file);
+
+  std::shared_ptr<const ModelFile> file_;
+};
+
+}  // namespace falconet

@@ -1,0 +1,138 @@
+// Runs a model on a device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "falconet/device.h"
+#include "falconet/export.h"
+#include "falconet/model.h"
+#include "falconet/run_options.h"
+#include "falconet/tensor.h"
+
+namespace falconet {
+
+/// The narrowest arithmetic that a session may use. A device that lacks it computes wider.
+enum class Precision : std::uint8_t { fp32, fp16, bf16 };
+
+FALCONET_API std::string_view to_string(Precision precision);
+
+struct SessionOptions {
+  Device device{};
+  /// Threads that work on a run, the caller's included. Zero means as many as really help.
+  int threads = 0;
+  Precision precision = Precision::fp32;
+  /// When false, a node that the device cannot run is an error.
+  bool fallback = true;
+  /// Values inside the model's main graph to offer as outputs, after the model's own.
+  std::vector<std::string> extra_outputs{};
+};
+
+/// A node that runs somewhere other than the session's device.
+struct Fallback {
+  std::string node;
+  std::string device;
+  std::string reason;
+};
+
+/// What a session really uses.
+struct SessionReport {
+  std::string device;
+  std::string isa;  ///< The instruction set of the CPU kernels; empty on other devices.
+  Precision precision = Precision::fp32;
+  int threads = 1;
+  std::vector<Fallback> fallbacks;  ///< In the plans made so far.
+  std::size_t weight_bytes = 0;     ///< Packed weights and other constants, shared with clones.
+  std::size_t working_bytes = 0;    ///< The arena and the kernels' scratch.
+  std::int64_t plans_made = 0;      ///< Grows only when a run meets new shapes.
+  std::int64_t weights_packed = 0;  ///< How often a weight was rearranged for a kernel.
+};
+
+/// A named input. An optional input may be left out.
+struct Input {
+  Input(std::string_view name, const Tensor& tensor) : name(name), tensor(&tensor) {}
+  Input(std::string_view name, const Sequence& sequence) : name(name), sequence(&sequence) {}
+
+  std::string_view name;
+  const Tensor* tensor = nullptr;
+  const Sequence* sequence = nullptr;
+};
+
+/// Where a named output goes. A tensor of the right type and shape is filled in place, whatever
+/// its strides. A dense one with room enough keeps its memory and takes the new shape. Any other,
+/// a null one included, is replaced by a new tensor. An empty optional gives a null tensor.
+struct Output {
+  Output(std::string_view name, Tensor& tensor) : name(name), tensor(&tensor) {}
+  Output(std::string_view name, Sequence& sequence) : name(name), sequence(&sequence) {}
+
+  std::string_view name;
+  Tensor* tensor = nullptr;
+  Sequence* sequence = nullptr;
+};
+
+struct InputShape {
+  std::string_view name;
+  Shape shape;
+};
+
+/// A parameter that takes a braced list, a vector or a span without copying it.
+template <typename T>
+class ListOf : public std::span<const T> {
+ public:
+  ListOf() = default;
+  ListOf(std::initializer_list<T> items) : std::span<const T>(items) {}
+  ListOf(const std::vector<T>& items) : std::span<const T>(items) {}
+  ListOf(std::span<const T> items) : std::span<const T>(items) {}
+};
+
+class Engine;
+
+/// Runs one call at a time; `clone` serves another thread. After any error, the inputs are intact
+/// and the session still works.
+class FALCONET_API Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  const Model& model() const { return model_; }
+  const Device& device() const { return device_; }
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+
+  /// Plans and packs now rather than in the first run, as far as shapes alone allow. Inputs whose
+  /// declared shape is not fixed need an entry in `shapes`.
+  void prepare(const RunOptions& options = {});
+  void prepare(ListOf<InputShape> shapes, const RunOptions& options = {});
+
+  /// Computes the named outputs and returns when they are finished. Once these shapes have been
+  /// seen and the outputs fit, it allocates nothing. An output that overlaps an input is refused.
+  void run(ListOf<Input> inputs, ListOf<Output> outputs, const RunOptions& options = {});
+
+  /// Computes all outputs into new tensors, in the order of `outputs()`.
+  std::vector<Tensor> run(ListOf<Input> inputs, const RunOptions& options = {});
+
+  /// Another session with the same options, which shares this one's packed weights.
+  Session clone() const;
+
+  /// Hands back working memory, and the plans for all but the latest shapes.
+  void trim();
+
+  SessionReport report() const;
+
+ private:
+  Session(Model model, Device device, std::unique_ptr<Engine> engine);
+
+  Model model_;
+  Device device_;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace falconet

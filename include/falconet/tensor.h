@@ -1,0 +1,110 @@
+// Typed, strided, shared arrays: what goes into a session and comes out of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "falconet/device.h"
+#include "falconet/dtype.h"
+#include "falconet/export.h"
+#include "falconet/shape.h"
+
+namespace falconet {
+
+/// How integers stand for real numbers: real = (stored - zero_point) * scale.
+struct Quantization {
+  float scale = 1;
+  std::int32_t zero_point = 0;
+};
+
+/// A tensor's elements, reachable by the host for as long as this object lives.
+template <typename T>
+class Mapping {
+ public:
+  /// The element whose indices are all zero. The tensor's strides lead to the others.
+  T* data() const { return elements_.data(); }
+
+  // The rest treat the elements as one row-major run. A tensor that is not dense has no such run,
+  // and its mapping has size zero.
+  std::size_t size() const { return elements_.size(); }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size(); }
+  T& operator[](std::size_t index) const { return elements_[index]; }
+
+ private:
+  friend class Tensor;
+  Mapping(std::span<T> elements, std::shared_ptr<const void> owner)
+      : elements_(elements), owner_(std::move(owner)) {}
+
+  std::span<T> elements_;
+  std::shared_ptr<const void> owner_;
+};
+
+/// A shared handle: copies refer to the same elements. A default-constructed tensor is null.
+class FALCONET_API Tensor {
+ public:
+  Tensor() = default;
+
+  static Tensor zeros(DType dtype, const Shape& shape, const Device& device = {});
+  static Tensor uninitialized(DType dtype, const Shape& shape, const Device& device = {});
+
+  /// Refers to the caller's memory without copying it, and keeps `owner` alive meanwhile. Empty
+  /// strides mean dense. Memory given as const is never written.
+  static Tensor wrap(void* data, DType dtype, const Shape& shape, const Strides& strides = {},
+                     std::shared_ptr<const void> owner = {});
+  static Tensor wrap(const void* data, DType dtype, const Shape& shape, const Strides& strides = {},
+                     std::shared_ptr<const void> owner = {});
+  template <typename T>
+  static Tensor wrap(T* data, const Shape& shape) {
+    return wrap(data, dtype_of<T>(), shape);
+  }
+
+  explicit operator bool() const { return present_; }
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  const Strides& strides() const { return strides_; }
+  const Device& device() const { return device_; }
+  std::int64_t element_count() const { return falconet::element_count(shape_); }
+  /// Whether the elements lie in row-major order without gaps.
+  bool is_dense() const;
+  bool is_writable() const { return writable_; }
+
+  const std::optional<Quantization>& quantization() const { return quantization_; }
+  void set_quantization(std::optional<Quantization> value) { quantization_ = value; }
+
+  /// Reaches the elements. `T` is the tensor's element type or std::byte, const to only read.
+  template <typename T>
+  Mapping<T> map() const {
+    std::optional<DType> expected;
+    if constexpr (!std::is_same_v<const T, const std::byte>) expected = dtype_of<T>();
+    const std::span<std::byte> bytes = checked_bytes(expected, !std::is_const_v<T>);
+    return {{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)}, owner_};
+  }
+
+ private:
+  friend struct TensorAccess;
+
+  std::span<std::byte> checked_bytes(std::optional<DType> expected, bool for_writing) const;
+
+  std::byte* data_ = nullptr;
+  std::size_t capacity_ = 0;  // Bytes from `data_` that a session may fill with a new shape.
+  std::shared_ptr<const void> owner_;
+  Device device_;
+  Shape shape_;
+  Strides strides_;
+  std::optional<Quantization> quantization_;
+  DType dtype_ = DType::f32;
+  bool present_ = false;
+  bool writable_ = false;
+};
+
+/// An ONNX sequence.
+using Sequence = std::vector<Tensor>;
+
+}  // namespace falconet

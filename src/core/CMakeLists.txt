@@ -1,0 +1,3 @@
+target_sources(falconet PRIVATE
+  fail.cpp
+)
