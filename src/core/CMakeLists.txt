@@ -1,3 +1,20 @@
 target_sources(falconet PRIVATE
+  deadline.cpp
+  dtype.cpp
+  element.cpp
   fail.cpp
+  geometry.cpp
+  host_view.cpp
+  log.cpp
+  memory.cpp
+  shape.cpp
+  team.cpp
+  tensor.cpp
+  thread_pool.cpp
+  version.cpp
+  platform/pages.cpp
+  platform/process.cpp
+  platform/processor.cpp
 )
+set_source_files_properties(version.cpp TARGET_DIRECTORY falconet
+                            PROPERTIES COMPILE_DEFINITIONS FALCONET_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,20 @@
+#include "core/deadline.h"
+
+#include "core/fail.h"
+
+namespace falconet {
+
+Deadline::Deadline(const RunOptions& options)
+    : start_(Clock::now()),
+      timeout_(options.timeout),
+      cancel_(options.cancel ? &*options.cancel : nullptr) {}
+
+void Deadline::give_up() const {
+  if (timeout_ && Clock::now() - start_ >= *timeout_) {
+    fail(ErrorCode::timeout, "timed out after {:g} s",
+         std::chrono::duration<double>(*timeout_).count());
+  }
+  fail(ErrorCode::cancelled, "cancelled");
+}
+
+}  // namespace falconet

@@ -1,0 +1,39 @@
+// The point at which a call gives up: a time, a cancel token, both or neither.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "falconet/run_options.h"
+
+namespace falconet {
+
+class Deadline {
+ public:
+  /// Never passes.
+  Deadline() = default;
+  /// Starts the clock. `options` must outlive the deadline.
+  explicit Deadline(const RunOptions& options);
+
+  /// Cheap enough to ask between tiles, from any thread.
+  bool has_passed() const {
+    return (cancel_ != nullptr && cancel_->is_cancelled()) ||
+           (timeout_ && Clock::now() - start_ >= *timeout_);
+  }
+
+  /// Throws ErrorCode::timeout or ErrorCode::cancelled once the deadline has passed.
+  void check() const {
+    if (has_passed()) give_up();
+  }
+
+  [[noreturn]] void give_up() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_;
+  std::optional<std::chrono::nanoseconds> timeout_;
+  const CancelToken* cancel_ = nullptr;
+};
+
+}  // namespace falconet

@@ -1,0 +1,49 @@
+#include "core/host_view.h"
+
+#include <array>
+#include <cstring>
+
+namespace falconet {
+namespace {
+
+template <std::size_t Size>
+void copy_run(const std::byte* source, Index source_stride, std::byte* destination,
+              Index destination_stride, Index count) {
+  constexpr auto size = static_cast<Index>(Size);
+  if (source_stride == 1 && destination_stride == 1) {
+    std::memcpy(destination, source, static_cast<std::size_t>(count) * Size);
+    return;
+  }
+  for (Index i = 0; i < count; ++i) {
+    std::memcpy(destination + i * destination_stride * size, source + i * source_stride * size,
+                Size);
+  }
+}
+
+}  // namespace
+
+std::span<const std::byte> HostView::extent() const {
+  if (count() == 0) return {};
+  Index lowest = 0;
+  Index highest = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    (strides[axis] < 0 ? lowest : highest) += (shape[axis] - 1) * strides[axis];
+  }
+  return {address(lowest), address(highest + 1)};
+}
+
+void copy_elements(const HostView& source, const HostView& destination) {
+  if (source.count() == 0) return;
+  std::array strides = {destination.strides, source.strides};
+  const Shape extents = merge_axes(source.shape, strides);
+  const auto& [to, from] = strides;
+  const Shape outer = without(extents, extents.rank() - 1);
+  const auto copy = visit_element(source.dtype, []<typename T>(T) { return &copy_run<sizeof(T)>; });
+  AxisList index = AxisList::filled(outer.rank(), 0);
+  do {
+    copy(source.address(dot(index, from)), from.back(), destination.address(dot(index, to)),
+         to.back(), extents.back());
+  } while (advance(index, outer));
+}
+
+}  // namespace falconet

@@ -1,0 +1,84 @@
+#include "core/platform/processor.h"
+
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace falconet::platform {
+namespace {
+
+#if defined(__x86_64__)
+
+constexpr std::uint64_t flush_bits = 0x8040;  // MXCSR: flush to zero, and denormals are zero.
+
+std::uint64_t float_mode() {
+  return _mm_getcsr();
+}
+
+void set_float_mode(std::uint64_t mode) {
+  _mm_setcsr(static_cast<unsigned>(mode));
+}
+
+#elif defined(__aarch64__)
+
+constexpr std::uint64_t flush_bits = 1U << 24U;  // FPCR.FZ
+
+std::uint64_t float_mode() {
+  std::uint64_t mode = 0;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+
+void set_float_mode(std::uint64_t mode) {
+  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+#else
+
+constexpr std::uint64_t flush_bits = 0;
+
+std::uint64_t float_mode() {
+  return 0;
+}
+
+void set_float_mode(std::uint64_t /*mode*/) {}
+
+#endif
+
+}  // namespace
+
+ProcessorFeatures processor_features() {
+  ProcessorFeatures features;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  features.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                  __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
+  features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") &&
+                    __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                    __builtin_cpu_supports("avx512bw");
+#elif defined(__aarch64__)
+  features.neon = true;
+#endif
+  return features;
+}
+
+std::size_t level2_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (const auto bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) {
+    return static_cast<std::size_t>(bytes);
+  }
+#endif
+  return std::size_t{512} << 10U;
+}
+
+FlushDenormals::FlushDenormals() : saved_mode_(float_mode()) {
+  set_float_mode(saved_mode_ | flush_bits);
+}
+
+FlushDenormals::~FlushDenormals() {
+  set_float_mode(saved_mode_);
+}
+
+}  // namespace falconet::platform

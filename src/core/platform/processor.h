@@ -1,0 +1,43 @@
+// The processor itself: its features, its caches and its floating-point mode.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace falconet::platform {
+
+/// Each flag means that both the processor and the operating system support the feature.
+struct ProcessorFeatures {
+  bool avx2 = false;    ///< With FMA, F16C and BMI2: the x86-64-v3 level.
+  bool avx512 = false;  ///< F, VL, DQ and BW: the x86-64-v4 level.
+  bool neon = false;
+};
+
+ProcessorFeatures processor_features();
+
+/// The size of one core's second-level cache, or a modest guess.
+std::size_t level2_cache_bytes();
+
+/// Tells the core that this thread is only spinning.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__) || defined(__arm__)
+  __asm__ volatile("yield");
+#endif
+}
+
+/// While it lives, this thread treats subnormal floats as zero, which spares a hundredfold
+/// slowdown on many processors.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  std::uint64_t saved_mode_;
+};
+
+}  // namespace falconet::platform

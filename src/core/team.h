@@ -1,0 +1,67 @@
+// A caller and its worker threads, which share out the tasks of one job at a time.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "core/deadline.h"
+#include "core/function_ref.h"
+#include "core/memory.h"
+
+namespace falconet {
+
+class Team {
+ public:
+  /// Must not throw. `thread` is below `size()`, and no two calls have the same one at once.
+  using Task = FunctionRef<void(Index task, int thread)>;
+
+  /// Starts `size - 1` workers.
+  explicit Team(int size);
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  int size() const { return static_cast<int>(shares_.size()); }
+
+  /// Runs tasks 0 to `count - 1`, and throws if the deadline passes first. Each thread starts on
+  /// its own contiguous share, so that successive layers find their rows in the same core's cache,
+  /// and then helps the others. The job never waits for a worker that has not woken.
+  void run(Index count, Task task, const Deadline& deadline);
+
+  /// While set, idle workers spin for longer before they sleep, as the next job is near.
+  void expect_jobs(bool expected) { jobs_expected_.store(expected, std::memory_order_relaxed); }
+
+ private:
+  struct alignas(memory_alignment) Share {
+    std::atomic<Index> next{0};
+    Index end = 0;
+  };
+
+  void serve(int thread);
+  std::uint64_t wait_for_job(std::uint64_t last_job);
+  void work(int thread);
+  void announce_job();
+  void stop_workers();
+
+  std::vector<Share> shares_;
+  const Task* task_ = nullptr;
+  const Deadline* deadline_ = nullptr;
+  std::atomic<bool> abandoned_{false};
+  std::atomic<bool> jobs_expected_{false};
+  std::atomic<bool> stopping_{false};
+
+  // The job's number in the upper half; below, whether it is open and how many workers are in it.
+  alignas(memory_alignment) std::atomic<std::uint64_t> state_{0};
+
+  alignas(memory_alignment) std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace falconet

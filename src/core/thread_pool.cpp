@@ -1,0 +1,53 @@
+#include "core/thread_pool.h"
+
+#include <algorithm>
+
+#include "core/platform/process.h"
+
+namespace falconet {
+
+std::shared_ptr<ThreadPool> ThreadPool::shared() {
+  static std::mutex mutex;
+  static std::weak_ptr<ThreadPool> current;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<ThreadPool> pool = current.lock();
+  if (!pool || pool->is_inherited()) {
+    pool = std::make_shared<ThreadPool>();
+    current = pool;
+  }
+  return pool;
+}
+
+ThreadPool::ThreadPool() : process_(platform::process_id()) {}
+
+ThreadPool::~ThreadPool() {
+  if (!is_inherited()) return;
+  // Joining a thread that the fork left behind would hang, so its team is abandoned.
+  for (std::unique_ptr<Team>& team : idle_) std::ignore = team.release();
+}
+
+bool ThreadPool::is_inherited() const {
+  return process_ != platform::process_id();
+}
+
+ThreadPool::Lease::Lease(ThreadPool& pool, int threads) : pool_(pool) {
+  const std::scoped_lock lock(pool.mutex_);
+  const auto found = std::find_if(pool.idle_.rbegin(), pool.idle_.rend(),
+                                  [&](const auto& team) { return team->size() == threads; });
+  if (found != pool.idle_.rend()) {
+    team_ = std::move(*found);
+    pool.idle_.erase(std::next(found).base());
+  } else {
+    pool.idle_.reserve(++pool.team_count_);  // So that handing the team back cannot fail.
+    team_ = std::make_unique<Team>(threads);
+  }
+  team_->expect_jobs(true);
+}
+
+ThreadPool::Lease::~Lease() {
+  team_->expect_jobs(false);
+  const std::scoped_lock lock(pool_.mutex_);
+  pool_.idle_.push_back(std::move(team_));
+}
+
+}  // namespace falconet

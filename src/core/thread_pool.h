@@ -1,0 +1,48 @@
+// The process's worker threads, lent to one run at a time.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/team.h"
+
+namespace falconet {
+
+/// Sessions that run in turn use the same team; runs that overlap get one each. The workers end
+/// when the last session lets go of the pool, so the library can be unloaded right after.
+class ThreadPool {
+ public:
+  /// Hands its team back when it ends.
+  class Lease {
+   public:
+    Lease(ThreadPool& pool, int threads);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    Team& team() const { return *team_; }
+
+   private:
+    ThreadPool& pool_;
+    std::unique_ptr<Team> team_;
+  };
+
+  static std::shared_ptr<ThreadPool> shared();
+
+  ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  /// True in the child of a fork, where this pool's threads do not exist. Ask for `shared` anew.
+  bool is_inherited() const;
+
+ private:
+  std::int64_t process_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Team>> idle_;
+  std::size_t team_count_ = 0;
+};
+
+}  // namespace falconet

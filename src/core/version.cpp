@@ -1,0 +1,9 @@
+#include "falconet/version.h"
+
+namespace falconet {
+
+std::string_view version() {
+  return FALCONET_VERSION;
+}
+
+}  // namespace falconet

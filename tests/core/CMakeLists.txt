@@ -1,0 +1,4 @@
+target_sources(falconet_tests PRIVATE
+  element_test.cpp
+  geometry_test.cpp
+)
