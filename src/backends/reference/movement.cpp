@@ -1,0 +1,75 @@
+// The primitives that only move elements.
+#include <vector>
+
+#include "backends/reference/compute.h"
+#include "backends/reference/loops.h"
+#include "core/fail.h"
+#include "ir/view.h"
+
+namespace falconet::reference {
+namespace {
+
+void copy_through_view(const Primitive& step, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  const std::optional view =
+      view_of_output(step, input.shape, {.strides = input.strides}, output.shape);
+  if (!view) fail(ErrorCode::internal, "{} has no view", name_of(step));
+  copy_elements({input.address(view->offset), input.dtype, output.shape, view->strides}, output);
+}
+
+// The part of `whole` that starts at `start` along `axis`.
+HostView part_of(const HostView& whole, Index axis, Index start, Index count) {
+  return {whole.address(start * whole.strides[axis]), whole.dtype, with(whole.shape, axis, count),
+          whole.strides};
+}
+
+}  // namespace
+
+void run(const Reshape& /*reshape*/, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  ensure(is_dense(output.shape, output.strides), "a reshaped copy is dense");
+  copy_elements(input, HostView::dense(output.data, input.type()));
+}
+
+void run(const Permute& permute, const Operands& operands) {
+  copy_through_view(permute, operands);
+}
+
+void run(const Slice& slice, const Operands& operands) {
+  copy_through_view(slice, operands);
+}
+
+void run(const Broadcast& broadcast, const Operands& operands) {
+  copy_through_view(broadcast, operands);
+}
+
+void run(const Concat& concat, const Operands& operands) {
+  Index start = 0;
+  for (const HostView& part : operands.inputs) {
+    const Index count = part.shape[concat.axis];
+    copy_elements(part, part_of(operands.outputs[0], concat.axis, start, count));
+    start += count;
+  }
+}
+
+void run(const Raster& /*raster*/, const Operands& operands) {
+  for (std::size_t region = 0; region < operands.inputs.size(); ++region) {
+    operands.deadline.check();
+    copy_elements(operands.inputs[region], operands.outputs[region]);
+  }
+}
+
+void run(const Gather& gather, const Operands& operands) {
+  const HostView& data = operands.inputs[0];
+  const HostView& indices = operands.inputs[1];
+  for_each_index(indices.shape, operands.deadline, [&](const AxisList& position) {
+    const Index index =
+        checked_index(indices.load<Index>(dot(position, indices.strides)), data.shape[gather.axis]);
+    copy_elements(part_of(data, gather.axis, index, 1),
+                  part_of(operands.outputs[0], gather.axis, position[0], 1));
+  });
+}
+
+}  // namespace falconet::reference

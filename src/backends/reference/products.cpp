@@ -1,0 +1,110 @@
+// Convolutions and matrix products.
+#include <optional>
+#include <vector>
+
+#include "backends/reference/compute.h"
+#include "backends/reference/loops.h"
+
+namespace falconet::reference {
+namespace {
+
+void apply_epilogue(const Expression& epilogue, const Operands& operands) {
+  if (epilogue.empty()) return;
+  std::vector<HostView> inputs = {operands.outputs[0]};
+  inputs.insert(inputs.end(), operands.inputs.begin() + product_input_count, operands.inputs.end());
+  run(Map{epilogue}, {inputs, operands.outputs, operands.deadline});
+}
+
+// The input position that a tap of an output position reads, if it reads one.
+std::optional<Index> tap_source(const Conv& conv, std::size_t axis, Index output, Index tap,
+                                Index input_size) {
+  const WindowAxis& window = conv.window.at(axis);
+  Index input = output * window.stride + tap * window.dilation - window.pad_before;
+  if (conv.transposed) {
+    const Index spread = output + window.pad_before - tap * window.dilation;
+    if (spread % window.stride != 0) return std::nullopt;
+    input = spread / window.stride;
+  }
+  return input >= 0 && input < input_size ? std::optional(input) : std::nullopt;
+}
+
+// A tensor's elements in a wide type, with their dense strides.
+template <typename T>
+struct WideTensor {
+  explicit WideTensor(const HostView& view)
+      : elements(view.to_vector<T>()), strides(dense_strides(view.shape)) {}
+
+  const T* at(const AxisList& index) const { return elements.data() + dot(index, strides); }
+
+  std::vector<T> elements;
+  Strides strides;
+};
+
+template <typename T>
+T add_products(T sum, const T* a, Index a_stride, const T* b, Index b_stride, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    sum = wrapping_add(sum, wrapping_multiply(a[i * a_stride], b[i * b_stride]));
+  }
+  return sum;
+}
+
+template <typename T>
+void convolve(const Conv& conv, const Operands& operands) {
+  const Shape& input_shape = operands.inputs[0].shape;
+  const WideTensor<T> input(operands.inputs[0]);
+  const WideTensor<T> weights(operands.inputs[1]);
+  const WideTensor<T> bias(operands.inputs[2]);
+  const HostView& output = operands.outputs[0];
+  const Index group_inputs = input_shape[1] / conv.groups;
+  const Index group_outputs = output.shape[1] / conv.groups;
+
+  for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
+    const Index channel = index[1];
+    const T* group = input.at({index[0], channel / group_outputs * group_inputs});
+    const T* filter = weights.at({channel});
+    T sum = *bias.at({channel});
+    for (Index tap_y = 0; tap_y < conv.window[0].taps; ++tap_y) {
+      const std::optional y = tap_source(conv, 0, index[2], tap_y, input_shape[2]);
+      for (Index tap_x = 0; y && tap_x < conv.window[1].taps; ++tap_x) {
+        const std::optional x = tap_source(conv, 1, index[3], tap_x, input_shape[3]);
+        if (!x) continue;
+        sum = add_products(sum, group + *y * input.strides[2] + *x, input.strides[1],
+                           filter + tap_y * weights.strides[2] + tap_x, weights.strides[1],
+                           group_inputs);
+      }
+    }
+    output.store(dot(index, output.strides), sum);
+  });
+}
+
+template <typename T>
+void multiply_matrices(const Operands& operands) {
+  const WideTensor<T> left(operands.inputs[0]);
+  const WideTensor<T> right(operands.inputs[1]);
+  const WideTensor<T> bias(operands.inputs[2]);
+  const HostView& output = operands.outputs[0];
+  const int last = output.shape.rank() - 1;
+  const Index depth = operands.inputs[0].shape[last];
+
+  for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
+    const T* column = right.at(sublist(index, 0, right.strides.rank() - 2)) + index[last];
+    const T sum = add_products(*bias.at({index[last]}), left.at(without(index, last)), 1, column,
+                               output.shape[last], depth);
+    output.store(dot(index, output.strides), sum);
+  });
+}
+
+}  // namespace
+
+void run(const Conv& conv, const Operands& operands) {
+  visit_wide(operands.inputs[0].dtype, [&]<typename T>(T /*tag*/) { convolve<T>(conv, operands); });
+  apply_epilogue(conv.epilogue, operands);
+}
+
+void run(const MatMul& product, const Operands& operands) {
+  visit_wide(operands.inputs[0].dtype,
+             [&]<typename T>(T /*tag*/) { multiply_matrices<T>(operands); });
+  apply_epilogue(product.epilogue, operands);
+}
+
+}  // namespace falconet::reference

@@ -1,0 +1,81 @@
+// Pooling and resizing.
+#include <cstring>
+
+#include "backends/reference/compute.h"
+#include "backends/reference/loops.h"
+
+namespace falconet::reference {
+namespace {
+
+template <typename T>
+void pool_as(const Pool& pool, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  const WindowAxis& down = pool.window[0];
+  const WindowAxis& across = pool.window[1];
+  const Index height = input.shape[2];
+  const Index width = input.shape[3];
+
+  for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
+    T largest = range_of<T>(input.dtype).first;
+    double sum = 0;
+    double count = 0;
+    for_each_index({down.taps, across.taps}, operands.deadline, [&](const AxisList& tap) {
+      const Index y = index[2] * down.stride + tap[0] * down.dilation - down.pad_before;
+      const Index x = index[3] * across.stride + tap[1] * across.dilation - across.pad_before;
+      const bool inside = y >= 0 && y < height && x >= 0 && x < width;
+      const bool in_padding = y < height + down.pad_after && x < width + across.pad_after;
+      if (pool.op == PoolOp::padded_average ? in_padding : inside) ++count;
+      if (!inside) return;
+      const T value = input.load<T>(dot({index[0], index[1], y, x}, input.strides));
+      largest = larger(largest, value);
+      sum += static_cast<double>(value);
+    });
+    if (pool.op == PoolOp::maximum) {
+      output.store(dot(index, output.strides), largest);
+    } else {
+      output.store(dot(index, output.strides), count > 0 ? sum / count : 0);
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Pool& pool, const Operands& operands) {
+  visit_wide(operands.inputs[0].dtype, [&]<typename T>(T /*tag*/) { pool_as<T>(pool, operands); });
+}
+
+void run(const Resample& resample, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  Shape taps;
+  bool copies = true;
+  for (const ResampleAxis& table : resample.axes) {
+    taps.push_back(table.taps);
+    copies &= table.weights.empty();
+  }
+
+  for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
+    AxisList source = index;
+    double sum = 0;
+    for_each_index(taps, operands.deadline, [&](const AxisList& tap) {
+      double weight = 1;
+      int number = 0;
+      for (const ResampleAxis& table : resample.axes) {
+        const auto entry = static_cast<std::size_t>(index[table.axis] * table.taps + tap[number++]);
+        source[table.axis] = table.indices[entry];
+        if (!table.weights.empty()) weight *= table.weights[entry];
+      }
+      sum += weight * input.load<double>(dot(source, input.strides));
+    });
+    const Index place = dot(index, output.strides);
+    if (copies) {
+      std::memcpy(output.address(place), input.address(dot(source, input.strides)),
+                  size_of(input.dtype));
+    } else {
+      output.store(place, sum);
+    }
+  });
+}
+
+}  // namespace falconet::reference

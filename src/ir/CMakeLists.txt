@@ -1,0 +1,9 @@
+target_sources(falconet PRIVATE
+  builder.cpp
+  builder_compute.cpp
+  constant.cpp
+  constant_pool.cpp
+  primitive.cpp
+  program.cpp
+  view.cpp
+)

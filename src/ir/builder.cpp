@@ -1,0 +1,190 @@
+// The Builder's values, constants and logical steps.
+#include "ir/builder.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace falconet {
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.rank() >= b.rank() ? a : b;
+  const Shape& shorter = a.rank() >= b.rank() ? b : a;
+  for (int axis = 0; axis < shorter.rank(); ++axis) {
+    Index& extent = result[axis + result.rank() - shorter.rank()];
+    if (extent == 1) {
+      extent = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
+      fail(ErrorCode::invalid_argument, "the shapes {} and {} do not broadcast", a, b);
+    }
+  }
+  return result;
+}
+
+Index checked_axis(Index axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    fail(ErrorCode::invalid_argument, "there is no axis {} in a tensor of rank {}", axis, rank);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+Value Builder::input(const TensorType& type) {
+  program_.inputs.push_back(program_.add_value({type}));
+  return value(program_.inputs.back());
+}
+
+std::vector<Value> Builder::emit(Primitive primitive, std::span<const Value> inputs,
+                                 std::vector<TensorType> output_types) {
+  bool all_empty = true;
+  for (const TensorType& type : output_types) all_empty &= type.count() == 0;
+
+  std::vector<Value> outputs;
+  outputs.reserve(output_types.size());
+  if (all_empty) {
+    // Nothing to compute, so no kernel ever meets an empty output.
+    for (const TensorType& type : output_types) {
+      outputs.push_back(constant(HostView::dense(nullptr, type)));
+    }
+    return outputs;
+  }
+
+  const auto known = [&](const Value& x) { return is_constant(x); };
+  if (!inputs.empty() && std::all_of(inputs.begin(), inputs.end(), known)) {
+    Recipe recipe{std::move(primitive), {}, std::move(output_types)};
+    for (const Value& x : inputs) recipe.operands.push_back(program_.constant(x.id));
+    for (; recipe.output < recipe.output_types.size(); ++recipe.output) {
+      outputs.push_back(constant(context_.constants().derive(recipe, context_)));
+    }
+    return outputs;
+  }
+
+  Step step{std::move(primitive), {}, {}, {}};
+  if (node_ != nullptr) step.nodes.push_back(node_);
+  step.inputs.reserve(inputs.size());
+  for (const Value& x : inputs) step.inputs.push_back(x.id);
+  for (const TensorType& type : output_types) {
+    step.outputs.push_back(program_.add_value({type}));
+    outputs.push_back(value(step.outputs.back()));
+  }
+  program_.steps.push_back(std::move(step));
+  return outputs;
+}
+
+Value Builder::emit(Primitive primitive, std::initializer_list<Value> inputs,
+                    TensorType output_type) {
+  return emit(std::move(primitive), std::span(inputs), std::vector{output_type}).front();
+}
+
+Value Builder::constant(ConstantPtr constant) {
+  const TensorType type = constant->type;
+  return value(program_.add_value({type, std::move(constant)}));
+}
+
+Value Builder::constant(const StoredTensor& tensor) {
+  return constant(context_.constants().stored(tensor));
+}
+
+Value Builder::constant(const HostView& elements) {
+  return constant(context_.constants().literal(elements));
+}
+
+Value Builder::integers(std::span<const Index> elements) {
+  return constant(HostView::dense(elements.data(), {DType::i64, {std::ssize(elements)}}));
+}
+
+Value Builder::full(DType dtype, const Shape& shape, const Operand& number) {
+  if (const auto* x = std::get_if<Value>(&number.content)) return broadcast(cast(*x, dtype), shape);
+  std::array<std::byte, sizeof(double)> bytes{};
+  if (const auto* real = std::get_if<double>(&number.content)) {
+    store_element(dtype, bytes.data(), *real);
+  } else {
+    store_element(dtype, bytes.data(), std::get<std::int64_t>(number.content));
+  }
+  const Shape single = Shape::filled(shape.rank(), 1);
+  return broadcast(constant(HostView::dense(bytes.data(), {dtype, single})), shape);
+}
+
+ConstantData Builder::need(const Value& x) {
+  if (is_constant(x)) return evaluate(*program_.constant(x.id), context_);
+  const auto found = std::find(program_.inputs.begin(), program_.inputs.end(), x.id);
+  if (found == program_.inputs.end()) throw ValueNotReady{};
+  return {context_.read_input(static_cast<std::size_t>(found - program_.inputs.begin())), nullptr};
+}
+
+const Value& Builder::as_scalar(const Value& x) {
+  if (x.count() != 1) {
+    fail(ErrorCode::invalid_argument, "expected a single number, not a tensor of shape {}",
+         x.shape);
+  }
+  return x;
+}
+
+Value Builder::reshape(const Value& x, const Shape& shape) {
+  if (shape == x.shape) return x;
+  if (element_count(shape) != x.count()) {
+    fail(ErrorCode::invalid_argument, "cannot reshape {} ({} values) to {} ({})", x.shape,
+         x.count(), shape, element_count(shape));
+  }
+  return emit(Reshape{}, {x}, {x.dtype, shape});
+}
+
+Value Builder::permute(const Value& x, const Axes& order) {
+  Axes checked = order;
+  for (Index& axis : checked) axis = checked_axis(axis, x.rank());
+  const Axes identity = all_axes(x.rank());
+  if (checked == identity) return x;
+  if (!std::is_permutation(checked.begin(), checked.end(), identity.begin(), identity.end())) {
+    fail(ErrorCode::invalid_argument, "{} is not an order of the axes of {}", order, x.shape);
+  }
+  return emit(Permute{checked}, {x}, {x.dtype, permuted(x.shape, checked)});
+}
+
+Value Builder::slice(const Value& x, Index axis, Index start, Index count, Index step) {
+  axis = checked_axis(axis, x.rank());
+  const Index extent = x.shape[axis];
+  if (count <= 1) step = 1;
+  if (start == 0 && count == extent && step == 1) return x;
+  Index reach = 0;
+  const bool inside = start >= 0 && start < extent && count > 0 &&
+                      !__builtin_mul_overflow(count - 1, step, &reach) && reach >= -start &&
+                      reach < extent - start;
+  if (count != 0 && !inside) {
+    fail(ErrorCode::invalid_argument, "{} indices from {} in steps of {} leave axis {} of {}",
+         count, start, step, axis, x.shape);
+  }
+  return emit(Slice{with(AxisList::filled(x.rank(), 0), axis, start),
+                    with(AxisList::filled(x.rank(), 1), axis, step)},
+              {x}, {x.dtype, with(x.shape, axis, count)});
+}
+
+Value Builder::broadcast(const Value& x, const Shape& shape) {
+  if (x.shape == shape) return x;
+  if (broadcast_shapes(x.shape, shape) != shape) {
+    fail(ErrorCode::invalid_argument, "cannot broadcast {} to {}", x.shape, shape);
+  }
+  Shape aligned = x.shape;
+  while (aligned.rank() < shape.rank()) aligned.insert(0, 1);
+  const Value source = reshape(x, aligned);
+  return aligned == shape ? source : emit(Broadcast{}, {source}, {x.dtype, shape});
+}
+
+Value Builder::concat(std::span<const Value> parts, Index axis) {
+  if (parts.empty()) fail(ErrorCode::invalid_argument, "there is nothing to concatenate");
+  const Value& first = parts.front();
+  axis = checked_axis(axis, first.rank());
+  TensorType type{first.dtype, with(first.shape, axis, 0)};
+  std::vector<Value> filled;
+  for (const Value& part : parts) {
+    if (part.dtype != first.dtype || part.rank() != first.rank() ||
+        without(part.shape, axis) != without(first.shape, axis)) {
+      fail(ErrorCode::invalid_argument, "cannot join {} {} and {} {} along axis {}", first.dtype,
+           first.shape, part.dtype, part.shape, axis);
+    }
+    type.shape[axis] += part.shape[axis];
+    if (type.count() > 0 && part.shape[axis] > 0) filled.push_back(part);
+  }
+  if (filled.size() == 1) return filled.front();
+  return emit(Concat{axis}, filled, {type}).front();
+}
+
+}  // namespace falconet

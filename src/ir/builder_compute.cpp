@@ -1,0 +1,246 @@
+// The Builder's computing steps.
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ir/builder.h"
+
+namespace falconet {
+namespace {
+
+void check_same_type(const Value& a, const Value& b) {
+  if (a.dtype != b.dtype) {
+    fail(ErrorCode::invalid_argument, "the operands' types differ: {} {} and {} {}", a.dtype,
+         a.shape, b.dtype, b.shape);
+  }
+}
+
+void check_float(const Value& x) {
+  if (!is_float(x.dtype)) {
+    fail(ErrorCode::invalid_argument, "expected floating-point values, not {}", x.dtype);
+  }
+}
+
+void check_vector(const Value& x, Index length, std::string_view role) {
+  if (x.shape != Shape{length}) {
+    fail(ErrorCode::invalid_argument, "the {} has shape {}, not [{}]", role, x.shape, length);
+  }
+}
+
+Shape appended(Shape shape, std::initializer_list<Index> extents) {
+  for (const Index extent : extents) shape.push_back(extent);
+  return shape;
+}
+
+}  // namespace
+
+// The number that fills a floating-point constant, if that is plain without evaluating anything.
+std::optional<double> Builder::uniform_float(const Value& x) const {
+  const Constant* constant = program_.constant(x.id).get();
+  if (constant == nullptr || !is_float(x.dtype)) return std::nullopt;
+  while (constant->type.count() != 1) {
+    const Recipe* recipe = constant->recipe();
+    if (recipe == nullptr || !is_logical(recipe->primitive) || recipe->operands.size() != 1) {
+      return std::nullopt;
+    }
+    constant = recipe->operands.front().get();
+  }
+  return evaluate(*constant, context_).view.load<double>(0);
+}
+
+// Applies `last` to the arguments. Uniform floats become part of the expression.
+Value Builder::emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape) {
+  // Among constants alone, such a float stays an operand, so that the step stays a recipe.
+  const bool is_recipe = std::all_of(arguments.begin(), arguments.end(),
+                                     [&](const Value& x) { return is_constant(x); });
+  Expression expression;
+  expression.reserve(arguments.size() + 1);
+  std::vector<Value> inputs;
+  for (const Value& x : arguments) {
+    last.arguments.at(expression.size()) = expression.size();
+    if (const std::optional number = is_recipe ? std::nullopt : uniform_float(x)) {
+      expression.push_back({.op = Op::constant, .dtype = x.dtype, .constant = *number});
+    } else {
+      expression.push_back({.op = Op::operand, .dtype = x.dtype, .arguments = {inputs.size()}});
+      inputs.push_back(broadcast(x, shape));
+    }
+  }
+  expression.push_back(last);
+  return emit(Map{std::move(expression)}, inputs, {{last.dtype, shape}}).front();
+}
+
+Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
+  ensure(arguments.size() == argument_count(op), "an operation gets all its arguments");
+  const std::size_t first_typed = op == Op::select ? 1 : 0;
+  const Value* typical = nullptr;
+  for (const Operand& argument : std::span(arguments).subspan(first_typed)) {
+    const auto* x = std::get_if<Value>(&argument.content);
+    if (x != nullptr && typical != nullptr) check_same_type(*typical, *x);
+    if (x != nullptr) typical = x;
+  }
+  if (typical == nullptr) fail(ErrorCode::internal, "an operation on bare numbers has no type");
+  if (needs_floats(op)) check_float(*typical);
+  const bool on_bits = op == Op::bit_not || (op >= Op::bit_and && op <= Op::shift_right);
+  if (on_bits && is_float(typical->dtype)) {
+    fail(ErrorCode::invalid_argument, "expected integers or bools, not {}", typical->dtype);
+  }
+
+  std::vector<Value> values;
+  values.reserve(arguments.size());
+  Shape shape;
+  for (const Operand& argument : arguments) {
+    const auto* x = std::get_if<Value>(&argument.content);
+    values.push_back(x != nullptr ? *x : full(typical->dtype, {}, argument));
+    shape = broadcast_shapes(shape, values.back().shape);
+  }
+  if (op == Op::select && values.front().dtype != DType::boolean) {
+    fail(ErrorCode::invalid_argument, "the condition is {}, not bool", values.front().dtype);
+  }
+  return emit_map({op, is_comparison(op) ? DType::boolean : typical->dtype}, values, shape);
+}
+
+Value Builder::cast(const Value& x, DType dtype) {
+  return x.dtype == dtype ? x : emit_map({Op::cast, dtype}, {&x, 1}, x.shape);
+}
+
+Value Builder::widen(const Value& x) {
+  return is_half(x.dtype) ? cast(x, DType::f32) : x;
+}
+
+Value Builder::reduce(const Value& x, ReduceOp op, const Axes& axes) {
+  Shape shape = x.shape;
+  Axes sorted;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto names_it = [&](Index listed) { return checked_axis(listed, x.rank()) == axis; };
+    if (std::count_if(axes.begin(), axes.end(), names_it) == 0) continue;
+    sorted.push_back(axis);
+    shape[axis] = 1;
+  }
+  if (op == ReduceOp::arg_minimum || op == ReduceOp::arg_maximum) {
+    if (sorted.rank() != 1 || x.shape[sorted[0]] == 0) {
+      fail(ErrorCode::invalid_argument, "cannot pick an element along {} of {}", axes, x.shape);
+    }
+    return emit(Reduce{op, sorted}, {x}, {DType::i64, shape});
+  }
+  if (shape == x.shape) return x;
+  const Value wide = widen(x);
+  return cast(emit(Reduce{op, sorted}, {wide}, {wide.dtype, shape}), x.dtype);
+}
+
+Value Builder::conv(const Value& x, const Value& weights, const std::optional<Value>& bias,
+                    Conv attributes, const std::array<Index, 2>& output_size) {
+  ensure(x.rank() == 4 && weights.rank() == 4 && weights.shape[2] == attributes.window[0].taps &&
+             weights.shape[3] == attributes.window[1].taps,
+         "a convolution has two spatial axes");
+  check_same_type(x, weights);
+  const Index groups = attributes.groups;
+  const Index channels = weights.shape[0];
+  if (groups < 1 || channels % groups != 0 || x.shape[1] % groups != 0 ||
+      x.shape[1] / groups != weights.shape[1]) {
+    fail(ErrorCode::invalid_argument,
+         "weights of shape {} in {} group(s) do not fit the {} channels of the input {}",
+         weights.shape, groups, x.shape[1], x.shape);
+  }
+  const Value offsets = bias ? *bias : full(x.dtype, {channels}, 0);
+  check_same_type(x, offsets);
+  check_vector(offsets, channels, "bias");
+  const Shape shape = {x.shape[0], channels, output_size[0], output_size[1]};
+  if (x.count() == 0 || weights.count() == 0) {
+    return broadcast(reshape(offsets, {channels, 1, 1}), shape);
+  }
+  const Value wide = widen(x);
+  return cast(
+      emit(std::move(attributes), {wide, widen(weights), widen(offsets)}, {wide.dtype, shape}),
+      x.dtype);
+}
+
+Value Builder::matmul(const Value& a, const Value& b) {
+  check_same_type(a, b);
+  if (a.rank() == 0 || b.rank() == 0 || a.shape.back() != b.shape[std::max(b.rank() - 2, 0)]) {
+    fail(ErrorCode::invalid_argument, "cannot multiply matrices of shapes {} and {}", a.shape,
+         b.shape);
+  }
+  const Index depth = a.shape.back();
+  if (a.rank() == 1) {
+    const Value product = matmul(reshape(a, {1, depth}), b);
+    return reshape(product, without(product.shape, std::max(product.rank() - 2, 0)));
+  }
+  if (b.rank() == 1) {
+    return reshape(matmul(a, reshape(b, {depth, 1})), without(a.shape, a.rank() - 1));
+  }
+
+  const Index rows = a.shape[a.rank() - 2];
+  const Index columns = b.shape.back();
+  const Shape right_batch = sublist(b.shape, 0, b.rank() - 2);
+  const Shape batch = broadcast_shapes(sublist(a.shape, 0, a.rank() - 2), right_batch);
+  const Shape shape = appended(batch, {rows, columns});
+  if (depth == 0) return full(a.dtype, shape, 0);
+  const Value left = broadcast(widen(a), appended(batch, {rows, depth}));
+  const Value right = element_count(right_batch) == 1
+                          ? reshape(widen(b), {depth, columns})
+                          : broadcast(widen(b), appended(batch, {depth, columns}));
+  return cast(emit(MatMul{}, {left, right, full(left.dtype, {columns}, 0)}, {left.dtype, shape}),
+              a.dtype);
+}
+
+Value Builder::pool(const Value& x, const Pool& attributes,
+                    const std::array<Index, 2>& output_size) {
+  ensure(x.rank() == 4, "pooling has two spatial axes");
+  const Value wide = widen(x);
+  const Shape shape = {x.shape[0], x.shape[1], output_size[0], output_size[1]};
+  return cast(emit(attributes, {wide}, {wide.dtype, shape}), x.dtype);
+}
+
+Value Builder::resample(const Value& x, std::vector<ResampleAxis> axes) {
+  Value result = widen(x);
+  while (!axes.empty()) {
+    const auto last_two = axes.end() - std::min<Index>(std::ssize(axes), 2);
+    Resample step{{std::make_move_iterator(last_two), std::make_move_iterator(axes.end())}};
+    axes.erase(last_two, axes.end());
+    TensorType type = result.type();
+    for (const ResampleAxis& table : step.axes) {
+      const auto inside = [&](Index index) { return index >= 0 && index < x.shape[table.axis]; };
+      ensure(std::all_of(table.indices.begin(), table.indices.end(), inside),
+             "resampling reads inside its input");
+      type.shape[table.axis] = std::ssize(table.indices) / table.taps;
+    }
+    result = emit(std::move(step), {result}, type);
+  }
+  return cast(result, x.dtype);
+}
+
+Value Builder::softmax(const Value& x, Index axis) {
+  check_float(x);
+  const Value wide = widen(x);
+  return cast(emit(Softmax{checked_axis(axis, x.rank())}, {wide}, wide.type()), x.dtype);
+}
+
+Value Builder::normalize(const Value& x, const Value& scale, const Value& bias,
+                         Normalize attributes) {
+  check_float(x);
+  const Index length = x.shape[checked_axis(-1, x.rank())];
+  check_vector(scale, length, "scale");
+  check_vector(bias, length, "bias");
+  const Value wide = widen(x);
+  return cast(
+      emit(attributes, {wide, cast(scale, wide.dtype), cast(bias, wide.dtype)}, wide.type()),
+      x.dtype);
+}
+
+Value Builder::gather(const Value& data, const Value& indices, Index axis) {
+  if (!is_signed_integer(indices.dtype)) {
+    fail(ErrorCode::invalid_argument, "the indices are {}, not signed integers", indices.dtype);
+  }
+  axis = checked_axis(axis, data.rank());
+  Shape shape = without(data.shape, axis);
+  for (int i = 0; i < indices.rank(); ++i) shape.insert(axis + i, indices.shape[i]);
+
+  const Index count = indices.count();
+  if (count == 1 && is_constant(indices)) {
+    const Index index = need_integer(indices);
+    return reshape(slice(data, axis, index < 0 ? index + data.shape[axis] : index, 1), shape);
+  }
+  const TensorType flat{data.dtype, with(data.shape, axis, count)};
+  return reshape(emit(Gather{axis}, {data, reshape(indices, {count})}, flat), shape);
+}
+
+}  // namespace falconet

@@ -1,0 +1,58 @@
+// Values known when planning. They stay recipes until someone needs their elements.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "core/host_view.h"
+#include "graph/graph.h"
+#include "ir/primitive.h"
+
+namespace falconet {
+
+struct Constant;
+
+/// Constants are interned, so equal pointers mean equal recipes and the other way round.
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+/// One output of a primitive applied to constants.
+struct Recipe {
+  Primitive primitive;
+  std::vector<ConstantPtr> operands;
+  std::vector<TensorType> output_types;
+  std::size_t output = 0;
+
+  bool operator==(const Recipe&) const = default;
+};
+
+struct Constant {
+  TensorType type;
+  std::variant<StoredTensor, Recipe> source;
+  int depth = 0;  ///< The longest chain of recipes under this one.
+
+  const Recipe* recipe() const { return std::get_if<Recipe>(&source); }
+};
+
+/// A constant's elements, with any strides and alignment, and what keeps them alive.
+struct ConstantData {
+  HostView view;
+  std::shared_ptr<const void> owner;
+};
+
+/// Computes recipes. The runtime implements this with a back end.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  /// The outputs are dense.
+  virtual void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
+                        std::span<const HostView> outputs) = 0;
+};
+
+/// Computes as little as it can: a logical step over stored bytes is only a view of them.
+ConstantData evaluate(const Constant& constant, Evaluator& evaluator);
+
+}  // namespace falconet

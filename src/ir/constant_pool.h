@@ -1,0 +1,62 @@
+// Interns the constants of one session and its clones, and caches what is made from them.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "core/function_ref.h"
+#include "core/memory.h"
+#include "ir/constant.h"
+
+namespace falconet {
+
+/// A constant in the form that some kernel reads. It lasts as long as a plan holds it.
+struct PackedConstant {
+  ConstantPtr source;
+  std::string format;
+  Memory memory;
+};
+
+using PackedPtr = std::shared_ptr<const PackedConstant>;
+
+/// Holds everything weakly, so it never outgrows the plans alive. Safe to share between threads.
+class ConstantPool {
+ public:
+  /// Refers to the model's own bytes.
+  ConstantPtr stored(const StoredTensor& tensor);
+  /// Copies the elements.
+  ConstantPtr literal(const HostView& elements);
+  ConstantPtr derive(Recipe recipe, Evaluator& evaluator);
+
+  /// The cached form of `constant` that `format` names. On a miss `pack` makes it, and the file's
+  /// pages under the constant are released.
+  PackedPtr packed(const ConstantPtr& constant, const std::string& format, Evaluator& evaluator,
+                   FunctionRef<Memory(const HostView&)> pack);
+
+  std::size_t packed_bytes() const;
+  /// How many weights have been packed. Small constants are not counted.
+  std::int64_t packing_count() const;
+
+ private:
+  /// A hash table of weak pointers that sweeps out the dead ones as it grows.
+  template <typename T>
+  struct WeakTable {
+    std::shared_ptr<const T> find(std::size_t hash, FunctionRef<bool(const T&)> matches) const;
+    void insert(std::size_t hash, const std::shared_ptr<const T>& entry);
+
+    std::unordered_multimap<std::size_t, std::weak_ptr<const T>> entries;
+    std::size_t next_sweep = 1024;
+  };
+
+  ConstantPtr intern(std::size_t hash, FunctionRef<bool(const Constant&)> matches,
+                     FunctionRef<Constant()> make);
+
+  mutable std::mutex mutex_;
+  WeakTable<Constant> constants_;
+  WeakTable<PackedConstant> packed_;
+  std::int64_t packing_count_ = 0;
+};
+
+}  // namespace falconet

@@ -1,0 +1,190 @@
+// The few kinds of work that all operators lower to. Passes and back ends know only these.
+//
+// A primitive holds attributes. Its operands, and so all shapes and types, are in its Step.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/geometry.h"
+#include "ir/expression.h"
+
+namespace falconet {
+
+// Logical steps compute nothing. The layout pass turns them into views, or into a Raster.
+
+/// The same elements in row-major order, under the output's shape.
+struct Reshape {
+  static constexpr std::string_view name = "Reshape";
+  bool operator==(const Reshape&) const = default;
+};
+
+/// Output axis `i` is input axis `order[i]`.
+struct Permute {
+  static constexpr std::string_view name = "Permute";
+  Axes order;
+  bool operator==(const Permute&) const = default;
+};
+
+/// Along each axis, output index `i` is input index `start + i * step`.
+struct Slice {
+  static constexpr std::string_view name = "Slice";
+  AxisList starts;
+  AxisList steps;
+  bool operator==(const Slice&) const = default;
+};
+
+/// Repeats the input along its axes of extent one. The ranks are equal.
+struct Broadcast {
+  static constexpr std::string_view name = "Broadcast";
+  bool operator==(const Broadcast&) const = default;
+};
+
+struct Concat {
+  static constexpr std::string_view name = "Concat";
+  Index axis = 0;
+  bool operator==(const Concat&) const = default;
+};
+
+// Computing steps.
+
+/// Copies each input to the output of the same number. Only the layout pass makes these.
+struct Raster {
+  static constexpr std::string_view name = "Raster";
+  bool operator==(const Raster&) const = default;
+};
+
+/// Operand `i` is input `i`. Every input has the output's shape.
+struct Map {
+  static constexpr std::string_view name = "Map";
+  Expression expression;
+  bool operator==(const Map&) const = default;
+};
+
+/// The `arg` kinds reduce one axis, give int64, and take the first of equal elements.
+enum class ReduceOp : std::uint8_t {
+  sum,
+  mean,
+  product,
+  minimum,
+  maximum,
+  arg_minimum,
+  arg_maximum
+};
+
+/// The output keeps the reduced axes, with extent one. Reducing nothing gives the identity.
+struct Reduce {
+  static constexpr std::string_view name = "Reduce";
+  ReduceOp op = ReduceOp::sum;
+  Axes axes;
+  bool operator==(const Reduce&) const = default;
+};
+
+/// Along one axis, tap `t` of output `o` reads input `o * stride + t * dilation - pad_before`.
+struct WindowAxis {
+  Index taps = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_before = 0;
+  Index pad_after = 0;
+
+  Index span() const { return (taps - 1) * dilation + 1; }
+  bool operator==(const WindowAxis&) const = default;
+};
+
+/// Height, then width. Lowering expresses other numbers of spatial axes with these two.
+using Window = std::array<WindowAxis, 2>;
+
+/// Conv and MatMul have three inputs of their own. In their epilogue, operand 0 is the result so
+/// far and operand `i` is input `i + 2`, which has the output's shape. An empty one does nothing.
+inline constexpr std::size_t product_input_count = 3;
+
+/// Inputs: x [N,C,H,W], weights [M,C/groups,taps,taps], bias [M]. Output: [N,M,H',W'].
+///
+/// When transposed, the window leads from input to output instead: tap `t` of input `i` adds to
+/// output `i * stride + t * dilation - pad_before`. The weights keep the shape above.
+struct Conv {
+  static constexpr std::string_view name = "Conv";
+  Window window{};
+  Index groups = 1;
+  bool transposed = false;
+  Expression epilogue{};
+  bool operator==(const Conv&) const = default;
+};
+
+/// Inputs: a [...,M,K], b [...,K,N] with the same leading axes or none, bias [N].
+struct MatMul {
+  static constexpr std::string_view name = "MatMul";
+  Expression epilogue{};
+  bool operator==(const MatMul&) const = default;
+};
+
+enum class PoolOp : std::uint8_t {
+  maximum,
+  average,         ///< Over the taps inside the input.
+  padded_average,  ///< Over the taps inside the input and its padding, but not beyond.
+};
+
+/// Input [N,C,H,W].
+struct Pool {
+  static constexpr std::string_view name = "Pool";
+  PoolOp op = PoolOp::maximum;
+  Window window{};
+  bool operator==(const Pool&) const = default;
+};
+
+/// Output `o` is the sum over `t` of input `indices[o * taps + t]` times its weight.
+struct ResampleAxis {
+  Index axis = 0;
+  Index taps = 1;
+  std::vector<Index> indices;  ///< All inside the input.
+  std::vector<float> weights;  ///< Empty for a single tap that is copied as it is.
+  bool operator==(const ResampleAxis&) const = default;
+};
+
+/// Resizes one or two axes, listed in rising order.
+struct Resample {
+  static constexpr std::string_view name = "Resample";
+  std::vector<ResampleAxis> axes;
+  bool operator==(const Resample&) const = default;
+};
+
+struct Softmax {
+  static constexpr std::string_view name = "Softmax";
+  Index axis = 0;
+  bool operator==(const Softmax&) const = default;
+};
+
+/// Inputs: x [...,C], scale [C], bias [C]. Gives `y / sqrt(mean(y * y) + epsilon) * scale + bias`
+/// along the last axis, where y is x, less its mean if `centered`.
+struct Normalize {
+  static constexpr std::string_view name = "Normalize";
+  float epsilon = 0;
+  bool centered = true;
+  bool operator==(const Normalize&) const = default;
+};
+
+/// Inputs: data, and integer indices [I]. The output is the data with `axis` of extent I. Negative
+/// indices count from the end, and one that is out of range is an error.
+struct Gather {
+  static constexpr std::string_view name = "Gather";
+  Index axis = 0;
+  bool operator==(const Gather&) const = default;
+};
+
+using Primitive =
+    std::variant<Reshape, Permute, Slice, Broadcast, Concat,  //
+                 Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather>;
+
+std::string_view name_of(const Primitive& primitive);
+
+bool is_logical(const Primitive& primitive);
+
+/// The epilogue of a Conv or MatMul, and null for the others.
+Expression* epilogue_of(Primitive& primitive);
+const Expression* epilogue_of(const Primitive& primitive);
+
+}  // namespace falconet

@@ -1,0 +1,46 @@
+#include "ir/program.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace falconet {
+
+void Step::absorb_nodes(const Step& other) {
+  for (const NodeInfo* node : other.nodes) {
+    if (std::find(nodes.begin(), nodes.end(), node) == nodes.end()) nodes.push_back(node);
+  }
+}
+
+Dataflow::Dataflow(const Program& program)
+    : producers_(program.values.size(), nobody), starts_(program.values.size() + 1) {
+  const auto for_each_use = [&](auto visit) {
+    for (const ValueId output : program.outputs) visit(output, nobody);
+    for (std::size_t step = program.steps.size(); step-- > 0;) {
+      for (const ValueId input : program.steps[step].inputs) visit(input, step);
+    }
+  };
+  for_each_use([&](ValueId value, std::size_t /*step*/) { ++starts_[value]; });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  readers_.resize(starts_.back());
+  for_each_use([&](ValueId value, std::size_t step) { readers_[--starts_[value]] = step; });
+
+  for (std::size_t step = 0; step < program.steps.size(); ++step) {
+    for (const ValueId output : program.steps[step].outputs) producers_[output] = step;
+  }
+}
+
+void remove_dead_steps(Program& program) {
+  std::vector<bool> needed(program.values.size());
+  for (const ValueId output : program.outputs) needed[output] = true;
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    const auto is_needed = [&](ValueId output) -> bool { return needed[output]; };
+    if (std::none_of(step->outputs.begin(), step->outputs.end(), is_needed)) {
+      step->outputs.clear();
+      continue;
+    }
+    for (const ValueId input : step->inputs) needed[input] = true;
+  }
+  std::erase_if(program.steps, [](const Step& step) { return step.outputs.empty(); });
+}
+
+}  // namespace falconet

@@ -1,0 +1,5 @@
+target_sources(falconet PRIVATE
+  node.cpp
+  operator.cpp
+  shape.cpp
+)

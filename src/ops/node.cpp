@@ -1,0 +1,122 @@
+#include "ops/node.h"
+
+#include "core/fail.h"
+
+namespace falconet {
+
+Item Item::sequence(std::vector<Value> tensors) {
+  Item item;
+  item.kind = Kind::sequence;
+  item.tensors = std::move(tensors);
+  return item;
+}
+
+bool Node::has_input(std::size_t number) const {
+  return number < inputs_.size() && inputs_[number].kind != Item::Kind::nothing;
+}
+
+const Value& Node::input(std::size_t number) const {
+  if (!has_input(number)) fail(ErrorCode::invalid_model, "input {} is missing", number);
+  if (inputs_[number].kind != Item::Kind::tensor) {
+    fail(ErrorCode::invalid_model, "input {} is a sequence, not a tensor", number);
+  }
+  return inputs_[number].tensors.front();
+}
+
+std::optional<Value> Node::optional_input(std::size_t number) const {
+  return has_input(number) ? std::optional(input(number)) : std::nullopt;
+}
+
+std::vector<Value> Node::inputs() const {
+  std::vector<Value> values;
+  values.reserve(input_count());
+  for (std::size_t number = 0; number < input_count(); ++number) values.push_back(input(number));
+  return values;
+}
+
+const std::vector<Value>& Node::sequence_input(std::size_t number) const {
+  if (!has_input(number) || inputs_[number].kind != Item::Kind::sequence) {
+    fail(ErrorCode::invalid_model, "input {} is not a sequence", number);
+  }
+  return inputs_[number].tensors;
+}
+
+Item Node::item(std::size_t number) const {
+  return has_input(number) ? inputs_[number] : Item{};
+}
+
+bool Node::has_output(std::size_t number) const {
+  return number < node_.outputs.size() && node_.outputs[number] != omitted;
+}
+
+void Node::set_output(std::size_t number, Item item) const {
+  if (has_output(number)) results_.outputs[number] = std::move(item);
+}
+
+void Node::set_trimmed_output(std::size_t number, const Value& padded, Index axis,
+                              const Value& count) const {
+  set_output(number, padded);
+  if (has_output(number)) results_.trims.push_back({number, axis, count});
+}
+
+template <typename T>
+const T& Node::attribute_as(std::string_view attribute, std::string_view kind) const {
+  const AttributeValue* found = node_.find_attribute(attribute);
+  if (found == nullptr) {
+    fail(ErrorCode::invalid_model, "the attribute {} is missing", quote(attribute));
+  }
+  const T* value = std::get_if<T>(found);
+  if (value == nullptr) {
+    fail(ErrorCode::invalid_model, "the attribute {} must be {}", quote(attribute), kind);
+  }
+  return *value;
+}
+
+Index Node::integer(std::string_view attribute) const {
+  return attribute_as<Index>(attribute, "an integer");
+}
+
+Index Node::integer(std::string_view attribute, Index otherwise) const {
+  return has(attribute) ? integer(attribute) : otherwise;
+}
+
+bool Node::flag(std::string_view attribute, bool otherwise) const {
+  return has(attribute) ? integer(attribute) != 0 : otherwise;
+}
+
+float Node::real(std::string_view attribute) const {
+  return attribute_as<float>(attribute, "a float");
+}
+
+float Node::real(std::string_view attribute, float otherwise) const {
+  return has(attribute) ? real(attribute) : otherwise;
+}
+
+std::string_view Node::text(std::string_view attribute) const {
+  return attribute_as<std::string>(attribute, "a string");
+}
+
+std::string_view Node::text(std::string_view attribute, std::string_view otherwise) const {
+  return has(attribute) ? text(attribute) : otherwise;
+}
+
+const StoredTensor& Node::tensor(std::string_view attribute) const {
+  return attribute_as<StoredTensor>(attribute, "a tensor");
+}
+
+std::span<const Index> Node::integers(std::string_view attribute) const {
+  if (!has(attribute)) return {};
+  return attribute_as<std::vector<Index>>(attribute, "a list of integers");
+}
+
+std::span<const float> Node::reals(std::string_view attribute) const {
+  if (!has(attribute)) return {};
+  return attribute_as<std::vector<float>>(attribute, "a list of floats");
+}
+
+std::span<const std::string> Node::texts(std::string_view attribute) const {
+  if (!has(attribute)) return {};
+  return attribute_as<std::vector<std::string>>(attribute, "a list of strings");
+}
+
+}  // namespace falconet

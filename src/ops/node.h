@@ -1,0 +1,88 @@
+// A node as its operator sees it: attributes, inputs of concrete shapes, and outputs to set.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+#include "ir/builder.h"
+
+namespace falconet {
+
+/// What flows along an edge of the graph. An optional is its content, or `nothing`.
+struct Item {
+  enum class Kind : std::uint8_t { nothing, tensor, sequence };
+
+  Item() = default;
+  Item(const Value& tensor) : kind(Kind::tensor), tensors{tensor} {}
+  static Item sequence(std::vector<Value> tensors);
+
+  Kind kind = Kind::nothing;
+  std::vector<Value> tensors;
+};
+
+/// An output whose size depends on data: only the first `count` indices along `axis` are real.
+struct Trim {
+  std::size_t output;
+  Index axis;
+  Value count;
+};
+
+struct NodeResults {
+  std::vector<Item> outputs;
+  std::vector<Trim> trims;
+};
+
+/// A missing or ill-typed attribute or input throws ErrorCode::invalid_model.
+class Node {
+ public:
+  /// `inputs` has a `nothing` for each omitted one.
+  Node(const GraphNode& node, std::span<const Item> inputs, NodeResults& results)
+      : node_(node), inputs_(inputs), results_(results) {}
+
+  std::int64_t opset() const { return node_.opset; }
+
+  std::size_t input_count() const { return inputs_.size(); }
+  bool has_input(std::size_t number) const;
+  const Value& input(std::size_t number) const;
+  std::optional<Value> optional_input(std::size_t number) const;
+  std::vector<Value> inputs() const;
+  const std::vector<Value>& sequence_input(std::size_t number) const;
+  /// An input of any kind.
+  Item item(std::size_t number) const;
+
+  std::size_t output_count() const { return node_.outputs.size(); }
+  bool has_output(std::size_t number) const;
+  /// Setting an output that the node leaves out does nothing.
+  void set_output(std::size_t number, Item item) const;
+  /// Sets an output to the first `count` indices of `padded` along `axis`, where `count` is an
+  /// int64 scalar computed at run time. The stage then ends after this node.
+  void set_trimmed_output(std::size_t number, const Value& padded, Index axis,
+                          const Value& count) const;
+
+  bool has(std::string_view attribute) const { return node_.find_attribute(attribute) != nullptr; }
+  Index integer(std::string_view attribute) const;
+  Index integer(std::string_view attribute, Index otherwise) const;
+  bool flag(std::string_view attribute, bool otherwise = false) const;
+  float real(std::string_view attribute) const;
+  float real(std::string_view attribute, float otherwise) const;
+  std::string_view text(std::string_view attribute) const;
+  std::string_view text(std::string_view attribute, std::string_view otherwise) const;
+  const StoredTensor& tensor(std::string_view attribute) const;
+  // A list that is absent is empty.
+  std::span<const Index> integers(std::string_view attribute) const;
+  std::span<const float> reals(std::string_view attribute) const;
+  std::span<const std::string> texts(std::string_view attribute) const;
+
+ private:
+  template <typename T>
+  const T& attribute_as(std::string_view attribute, std::string_view kind) const;
+
+  const GraphNode& node_;
+  std::span<const Item> inputs_;
+  NodeResults& results_;
+};
+
+}  // namespace falconet

@@ -1,0 +1,39 @@
+#include "ops/operator.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "ops/families.h"
+
+namespace falconet {
+namespace {
+
+bool comes_before(const Operator& a, const Operator& b) {
+  return std::tie(a.domain, a.name) < std::tie(b.domain, b.name);
+}
+
+std::vector<Operator> collect_operators() {
+  std::vector<Operator> table = {{"If"}, {"Loop"}, {"Scan"}, {"SequenceMap"}};
+  for (const auto family : families) {
+    const std::span<const Operator> members = family();
+    table.insert(table.end(), members.begin(), members.end());
+  }
+  std::sort(table.begin(), table.end(), comes_before);
+  return table;
+}
+
+}  // namespace
+
+const std::vector<Operator>& all_operators() {
+  static const std::vector<Operator> table = collect_operators();
+  return table;
+}
+
+const Operator* find_operator(std::string_view domain, std::string_view name) {
+  const std::vector<Operator>& table = all_operators();
+  const auto [first, last] = std::equal_range(
+      table.begin(), table.end(), Operator{.name = name, .domain = domain}, comes_before);
+  return first == last ? nullptr : &*first;
+}
+
+}  // namespace falconet

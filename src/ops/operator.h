@@ -1,0 +1,29 @@
+// The operator table. Each family's file lists its own operators.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ops/node.h"
+
+namespace falconet {
+
+/// Checks a node and emits its primitives, which also settles its outputs' shapes.
+using Lowering = void (*)(Builder& b, const Node& node);
+
+struct Operator {
+  std::string_view name;
+  /// Null for control flow, which the runtime drives.
+  Lowering lower = nullptr;
+  /// What it refuses of the specification, for the manual.
+  std::string_view limits{};
+  std::string_view domain{};
+};
+
+/// Sorted by domain, then name.
+const std::vector<Operator>& all_operators();
+
+const Operator* find_operator(std::string_view domain, std::string_view name);
+
+}  // namespace falconet
