@@ -1,0 +1,1 @@
+"""Exports the benchmark models and races Falconet against other engines."""

@@ -1,0 +1,59 @@
+"""The networks that are exported for benchmarks and accuracy tests."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+ROOT = Path(__file__).resolve().parent.parent
+DEFAULT_FOLDER = ROOT / "build" / "models"
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    library: Literal["torchvision", "timm", "ultralytics"]
+    architecture: str
+    side: int = 224
+    # Rows of the output at which values of another scale begin, such as scores after boxes.
+    row_breaks: tuple[int, ...] = ()
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.onnx"
+
+
+def _torchvision(name: str) -> Network:
+    return Network(name, "torchvision", name)
+
+
+SETS: dict[str, tuple[Network, ...]] = {
+    "ten": (
+        Network("yolov8n_160", "ultralytics", "yolov8n", side=160, row_breaks=(4,)),
+        Network("yolov8n_640", "ultralytics", "yolov8n", side=640, row_breaks=(4,)),
+        _torchvision("squeezenet1_1"),
+        _torchvision("shufflenet_v2_x1_0"),
+        _torchvision("mobilenet_v2"),
+        _torchvision("mobilenet_v3_large"),
+        _torchvision("efficientnet_b0"),
+        _torchvision("resnet18"),
+        _torchvision("resnet50"),
+        Network("deit_tiny", "timm", "deit_tiny_patch16_224"),
+    ),
+    "extra": (
+        _torchvision("resnet101"),
+        Network("yolov8n_pose", "ultralytics", "yolov8n-pose", side=640, row_breaks=(4, 5)),
+    ),
+    # Kernels are never tuned on these, so they show whether the tuning carries over.
+    "unseen": (
+        _torchvision("regnet_y_400mf"),
+        _torchvision("mnasnet1_0"),
+        _torchvision("densenet121"),
+        _torchvision("googlenet"),
+        Network("convnext_atto", "timm", "convnext_atto"),
+    ),
+}
+NETWORKS = {network.name: network for networks in SETS.values() for network in networks}
+
+
+def select(name: str) -> tuple[Network, ...]:
+    """The networks of a set, or the one network of that name."""
+    return SETS[name] if name in SETS else (NETWORKS[name],)

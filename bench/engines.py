@@ -1,0 +1,161 @@
+"""Falconet and its peers behind one interface, each held to true f32 arithmetic.
+
+A run goes from NumPy arrays to NumPy arrays, so every engine pays for its own copies and layouts.
+Libraries are imported where they are used: any peer may be absent, and each has its own process.
+"""
+
+import importlib.metadata
+import importlib.util
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.workloads import Feeds, Workload
+
+Run = Callable[[], Sequence[NDArray[Any]]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What an engine needs in order to open a model."""
+
+    path: Path  # The ONNX file, or what the engine's converter made of it.
+    feeds: Feeds  # In the model's order.
+    output_names: list[str]
+    threads: int
+
+
+def _open_falconet(job: Job) -> Run:
+    import falconet
+
+    session = falconet.Session(job.path, threads=job.threads, precision="fp32")
+    return lambda: list(session.run(job.feeds).values())
+
+
+def _open_onnxruntime(job: Job) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job.threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(job.path, options, ["CPUExecutionProvider"])
+    return lambda: session.run(None, job.feeds)
+
+
+def _open_openvino(job: Job) -> Run:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(job.path)
+    model.reshape({name: list(value.shape) for name, value in job.feeds.items()})
+    options = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+    request = core.compile_model(model, "CPU", options).create_infer_request()
+    return lambda: request.infer(job.feeds, share_inputs=True).to_tuple()
+
+
+def _open_mnn(job: Job) -> Run:
+    import MNN
+
+    runtime = MNN.nn.create_runtime_manager(({"numThread": job.threads, "precision": "high"},))
+    module = MNN.nn.load_module_from_file(
+        str(job.path),
+        list(job.feeds),
+        job.output_names,
+        runtime_manager=runtime,
+        shape_mutable=False,
+        rearrange=True,
+    )
+
+    def variable(value: NDArray[Any]) -> Any:
+        if value.dtype == np.int64:  # MNN narrows these.
+            return MNN.expr.const(value.astype(np.int32), value.shape, MNN.expr.NCHW, MNN.expr.int)
+        return MNN.expr.const(value, value.shape, MNN.expr.NCHW, MNN.expr.float)
+
+    inputs = [variable(value) for value in job.feeds.values()]
+    return lambda: [
+        MNN.expr.convert(output, MNN.expr.NCHW).read().copy() for output in module.forward(inputs)
+    ]
+
+
+def _open_ncnn(job: Job) -> Run:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = job.threads
+    for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{option}", False)
+    if net.load_param(str(job.path)) or net.load_model(str(job.path.with_suffix(".bin"))):
+        raise RuntimeError("ncnn could not load the converted model")
+
+    def run() -> list[NDArray[Any]]:
+        # ncnn has no batch axis, and its converter numbers the inputs and outputs.
+        extractor = net.create_extractor()
+        for index, value in enumerate(job.feeds.values()):
+            extractor.input(f"in{index}", ncnn.Mat(value[0]).clone())
+        results = [extractor.extract(f"out{index}") for index in range(len(job.output_names))]
+        if any(status for status, _ in results):
+            raise RuntimeError("ncnn could not compute an output")
+        return [np.array(result)[np.newaxis] for _, result in results]
+
+    return run
+
+
+def _call_converter(command: Sequence[str | Path], result: Path) -> Path:
+    if not result.exists():
+        # The exit status says little: converters crash after writing, and succeed without.
+        done = subprocess.run(command, cwd=result.parent, capture_output=True, check=False)
+        if not result.exists():
+            lines = (done.stdout + done.stderr).decode(errors="replace").splitlines()
+            raise RuntimeError(f"the conversion failed: {lines[-1] if lines else done.returncode}")
+    return result
+
+
+def _convert_for_mnn(workload: Workload, feeds: Feeds, folder: Path) -> Path:
+    result = folder / "model.mnn"
+    # The mnnconvert command wraps this call in usage reporting, which a benchmark has no need of.
+    script = "import sys, _tools; _tools.mnnconvert(sys.argv)"
+    flags = ["-f", "ONNX", "--modelFile", str(workload.path.resolve()), "--MNNModel", result.name]
+    return _call_converter([sys.executable, "-c", script, *flags], result)
+
+
+def _convert_for_ncnn(workload: Workload, feeds: Feeds, folder: Path) -> Path:
+    # The Python package around this program imports PyTorch, which ONNX files do not need.
+    program = str(importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx"))
+    link = folder / "model.onnx"  # pnnx writes its files beside its input.
+    link.unlink(missing_ok=True)
+    link.symlink_to(workload.path.resolve())
+    shapes = ",".join(str(list(value.shape)).replace(" ", "") for value in feeds.values())
+    command = [program, link.name, f"inputshape={shapes}", "fp16=0"]
+    return _call_converter(command, folder / "model.ncnn.param")
+
+
+@dataclass(frozen=True)
+class Engine:
+    module: str
+    open: Callable[[Job], Run]
+    convert: Callable[[Workload, Feeds, Path], Path] | None = None
+
+    def is_installed(self) -> bool:
+        return importlib.util.find_spec(self.module) is not None
+
+
+FALCONET = "falconet"
+ORACLE = "onnxruntime"
+ENGINES = {
+    FALCONET: Engine("falconet", _open_falconet),
+    ORACLE: Engine("onnxruntime", _open_onnxruntime),
+    "openvino": Engine("openvino", _open_openvino),
+    "mnn": Engine("MNN", _open_mnn, _convert_for_mnn),
+    "ncnn": Engine("ncnn", _open_ncnn, _convert_for_ncnn),
+}
+PEERS = tuple(name for name in ENGINES if name != FALCONET)

@@ -1,0 +1,112 @@
+"""Exports the benchmark networks to ONNX, with seeded random weights."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import timm
+import torch
+import torchvision
+from torch import nn
+from ultralytics.nn import modules as yolo_modules
+from ultralytics.nn import tasks as yolo_tasks
+
+from bench import catalog
+
+OPSET = 17
+CALIBRATION_BATCH = 4
+
+
+def build_yolo(architecture: str) -> nn.Module:
+    kind = yolo_tasks.PoseModel if architecture.endswith("-pose") else yolo_tasks.DetectionModel
+    model = kind(f"{architecture}.yaml", verbose=False)
+    head = model.model[-1]
+    head.export = True
+    head.format = "onnx"
+    for module in model.modules():
+        if isinstance(module, yolo_modules.C2f):
+            module.forward = module.forward_split  # As Ultralytics' own exporter does.
+    return model
+
+
+def build(network: catalog.Network) -> nn.Module:
+    if network.library == "ultralytics":
+        return build_yolo(network.architecture)
+    if network.library == "timm":
+        return timm.create_model(network.architecture)
+    if network.architecture == "googlenet":
+        return torchvision.models.googlenet(aux_logits=False, init_weights=True)
+    return torchvision.models.get_model(network.architecture)
+
+
+def randomize(model: nn.Module) -> None:
+    """Replaces the initial values that would let an engine skip work or hide a mistake."""
+    for parameter in model.parameters():
+        if parameter.abs().max() < 1e-4:  # Zero biases, class tokens and layer scales.
+            parameter.normal_(0, 0.1)
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d | nn.LayerNorm):
+            module.weight.uniform_(0.5, 1)
+        if isinstance(module, nn.BatchNorm2d):
+            # Centred on zero, a deep random network amplifies rounding as no trained one does.
+            module.bias.uniform_(0.5, 1)
+        if isinstance(module, yolo_modules.Detect):
+            for branch in module.cv3:  # The initial class bias pushes every score to nearly zero.
+                branch[-1].bias.zero_()
+
+
+def calibrate(model: nn.Module, side: int) -> None:
+    """Measures batch-norm statistics, which keeps activations at a trained network's scale."""
+    model.eval()
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1
+            module.train()
+    model(torch.rand(CALIBRATION_BATCH, 3, side, side))
+    model.eval()
+
+
+def export(network: catalog.Network, path: Path) -> None:
+    torch.manual_seed(0)
+    model = build(network)
+    randomize(model)
+    calibrate(model, network.side)
+    unfinished = path.with_suffix(".part")
+    torch.onnx.export(
+        model,
+        (torch.rand(1, 3, network.side, network.side),),
+        str(unfinished),
+        input_names=["input"],
+        output_names=["output"],
+        opset_version=OPSET,
+        dynamo=False,
+    )
+    unfinished.replace(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/export", description=__doc__)
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        default=["ten", "extra"],
+        choices=[*catalog.SETS, *catalog.NETWORKS],
+        metavar="NAME",
+        help=f"networks, or the sets {', '.join(catalog.SETS)} (default: ten extra)",
+    )
+    parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER)
+    arguments = parser.parse_args()
+
+    torch.set_grad_enabled(False)
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)  # Shapes are fixed on purpose.
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.models:
+        for network in catalog.select(name):
+            path = network.path(arguments.folder)
+            if not path.exists():
+                export(network, path)
+            print(path, flush=True)
+
+
+if __name__ == "__main__":
+    main()

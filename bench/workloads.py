@@ -1,0 +1,77 @@
+"""Models together with the inputs that they are timed and checked on."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench import catalog
+
+SHARED_FOLDER = catalog.ROOT.parent / "shared" / "models"
+
+Feeds = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    path: Path
+    shapes: dict[str, tuple[int, ...]]  # Of the inputs that get random values.
+    row_breaks: tuple[int, ...] = ()
+    scale: float = 1  # The random values lie between zero and this.
+    fixed: Feeds = field(default_factory=dict)
+
+    def feeds(self) -> Feeds:
+        random = np.random.default_rng(0)
+        return self.fixed | {
+            name: random.random(shape, np.float32) * np.float32(self.scale)
+            for name, shape in self.shapes.items()
+        }
+
+
+def _shared(name: str, file: str, shapes: dict[str, tuple[int, ...]], **options: Any) -> Workload:
+    return Workload(name, SHARED_FOLDER / file, shapes, **options)
+
+
+_SHARED = (
+    _shared("ultraface", "ultraface/version-RFB-320.onnx", {"input": (1, 3, 240, 320)}),
+    _shared("yolox_nano", "yolox-nano/yolox_nano.onnx", {"images": (1, 3, 416, 416)}, scale=255),
+    _shared("ppocr_det", "ppocr/en_PP-OCRv3_det_infer.onnx", {"x": (1, 3, 480, 640)}),
+    _shared("ppocr_rec", "ppocr/en_number_mobile_v2.0_rec_infer.onnx", {"x": (1, 3, 32, 200)}),
+    _shared("ppocr_cls", "ppocr/ch_ppocr_mobile_v2.0_cls_infer.onnx", {"x": (1, 3, 48, 192)}),
+    _shared("bodypix", "bodypix/MobileNetV1-x050-stride16.onnx", {"input": (1, 257, 257, 3)}),
+    _shared(
+        "selfie_seg",
+        "selfie-seg/selfie_segmentation_landscape.onnx",
+        {"input_1:0": (1, 144, 256, 3)},
+    ),
+    _shared("superres", "superres/pytorch_super_resolution.onnx", {"input": (1, 1, 224, 224)}),
+    _shared("mnist", "mnist/mnist.onnx", {"Input3": (1, 1, 28, 28)}),
+    _shared(
+        "silero_vad",
+        "silero-vad/silero_vad.onnx",
+        {"input": (1, 576), "state": (2, 1, 128)},
+        fixed={"sr": np.array(16000, np.int64)},
+    ),
+)
+_SHARED_SETS = {"shared": _SHARED} | {workload.name: (workload,) for workload in _SHARED}
+
+SET_NAMES = (*catalog.SETS, "shared")
+NAMES = (*catalog.SETS, *catalog.NETWORKS, *_SHARED_SETS)
+
+
+def select(name: str, folder: Path) -> list[Workload]:
+    """The workloads of a set, or the one of that name. Exported networks lie in `folder`."""
+    if name in _SHARED_SETS:
+        return list(_SHARED_SETS[name])
+    return [
+        Workload(
+            network.name,
+            network.path(folder),
+            {"input": (1, 3, network.side, network.side)},
+            network.row_breaks,
+        )
+        for network in catalog.select(name)
+    ]
