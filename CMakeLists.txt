@@ -22,6 +22,10 @@ add_subdirectory(src/ir)
 add_subdirectory(src/ops)
 add_subdirectory(src/backends)
 
+if(FALCONET_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(FALCONET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,36 @@
+# The Python package: classes written in Python over a thin native module.
+
+# The active virtual environment's interpreter comes first.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+                COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(falconet_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/errors.cpp
+  native/interrupt.cpp
+  native/model.cpp
+  native/module.cpp
+  native/session.cpp
+  native/tensor.cpp
+)
+falconet_configure(falconet_python)
+target_link_libraries(falconet_python PRIVATE falconet)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/falconet)
+set_target_properties(falconet_python PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  install(TARGETS falconet_python LIBRARY DESTINATION falconet COMPONENT wheel)
+else()
+  # Links make the build tree importable, and keep it current without a build.
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB sources CONFIGURE_DEPENDS falconet/*.py)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source FILENAME name)
+    file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()

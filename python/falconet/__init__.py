@@ -1,0 +1,26 @@
+"""On-device inference for ONNX models.
+
+>>> session = falconet.Session("model.onnx")
+>>> outputs = session.run({"input": array}, timeout=2.0)
+"""
+
+from falconet import _native
+from falconet._cancel import CancelToken
+from falconet._device import Device
+from falconet._errors import Error, Timeout
+from falconet._model import Metadata, Model, ValueInfo
+from falconet._session import Fallback, Report, Session
+
+__version__ = _native.version
+__all__ = [
+    "CancelToken",
+    "Device",
+    "Error",
+    "Fallback",
+    "Metadata",
+    "Model",
+    "Report",
+    "Session",
+    "Timeout",
+    "ValueInfo",
+]

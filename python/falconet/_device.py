@@ -1,0 +1,48 @@
+"""Where sessions run."""
+
+import os
+
+from falconet import _arguments, _native
+
+
+class Device:
+    """A shared handle to a device.
+
+    Args:
+        name: One of `Device.available()`.
+        max_isa: Caps the CPU's instruction set, in place of FALCONET_MAX_ISA.
+        cache_directory: Where a device that compiles programs may keep them.
+        tuning_budget: Seconds that a device which tunes its kernels may spend on each model.
+    """
+
+    def __init__(
+        self,
+        name: str = "cpu",
+        *,
+        max_isa: str | None = None,
+        cache_directory: str | os.PathLike[str] | None = None,
+        tuning_budget: float | None = None,
+    ) -> None:
+        self._native = _native.Device.open(
+            _arguments.text("device", name),
+            _arguments.text("max_isa", max_isa or ""),
+            _arguments.path("cache_directory", cache_directory or ""),
+            _arguments.seconds("tuning_budget", tuning_budget),
+        )
+
+    @staticmethod
+    def available() -> list[str]:
+        """The names of this machine's devices."""
+        return _native.Device.available()
+
+    @staticmethod
+    def available_isas() -> list[str]:
+        """The instruction sets that this machine can run, worst first."""
+        return _native.Device.available_isas()
+
+    @property
+    def name(self) -> str:
+        return self._native.name()
+
+    def __repr__(self) -> str:
+        return f"falconet.Device({self.name!r})"

@@ -1,0 +1,258 @@
+"""Running a model."""
+
+import copy
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar
+
+from falconet import _arguments, _arrays, _native
+from falconet._cancel import CancelToken
+from falconet._device import Device
+from falconet._errors import Error, Timeout
+from falconet._model import Model, ModelSource, describe
+
+Precision = Literal["fp32", "fp16", "bf16"]
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """A node that runs somewhere other than the session's device."""
+
+    node: str
+    device: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a session really uses.
+
+    Attributes:
+        isa: The instruction set of the CPU kernels; empty on other devices.
+        fallbacks: Those in the plans made so far.
+        weight_bytes: Packed weights and other constants, shared with clones.
+        working_bytes: The arena and the kernels' scratch.
+        plans_made: Grows only when a run meets new shapes.
+        weights_packed: How often a weight was rearranged for a kernel.
+    """
+
+    device: str
+    isa: str
+    precision: Precision
+    threads: int
+    fallbacks: list[Fallback]
+    weight_bytes: int
+    working_bytes: int
+    plans_made: int
+    weights_packed: int
+
+
+class Session:
+    """Runs a model on a device.
+
+    Calls from several threads take turns; `clone` serves another thread at the same time. After
+    any error, the inputs are intact and the session still works.
+
+    Args:
+        model: A path, the file's bytes or a `Model`.
+        device: A name from `Device.available()`, or a `Device`.
+        threads: Threads that work on a run, the caller's included. 0: as many as really help.
+        precision: The narrowest arithmetic allowed. A device that lacks it computes wider.
+        fallback: When False, a node that the device cannot run is an error.
+        extra_outputs: Values inside the model to offer as outputs, after the model's own.
+
+    Attributes:
+        inputs: The inputs to feed.
+        outputs: The outputs on offer, in the model's order.
+    """
+
+    def __init__(
+        self,
+        model: Model | ModelSource,
+        *,
+        device: Device | str = "cpu",
+        threads: int = 0,
+        precision: Precision = "fp32",
+        fallback: bool = True,
+        extra_outputs: Iterable[str] = (),
+    ) -> None:
+        precisions = list(_native.Precision.__members__)
+        if precision not in precisions:
+            raise _arguments.wrong("precision", f"one of {', '.join(precisions)}", precision)
+        self.model = model if isinstance(model, Model) else Model(model)
+        self.device = device if isinstance(device, Device) else Device(device)
+        self._native = _native.Session.create(
+            self.model._native,
+            self.device._native,
+            _arguments.count("threads", threads),
+            _native.Precision[precision],
+            bool(fallback),
+            _arguments.names("extra_outputs", extra_outputs),
+        )
+        self._lock = threading.Lock()
+        self.inputs = list(self.model.inputs)
+        self.outputs = describe(self._native.outputs())
+        self._sequence_inputs = {each.name for each in self.inputs if each.is_sequence}
+        self._requests = {
+            each.name: (_arguments.text("a name", each.name), each.is_sequence)
+            for each in self.outputs
+        }
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        outputs: Iterable[str] | None = None,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
+    ) -> dict[str, Any]:
+        """Computes the outputs. Other Python threads run meanwhile, and Ctrl-C stops it.
+
+        Args:
+            inputs: Arrays by name, with any strides; they are only read. A sequence is a list of
+                arrays. An optional input may be None or left out.
+            outputs: The names to compute. By default all, in the model's order.
+            timeout: Seconds after which `Timeout` is raised, naming the node that was running.
+            cancel: Stops the run from another thread.
+
+        Returns:
+            New arrays by name, which the caller owns. A sequence is a list, and an empty optional
+            is None.
+        """
+        if not isinstance(inputs, Mapping):
+            raise _arguments.wrong("inputs", "a dict of arrays by name", type(inputs))
+        given = [
+            (_arguments.text("an input's name", name), self._to_native(name, value))
+            for name, value in inputs.items()
+            if value is not None
+        ]
+        requests = self._requests if outputs is None else self._select(outputs)
+        wanted = list(requests.values())
+        results = self._call(self._native.run, (given, wanted), timeout, cancel)
+        return dict(zip(requests, map(_from_native, results), strict=True))
+
+    def prepare(
+        self,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        *,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
+    ) -> None:
+        """Plans and packs now rather than in the first run, as far as shapes alone allow.
+
+        Args:
+            shapes: The shapes of those inputs that the model does not fix.
+            timeout: As for `run`.
+            cancel: As for `run`.
+        """
+        shapes = {} if shapes is None else shapes
+        if not isinstance(shapes, Mapping) or not all(
+            isinstance(s, Iterable) for s in shapes.values()
+        ):
+            raise _arguments.wrong("shapes", "a dict of shapes by input name", shapes)
+        given = [
+            (
+                _arguments.text("an input's name", name),
+                [_arguments.count("a size", n) for n in shape],
+            )
+            for name, shape in shapes.items()
+        ]
+        self._call(self._native.prepare, (given,), timeout, cancel)
+
+    def clone(self) -> Self:
+        """Another session with the same options, which shares this one's packed weights."""
+        twin = copy.copy(self)
+        twin._lock = threading.Lock()
+        with self._lock:
+            twin._native = self._native.clone()
+        return twin
+
+    def trim(self) -> None:
+        """Hands back working memory, and the plans for all but the latest shapes."""
+        with self._lock:
+            self._native.trim()
+
+    def report(self) -> Report:
+        """The device, precision, threads and memory that are really in use."""
+        with self._lock:
+            fields = self._native.report()
+        fields["fallbacks"] = [Fallback(*each) for each in fields["fallbacks"]]
+        return Report(**fields)
+
+    def __repr__(self) -> str:
+        return f"<falconet.Session of {self.model.name!r} on {self.device.name}>"
+
+    def _to_native(self, name: str, value: object) -> _native.Tensor | list[_native.Tensor]:
+        if name in self._sequence_inputs and isinstance(value, list | tuple):
+            return [_arrays.to_tensor(name, element) for element in value]
+        return _arrays.to_tensor(name, value)
+
+    def _select(self, outputs: Iterable[str]) -> dict[str, tuple[bytes, bool]]:
+        # A name that is not on offer goes through, for the engine to refuse in its own words.
+        encoded = _arguments.names("outputs", outputs)
+        names = {name.decode(errors="surrogateescape"): name for name in encoded}
+        return {name: self._requests.get(name, (raw, False)) for name, raw in names.items()}
+
+    def _call(
+        self,
+        method: Callable[..., _Result],
+        arguments: tuple[object, ...],
+        timeout: float | None,
+        cancel: CancelToken | None,
+    ) -> _Result:
+        """Calls the native session when its turn comes. The wait counts towards the timeout."""
+        timeout = _arguments.seconds("timeout", timeout)
+        if not isinstance(cancel, CancelToken | None):
+            raise _arguments.wrong("cancel", "a falconet.CancelToken", cancel)
+        if not self._lock.acquire(blocking=False):
+            timeout = self._wait_for_turn(timeout)
+        try:
+            return _call_stoppably(method, arguments, timeout, cancel)
+        finally:
+            self._lock.release()
+
+    def _wait_for_turn(self, timeout: float | None) -> float | None:
+        """Takes the lock, and returns what is left of the timeout."""
+        began = time.monotonic()
+        if not self._lock.acquire(timeout=-1 if timeout is None else timeout):
+            raise Timeout(f"timed out after {timeout} s, waiting for another thread's run to end")
+        return _remaining(timeout, began)
+
+
+def _remaining(timeout: float | None, began: float) -> float | None:
+    return None if timeout is None else max(timeout - (time.monotonic() - began), 0)
+
+
+def _call_stoppably(
+    method: Callable[..., _Result],
+    arguments: tuple[object, ...],
+    timeout: float | None,
+    cancel: CancelToken | None,
+) -> _Result:
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    token = _native.interrupt_token if on_main_thread else _native.CancelToken()
+    while True:
+        began = time.monotonic()
+        token.reset()
+        if cancel:
+            cancel._attach(token)
+        try:
+            return method(*arguments, timeout, token)
+        except Error as error:
+            if error.code != "cancelled" or (cancel and cancel.is_cancelled):
+                raise
+        finally:
+            if cancel:
+                cancel._detach(token)
+        # Ctrl-C stopped the run, and Python now calls its handler. The default one raises
+        # KeyboardInterrupt. If the program's own handler returns instead, the run starts again.
+        timeout = _remaining(timeout, began)
+
+
+def _from_native(value: _native.Tensor | list[_native.Tensor] | None) -> Any:
+    if isinstance(value, list):
+        return [_arrays.to_array(tensor) for tensor in value]
+    return None if value is None else _arrays.to_array(value)

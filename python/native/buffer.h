@@ -1,0 +1,21 @@
+// Borrowing a Python object's memory.
+#pragma once
+
+#include <memory>
+
+#include "bindings.h"
+
+namespace falconet::python {
+
+/// The object's memory stays in place while the result lives, which any thread may let go of.
+inline std::shared_ptr<const Py_buffer> borrow_buffer(nb::handle object, int flags) {
+  auto buffer = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(object.ptr(), buffer.get(), flags) != 0) throw nb::python_error();
+  return {buffer.release(), [](Py_buffer* borrowed) {
+            const std::unique_ptr<Py_buffer> owned(borrowed);
+            const nb::gil_scoped_acquire gil;
+            PyBuffer_Release(borrowed);
+          }};
+}
+
+}  // namespace falconet::python

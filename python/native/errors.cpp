@@ -1,0 +1,49 @@
+// Turns C++ exceptions into falconet.Error.
+#include <exception>
+#include <new>
+
+#include "bindings.h"
+#include "falconet/error.h"
+
+namespace falconet::python {
+namespace {
+
+const char* name_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::invalid_argument: return "invalid_argument";
+    case ErrorCode::invalid_model: return "invalid_model";
+    case ErrorCode::unsupported: return "unsupported";
+    case ErrorCode::io: return "io";
+    case ErrorCode::out_of_memory: return "out_of_memory";
+    case ErrorCode::timeout: return "timeout";
+    case ErrorCode::cancelled: return "cancelled";
+    case ErrorCode::device: return "device";
+    case ErrorCode::internal: break;
+  }
+  return "internal";
+}
+
+void set_python_error(const Error& error) {
+  const nb::object type = nb::module_::import_("falconet._errors")
+                              .attr(error.code() == ErrorCode::timeout ? "Timeout" : "Error");
+  const nb::object node = error.node().empty() ? nb::none() : nb::object(text(error.node()));
+  PyErr_SetObject(type.ptr(), type(text(error.what()), name_of(error.code()), node).ptr());
+}
+
+}  // namespace
+
+void translate_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
+    try {
+      std::rethrow_exception(exception);
+    } catch (const Error& error) {
+      set_python_error(error);
+    } catch (const std::bad_alloc&) {
+      set_python_error({ErrorCode::out_of_memory, "out of memory"});
+    } catch (const std::exception& error) {
+      set_python_error({ErrorCode::internal, error.what()});
+    }
+  });
+}
+
+}  // namespace falconet::python

@@ -1,0 +1,145 @@
+// Devices and sessions. The Python class holds the lock that keeps calls one at a time.
+#include "falconet/session.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "bindings.h"
+#include "interrupt.h"
+
+namespace falconet::python {
+namespace {
+
+using Value = std::variant<Tensor, Sequence>;
+template <typename T>
+using Named = std::vector<std::pair<nb::bytes, T>>;
+
+template <typename Duration>
+Duration from_seconds(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
+
+// Calls `work` without the GIL, and with the options that stop it.
+template <typename Work>
+void run_stoppably(std::optional<double> timeout, const CancelToken& cancel, const Work& work) {
+  RunOptions options{.cancel = cancel};
+  if (timeout) options.timeout = from_seconds<std::chrono::nanoseconds>(*timeout);
+  std::optional<InterruptScope> interrupts;
+  if (&cancel == &interrupt_token()) interrupts.emplace();
+  const nb::gil_scoped_release released;
+  work(options);
+}
+
+// `wanted` says of each output whether it is a sequence. An empty optional comes back as None.
+nb::list run(Session& session, const Named<Value>& given, const Named<bool>& wanted,
+             std::optional<double> timeout, const CancelToken& cancel) {
+  std::vector<Input> inputs;
+  inputs.reserve(given.size());
+  for (const auto& entry : given) {
+    std::visit([&](const auto& value) { inputs.emplace_back(view(entry.first), value); },
+               entry.second);
+  }
+  std::vector<Value> results;
+  results.reserve(wanted.size());  // The outputs point into it.
+  std::vector<Output> outputs;
+  for (const auto& entry : wanted) {
+    std::visit([&](auto& value) { outputs.emplace_back(view(entry.first), value); },
+               results.emplace_back(entry.second ? Value(Sequence()) : Value(Tensor())));
+  }
+
+  run_stoppably(timeout, cancel,
+                [&](const RunOptions& options) { session.run(inputs, outputs, options); });
+
+  nb::list list;
+  for (Value& result : results) {
+    const Tensor* tensor = std::get_if<Tensor>(&result);
+    list.append(tensor != nullptr && !*tensor ? nb::none() : nb::cast(std::move(result)));
+  }
+  return list;
+}
+
+void prepare(Session& session, const Named<std::vector<std::int64_t>>& given,
+             std::optional<double> timeout, const CancelToken& cancel) {
+  std::vector<InputShape> shapes;
+  shapes.reserve(given.size());
+  for (const auto& [name, extents] : given) shapes.push_back({view(name), Shape(extents)});
+  run_stoppably(timeout, cancel,
+                [&](const RunOptions& options) { session.prepare(shapes, options); });
+}
+
+Session create(const Model& model, const Device& device, int threads, Precision precision,
+               bool fallback, const std::vector<nb::bytes>& extra_outputs) {
+  SessionOptions options{device, threads, precision, fallback};
+  for (const nb::bytes& name : extra_outputs) options.extra_outputs.emplace_back(view(name));
+  const nb::gil_scoped_release released;
+  return Session(model, options);
+}
+
+nb::dict report_fields(const Session& session) {
+  const SessionReport report = session.report();
+  nb::list fallbacks;
+  for (const Fallback& each : report.fallbacks) {
+    fallbacks.append(nb::make_tuple(text(each.node), text(each.device), text(each.reason)));
+  }
+  nb::dict fields;
+  fields["device"] = report.device;
+  fields["isa"] = report.isa;
+  fields["precision"] = text(to_string(report.precision));
+  fields["threads"] = report.threads;
+  fields["fallbacks"] = fallbacks;
+  fields["weight_bytes"] = report.weight_bytes;
+  fields["working_bytes"] = report.working_bytes;
+  fields["plans_made"] = report.plans_made;
+  fields["weights_packed"] = report.weights_packed;
+  return fields;
+}
+
+Device open_device(const nb::bytes& name, const nb::bytes& max_isa,
+                   const nb::bytes& cache_directory, std::optional<double> tuning_budget) {
+  DeviceOptions options{std::string(view(max_isa)), view(cache_directory)};
+  if (tuning_budget) {
+    options.tuning_budget = from_seconds<std::chrono::milliseconds>(*tuning_budget);
+  }
+  return Device::open(view(name), options);
+}
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  nb::class_<Device>(module, "Device")
+      .def_static("open", open_device)
+      .def_static("available", Device::available)
+      .def_static("available_isas", Device::available_isas)
+      .def("name", &Device::name);
+
+  nb::class_<CancelToken>(module, "CancelToken")
+      .def(nb::init<>())
+      .def("cancel", &CancelToken::cancel)
+      .def("reset", &CancelToken::reset);
+  module.attr("interrupt_token") = nb::cast(interrupt_token(), nb::rv_policy::reference);
+
+  nb::enum_<Precision>(module, "Precision")
+      .value("fp32", Precision::fp32)
+      .value("fp16", Precision::fp16)
+      .value("bf16", Precision::bf16);
+
+  nb::class_<Session>(module, "Session")
+      .def_static("create", create)
+      .def("outputs", &Session::outputs, nb::rv_policy::copy)
+      .def("run", run)
+      .def("prepare", prepare)
+      .def("clone", &Session::clone)
+      .def("trim", &Session::trim)
+      .def("report", report_fields);
+}
+
+}  // namespace falconet::python
