@@ -18,6 +18,7 @@ target_include_directories(falconet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_libraries(falconet PRIVATE Threads::Threads)
 add_subdirectory(src/core)
 add_subdirectory(src/graph)
+add_subdirectory(src/onnx)
 add_subdirectory(src/ir)
 add_subdirectory(src/ops)
 add_subdirectory(src/backends)

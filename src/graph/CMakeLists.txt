@@ -1,1 +1,1 @@
-target_sources(falconet PRIVATE graph.cpp)
+target_sources(falconet PRIVATE element_type.cpp graph.cpp)

@@ -1,4 +1,5 @@
 target_sources(falconet PRIVATE
+  backend.cpp
   compute.cpp
   map.cpp
   movement.cpp

@@ -1,0 +1,93 @@
+#include "backends/host/host_backend.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "backends/step_info.h"
+
+namespace falconet {
+namespace {
+
+class RoutineList final : public Executable {
+ public:
+  RoutineList(const Program& program, std::string device)
+      : program_(program), device_(std::move(device)) {}
+
+  void add(RoutinePtr routine) { routines_.push_back(std::move(routine)); }
+
+  void run(const RunContext& context) const override {
+    std::size_t step = 0;
+    try {
+      if (context.observer != nullptr) describe_steps();
+      for (; step < routines_.size(); ++step) {
+        if (context.observer != nullptr) {
+          run_observed(step, context);
+        } else {
+          routines_[step]->run(context);
+        }
+        context.deadline.check();
+      }
+    } catch (const Error& error) {
+      blame(program_.steps[step], error);
+    }
+  }
+
+  ScratchSize scratch() const override {
+    ScratchSize most;
+    for (const RoutinePtr& routine : routines_) {
+      most.shared = std::max(most.shared, routine->scratch.shared);
+      most.per_thread = std::max(most.per_thread, routine->scratch.per_thread);
+    }
+    return most;
+  }
+
+  std::vector<Fallback> fallbacks() const override {
+    std::vector<Fallback> found;
+    for (std::size_t step = 0; step < routines_.size(); ++step) {
+      const std::string& reason = routines_[step]->fallback_reason;
+      const std::vector<const NodeInfo*>& nodes = program_.steps[step].nodes;
+      if (!reason.empty() && !nodes.empty()) found.push_back({nodes[0]->name, "reference", reason});
+    }
+    return found;
+  }
+
+ private:
+  void describe_steps() const {
+    for (std::size_t step = descriptions_.size(); step < routines_.size(); ++step) {
+      StepInfo info = describe_step(program_, program_.steps[step]);
+      info.kernel = routines_[step]->kernel;
+      info.device = routines_[step]->fallback_reason.empty() ? device_ : "reference";
+      descriptions_.push_back(std::move(info));
+    }
+  }
+
+  void run_observed(std::size_t step, const RunContext& context) const {
+    context.observer->step_started(descriptions_[step]);
+    const auto start = std::chrono::steady_clock::now();
+    routines_[step]->run(context);
+    context.observer->step_finished(descriptions_[step], std::chrono::steady_clock::now() - start);
+  }
+
+  const Program& program_;
+  std::string device_;
+  std::vector<RoutinePtr> routines_;
+  mutable std::vector<StepInfo> descriptions_;  // Made for the first observer.
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> HostBackend::compile(const Program& program,
+                                                 const CompileContext& context) const {
+  auto list = std::make_unique<RoutineList>(program, name());
+  for (const Step& step : program.steps) {
+    try {
+      list->add(compile_step(program, step, context));
+      context.deadline.check();
+    } catch (const Error& error) {
+      blame(step, error);
+    }
+  }
+  return list;
+}
+
+}  // namespace falconet

@@ -1,0 +1,55 @@
+// The unit of work of the back ends that run on the host: one step, ready to run.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backends/backend.h"
+
+namespace falconet {
+
+/// An operand whose address is settled when the program runs, or is that of a constant.
+class HostOperand {
+ public:
+  HostOperand() = default;
+  /// A constant gets an aligned copy that suits `layout` and still repeats along its broadcast
+  /// axes. All plans share that copy.
+  HostOperand(const Program& program, ValueId value, const CompileContext& context,
+              Layout layout = Layout::any);
+  /// Refers to a constant where it lies, unaligned, so that a table costs no memory until read.
+  static HostOperand in_place(const Program& program, ValueId value, const CompileContext& context);
+
+  template <typename T = std::byte>
+  T* data(const RunContext& context) const {
+    return reinterpret_cast<T*>(constant_ != nullptr ? constant_
+                                                     : context.buffers[buffer_] + byte_offset_);
+  }
+
+  HostView view(const RunContext& context) const { return {data(context), dtype, shape, strides}; }
+
+  DType dtype = DType::f32;
+  Shape shape;
+  Strides strides;
+
+ private:
+  BufferId buffer_ = 0;
+  Index byte_offset_ = 0;
+  std::byte* constant_ = nullptr;
+  std::shared_ptr<const void> owner_;
+};
+
+class Routine {
+ public:
+  virtual ~Routine() = default;
+
+  virtual void run(const RunContext& context) const = 0;
+
+  std::string kernel;  ///< For profiles.
+  ScratchSize scratch;
+  /// Why this step had to go to the reference loops, if it did.
+  std::string fallback_reason;
+};
+
+using RoutinePtr = std::unique_ptr<Routine>;
+
+}  // namespace falconet

@@ -1,0 +1,53 @@
+#include "backends/step_info.h"
+
+namespace falconet {
+namespace {
+
+Index multiply_adds(const Program& program, const Step& step) {
+  const Index results = program.type(step.outputs[0]).count();
+  if (step.as<MatMul>() != nullptr) return results * program.shape(step.inputs[0]).back();
+  const auto* conv = step.as<Conv>();
+  if (conv == nullptr) return 0;
+  const Shape& image = program.shape(conv->transposed ? step.inputs[0] : step.outputs[0]);
+  return element_count(without(image, 1)) * program.type(step.inputs[1]).count();
+}
+
+// What is read once however often it is repeated.
+Index distinct_bytes(const ProgramValue& value) {
+  const Constant* constant = value.constant.get();
+  if (constant != nullptr) {
+    const Recipe* recipe = constant->recipe();
+    const bool repeats = recipe != nullptr && std::holds_alternative<Broadcast>(recipe->primitive);
+    return static_cast<Index>((repeats ? recipe->operands[0]->type : value.type).bytes());
+  }
+  TensorType type = value.type;
+  for (int axis = 0; axis < type.shape.rank(); ++axis) {
+    if (value.view.strides[axis] == 0) type.shape[axis] = 1;
+  }
+  return static_cast<Index>(type.bytes());
+}
+
+}  // namespace
+
+StepInfo describe_step(const Program& program, const Step& step) {
+  StepInfo info;
+  for (const NodeInfo* node : step.nodes) info.nodes.push_back(*node);
+  info.primitive = name_of(step.primitive);
+  info.multiply_adds = multiply_adds(program, step);
+  for (const ValueId input : step.inputs) {
+    info.input_shapes.push_back(program.shape(input));
+    info.bytes_read += distinct_bytes(program.values[input]);
+  }
+  for (const ValueId output : step.outputs) {
+    info.output_shapes.push_back(program.shape(output));
+    info.bytes_written += distinct_bytes(program.values[output]);
+  }
+  return info;
+}
+
+void blame(const Step& step, const Error& error) {
+  if (step.nodes.empty()) throw error;
+  blame(*step.nodes.front(), error);
+}
+
+}  // namespace falconet

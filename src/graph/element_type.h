@@ -1,0 +1,13 @@
+// ONNX's numbers for element types, which both tensors and attributes such as Cast's use.
+#pragma once
+
+#include <cstdint>
+
+#include "falconet/dtype.h"
+
+namespace falconet {
+
+/// Throws ErrorCode::unsupported, naming the type, for one that Falconet does not compute with.
+DType dtype_from_onnx(std::int64_t element_type);
+
+}  // namespace falconet

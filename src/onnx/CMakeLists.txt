@@ -1,0 +1,8 @@
+target_sources(falconet PRIVATE
+  foreign_file.cpp
+  graph_reader.cpp
+  messages.cpp
+  reader.cpp
+  tensor_reader.cpp
+  wire.cpp
+)

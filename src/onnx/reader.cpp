@@ -1,0 +1,103 @@
+#include "onnx/reader.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/platform/pages.h"
+#include "onnx/foreign_file.h"
+#include "onnx/graph_reader.h"
+#include "onnx/wire.h"
+
+namespace falconet::onnx {
+namespace {
+
+std::string_view as_text(const Bytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()};
+}
+
+[[noreturn]] void refuse(const std::string& name, std::string_view bytes, std::string_view damage) {
+  if (const std::optional description = describe_foreign_file(name, bytes)) {
+    throw Error(ErrorCode::invalid_model, *description);
+  }
+  // Every writer starts with the IR version, a small number.
+  constexpr char ir_version_tag = 0x08;
+  if (bytes[0] != ir_version_tag || (bytes.size() > 1 && (bytes[1] < 1 || bytes[1] > ' '))) {
+    fail(ErrorCode::invalid_model, "this is not an ONNX model");
+  }
+  fail(ErrorCode::invalid_model,
+       "the ONNX file is truncated or damaged: {} (it has {} bytes). Copy or download it again.",
+       damage, bytes.size());
+}
+
+ReadModel read_messages(const ModelMessage& model, const Source& source) {
+  ReadModel result;
+  ModelFile& file = result.file;
+  TensorReader tensors(source);
+  const GraphMessage graph(model.graph);
+  file.graph = GraphReader(model, tensors).read_main_graph(graph);
+  file.metadata = model.metadata;
+  file.metadata.graph_name = graph.name;
+  result.unsupported = std::move(tensors.unsupported);
+
+  for (const std::string_view bytes : graph.inputs) {
+    const ValueInfoMessage input(bytes);
+    const std::size_t next = file.inputs.size();
+    if (next == file.graph.inputs.size()) break;
+    if (file.graph.names[file.graph.inputs[next]] != input.name) continue;  // An initializer.
+    if (!input.unsupported.empty()) {
+      result.unsupported.push_back(message("input {}: {}", quote(input.name), input.unsupported));
+    }
+    file.inputs.push_back(input.info);
+  }
+  return result;
+}
+
+}  // namespace
+
+ReadModel read_model(const Source& source, const std::string& name) {
+  const std::string_view bytes = as_text(source.bytes);
+  if (bytes.empty()) fail(ErrorCode::invalid_model, "the file is empty");
+  try {
+    const ModelMessage model(bytes);
+    if (model.graph.empty()) refuse(name, bytes, "it holds no graph");
+    if (model.metadata.opsets.empty()) refuse(name, bytes, "it names no operator set");
+    ReadModel result = read_messages(model, source);
+    result.file.name = name;
+    return result;
+  } catch (const protozero::end_of_buffer_exception&) {
+    refuse(name, bytes, "it ends in the middle of a field");
+  } catch (const protozero::exception&) {
+    refuse(name, bytes, "a field is malformed");
+  }
+}
+
+StoredTensor read_tensor(const Source& source) {
+  try {
+    TensorReader reader(source);
+    StoredTensor tensor = reader.read(as_text(source.bytes)).tensor;
+    if (!reader.unsupported.empty())
+      throw Error(ErrorCode::unsupported, reader.unsupported.front());
+    return tensor;
+  } catch (const protozero::exception&) {
+    fail(ErrorCode::invalid_argument, "this is not an ONNX tensor, or it is truncated");
+  }
+}
+
+ExternalDataResolver resolver_for_folder(std::filesystem::path folder) {
+  return [folder = std::move(folder)](const std::string& location) {
+    const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+    if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
+        location.find('\0') != std::string::npos) {
+      fail(ErrorCode::invalid_model, "the external data file {} is not inside the model's folder",
+           quote(location));
+    }
+    try {
+      return platform::map_file(folder / relative);
+    } catch (const Error& error) {
+      fail(error.code(), "its external data file {} must lie beside the model: {}", quote(location),
+           error.what());
+    }
+  };
+}
+
+}  // namespace falconet::onnx

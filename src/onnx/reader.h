@@ -1,0 +1,28 @@
+// Reads ONNX files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "onnx/tensor_reader.h"
+
+namespace falconet::onnx {
+
+struct ReadModel {
+  ModelFile file;
+  /// The tensors and inputs whose types Falconet lacks. With any, it cannot run.
+  std::vector<std::string> unsupported;
+};
+
+/// The model refers to the source's bytes. `name` also hints at what a file that is not ONNX is.
+ReadModel read_model(const Source& source, const std::string& name);
+
+/// Reads a file that holds one TensorProto, as ONNX's test data does.
+StoredTensor read_tensor(const Source& source);
+
+/// Maps the external data files in `folder`, and refuses a location that leads out of it.
+ExternalDataResolver resolver_for_folder(std::filesystem::path folder);
+
+}  // namespace falconet::onnx

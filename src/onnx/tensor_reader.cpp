@@ -1,0 +1,184 @@
+#include "onnx/tensor_reader.h"
+
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/host_view.h"
+#include "graph/element_type.h"
+#include "onnx/wire.h"
+
+namespace falconet::onnx {
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian numbers");
+
+struct TensorReader::Fields {
+  explicit Fields(std::string_view bytes);
+
+  std::string_view name;
+  std::vector<Index> extents;
+  Index element_type = 0;
+  std::optional<std::string_view> raw;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<Index> integers;  // Also the bits of 16-bit floats.
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external;
+};
+
+namespace {
+
+std::uint64_t parse_size(std::string_view text) {
+  std::uint64_t size = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
+  if (error != std::errc{} || end != text.end()) {
+    fail(ErrorCode::invalid_model, "{} is not a position in external data", quote(text));
+  }
+  return size;
+}
+
+StoredTensor narrowed(const std::vector<Index>& integers, const TensorType& type) {
+  const std::size_t size = size_of(type.dtype);
+  std::vector<std::byte> bytes(integers.size() * size);
+  for (std::size_t i = 0; i < integers.size(); ++i) {
+    std::memcpy(&bytes[i * size], &integers[i], size);
+  }
+  return tensor_of(std::move(bytes), type);
+}
+
+}  // namespace
+
+TensorReader::Fields::Fields(std::string_view bytes) {
+  for (Message message = open_message(bytes); message.next();) {
+    switch (message.tag_and_type()) {
+      case varint(1):
+      case delimited(1): append_numbers(message, extents); break;
+      case varint(2): element_type = message.get_int64(); break;
+      case fixed32(4):
+      case delimited(4): append_numbers(message, floats); break;
+      case varint(5):
+      case delimited(5):
+      case varint(7):
+      case delimited(7):
+      case varint(11):
+      case delimited(11): append_numbers(message, integers); break;
+      case delimited(8): name = get_bytes(message); break;
+      case delimited(9): raw = get_bytes(message); break;
+      case fixed64(10):
+      case delimited(10): append_numbers(message, doubles); break;
+      case delimited(13): {
+        const KeyValue entry = read_key_value(get_bytes(message));
+        external[entry.key] = entry.value;
+        break;
+      }
+      case varint(14): is_external = message.get_int64() == 1; break;
+      default: message.skip();
+    }
+  }
+}
+
+Bytes TensorReader::external_bytes(const Fields& fields, std::size_t size) {
+  const auto entry = [&](std::string_view key, std::string_view otherwise) {
+    const auto found = fields.external.find(key);
+    return found != fields.external.end() ? found->second : otherwise;
+  };
+  const std::string location(entry("location", ""));
+  if (!source_.external_data) {
+    fail(ErrorCode::invalid_argument,
+         "its data is in the external file {}; open the model by its path, or give a resolver",
+         quote(location));
+  }
+  auto file = external_files_.find(location);
+  if (file == external_files_.end()) {
+    file = external_files_.emplace(location, source_.external_data(location)).first;
+  }
+  const std::span<const std::byte> all = file->second.data;
+  const std::uint64_t offset = parse_size(entry("offset", "0"));
+  if (offset > all.size() || size > all.size() - offset) {
+    fail(ErrorCode::invalid_model,
+         "the external data file {} is cut short: it has {} bytes, and {} are needed at offset {}",
+         quote(location), all.size(), size, offset);
+  }
+  return {all.subspan(static_cast<std::size_t>(offset), size), file->second.owner};
+}
+
+StoredTensor TensorReader::contents(Fields& fields) {
+  const TensorType type{dtype_from_onnx(fields.element_type), Shape(fields.extents)};
+  const std::size_t size = type.bytes();
+  if (fields.is_external) {
+    return {type, external_bytes(fields, size), source_.external_data_is_mapped};
+  }
+  StoredTensor tensor;
+  if (fields.raw) {
+    tensor = {
+        type, {std::as_bytes(std::span(*fields.raw)), source_.bytes.owner}, source_.is_mapped};
+  } else if (type.dtype == DType::f32) {
+    tensor = tensor_of(std::move(fields.floats), type);
+  } else if (type.dtype == DType::f64) {
+    tensor = tensor_of(std::move(fields.doubles), type);
+  } else {
+    tensor = narrowed(fields.integers, type);
+  }
+  if (tensor.bytes.data.size() != size) {
+    fail(ErrorCode::invalid_model, "it holds {} bytes, but {} {} takes {}",
+         tensor.bytes.data.size(), type.dtype, type.shape, size);
+  }
+  return tensor;
+}
+
+NamedTensor TensorReader::read(std::string_view message) {
+  Fields fields(message);
+  try {
+    return {fields.name, contents(fields)};
+  } catch (const Error& error) {
+    const std::string text = falconet::message("tensor {}: {}", quote(fields.name), error.what());
+    if (error.code() != ErrorCode::unsupported) throw Error(error.code(), text);
+    unsupported.push_back(text);
+    return {fields.name, {.type = {.shape = {0}}}};
+  }
+}
+
+NamedTensor TensorReader::read_sparse(std::string_view bytes) {
+  std::string_view values_message;
+  std::string_view indices_message;
+  std::vector<Index> extents;
+  for (Message message = open_message(bytes); message.next();) {
+    switch (message.tag_and_type()) {
+      case delimited(1): values_message = get_bytes(message); break;
+      case delimited(2): indices_message = get_bytes(message); break;
+      case varint(3):
+      case delimited(3): append_numbers(message, extents); break;
+      default: message.skip();
+    }
+  }
+  const auto [name, values] = read(values_message);
+  const StoredTensor indices = read(indices_message).tensor;
+  const TensorType type{values.type.dtype, Shape(extents)};
+  const std::size_t size = size_of(type.dtype);
+  std::vector<std::byte> dense(type.bytes());
+
+  // Each value has either a row-major position, or one index for each axis.
+  const Shape bounds = indices.type.shape.rank() == 1 ? Shape{type.count()} : type.shape;
+  const std::vector positions =
+      HostView::dense(indices.bytes.data.data(), indices.type).to_vector<Index>();
+  if (std::ssize(positions) != values.type.count() * bounds.rank()) {
+    fail(ErrorCode::invalid_model, "sparse tensor {}: indices and values differ in number",
+         quote(name));
+  }
+  auto next = positions.begin();
+  for (std::size_t value = 0; value < values.bytes.data.size(); value += size) {
+    Index position = 0;
+    for (const Index bound : bounds) {
+      if (*next < 0 || *next >= bound) {
+        fail(ErrorCode::invalid_model, "sparse tensor {}: an index is out of range", quote(name));
+      }
+      position = position * bound + *next++;
+    }
+    std::memcpy(&dense[static_cast<std::size_t>(position) * size], &values.bytes.data[value], size);
+  }
+  return {name, tensor_of(std::move(dense), type)};
+}
+
+}  // namespace falconet::onnx
