@@ -1,5 +1,19 @@
 target_sources(falconet PRIVATE
+  activation.cpp
+  arguments.cpp
+  arithmetic.cpp
+  convolution.cpp
+  generator.cpp
+  idioms.cpp
+  indexing.cpp
+  matrix.cpp
+  movement.cpp
   node.cpp
+  normalization.cpp
   operator.cpp
+  pooling.cpp
+  reduction.cpp
+  resize.cpp
   shape.cpp
+  window.cpp
 )

@@ -21,6 +21,11 @@ struct Operator {
   std::string_view domain{};
 };
 
+/// An operator of ONNX Runtime's own domain, which its optimiser leaves in published files.
+constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_view limits = {}) {
+  return {name, lower, limits, "com.microsoft"};
+}
+
 /// Sorted by domain, then name.
 const std::vector<Operator>& all_operators();
 

@@ -1,0 +1,180 @@
+// Activation functions, and the softmax family.
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+template <Op op>
+void activation(Builder& b, const Node& node) {
+  node.set_output(0, b.map(op, {node.input(0)}));
+}
+
+void relu(Builder& b, const Node& node) {
+  node.set_output(0, b.clamp(node.input(0), 0, infinity));
+}
+
+// The bounds were attributes before opset 11.
+void clip(Builder& b, const Node& node) {
+  const auto bound = [&](std::string_view attribute, std::size_t input, double none) -> Operand {
+    if (node.has_input(input)) return scalar(b, node.input(input));
+    return node.has(attribute) ? node.real(attribute) : none;
+  };
+  node.set_output(0, b.clamp(node.input(0), bound("min", 1, -infinity), bound("max", 2, infinity)));
+}
+
+void leaky_relu(Builder& b, const Node& node) {
+  node.set_output(0, b.map(Op::leaky_relu, {node.input(0), node.real("alpha", 0.01F)}));
+}
+
+// Before opset 7, a vector of slopes went along the channels.
+void prelu(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  Value slope = node.input(1);
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1)
+    slope = along_axis(b, slope, 1, x.rank());
+  node.set_output(0, b.map(Op::leaky_relu, {x, slope}));
+}
+
+void thresholded_relu(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  node.set_output(0, b.select(b.map(Op::less, {node.real("alpha", 1), x}), x, 0));
+}
+
+// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+Value exponential_unit(Builder& b, const Value& x, float alpha) {
+  const Value decay = b.subtract(b.map(Op::exp, {b.clamp(x, -infinity, 0)}), 1);
+  return b.add(b.clamp(x, 0, infinity), b.multiply(decay, alpha));
+}
+
+void elu(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  const Value y = exponential_unit(b, x, node.real("alpha", 1));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+void selu(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  const Value y = exponential_unit(b, x, node.real("alpha", 1.67326319F));
+  node.set_output(0, b.cast(b.multiply(y, node.real("gamma", 1.05070102F)), node.input(0).dtype));
+}
+
+// max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0).
+void celu(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  const float alpha = node.real("alpha", 1);
+  const Value decay = b.multiply(b.subtract(b.map(Op::exp, {b.divide(x, alpha)}), 1), alpha);
+  const Value y = b.add(b.clamp(x, 0, infinity), b.clamp(decay, -infinity, 0));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+void gelu(Builder& b, const Node& node) {
+  const Op op = choice<Op>(node, "approximate", {{"none", Op::gelu}, {"tanh", Op::gelu_tanh}});
+  node.set_output(0, b.map(op, {node.input(0)}));
+}
+
+void hard_sigmoid(Builder& b, const Node& node) {
+  const Value scaled = b.multiply(node.input(0), node.real("alpha", 0.2F));
+  node.set_output(0, b.clamp(b.add(scaled, node.real("beta", 0.5F)), 0, 1));
+}
+
+// x * sigmoid(alpha * x).
+Value swish_of(Builder& b, const Value& x, float alpha) {
+  if (alpha == 1) return b.map(Op::silu, {x});
+  return b.multiply(x, b.map(Op::sigmoid, {b.multiply(x, alpha)}));
+}
+
+void swish(Builder& b, const Node& node) {
+  node.set_output(0, swish_of(b, node.input(0), node.real("alpha", 1)));
+}
+
+void quick_gelu(Builder& b, const Node& node) {
+  node.set_output(0, swish_of(b, node.input(0), node.real("alpha", 1.702F)));
+}
+
+// A GELU of the input plus an optional bias.
+template <Op op>
+void biased(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  node.set_output(0, b.map(op, {node.has_input(1) ? b.add(x, node.input(1)) : x}));
+}
+
+// x * tanh(softplus(x)).
+void mish(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  node.set_output(0, b.multiply(x, b.map(Op::tanh, {b.map(Op::softplus, {x})})));
+}
+
+// x / (1 + |x|).
+void softsign(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  node.set_output(0, b.divide(x, b.add(b.map(Op::absolute, {x}), 1)));
+}
+
+// Zero within `lambd` of zero; elsewhere x, moved toward zero by `bias`.
+void shrink(Builder& b, const Node& node) {
+  const DType dtype = node.input(0).dtype;
+  const Value x = b.cast(node.input(0), is_float(dtype) ? dtype : DType::f64);
+  const float threshold = node.real("lambd", 0.5F);
+  const float bias = node.real("bias", 0);
+  const Value above = b.select(b.map(Op::less, {threshold, x}), b.subtract(x, bias), 0);
+  const Value y = b.select(b.map(Op::less, {x, -threshold}), b.add(x, bias), above);
+  node.set_output(0, b.cast(y, dtype));
+}
+
+Value softmax(Builder& b, const Value& x, Index axis) {
+  return b.softmax(x, axis);
+}
+
+// One at the first largest element, and zero elsewhere.
+Value hardmax(Builder& b, const Value& x, Index axis) {
+  if (x.count() == 0) return x;
+  const Value winner = b.reduce(x, ReduceOp::arg_maximum, {axis});
+  return b.cast(b.map(Op::equal, {winner, positions(b, x.shape, axis)}), x.dtype);
+}
+
+// Before opset 13, these operators took all axes from `axis` onward as one.
+template <Value (*function)(Builder&, const Value&, Index)>
+void over_axis(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const bool joins_axes = node.opset() < 13;
+  const Index axis = checked_axis(node.integer("axis", joins_axes ? 1 : -1), x.rank());
+  const Value lines = joins_axes ? join_axes(b, x, axis, x.rank()) : x;
+  node.set_output(0, b.reshape(function(b, lines, axis), x.shape));
+}
+
+}  // namespace
+
+std::span<const Operator> activation_operators() {
+  static constexpr Operator table[] = {
+      {"Celu", celu},
+      {"Clip", clip},
+      {"Elu", elu},
+      {"Gelu", gelu},
+      {"HardSigmoid", hard_sigmoid},
+      {"HardSwish", activation<Op::hard_swish>},
+      {"Hardmax", over_axis<hardmax>},
+      {"LeakyRelu", leaky_relu},
+      {"LogSoftmax", over_axis<log_softmax>},
+      {"Mish", mish},
+      {"PRelu", prelu},
+      {"Relu", relu},
+      {"Selu", selu},
+      {"Shrink", shrink},
+      {"Sigmoid", activation<Op::sigmoid>},
+      {"Softmax", over_axis<softmax>},
+      {"Softplus", activation<Op::softplus>},
+      {"Softsign", softsign},
+      {"Swish", swish},
+      {"Tanh", activation<Op::tanh>},
+      {"ThresholdedRelu", thresholded_relu},
+      microsoft("BiasGelu", biased<Op::gelu>),
+      microsoft("FastGelu", biased<Op::gelu_tanh>),
+      microsoft("Gelu", activation<Op::gelu>),
+      microsoft("QuickGelu", quick_gelu),
+  };
+  return table;
+}
+
+}  // namespace falconet

@@ -1,0 +1,89 @@
+#include "ops/arguments.h"
+
+#include <algorithm>
+
+namespace falconet {
+namespace {
+
+// Half a gibibyte of indices: far more than any real model asks for.
+constexpr Index max_table_size = Index{1} << 26;
+
+}  // namespace
+
+void require_rank(const Value& x, int rank, std::string_view role) {
+  require(x.rank() == rank, "{} must have {} axes, but the shape is {}", role, rank, x.shape);
+}
+
+void require_least_rank(const Value& x, int rank, std::string_view role) {
+  require(x.rank() >= rank, "{} must have at least {} axes, but the shape is {}", role, rank,
+          x.shape);
+}
+
+void require_shape(const Value& x, const Shape& shape, std::string_view role) {
+  require(x.shape == shape, "{} must have shape {}, not {}", role, shape, x.shape);
+}
+
+Index checked_setting(Index value, Index least, std::string_view name) {
+  require(value >= least && value <= max_setting, "{} must be from {} to {}, not {}", name, least,
+          max_setting, value);
+  return value;
+}
+
+std::size_t table_size(const Shape& shape) {
+  const Index count = element_count(shape);
+  if (count > max_table_size) {
+    fail(ErrorCode::out_of_memory, "it needs a table of shape {}, past the limit of {} entries",
+         shape, max_table_size);
+  }
+  return static_cast<std::size_t>(count);
+}
+
+Axes distinct_axes(std::span<const Index> axes, int rank) {
+  Axes checked;
+  for (const Index listed : axes) {
+    const Index axis = checked_axis(listed, rank);
+    require(std::ranges::count(checked, axis) == 0, "axis {} is listed twice", axis);
+    checked.push_back(axis);
+  }
+  return checked;
+}
+
+Axes listed_or_all(std::span<const Index> listed, int rank) {
+  return listed.empty() ? all_axes(rank) : distinct_axes(listed, rank);
+}
+
+std::vector<Index> integer_list(Builder& b, const Node& node, std::string_view attribute,
+                                std::size_t input) {
+  if (node.has_input(input)) return b.need_integers(node.input(input));
+  const std::span values = node.integers(attribute);
+  return {values.begin(), values.end()};
+}
+
+DType dtype_attribute(const Node& node, std::string_view attribute) {
+  switch (const Index number = node.integer(attribute)) {
+    case 1: return DType::f32;
+    case 2: return DType::u8;
+    case 3: return DType::i8;
+    case 4: return DType::u16;
+    case 5: return DType::i16;
+    case 6: return DType::i32;
+    case 7: return DType::i64;
+    case 9: return DType::boolean;
+    case 10: return DType::f16;
+    case 11: return DType::f64;
+    case 12: return DType::u32;
+    case 13: return DType::u64;
+    case 16: return DType::bf16;
+    default:
+      fail(ErrorCode::unsupported,
+           "{} names ONNX element type {}. Falconet has floats of 16 to 64 bits, integers of 8 to "
+           "64 bits and bool; export the model with one of those",
+           attribute, number);
+  }
+}
+
+DType dtype_attribute(const Node& node, std::string_view attribute, DType otherwise) {
+  return node.integer(attribute, 0) == 0 ? otherwise : dtype_attribute(node, attribute);
+}
+
+}  // namespace falconet

@@ -1,0 +1,71 @@
+// Reading and checking what a node asks for, with messages that state the facts.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+#include "ops/node.h"
+
+namespace falconet {
+
+/// Throws ErrorCode::invalid_argument with the message unless the condition holds.
+template <typename... Arguments>
+void require(bool holds, fmt::format_string<const Arguments&...> pattern,
+             const Arguments&... arguments) {
+  if (!holds) fail(ErrorCode::invalid_argument, pattern, arguments...);
+}
+
+// `role` names the tensor in the message, as in "the weights".
+void require_rank(const Value& x, int rank, std::string_view role);
+void require_least_rank(const Value& x, int rank, std::string_view role);
+void require_shape(const Value& x, const Shape& shape, std::string_view role);
+
+/// The largest stride, padding, count or size that a node may ask for along one axis. The product
+/// of two such numbers cannot overflow.
+inline constexpr Index max_setting = (Index{1} << 31) - 1;
+
+/// Gives back `value` if it lies from `least` to `max_setting`.
+Index checked_setting(Index value, Index least, std::string_view name);
+
+/// The number of entries in a table of this shape that lowering is about to fill. Throws
+/// ErrorCode::out_of_memory for one that would exhaust a device.
+std::size_t table_size(const Shape& shape);
+
+/// Axes of [0, rank) in the order given, none of them twice.
+Axes distinct_axes(std::span<const Index> axes, int rank);
+/// The same, but an empty list means all axes.
+Axes listed_or_all(std::span<const Index> listed, int rank);
+
+/// A list that older opsets keep in an attribute and newer ones in an input. Empty if absent.
+std::vector<Index> integer_list(Builder& b, const Node& node, std::string_view attribute,
+                                std::size_t input);
+
+/// The element type that an attribute names by ONNX's number for it.
+DType dtype_attribute(const Node& node, std::string_view attribute);
+DType dtype_attribute(const Node& node, std::string_view attribute, DType otherwise);
+
+template <typename Meaning>
+using Choices = std::initializer_list<std::pair<std::string_view, Meaning>>;
+
+/// What `word`, the value of `attribute`, means.
+template <typename Meaning>
+Meaning meaning_of(std::string_view word, std::string_view attribute, Choices<Meaning> choices) {
+  for (const auto& [name, meaning] : choices) {
+    if (name == word) return meaning;
+  }
+  std::string names;
+  for (const auto& choice : choices) names += (names.empty() ? "" : ", ") + quote(choice.first);
+  fail(ErrorCode::invalid_model, "{} is {}, but must be one of {}", attribute, quote(word), names);
+}
+
+/// What a text attribute means. The first choice is its default.
+template <typename Meaning>
+Meaning choice(const Node& node, std::string_view attribute, Choices<Meaning> choices) {
+  return meaning_of(node.text(attribute, choices.begin()->first), attribute, choices);
+}
+
+}  // namespace falconet

@@ -1,0 +1,116 @@
+// Convolutions. Those with one spatial axis, or more than two, go through the planar primitive.
+#include "ops/convolution.h"
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+Index read_groups(const Node& node) {
+  return checked_setting(node.integer("group", 1), 1, "group");
+}
+
+Value convolve_plane(Builder& b, Value x, const Value& weights, const std::optional<Value>& bias,
+                     const Convolution& convolution) {
+  const auto& [axes, size] = convolution.window;
+  Index groups = convolution.groups;
+  // A channel multiplier: with each channel repeated, the convolution is plainly depthwise.
+  if (groups > 1 && groups == x.shape[1] && weights.shape[0] > groups) {
+    x = repeat(b, x, 1, weights.shape[0] / groups);
+    groups = x.shape[1];
+  }
+  return b.conv(x, weights, bias, {{axes[0], axes[1]}, groups, convolution.transposed},
+                {size[0], size[1]});
+}
+
+Value convolve_line(Builder& b, const Value& x, const Value& weights,
+                    const std::optional<Value>& bias, Convolution convolution) {
+  convolution.window.axes.insert(convolution.window.axes.begin(), WindowAxis{});
+  convolution.window.output_size.insert(0, 1);
+  return squeeze(
+      b, convolve_plane(b, unsqueeze(b, x, 2), unsqueeze(b, weights, 2), bias, convolution), 2);
+}
+
+// For each output and then each tap along one transposed axis, the input that adds to it.
+std::vector<Index> transposed_tap_sources(const WindowAxis& axis, Index inputs, Index outputs) {
+  std::vector<Index> sources(table_size({outputs, axis.taps}));
+  Index entry = 0;
+  for (Index& source : sources) {
+    const Index spread = entry / axis.taps + axis.pad_before - entry % axis.taps * axis.dilation;
+    const bool inside = spread >= 0 && spread % axis.stride == 0 && spread / axis.stride < inputs;
+    source = inside ? spread / axis.stride : outside;
+    ++entry;
+  }
+  return sources;
+}
+
+// Removes the first spatial axis: its outputs join the batch, and its taps join the channels.
+Value convolve_volume(Builder& b, const Value& x, const Value& weights,
+                      const std::optional<Value>& bias, Convolution convolution) {
+  auto& [axes, size] = convolution.window;
+  const WindowAxis axis = axes.front();
+  const Index depth = size[0];
+  axes.erase(axes.begin());
+  size.erase(0);
+
+  const std::vector sources = convolution.transposed
+                                  ? transposed_tap_sources(axis, x.shape[2], depth)
+                                  : tap_sources({{axis}, {depth}}, {x.shape[2]});
+  static_assert(outside == -1, "as an index, it reads the slice of zeros at the end");
+  const Value taps = b.gather(pad(b, x, 2, 0, 1, 0), b.constant(sources, {depth, axis.taps}), 2);
+  const Value planes = join_axes(b, join_axes(b, move_axis(b, taps, 2, 1), 2, 4), 0, 2);
+  const Value result = convolve(b, planes, join_axes(b, weights, 1, 3), bias, convolution);
+  return move_axis(b, split_axis(b, result, 0, {x.shape[0], depth}), 1, 2);
+}
+
+void conv(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& weights = node.input(1);
+  node.set_output(
+      0, convolve(b, x, weights, node.optional_input(2), read_convolution(node, x, weights)));
+}
+
+// The file's weights are [C,M/groups,...].
+void conv_transpose(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& stored = node.input(1);
+  const Index groups = read_groups(node);
+  const SlidingWindow window = read_transposed_window(node, spatial_size(x), spatial_size(stored));
+  const Value grouped = split_axis(b, stored, 0, {groups, stored.shape[0] / groups});
+  const Value weights = join_axes(b, move_axis(b, grouped, 2, 1), 0, 2);
+  node.set_output(0, convolve(b, x, weights, node.optional_input(2), {window, groups, true}));
+}
+
+}  // namespace
+
+Convolution read_convolution(const Node& node, const Value& x, const Value& weights) {
+  return {read_window(node, spatial_size(x), spatial_size(weights)), read_groups(node)};
+}
+
+Value convolve(Builder& b, const Value& x, const Value& weights, const std::optional<Value>& bias,
+               const Convolution& convolution) {
+  const Index groups = convolution.groups;
+  require(weights.shape[0] % groups == 0, "{} output channels do not divide into {} groups",
+          weights.shape[0], groups);
+  require(x.shape[1] % groups == 0 && x.shape[1] / groups == weights.shape[1],
+          "the input has {} channels, but the weights take {} in each of {} group(s). Check that "
+          "the channels are on axis 1",
+          x.shape[1], weights.shape[1], groups);
+  switch (convolution.window.axes.size()) {
+    case 1: return convolve_line(b, x, weights, bias, convolution);
+    case 2: return convolve_plane(b, x, weights, bias, convolution);
+    default: return convolve_volume(b, x, weights, bias, convolution);
+  }
+}
+
+std::span<const Operator> convolution_operators() {
+  static constexpr Operator table[] = {
+      {"Conv", conv},
+      {"ConvTranspose", conv_transpose},
+  };
+  return table;
+}
+
+}  // namespace falconet

@@ -1,0 +1,88 @@
+// Operators that make a tensor from a few numbers.
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+void constant_of_shape(Builder& b, const Node& node) {
+  const Value filler =
+      node.has("value") ? scalar(b, b.constant(node.tensor("value"))) : b.full(DType::f32, {}, 0);
+  node.set_output(0, b.broadcast(filler, Shape(b.need_integers(node.input(0)))));
+}
+
+// The number of steps of `delta` from `start` that stay short of `limit`.
+Index step_count(Builder& b, const Value& start, const Value& limit, const Value& delta) {
+  const double step = b.need_real(delta);
+  require(step != 0, "delta is zero");
+  // Integers are subtracted exactly, since a double cannot tell large neighbours apart.
+  Index exact = 0;
+  const bool is_exact =
+      !is_float(start.dtype) &&
+      !__builtin_sub_overflow(b.need_integer(limit), b.need_integer(start), &exact);
+  const double distance =
+      is_exact ? static_cast<double>(exact) : b.need_real(limit) - b.need_real(start);
+  const double count = std::ceil(distance / step);
+  require(count <= max_setting, "a range of {} values is too long", count);
+  return count > 0 ? static_cast<Index>(count) : 0;
+}
+
+void range(Builder& b, const Node& node) {
+  const Index count = step_count(b, node.input(0), node.input(1), node.input(2));
+  const Value start = widen(b, scalar(b, node.input(0)));
+  const Value delta = widen(b, scalar(b, node.input(2)));
+  const Value values = b.add(b.multiply(b.cast(iota(b, count), start.dtype), delta), start);
+  node.set_output(0, b.cast(values, node.input(0).dtype));
+}
+
+// Which diagonal each element of a matrix is on: zero for the main one, positive above it.
+Value diagonals(Builder& b, const Shape& shape) {
+  return b.subtract(positions(b, shape, -1), positions(b, shape, -2));
+}
+
+void eye_like(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  require_rank(x, 2, "the input");
+  const Value ones = b.map(Op::equal, {diagonals(b, x.shape), node.integer("k", 0)});
+  node.set_output(0, b.cast(ones, dtype_attribute(node, "dtype", x.dtype)));
+}
+
+void trilu(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Operand first = node.has_input(1) ? Operand(scalar(b, node.input(1))) : 0;
+  const Value diagonal = diagonals(b, x.shape);
+  const Value kept = node.flag("upper", true) ? b.map(Op::less_equal, {first, diagonal})
+                                              : b.map(Op::less_equal, {diagonal, first});
+  node.set_output(0, b.select(kept, x, 0));
+}
+
+// An index outside [-depth, depth) switches nothing on.
+void one_hot(Builder& b, const Node& node) {
+  const Index depth = b.need_integer(node.input(1));
+  const Index axis = node.integer("axis", -1);
+  const Value indices = unsqueeze(b, b.cast(node.input(0), DType::i64), axis);
+  const Value& values = node.input(2);
+  require_shape(values, {2}, "the off and on values");
+  const Value from_front = b.select(b.map(Op::less, {indices, 0}), b.add(indices, depth), indices);
+  const Value is_on =
+      b.map(Op::equal, {from_front, along_axis(b, iota(b, depth), axis, indices.rank())});
+  node.set_output(0, b.select(is_on, pick(b, values, 0, 1), pick(b, values, 0, 0)));
+}
+
+}  // namespace
+
+std::span<const Operator> generator_operators() {
+  static constexpr Operator table[] = {
+      {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},
+      {"OneHot", one_hot},
+      {"Range", range},
+      {"Trilu", trilu},
+  };
+  return table;
+}
+
+}  // namespace falconet

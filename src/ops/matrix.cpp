@@ -1,0 +1,58 @@
+// Matrix products.
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+void matmul(Builder& b, const Node& node) {
+  node.set_output(0, b.matmul(node.input(0), node.input(1)));
+}
+
+Value scaled(Builder& b, const Value& x, float factor) {
+  if (factor == 1) return x;
+  return b.cast(b.multiply(b.cast(x, is_float(x.dtype) ? x.dtype : DType::f64), factor), x.dtype);
+}
+
+// alpha * A * B + beta * C, where A and B may be stored transposed.
+void gemm(Builder& b, const Node& node) {
+  const auto factor = [&](std::size_t input, std::string_view transposed) {
+    const Value x = widen(b, node.input(input));
+    require_rank(x, 2, "a matrix");
+    return node.flag(transposed) ? transpose(b, x) : x;
+  };
+  const Value left = factor(0, "transA");
+  const Value right = factor(1, "transB");
+  Value y = scaled(b, b.matmul(left, right), node.real("alpha", 1));
+  if (const float beta = node.real("beta", 1); node.has_input(2) && beta != 0) {
+    y = b.add(y, b.broadcast(scaled(b, widen(b, node.input(2)), beta), y.shape));
+  }
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+// A MatMul that has swallowed a scale and the transposes before it.
+void fused_matmul(Builder& b, const Node& node) {
+  const auto factor = [&](std::size_t input, std::string_view transposed,
+                          std::string_view rows_first) {
+    const Value x =
+        node.flag(rows_first) ? move_axis(b, node.input(input), 0, -2) : node.input(input);
+    return node.flag(transposed) && x.rank() > 1 ? transpose(b, x) : x;
+  };
+  const Value left = factor(0, "transA", "transBatchA");
+  const Value right = factor(1, "transB", "transBatchB");
+  node.set_output(0, scaled(b, b.matmul(left, right), node.real("alpha", 1)));
+}
+
+}  // namespace
+
+std::span<const Operator> matrix_operators() {
+  static constexpr Operator table[] = {
+      {"Gemm", gemm},
+      {"MatMul", matmul},
+      microsoft("FusedMatMul", fused_matmul),
+  };
+  return table;
+}
+
+}  // namespace falconet

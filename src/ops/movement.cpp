@@ -1,0 +1,195 @@
+// Operators that move elements to places that do not depend on data.
+#include <algorithm>
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+void transpose(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  Axes order(node.integers("perm"));
+  if (order.empty()) {
+    order = all_axes(x.rank());
+    std::ranges::reverse(order);
+  }
+  node.set_output(0, b.permute(x, order));
+}
+
+// Exporters join tensors with an empty one of any shape, as PyTorch allows.
+void concat(Builder& b, const Node& node) {
+  std::vector<Value> parts = node.inputs();
+  const auto is_empty = [](const Value& part) { return part.count() == 0; };
+  if (!std::ranges::all_of(parts, is_empty)) std::erase_if(parts, is_empty);
+  node.set_output(0, b.concat(parts, node.integer("axis")));
+}
+
+// Without a list of sizes the parts are equal, but for a smaller last one.
+void split(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", 0), x.rank());
+  const Index extent = x.shape[axis];
+  const std::vector sizes = integer_list(b, node, "split", 1);
+  const std::size_t parts = node.output_count();
+  require(sizes.empty() || sizes.size() == parts, "there are {} sizes for {} outputs", sizes.size(),
+          parts);
+  Index start = 0;
+  for (std::size_t part = 0; part < parts; ++part) {
+    const Index rest = extent - start;
+    const Index size =
+        sizes.empty() ? std::min(divide_up(extent, static_cast<Index>(parts)), rest) : sizes[part];
+    node.set_output(part, b.slice(x, axis, start, size));
+    start += size;
+  }
+  require(start == extent, "the sizes add up to {}, but axis {} of {} has {}", start, axis, x.shape,
+          extent);
+}
+
+// As x[start:end:step] in Python.
+Value slice_axis(Builder& b, const Value& x, Index axis, Index start, Index end, Index step) {
+  require(step != 0, "the step along axis {} is zero", axis);
+  const Index extent = x.shape[axis];
+  if (extent == 0) return x;
+  step = std::clamp(step, -extent, extent);
+  if (start < 0) start += extent;
+  if (end < 0) end += extent;
+  start = std::clamp<Index>(start, 0, step > 0 ? extent : extent - 1);
+  end = std::clamp<Index>(end, step > 0 ? 0 : -1, extent);
+  const Index count = step > 0 ? divide_up(end - start, step) : divide_up(start - end, -step);
+  return b.slice(x, axis, start, std::max<Index>(count, 0), step);
+}
+
+void slice(Builder& b, const Node& node) {
+  const AxisList starts(integer_list(b, node, "starts", 1));
+  const AxisList ends(integer_list(b, node, "ends", 2));
+  Axes axes(integer_list(b, node, "axes", 3));
+  AxisList steps(integer_list(b, node, "steps", 4));
+  if (axes.empty()) axes = all_axes(starts.rank());
+  if (steps.empty()) steps = AxisList::filled(starts.rank(), 1);
+  require(
+      ends.rank() == starts.rank() && axes.rank() == starts.rank() && steps.rank() == starts.rank(),
+      "starts {}, ends {}, axes {} and steps {} differ in length", starts, ends, axes, steps);
+
+  Value x = node.input(0);
+  axes = distinct_axes(axes, x.rank());
+  for (int i = 0; i < axes.rank(); ++i) x = slice_axis(b, x, axes[i], starts[i], ends[i], steps[i]);
+  node.set_output(0, x);
+}
+
+void tile(Builder& b, const Node& node) {
+  Value x = node.input(0);
+  const AxisList repeats(b.need_integers(node.input(1)));
+  require(repeats.rank() == x.rank(), "the repeats {} do not fit the axes of {}", repeats, x.shape);
+  for (int axis = 0; axis < repeats.rank(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    x = join_axes(b, repeat(b, unsqueeze(b, x, axis), axis, repeats[axis]), axis, axis + 2);
+  }
+  node.set_output(0, x);
+}
+
+enum class Border : std::uint8_t { constant, reflect, edge, wrap };
+
+// The index inside [0, extent) that the padding at `position` copies.
+Index border_source(Border border, Index position, Index extent) {
+  if (border == Border::edge || extent == 1) return std::clamp<Index>(position, 0, extent - 1);
+  const Index period = border == Border::wrap ? extent : 2 * (extent - 1);
+  const Index phase = position - divide_down(position, period) * period;
+  return phase < extent ? phase : period - phase;
+}
+
+Value pad_with_copies(Builder& b, const Value& x, Index axis, Index before, Index after,
+                      Border border) {
+  if (before == 0 && after == 0) return x;
+  const Index extent = x.shape[axis];
+  require(extent > 0, "axis {} of {} is empty, so only a constant can pad it", axis, x.shape);
+  std::vector<Index> sources(table_size({before + extent + after}));
+  Index position = -before;
+  for (Index& source : sources) source = border_source(border, position++, extent);
+  return b.resample(x, {{axis, 1, std::move(sources), {}}});
+}
+
+// A negative amount crops.
+void pad(Builder& b, const Node& node) {
+  Value x = node.input(0);
+  const std::vector pads = integer_list(b, node, "pads", 1);
+  const Axes axes = listed_or_all(integer_list(b, node, "axes", 3), x.rank());
+  require(pads.size() == 2 * axes.size(), "there are {} pads, but {} axes need two each",
+          pads.size(), axes.size());
+  const auto border = choice<Border>(node, "mode",
+                                     {{"constant", Border::constant},
+                                      {"reflect", Border::reflect},
+                                      {"edge", Border::edge},
+                                      {"wrap", Border::wrap}});
+  const bool has_filler = node.has_input(2) && node.input(2).count() > 0;
+  const Operand filler = has_filler ? Operand(scalar(b, node.input(2))) : node.real("value", 0);
+
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Index axis = axes[static_cast<Index>(i)];
+    const Index before = checked_setting(pads[i], -max_setting, "pads");
+    const Index after = checked_setting(pads[i + axes.size()], -max_setting, "pads");
+    const Index kept = x.shape[axis] + std::min<Index>(before, 0) + std::min<Index>(after, 0);
+    require(kept >= 0, "pads of {} and {} crop more than axis {} of {} has", before, after, axis,
+            x.shape);
+    x = b.slice(x, axis, std::max<Index>(-before, 0), kept);
+    const Index front = std::max<Index>(before, 0);
+    const Index back = std::max<Index>(after, 0);
+    x = border == Border::constant ? pad(b, x, axis, front, back, filler)
+                                   : pad_with_copies(b, x, axis, front, back, border);
+  }
+  node.set_output(0, x);
+}
+
+void center_crop_pad(Builder& b, const Node& node) {
+  Value x = node.input(0);
+  const Shape sizes(b.need_integers(node.input(1)));
+  const Axes axes = listed_or_all(node.integers("axes"), x.rank());
+  require(sizes.rank() == axes.rank(), "the sizes {} do not fit the axes {}", sizes, axes);
+  for (int i = 0; i < axes.rank(); ++i) {
+    const Index growth = checked_setting(sizes[i], 0, "a size") - x.shape[axes[i]];
+    x = growth < 0 ? b.slice(x, axes[i], -growth / 2, sizes[i])
+                   : pad(b, x, axes[i], growth / 2, growth - growth / 2, 0);
+  }
+  node.set_output(0, x);
+}
+
+void depth_to_space(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  require_rank(x, 4, "the input");
+  const Index block = checked_setting(node.integer("blocksize"), 1, "blocksize");
+  const Index channels = x.shape[1] / (block * block);
+  const bool depth_first = choice<bool>(node, "mode", {{"DCR", true}, {"CRD", false}});
+  const Value blocks =
+      depth_first ? b.permute(split_axis(b, x, 1, {block, block, channels}), {0, 3, 4, 1, 5, 2})
+                  : b.permute(split_axis(b, x, 1, {channels, block, block}), {0, 1, 4, 2, 5, 3});
+  node.set_output(0, join_axes(b, join_axes(b, blocks, 4, 6), 2, 4));
+}
+
+void space_to_depth(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  require_rank(x, 4, "the input");
+  const Index block = checked_setting(node.integer("blocksize"), 1, "blocksize");
+  const Value columns = split_axis(b, x, 3, {x.shape[3] / block, block});
+  const Value blocks = split_axis(b, columns, 2, {x.shape[2] / block, block});
+  node.set_output(0, join_axes(b, b.permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 4));
+}
+
+}  // namespace
+
+std::span<const Operator> movement_operators() {
+  static constexpr Operator table[] = {
+      {"CenterCropPad", center_crop_pad},
+      {"Concat", concat},
+      {"DepthToSpace", depth_to_space},
+      {"Pad", pad},
+      {"Slice", slice},
+      {"SpaceToDepth", space_to_depth},
+      {"Split", split},
+      {"Tile", tile},
+      {"Transpose", transpose},
+  };
+  return table;
+}
+
+}  // namespace falconet

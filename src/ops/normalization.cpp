@@ -1,0 +1,207 @@
+// Operators that bring values to a common scale.
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+struct Moments {
+  Value mean;
+  Value deviations;  // The elements less their mean.
+  Value variance;
+};
+
+Moments moments(Builder& b, const Value& x, const Axes& axes) {
+  const Value mean = b.reduce(x, ReduceOp::mean, axes);
+  const Value deviations = b.subtract(x, mean);
+  return {mean, deviations, b.reduce(square(b, deviations), ReduceOp::mean, axes)};
+}
+
+float read_epsilon(const Node& node, float otherwise = 1e-5F) {
+  return node.real("epsilon", otherwise);
+}
+
+Value standard_deviation(Builder& b, const Value& variance, float epsilon) {
+  return b.map(Op::sqrt, {b.add(variance, epsilon)});
+}
+
+// Parameters for the channels of `x`, in its type and ready to broadcast to it.
+Value per_channel(Builder& b, const Value& parameters, const Value& x) {
+  Shape shape = parameters.shape;
+  while (shape.rank() < x.rank() - 1) shape.push_back(1);
+  require(broadcast_shapes(shape, x.shape) == x.shape,
+          "parameters of shape {} do not fit the channels of {}", parameters.shape, x.shape);
+  return b.reshape(b.cast(parameters, x.dtype), shape);
+}
+
+// One multiply and one add, whose operands are constants unless the node is in training mode.
+void batch_normalization(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  require_least_rank(x, 1, "the input");
+  Value mean = per_channel(b, node.input(3), x);
+  Value variance = per_channel(b, node.input(4), x);
+  if (node.flag("training_mode")) {
+    const Moments batch = moments(b, x, without(all_axes(x.rank()), checked_axis(1, x.rank())));
+    const float momentum = node.real("momentum", 0.9F);
+    const auto running = [&](const Value& before, const Value& now, const Value& like) {
+      const Value blend = b.add(b.multiply(before, momentum), b.multiply(now, 1 - momentum));
+      return b.cast(b.reshape(blend, like.shape), like.dtype);
+    };
+    node.set_output(1, running(mean, batch.mean, node.input(3)));
+    node.set_output(2, running(variance, batch.variance, node.input(4)));
+    mean = batch.mean;
+    variance = batch.variance;
+  } else if (node.has_output(1)) {
+    fail(ErrorCode::unsupported,
+         "it gives training statistics as opsets before 14 did; export the model for inference");
+  }
+  const Value scale = b.divide(per_channel(b, node.input(1), x),
+                               standard_deviation(b, variance, read_epsilon(node)));
+  const Value shift = b.subtract(per_channel(b, node.input(2), x), b.multiply(mean, scale));
+  node.set_output(0, b.cast(b.add(b.multiply(x, scale), shift), node.input(0).dtype));
+}
+
+void instance_normalization(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  require_least_rank(x, 2, "the input");
+  const Moments plane = moments(b, x, axes_from(2, x.rank()));
+  const Value scale = b.divide(per_channel(b, node.input(1), x),
+                               standard_deviation(b, plane.variance, read_epsilon(node)));
+  const Value y = b.add(b.multiply(plane.deviations, scale), per_channel(b, node.input(2), x));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+// Scale and bias have an entry for each channel, or before opset 21 for each group.
+void group_normalization(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  require_least_rank(x, 2, "the input");
+  const Index groups = checked_setting(node.integer("num_groups"), 1, "num_groups");
+  const Value grouped = split_axis(b, x, 1, {groups, x.shape[1] / groups});
+  const auto parameters = [&](const Value& stored) {
+    return per_channel(b, b.reshape(stored, {groups, stored.count() / groups}), grouped);
+  };
+  const Moments group = moments(b, grouped, axes_from(2, grouped.rank()));
+  const Value scale = b.divide(parameters(node.input(1)),
+                               standard_deviation(b, group.variance, read_epsilon(node)));
+  const Value y = b.add(b.multiply(group.deviations, scale), parameters(node.input(2)));
+  node.set_output(0, b.cast(b.reshape(y, x.shape), node.input(0).dtype));
+}
+
+// Normalises the axes from `axis` onward as one.
+Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
+                     const std::optional<Value>& bias, Normalize attributes) {
+  const Shape inner = sublist(x.shape, axis, x.rank());
+  const Value offset = bias ? *bias : b.full(scale.dtype, {}, 0);
+  const Value lines = join_axes(b, x, axis, x.rank());
+  const auto normalize = [&](const Value& factors, const Value& terms) {
+    const Value y = b.normalize(lines, flatten(b, b.broadcast(factors, inner)),
+                                flatten(b, b.broadcast(terms, inner)), attributes);
+    return b.cast(b.reshape(y, x.shape), scale.dtype);
+  };
+  if (scale.rank() <= inner.rank() && offset.rank() <= inner.rank())
+    return normalize(scale, offset);
+  // The parameters may also vary from line to line.
+  const Value y = normalize(b.full(x.dtype, {}, 1), b.full(x.dtype, {}, 0));
+  return b.add(b.multiply(y, b.broadcast(scale, x.shape)), b.broadcast(offset, x.shape));
+}
+
+// Sets the optional outputs 1 and 2 to the mean and the inverse of the standard deviation.
+void set_statistics(Builder& b, const Node& node, const Value& x, Index axis, float epsilon) {
+  if (!node.has_output(1) && !node.has_output(2)) return;
+  const DType dtype = dtype_attribute(node, "stash_type", DType::f32);
+  const Moments line = moments(b, widen(b, x), axes_from(axis, x.rank()));
+  node.set_output(1, b.cast(line.mean, dtype));
+  node.set_output(2, b.cast(b.divide(1, standard_deviation(b, line.variance, epsilon)), dtype));
+}
+
+void layer_normalization(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", -1), x.rank());
+  const float epsilon = read_epsilon(node);
+  node.set_output(0, normalize_from(b, x, axis, node.input(1), node.optional_input(2), {epsilon}));
+  set_statistics(b, node, x, axis, epsilon);
+}
+
+void rms_normalization(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", -1), x.rank());
+  const Normalize attributes{read_epsilon(node), false};
+  node.set_output(0, normalize_from(b, x, axis, node.input(1), std::nullopt, attributes));
+  if (node.has_output(1)) {
+    const Value power = b.reduce(square(b, widen(b, x)), ReduceOp::mean, axes_from(axis, x.rank()));
+    node.set_output(1, b.divide(1, standard_deviation(b, power, attributes.epsilon)));
+  }
+}
+
+// The default of the com.microsoft operators, which is BERT's.
+constexpr float bert_epsilon = 1e-12F;
+
+// Normalises input + skip + bias. Without centring there is no shift, and the bias takes its place.
+template <bool centered>
+void skip_normalization(Builder& b, const Node& node) {
+  Value sum = b.add(node.input(0), node.input(1));
+  if (const std::optional bias = node.optional_input(centered ? 4 : 3)) sum = b.add(sum, *bias);
+  const Index axis = checked_axis(-1, sum.rank());
+  const Normalize attributes{read_epsilon(node, bert_epsilon), centered};
+  const std::optional shift = centered ? node.optional_input(3) : std::nullopt;
+  node.set_output(0, normalize_from(b, sum, axis, node.input(2), shift, attributes));
+  set_statistics(b, node, sum, axis, attributes.epsilon);
+  node.set_output(3, sum);
+}
+
+// BERT's first layer: the sum of word, position and segment embeddings, normalised.
+void embed_layer_normalization(Builder& b, const Node& node) {
+  const Value& words = node.input(0);
+  require_rank(words, 2, "input_ids");
+  const Value places = node.has_input(8) ? node.input(8) : iota(b, words.shape[1]);
+  Value sum = b.add(b.gather(node.input(2), words, 0), b.gather(node.input(3), places, 0));
+  if (node.has_input(1)) sum = b.add(sum, b.gather(node.input(4), node.input(1), 0));
+  node.set_output(
+      0, b.normalize(sum, node.input(5), node.input(6), {read_epsilon(node, bert_epsilon)}));
+  const Value mask = node.has_input(7) ? node.input(7) : b.full(DType::i32, words.shape, 0);
+  node.set_output(1, squeeze(b, b.reduce(mask, ReduceOp::sum, {1}), 1));
+  node.set_output(2, sum);
+}
+
+// A line of zeros stays zeros.
+void lp_normalization(Builder& b, const Node& node) {
+  const Value x = widen(b, node.input(0));
+  const Index p = node.integer("p", 2);
+  require(p == 1 || p == 2, "p must be 1 or 2, not {}", p);
+  const Value powers = p == 1 ? b.map(Op::absolute, {x}) : square(b, x);
+  const Value sum = b.reduce(powers, ReduceOp::sum, {node.integer("axis", -1)});
+  const Value norm = p == 1 ? sum : b.map(Op::sqrt, {sum});
+  const Value y = b.divide(x, b.select(b.map(Op::equal, {norm, 0}), 1, norm));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+void mean_variance_normalization(Builder& b, const Node& node) {
+  constexpr double epsilon = 1e-9;
+  const Axes axes = node.has("axes") ? Axes(node.integers("axes")) : Axes{0, 2, 3};
+  const Moments all = moments(b, widen(b, node.input(0)), axes);
+  const Value y = b.divide(all.deviations, b.add(b.map(Op::sqrt, {all.variance}), epsilon));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+}  // namespace
+
+std::span<const Operator> normalization_operators() {
+  static constexpr Operator table[] = {
+      {"BatchNormalization", batch_normalization, "Training mode only from opset 14."},
+      {"GroupNormalization", group_normalization},
+      {"InstanceNormalization", instance_normalization},
+      {"LayerNormalization", layer_normalization},
+      {"LpNormalization", lp_normalization},
+      {"MeanVarianceNormalization", mean_variance_normalization},
+      {"RMSNormalization", rms_normalization},
+      {"SimplifiedLayerNormalization", rms_normalization,
+       "ONNX Runtime's name for RMSNormalization."},
+      microsoft("EmbedLayerNormalization", embed_layer_normalization),
+      microsoft("SkipLayerNormalization", skip_normalization<true>),
+      microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
+  };
+  return table;
+}
+
+}  // namespace falconet
