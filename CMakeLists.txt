@@ -22,6 +22,8 @@ add_subdirectory(src/onnx)
 add_subdirectory(src/ir)
 add_subdirectory(src/ops)
 add_subdirectory(src/backends)
+add_subdirectory(src/passes)
+add_subdirectory(src/runtime)
 
 if(FALCONET_BUILD_PYTHON)
   add_subdirectory(python)

@@ -1,6 +1,8 @@
 target_sources(falconet PRIVATE
+  layout.cpp
   step_info.cpp
   host/host_backend.cpp
   host/routine.cpp
 )
 add_subdirectory(reference)
+add_subdirectory(cpu)

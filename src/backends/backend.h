@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "backends/layout.h"
 #include "core/deadline.h"
 #include "core/team.h"
 #include "falconet/session.h"
@@ -13,14 +14,6 @@
 #include "ir/program.h"
 
 namespace falconet {
-
-/// What a step asks of one operand's strides.
-enum class Layout : std::uint8_t {
-  any,
-  channels_last,  ///< Axis 1 is contiguous; the other strides are free.
-  rows,           ///< The last axis is contiguous; the other strides are free.
-  dense,
-};
 
 struct StepLayouts {
   std::vector<Layout> inputs;

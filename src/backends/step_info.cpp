@@ -14,12 +14,7 @@ Index multiply_adds(const Program& program, const Step& step) {
 
 // What is read once however often it is repeated.
 Index distinct_bytes(const ProgramValue& value) {
-  const Constant* constant = value.constant.get();
-  if (constant != nullptr) {
-    const Recipe* recipe = constant->recipe();
-    const bool repeats = recipe != nullptr && std::holds_alternative<Broadcast>(recipe->primitive);
-    return static_cast<Index>((repeats ? recipe->operands[0]->type : value.type).bytes());
-  }
+  if (value.constant) return static_cast<Index>(without_repeats(value.constant)->type.bytes());
   TensorType type = value.type;
   for (int axis = 0; axis < type.shape.rank(); ++axis) {
     if (value.view.strides[axis] == 0) type.shape[axis] = 1;

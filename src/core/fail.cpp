@@ -12,4 +12,9 @@ std::string quote(std::string_view text) {
   return message("{:?}", text);
 }
 
+std::string printable(std::string_view text) {
+  const std::string quoted = quote(text);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 }  // namespace falconet

@@ -36,6 +36,9 @@ inline void ensure(bool holds, std::string_view invariant) {
 /// Text from a file or a user in double quotes, with control characters and invalid UTF-8 escaped.
 std::string quote(std::string_view text);
 
+/// The same without the quotes.
+std::string printable(std::string_view text);
+
 /// Formats a type by its `to_string`, and takes no format specifiers.
 struct ToStringFormatter {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }

@@ -11,6 +11,11 @@ struct TensorAccess {
     return {tensor.data_, tensor.dtype_, tensor.shape_, tensor.strides_};
   }
 
+  /// The bytes that a session might write through this tensor.
+  static std::span<const std::byte> reach(const Tensor& tensor) {
+    return tensor.capacity_ > 0 ? std::span(tensor.data_, tensor.capacity_) : view(tensor).extent();
+  }
+
   /// Whether `tensor` has this type already, or is dense with room for it.
   static bool fits(const Tensor& tensor, const TensorType& type);
 

@@ -73,10 +73,9 @@ void sort_nodes(Graph& graph) {
 
 void blame(const NodeInfo& node, const Error& error, std::string_view suffix) {
   if (!error.node().empty()) throw error;
-  const std::string op_type = quote(node.op_type);
   throw Error(error.code(),
-              message("node {} ({}): {}{}", quote(node.name), op_type.substr(1, op_type.size() - 2),
-                      error.what(), suffix),
+              message("node {} ({}): {}{}", quote(node.name), printable(node.op_type), error.what(),
+                      suffix),
               node.name);
 }
 

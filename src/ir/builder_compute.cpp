@@ -35,16 +35,8 @@ Shape appended(Shape shape, std::initializer_list<Index> extents) {
 
 // The number that fills a floating-point constant, if that is plain without evaluating anything.
 std::optional<double> Builder::uniform_float(const Value& x) const {
-  const Constant* constant = program_.constant(x.id).get();
-  if (constant == nullptr || !is_float(x.dtype)) return std::nullopt;
-  while (constant->type.count() != 1) {
-    const Recipe* recipe = constant->recipe();
-    if (recipe == nullptr || !is_logical(recipe->primitive) || recipe->operands.size() != 1) {
-      return std::nullopt;
-    }
-    constant = recipe->operands.front().get();
-  }
-  return evaluate(*constant, context_).view.load<double>(0);
+  if (!is_constant(x) || !is_float(x.dtype)) return std::nullopt;
+  return uniform_value(*program_.constant(x.id), context_);
 }
 
 // Applies `last` to the arguments. Uniform floats become part of the expression.

@@ -8,6 +8,10 @@
 namespace falconet {
 namespace {
 
+ConstantData data_of(const StoredTensor& tensor) {
+  return {HostView::dense(tensor.bytes.data.data(), tensor.type), tensor.bytes.owner};
+}
+
 // One evaluation, which computes each recipe of a shared chain once.
 class Evaluation {
  public:
@@ -21,9 +25,7 @@ class Evaluation {
 
  private:
   ConstantData compute(const Constant& constant) {
-    if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) {
-      return {HostView::dense(tensor->bytes.data.data(), tensor->type), tensor->bytes.owner};
-    }
+    if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
     const auto& recipe = std::get<Recipe>(constant.source);
     std::vector<HostView> inputs;
     inputs.reserve(recipe.operands.size());
@@ -56,7 +58,24 @@ class Evaluation {
 }  // namespace
 
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator) {
+  if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
   return Evaluation(evaluator).data(constant);
+}
+
+std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator) {
+  if (constant.type.count() == 1) return evaluate(constant, evaluator).view.load<double>(0);
+  const Recipe* recipe = constant.recipe();
+  if (recipe == nullptr || !is_logical(recipe->primitive) || recipe->operands.size() != 1) {
+    return std::nullopt;
+  }
+  return uniform_value(*recipe->operands.front(), evaluator);
+}
+
+ConstantPtr without_repeats(ConstantPtr constant) {
+  while (constant->recipe() && std::holds_alternative<Broadcast>(constant->recipe()->primitive)) {
+    constant = constant->recipe()->operands.front();
+  }
+  return constant;
 }
 
 }  // namespace falconet

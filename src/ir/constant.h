@@ -55,4 +55,10 @@ class Evaluator {
 /// Computes as little as it can: a logical step over stored bytes is only a view of them.
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator);
 
+/// The number that fills a constant, if that is plain from its recipe.
+std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator);
+
+/// The constant before any Broadcast that ends its recipe.
+ConstantPtr without_repeats(ConstantPtr constant);
+
 }  // namespace falconet

@@ -3,26 +3,6 @@
 #include "core/fail.h"
 
 namespace falconet {
-namespace {
-
-// A constant without its repetitions.
-ConstantPtr unbroadcast(ConstantPtr constant) {
-  while (constant->recipe() && std::holds_alternative<Broadcast>(constant->recipe()->primitive)) {
-    constant = constant->recipe()->operands.front();
-  }
-  return constant;
-}
-
-Axes order_for(Layout layout, int rank) {
-  Axes order = all_axes(rank);
-  if (layout == Layout::channels_last) {
-    order.erase(1);
-    order.push_back(1);
-  }
-  return order;
-}
-
-}  // namespace
 
 HostOperand::HostOperand(const Program& program, ValueId value, const CompileContext& context,
                          Layout layout)
@@ -34,23 +14,22 @@ HostOperand::HostOperand(const Program& program, ValueId value, const CompileCon
     byte_offset_ = view.offset * static_cast<Index>(size_of(dtype));
     return;
   }
-  const Axes order = order_for(layout, shape.rank());
-  ConstantPtr source = unbroadcast(program.constant(value));
-  const bool stays_contiguous =
-      shape.empty() || source->type.shape[order.back()] == shape[order.back()];
-  if (layout == Layout::dense || (layout != Layout::any && !stays_contiguous)) {
-    source = program.constant(value);
-  }
-  strides = strides_in_order(source->type.shape, order);
+  ConstantPtr source = without_repeats(program.constant(value));
+  const auto repeating_strides = [&] {
+    const Shape& stored = source->type.shape;
+    const View compact{.strides = strides_for(layout, stored)};
+    return view_of_output(Broadcast{}, stored, compact, shape).value().strides;
+  };
+  if (!satisfies(layout, shape, repeating_strides())) source = program.constant(value);
+  strides = repeating_strides();
+  const Strides stored_strides = strides_for(layout, source->type.shape);
   const PackedPtr copy = context.constants.packed(
-      source, message("strides {}", strides), context.evaluator, [&](const HostView& elements) {
+      source, message("strides {}", stored_strides), context.evaluator,
+      [&](const HostView& elements) {
         Memory memory(source->type.bytes());
-        copy_elements(elements, {memory.data(), dtype, elements.shape, strides});
+        copy_elements(elements, {memory.data(), dtype, elements.shape, stored_strides});
         return memory;
       });
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (source->type.shape[axis] != shape[axis]) strides[axis] = 0;
-  }
   constant_ = copy->memory.data();
   owner_ = copy;
 }

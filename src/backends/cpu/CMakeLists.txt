@@ -1,0 +1,1 @@
+target_sources(falconet PRIVATE backend.cpp)

@@ -1,0 +1,32 @@
+#include "passes/passes.h"
+
+#include <array>
+
+namespace falconet {
+
+std::span<const Optimization> all_optimizations() {
+  static constexpr std::array optimizations = {
+      Optimization{"recognize_normalization", recognize_normalization},
+      Optimization{"hoist_maps", hoist_maps},
+      Optimization{"simplify_views", simplify_views},
+      Optimization{"fold_padding", fold_padding},
+      Optimization{"fold_affine", fold_affine},
+      Optimization{"fuse_maps", fuse_maps},
+      Optimization{"recognize_activations", recognize_activations},
+      Optimization{"fuse_epilogues", fuse_epilogues},
+  };
+  return optimizations;
+}
+
+void run_passes(Program& program, const PassContext& context,
+                std::span<const Optimization> optimizations) {
+  remove_dead_steps(program);
+  for (const Optimization& optimization : optimizations) {
+    optimization.run(program, context);
+    remove_dead_steps(program);
+  }
+  lay_out(program, context);
+  plan_memory(program, context);
+}
+
+}  // namespace falconet

@@ -1,0 +1,69 @@
+// Rebuilds a program step by step, letting a rule replace the steps that it recognises.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "ir/builder.h"
+
+namespace falconet {
+
+class Rewriter {
+ public:
+  /// Gives the value that replaces the step's one output, or nothing to keep the step. The step's
+  /// inputs have been replaced already. What it leaves unread is removed later.
+  using Rule = FunctionRef<std::optional<Value>(Rewriter&, const Step&)>;
+
+  static void apply(Program& program, BuildContext& context, Rule rule);
+
+  const Program& program() const { return program_; }
+  Builder& builder() { return builder_; }
+  Value value(ValueId id) const { return builder_.value(id); }
+
+  /// Null for an input or a constant. The pointer lasts until the builder next emits a step.
+  const Step* producer(ValueId id) const;
+
+  /// The producer, if it is a `Kind`.
+  template <typename Kind>
+  const Step* producer_if(ValueId id) const {
+    const Step* step = producer(id);
+    return step != nullptr && step->as<Kind>() != nullptr ? step : nullptr;
+  }
+
+  bool has_one_reader(ValueId id) const { return id < readers_.size() && readers_[id] == 1; }
+
+  /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
+  Value emit_again(Step step);
+
+ private:
+  Rewriter(Program& program, BuildContext& context);
+  void record_new_steps(const Step& origin);
+
+  Program& program_;
+  Builder builder_;
+  std::vector<std::size_t> readers_;
+  std::vector<std::size_t> producers_;
+  std::size_t recorded_steps_ = 0;
+};
+
+/// The one operation of a Map that has not been fused yet.
+struct Operation {
+  /// An input of the step, or a number.
+  struct Argument {
+    std::optional<ValueId> value;
+    double number = 0;
+  };
+
+  /// Nothing for a null step, or one of another kind.
+  static std::optional<Operation> of(const Step* step);
+
+  Op op = Op::operand;
+  std::array<Argument, 3> arguments{};
+};
+
+/// A constant as a vector along `axis`, if it only repeats along the others. Its recipe does not
+/// depend on the other axes' extents, so weights that it is folded into stay packed.
+std::optional<Value> constant_along(Builder& b, const Program& program, ValueId value, Index axis);
+
+}  // namespace falconet

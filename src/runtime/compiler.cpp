@@ -1,0 +1,64 @@
+#include "runtime/compiler.h"
+
+#include <algorithm>
+
+#include "backends/reference/compute.h"
+#include "core/tensor_access.h"
+#include "runtime/slot.h"
+
+namespace falconet {
+namespace {
+
+// Up to this many elements, the reference loops finish before a program would be compiled.
+constexpr Index small_constant_count = 2048;
+
+bool is_small(std::span<const HostView> views) {
+  return std::all_of(views.begin(), views.end(),
+                     [](const HostView& view) { return view.count() <= small_constant_count; });
+}
+
+}  // namespace
+
+Target::Target(std::shared_ptr<const Backend> device) : backend(std::move(device)) {
+  if (!backend->wants_optimization()) return;
+  optimizations = all_optimizations();
+  share_memory = true;
+}
+
+std::unique_ptr<Executable> Compiler::compile(Program& program) {
+  run_passes(program, {*this, *target_.backend, target_.share_memory}, target_.optimizations);
+  return target_.backend->compile(program, {constants(), *this, call_.deadline, call_.team.size()});
+}
+
+void Compiler::evaluate(const Primitive& primitive, std::span<const HostView> inputs,
+                        std::span<const HostView> outputs) {
+  // Data movement goes to the reference at any size: it needs no copy of a large table first.
+  const bool only_moves = is_logical(primitive) || std::holds_alternative<Gather>(primitive);
+  if (only_moves || (is_small(inputs) && is_small(outputs))) {
+    reference::compute(primitive, {inputs, outputs, call_.deadline});
+    return;
+  }
+
+  Program program;
+  Builder b(program, *this);
+  std::vector<Tensor> copies;
+  std::vector<Value> values;
+  std::vector<std::byte*> operands;
+  for (HostView input : inputs) {
+    const Shape shape = input.shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (input.strides[axis] == 0) input.shape[axis] = std::min<Index>(shape[axis], 1);
+    }
+    values.push_back(b.broadcast(b.input(input.type()), shape));
+    operands.push_back(TensorAccess::view(copies.emplace_back(copy_of(input))).data);
+  }
+  std::vector<TensorType> types;
+  for (const HostView& output : outputs) {
+    types.push_back(output.type());
+    operands.push_back(output.data);
+  }
+  for (const Value& result : b.emit(primitive, values, types)) program.outputs.push_back(result.id);
+  Workspace().run(program, *compile(program), operands, {call_.team, call_.deadline});
+}
+
+}  // namespace falconet

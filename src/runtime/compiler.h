@@ -1,0 +1,46 @@
+// Takes lowered programs through the passes to a back end, and evaluates constants on the way.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "ir/builder.h"
+#include "passes/passes.h"
+#include "runtime/workspace.h"
+
+namespace falconet {
+
+/// How a session's programs are compiled. Its clones share all of it.
+struct Target {
+  /// Optimizes as far as the back end wants. Tests switch passes off one by one.
+  explicit Target(std::shared_ptr<const Backend> device);
+
+  std::shared_ptr<const Backend> backend;
+  std::shared_ptr<ConstantPool> constants = std::make_shared<ConstantPool>();
+  std::span<const Optimization> optimizations;
+  bool share_memory = false;
+  bool allow_fallback = true;
+};
+
+/// Lives for one call.
+class Compiler : public BuildContext {
+ public:
+  Compiler(const Target& target, const Call& call) : target_(target), call_(call) {}
+
+  /// `program` must stay where it is for as long as the result lives.
+  std::unique_ptr<Executable> compile(Program& program);
+
+  ConstantPool& constants() final { return *target_.constants; }
+  void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
+                std::span<const HostView> outputs) final;
+  /// Only a stage has inputs to read.
+  HostView read_input(std::size_t /*number*/) override { throw ValueNotReady{}; }
+
+  const Call& call() const { return call_; }
+
+ private:
+  const Target& target_;
+  const Call& call_;
+};
+
+}  // namespace falconet

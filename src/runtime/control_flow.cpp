@@ -1,0 +1,297 @@
+#include "runtime/control_flow.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/fail.h"
+#include "core/tensor_access.h"
+#include "runtime/stack.h"
+
+namespace falconet {
+namespace {
+
+// Index `position` along `axis`, which is dropped.
+HostView pick(const HostView& view, Index axis, Index position) {
+  return {view.address(position * view.strides[axis]), view.dtype, without(view.shape, axis),
+          without(view.strides, axis)};
+}
+
+Index entry_or_zero(std::span<const Index> list, std::size_t position) {
+  return position < list.size() ? list[position] : 0;
+}
+
+class Driver {
+ public:
+  Driver(const GraphNode& node, GraphRunner& outer, const Call& call)
+      : node_(node),
+        attributes_(node, {}, unused_),
+        outer_(outer),
+        call_(call),
+        evaluator_(outer.target(), call) {}
+
+  void run_if();
+  void run_loop();
+  void run_scan();
+  void run_batched_scan();
+  void run_sequence_map();
+
+ private:
+  struct Scanned {
+    HostView elements;
+    Index axis;
+    bool reversed;
+  };
+
+  bool has_input(std::size_t number) const {
+    return number < node_.inputs.size() && node_.inputs[number] != omitted;
+  }
+
+  const Slot& input(std::size_t number) const {
+    if (!has_input(number)) fail(ErrorCode::invalid_model, "input {} is missing", number);
+    return outer_.slot(node_.inputs[number]);
+  }
+
+  void set_output(std::size_t number, Slot slot) const {
+    if (number < node_.outputs.size() && node_.outputs[number] != omitted) {
+      outer_.slot(node_.outputs[number]) = std::move(slot);
+    }
+  }
+
+  void set_output(std::size_t number, Tensor tensor) const {
+    set_output(number, Slot{Item::Kind::tensor, {{std::move(tensor)}}});
+  }
+
+  // A body must see carried values as data, or it would be planned again for each new constant.
+  Slot as_data(Slot slot) {
+    for (Datum& datum : slot.data) {
+      if (datum.constant) datum = {copy_of(elements_of(datum, evaluator_).view)};
+    }
+    return slot;
+  }
+
+  Tensor tensor_in(const Slot& slot) {
+    if (slot.kind != Item::Kind::tensor) fail(ErrorCode::invalid_model, "expected a tensor");
+    const Datum& datum = slot.data.front();
+    return datum.constant ? copy_of(elements_of(datum, evaluator_).view) : datum.tensor;
+  }
+
+  Index scalar_in(const Slot& slot) {
+    const Tensor tensor = tensor_in(slot);
+    if (tensor.element_count() != 1) {
+      fail(ErrorCode::invalid_argument, "a count or condition has shape {}", tensor.shape());
+    }
+    return TensorAccess::view(tensor).load<Index>(0);
+  }
+
+  GraphRunner& enter(std::string_view name, std::size_t inputs, std::size_t least_outputs) const {
+    const Subgraph& subgraph = node_.subgraph(name);
+    if (subgraph.graph->inputs.size() != inputs || subgraph.graph->outputs.size() < least_outputs) {
+      fail(ErrorCode::invalid_model, "the graph {} must have {} inputs and {} outputs", quote(name),
+           inputs, least_outputs);
+    }
+    return outer_.enter(subgraph);
+  }
+
+  static void feed(GraphRunner& body, std::size_t number, const HostView& elements) {
+    const Tensor& tensor = body.make_tensor(body.graph().inputs[number], elements.type());
+    copy_elements(elements, TensorAccess::view(tensor));
+  }
+
+  static std::vector<Stack> stacks_for(const GraphRunner& body, std::size_t first_output) {
+    const std::vector<ValueInfo>& declared = body.graph().declared_outputs;
+    return {declared.begin() + static_cast<Index>(first_output), declared.end()};
+  }
+
+  void iterate(GraphRunner& body, std::size_t first_input, std::size_t first_output,
+               std::vector<Slot>& carried, std::vector<Stack>& stacks);
+  std::vector<Stack> scan(GraphRunner& body, std::vector<Slot>& states,
+                          std::span<const Scanned> inputs, Index length);
+  std::size_t scan_state_count(std::size_t first_input) const;
+
+  const GraphNode& node_;
+  NodeResults unused_;
+  Node attributes_;
+  GraphRunner& outer_;
+  const Call& call_;
+  Compiler evaluator_;
+};
+
+void Driver::run_if() {
+  const bool condition = scalar_in(input(0)) != 0;
+  GraphRunner& branch = enter(condition ? "then_branch" : "else_branch", 0, node_.outputs.size());
+  branch.run(call_);
+  for (std::size_t i = 0; i < node_.outputs.size(); ++i) set_output(i, branch.output(i));
+}
+
+// Runs the body once. The carried values go in and come out at these positions, and the outputs
+// after them are stacked.
+void Driver::iterate(GraphRunner& body, std::size_t first_input, std::size_t first_output,
+                     std::vector<Slot>& carried, std::vector<Stack>& stacks) {
+  call_.deadline.check();
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    body.slot(body.graph().inputs[first_input + i]) = std::move(carried[i]);
+  }
+  body.run(call_);
+  std::size_t output = first_output;
+  for (Slot& slot : carried) slot = as_data(body.output(output++));
+  for (Stack& stack : stacks) stack.push(TensorAccess::view(tensor_in(body.output(output++))));
+}
+
+void Driver::run_loop() {
+  const Index trips = has_input(0) ? scalar_in(input(0)) : std::numeric_limits<Index>::max();
+  bool condition = !has_input(1) || scalar_in(input(1)) != 0;
+  // With only a trip count, the specification ignores the body's condition.
+  const bool counts_only = has_input(0) && !has_input(1);
+  std::vector<Slot> carried;
+  for (std::size_t i = 2; i < node_.inputs.size(); ++i) carried.push_back(as_data(input(i)));
+  GraphRunner& body =
+      enter("body", carried.size() + 2, std::max(carried.size(), node_.outputs.size()) + 1);
+  std::vector<Stack> stacks = stacks_for(body, carried.size() + 1);
+
+  for (Index trip = 0; trip < trips && (condition || counts_only); ++trip) {
+    feed(body, 0, HostView::dense(&trip, {DType::i64, {}}));
+    feed(body, 1, HostView::dense(&condition, {DType::boolean, {}}));
+    iterate(body, 2, 1, carried, stacks);
+    condition = scalar_in(body.output(0)) != 0;
+  }
+  std::size_t output = 0;
+  for (Slot& slot : carried) set_output(output++, std::move(slot));
+  for (const Stack& stack : stacks) set_output(output++, stack.finish());
+}
+
+std::size_t Driver::scan_state_count(std::size_t first_input) const {
+  const Index scanned = attributes_.integer("num_scan_inputs");
+  const Index given = std::ssize(node_.inputs) - static_cast<Index>(first_input);
+  if (scanned < 1 || scanned > given) {
+    fail(ErrorCode::invalid_model, "num_scan_inputs is {}, with {} inputs", scanned, given);
+  }
+  return static_cast<std::size_t>(given - scanned);
+}
+
+std::vector<Stack> Driver::scan(GraphRunner& body, std::vector<Slot>& states,
+                                std::span<const Scanned> inputs, Index length) {
+  std::vector<Stack> stacks = stacks_for(body, states.size());
+  for (const Scanned& scanned : inputs) {
+    if (scanned.elements.shape[scanned.axis] != inputs[0].elements.shape[inputs[0].axis]) {
+      fail(ErrorCode::invalid_argument, "the scanned inputs {} and {} differ in length",
+           inputs[0].elements.shape, scanned.elements.shape);
+    }
+  }
+  for (Index step = 0; step < length; ++step) {
+    std::size_t number = states.size();
+    for (const auto& [elements, axis, reversed] : inputs) {
+      feed(body, number++, pick(elements, axis, reversed ? length - 1 - step : step));
+    }
+    iterate(body, 0, 0, states, stacks);
+  }
+  return stacks;
+}
+
+void Driver::run_scan() {
+  const std::size_t state_count = scan_state_count(0);
+  std::vector<Slot> states;
+  for (std::size_t i = 0; i < state_count; ++i) states.push_back(as_data(input(i)));
+  std::vector<Tensor> tensors;
+  std::vector<Scanned> inputs;
+  for (std::size_t i = 0; state_count + i < node_.inputs.size(); ++i) {
+    const HostView view =
+        TensorAccess::view(tensors.emplace_back(tensor_in(input(state_count + i))));
+    const Index axis = entry_or_zero(attributes_.integers("scan_input_axes"), i);
+    inputs.push_back({view, checked_axis(axis, view.shape.rank()),
+                      entry_or_zero(attributes_.integers("scan_input_directions"), i) != 0});
+  }
+  GraphRunner& body =
+      enter("body", node_.inputs.size(), std::max(state_count, node_.outputs.size()));
+  const std::vector stacks = scan(body, states, inputs, inputs[0].elements.shape[inputs[0].axis]);
+
+  for (std::size_t i = 0; i < state_count; ++i) set_output(i, std::move(states[i]));
+  for (std::size_t i = 0; i < stacks.size(); ++i) {
+    const Index axis = entry_or_zero(attributes_.integers("scan_output_axes"), i);
+    const Index direction = entry_or_zero(attributes_.integers("scan_output_directions"), i);
+    set_output(state_count + i, stacks[i].finish(axis, direction != 0));
+  }
+}
+
+// Opset 8: every tensor has a batch axis first, and input 0 may give each sample's length.
+void Driver::run_batched_scan() {
+  const std::size_t state_count = scan_state_count(1);
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 1; i < node_.inputs.size(); ++i) tensors.push_back(tensor_in(input(i)));
+  const Shape last = tensors.back().shape();
+  const Index longest = last[checked_axis(1, last.rank())];
+  const std::vector lengths = has_input(0)
+                                  ? TensorAccess::view(tensor_in(input(0))).to_vector<Index>()
+                                  : std::vector(static_cast<std::size_t>(last[0]), longest);
+  GraphRunner& body = enter("body", tensors.size(), std::max(state_count, node_.outputs.size()));
+  std::vector<Stack> results = stacks_for(body, 0);
+
+  Index sample = 0;
+  for (const Index length : lengths) {
+    std::vector<Slot> states;
+    std::vector<Scanned> inputs;
+    for (const Tensor& tensor : tensors) {
+      const Shape& shape = tensor.shape();
+      if (shape.empty() || shape[0] != std::ssize(lengths) || length < 0 || length > longest) {
+        fail(ErrorCode::invalid_argument, "the lengths do not fit an input of shape {}", shape);
+      }
+      const HostView view = pick(TensorAccess::view(tensor), 0, sample);
+      if (states.size() < state_count) {
+        states.emplace_back().set({copy_of(view)});
+      } else {
+        const Index direction = entry_or_zero(attributes_.integers("directions"), inputs.size());
+        inputs.push_back({view, checked_axis(0, view.shape.rank()), direction != 0});
+      }
+    }
+    std::vector<Stack> stacks = scan(body, states, inputs, length);
+    auto result = results.begin();
+    for (const Slot& state : states) result++->push(TensorAccess::view(tensor_in(state)));
+    for (Stack& stack : stacks) {
+      stack.pad_to(longest);
+      result++->push(TensorAccess::view(stack.finish()));
+    }
+    ++sample;
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) set_output(i, results[i].finish());
+}
+
+void Driver::run_sequence_map() {
+  GraphRunner& body = enter("body", node_.inputs.size(), node_.outputs.size());
+  const std::size_t length = input(0).data.size();
+  std::vector<Slot> results(node_.outputs.size(), Slot{Item::Kind::sequence, {}});
+  for (std::size_t position = 0; position < length; ++position) {
+    call_.deadline.check();
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i) {
+      const Slot& given = input(i);
+      const bool is_sequence = given.kind == Item::Kind::sequence;
+      if (given.data.size() != (is_sequence ? length : 1)) {
+        fail(ErrorCode::invalid_argument, "input {} does not have {} elements", i, length);
+      }
+      body.slot(body.graph().inputs[i]).set(given.data[is_sequence ? position : 0]);
+    }
+    body.run(call_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i].data.push_back({tensor_in(body.output(i))});
+    }
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) set_output(i, std::move(results[i]));
+}
+
+}  // namespace
+
+void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
+  if (call.observer != nullptr) call.observer->node_entered(node.info);
+  const std::string& kind = node.info.op_type;
+  try {
+    Driver driver(node, runner, call);
+    if (kind == "If") return driver.run_if();
+    if (kind == "Loop") return driver.run_loop();
+    if (kind == "SequenceMap") return driver.run_sequence_map();
+    return node.opset < 9 ? driver.run_batched_scan() : driver.run_scan();
+  } catch (const Error& error) {
+    // When time runs out in a loop, the loop is what is stuck, whichever step was running.
+    const bool stopped = error.code() == ErrorCode::timeout || error.code() == ErrorCode::cancelled;
+    blame(node.info, stopped && kind != "If" ? Error(error.code(), error.what()) : error);
+  }
+}
+
+}  // namespace falconet

@@ -1,0 +1,11 @@
+// Runs the nodes that have subgraphs: If, Loop, Scan and SequenceMap. Nothing is unrolled.
+#pragma once
+
+#include "runtime/graph_runner.h"
+
+namespace falconet {
+
+/// Reads the node's inputs from the runner's slots, and sets its outputs there.
+void drive(const GraphNode& node, GraphRunner& runner, const Call& call);
+
+}  // namespace falconet

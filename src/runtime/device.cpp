@@ -1,0 +1,35 @@
+#include "falconet/device.h"
+
+#include "backends/cpu/backend.h"
+#include "backends/reference/backend.h"
+#include "core/fail.h"
+
+namespace falconet {
+
+Device Device::open(std::string_view name, const DeviceOptions& options) {
+  Device device;
+  if (name == "cpu") {
+    device.backend_ = cpu::make_backend(options.max_isa);
+  } else if (name == "reference") {
+    device.backend_ = reference::make_backend();
+  } else {
+    std::string present;
+    for (const std::string& known : available()) present += (present.empty() ? "" : ", ") + known;
+    fail(ErrorCode::device, "there is no device {}; those present are {}", quote(name), present);
+  }
+  return device;
+}
+
+std::vector<std::string> Device::available() {
+  return {"cpu", "reference"};
+}
+
+std::string Device::name() const {
+  return backend_ ? backend_->name() : "cpu";
+}
+
+std::vector<std::string> Device::available_isas() {
+  return cpu::available_isas();
+}
+
+}  // namespace falconet

@@ -1,0 +1,145 @@
+#include "runtime/engine.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/platform/processor.h"
+#include "core/tensor_access.h"
+#include "runtime/binding.h"
+#include "runtime/model_errors.h"
+
+namespace falconet {
+namespace {
+
+// Appends the extra outputs to `declared`, and gives the names of all.
+std::vector<NameId> add_outputs(const Graph& graph, std::span<const std::string> extra,
+                                std::vector<ValueInfo>& declared) {
+  std::vector<NameId> names = graph.outputs;
+  for (const std::string& name : extra) {
+    const auto found = std::find(graph.names.begin(), graph.names.end(), name);
+    if (found == graph.names.end()) {
+      fail(ErrorCode::invalid_argument, "the model has no value named {}", quote(name));
+    }
+    const auto id = static_cast<NameId>(found - graph.names.begin());
+    if (std::find(names.begin(), names.end(), id) != names.end()) continue;
+    names.push_back(id);
+    declared.push_back({.name = name});
+  }
+  return names;
+}
+
+}  // namespace
+
+Engine::Engine(Setup setup)
+    : setup_(std::move(setup)),
+      state_(setup_.target),
+      outputs_(setup_.model->graph.declared_outputs),
+      runner_(state_, setup_.model->graph,
+              add_outputs(setup_.model->graph, setup_.extra_outputs, outputs_),
+              sample_sizes_are_fixed(setup_.model->inputs)) {}
+
+void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
+  const std::unique_ptr<GraphRunner, void (*)(GraphRunner*)> clear_at_exit(
+      &runner_, [](GraphRunner* runner) { runner->clear(); });
+  name_model_in_errors(setup_.model->name, [&] {
+    const Deadline deadline(options);
+    if (pool_->is_inherited()) pool_ = ThreadPool::shared();
+    const ThreadPool::Lease lease(*pool_, setup_.threads);
+    std::optional<platform::FlushDenormals> flush;
+    if (setup_.target.backend->wants_optimization()) flush.emplace();
+    work({lease.team(), deadline, options.observer});
+  });
+}
+
+void Engine::prepare(std::span<const InputShape> shapes, const RunOptions& options) {
+  within_call(options, [&](const Call& call) {
+    const ModelFile& model = *setup_.model;
+    for (const InputShape& given : shapes) find_declared(model.inputs, given.name, "input");
+    for (std::size_t i = 0; i < model.inputs.size(); ++i) {
+      const ValueInfo& input = model.inputs[i];
+      if (input.is_sequence || input.is_optional) return;  // Shapes do not describe these.
+      const Shape shape = shape_to_prepare(input, shapes);
+      runner_.slot(model.graph.inputs[i]).set({Tensor::zeros(input.dtype, shape)});
+    }
+    runner_.prepare(call);
+  });
+}
+
+void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
+                 const RunOptions& options) {
+  within_call(options, [&](const Call& call) {
+    check_inputs(setup_.model->inputs, inputs);
+    check_outputs(outputs_, outputs, inputs);
+    for (const Input& input : inputs) bind(input);
+    for (const Output& output : outputs) {
+      if (output.tensor == nullptr) continue;
+      runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
+    }
+    runner_.run(call);
+    for (const Output& output : outputs) deliver(output, call);
+  });
+}
+
+void Engine::bind(const Input& input) {
+  const ModelFile& model = *setup_.model;
+  const NameId name = model.graph.inputs[find_declared(model.inputs, input.name, "input")];
+  Slot& slot = runner_.slot(name);
+  if (input.sequence != nullptr) {
+    slot.kind = Item::Kind::sequence;
+    for (const Tensor& tensor : *input.sequence) {
+      slot.data.push_back(
+          {is_dense_and_aligned(tensor) ? tensor : copy_of(TensorAccess::view(tensor))});
+    }
+  } else if (!*input.tensor) {
+    slot.clear();
+  } else if (is_dense_and_aligned(*input.tensor)) {
+    slot.set({*input.tensor});
+  } else {
+    const HostView given = TensorAccess::view(*input.tensor);
+    copy_elements(given, TensorAccess::view(runner_.make_tensor(name, given.type())));
+  }
+}
+
+void Engine::deliver(const Output& output, const Call& call) {
+  const Slot& slot = runner_.output(find_declared(outputs_, output.name, "output"));
+  Compiler evaluator(state_.target, call);
+  if (slot.kind != Item::Kind::nothing &&
+      (slot.kind == Item::Kind::sequence) != (output.sequence != nullptr)) {
+    fail(ErrorCode::invalid_argument, "output {} is a {}", quote(output.name),
+         slot.kind == Item::Kind::sequence ? "sequence" : "tensor");
+  }
+  if (output.sequence != nullptr) {
+    Sequence copies;
+    for (const Datum& datum : slot.data)
+      copies.push_back(copy_of(elements_of(datum, evaluator).view));
+    *output.sequence = std::move(copies);
+  } else if (slot.kind == Item::Kind::nothing) {
+    *output.tensor = {};
+  } else {
+    const ConstantData result = elements_of(slot.data.front(), evaluator);
+    TensorAccess::resize(*output.tensor, result.view.type());
+    const HostView destination = TensorAccess::view(*output.tensor);
+    if (destination.data != result.view.data) copy_elements(result.view, destination);
+  }
+}
+
+void Engine::trim() {
+  runner_.trim();
+  state_.workspace = {};
+}
+
+SessionReport Engine::report() const {
+  const Target& target = state_.target;
+  SessionReport report;
+  report.device = target.backend->name();
+  report.isa = target.backend->isa();
+  report.threads = setup_.threads;
+  for (const auto& [node, fallback] : state_.fallbacks) report.fallbacks.push_back(fallback);
+  report.weight_bytes = target.constants->packed_bytes();
+  report.working_bytes = state_.workspace.bytes();
+  report.plans_made = state_.plans_made;
+  report.weights_packed = target.constants->packing_count();
+  return report;
+}
+
+}  // namespace falconet

@@ -1,0 +1,47 @@
+// What a Session does: binds the caller's tensors to the main graph, and runs it on a team.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "core/thread_pool.h"
+#include "runtime/graph_runner.h"
+
+namespace falconet {
+
+class Engine {
+ public:
+  struct Setup {
+    std::shared_ptr<const ModelFile> model;
+    Target target;
+    int threads = 1;
+    std::vector<std::string> extra_outputs{};
+  };
+
+  explicit Engine(Setup setup);
+
+  const Setup& setup() const { return setup_; }
+  const std::vector<ValueInfo>& outputs() const { return outputs_; }
+
+  void prepare(std::span<const InputShape> shapes, const RunOptions& options);
+  void run(std::span<const Input> inputs, std::span<const Output> outputs,
+           const RunOptions& options);
+  void trim();
+  SessionReport report() const;
+
+ private:
+  void within_call(const RunOptions& options, FunctionRef<void(const Call&)> work);
+  void bind(const Input& input);
+  void deliver(const Output& output, const Call& call);
+
+  Setup setup_;
+  SessionState state_;
+  std::vector<ValueInfo> outputs_;
+  GraphRunner runner_;
+  std::shared_ptr<ThreadPool> pool_ = ThreadPool::shared();
+};
+
+}  // namespace falconet

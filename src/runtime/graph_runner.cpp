@@ -1,0 +1,173 @@
+#include "runtime/graph_runner.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/log.h"
+#include "core/tensor_access.h"
+#include "runtime/control_flow.h"
+#include "runtime/stage_planner.h"
+
+namespace falconet {
+namespace {
+
+// A loop reads one while it writes the other. A trimmed result has its padded form and its count.
+constexpr std::size_t reusable_tensors_per_name = 4;
+
+void note_fallbacks(SessionState& session, const Executable& executable) {
+  for (Fallback& fallback : executable.fallbacks()) {
+    const std::string text = message("node {} cannot run on {}: {}", quote(fallback.node),
+                                     session.target.backend->name(), fallback.reason);
+    if (!session.target.allow_fallback) throw Error(ErrorCode::unsupported, text, fallback.node);
+    const std::string node = fallback.node;
+    if (session.fallbacks.emplace(node, std::move(fallback)).second) {
+      log_message(LogLevel::warning, text);
+    }
+  }
+}
+
+}  // namespace
+
+GraphRunner::GraphRunner(SessionState& session, const Graph& graph, std::vector<NameId> outputs,
+                         bool sizes_are_fixed)
+    : session_(session),
+      schedule_(graph, std::move(outputs)),
+      sizes_are_fixed_(sizes_are_fixed),
+      frame_(graph.names.size()),
+      destinations_(graph.names.size()),
+      reusable_(graph.names.size()),
+      stages_(schedule_.entries.size()) {
+  for (const auto& [name, tensor] : graph.initializers) {
+    frame_[name].set({.constant = session.target.constants->stored(tensor)});
+  }
+}
+
+void GraphRunner::send_output_to(std::size_t number, Tensor& tensor) {
+  destinations_[schedule_.outputs[number]] = &tensor;
+}
+
+Tensor GraphRunner::reusable_tensor(NameId name, const TensorType& type) {
+  std::vector<Tensor>& tensors = reusable_[name];
+  const auto idle = std::find_if(tensors.begin(), tensors.end(), TensorAccess::is_sole_owner);
+  if (idle != tensors.end()) {
+    TensorAccess::resize(*idle, type);
+    return *idle;
+  }
+  Tensor fresh = Tensor::uninitialized(type.dtype, type.shape);
+  if (tensors.size() < reusable_tensors_per_name) tensors.push_back(fresh);
+  return fresh;
+}
+
+const Tensor& GraphRunner::make_tensor(NameId name, const TensorType& type) {
+  frame_[name].clear();
+  frame_[name].set({reusable_tensor(name, type)});
+  return frame_[name].data.front().tensor;
+}
+
+void GraphRunner::run(const Call& call) {
+  for (std::size_t place = 0; place < schedule_.entries.size();) {
+    const Stage& stage = *find_or_plan(place, call, /*has_data=*/true);
+    run_stage(stage, call);
+    place = stage.end;
+    if (stage.end_is_driven) drive(*schedule_.entries[place++].node, *this, call);
+  }
+}
+
+void GraphRunner::prepare(const Call& call) {
+  if (schedule_.entries.empty()) return;
+  if (const Stage* stage = find_or_plan(0, call, /*has_data=*/false)) {
+    session_.workspace.reserve(stage->program, stage->executable->scratch(), call.team.size());
+  }
+}
+
+// Null only without data, when not even the first node can be lowered.
+const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool has_data) {
+  if (const Stage* known = stages_[place].find(frame_)) return known;
+  const StageRequest request{schedule_, frame_, place, sizes_are_fixed_ && place == 0, has_data};
+  std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
+  if (stage->end == place && !stage->end_is_driven) return nullptr;
+  note_fallbacks(session_, *stage->executable);
+  ++session_.plans_made;
+  return &stages_[place].add(std::move(stage));
+}
+
+void GraphRunner::run_stage(const Stage& stage, const Call& call) {
+  operands_.clear();
+  for (const auto& [name, position] : stage.inputs) {
+    operands_.push_back(TensorAccess::view(frame_[name].data[position].tensor).data);
+  }
+  for (const Stage::Result& result : stage.results) bind_result(result, stage.program);
+  session_.workspace.run(stage.program, *stage.executable, operands_, call);
+  for (const Stage::Result& result : stage.results) {
+    if (result.trim_axis) cut_to_size(result);
+  }
+}
+
+void GraphRunner::bind_result(const Stage::Result& result, const Program& program) {
+  Slot& slot = frame_[result.name];
+  slot.clear();
+  slot.kind = result.kind;
+  const bool is_plain = result.kind == Item::Kind::tensor && !result.trim_axis;
+  Tensor* destination = is_plain ? destinations_[result.name] : nullptr;
+
+  const auto bind_next_output = [&] {
+    const TensorType& type =
+        program.type(program.outputs[operands_.size() - program.inputs.size()]);
+    if (destination != nullptr) TensorAccess::resize(*destination, type);
+    const bool direct = destination != nullptr && is_dense_and_aligned(*destination);
+    slot.data.push_back({direct ? *destination : reusable_tensor(result.name, type)});
+    operands_.push_back(TensorAccess::view(slot.data.back().tensor).data);
+  };
+  for (const Stage::Product& product : result.products) {
+    if (product.constant) {
+      slot.data.push_back({.constant = product.constant});
+    } else if (product.passed_on) {
+      slot.data.push_back(frame_[product.passed_on->name].data[product.passed_on->position]);
+    } else {
+      bind_next_output();
+    }
+  }
+  if (result.trim_axis) bind_next_output();
+}
+
+// The slot holds the padded tensor, then its real extent.
+void GraphRunner::cut_to_size(const Stage::Result& result) {
+  Slot& slot = frame_[result.name];
+  HostView kept = TensorAccess::view(slot.data[0].tensor);
+  const auto count = TensorAccess::view(slot.data[1].tensor).load<Index>(0);
+  ensure(count >= 0 && count <= kept.shape[*result.trim_axis], "a result fits its padded form");
+  kept.shape[*result.trim_axis] = count;
+  Tensor tensor = reusable_tensor(result.name, kept.type());
+  copy_elements(kept, TensorAccess::view(tensor));
+  slot.set({std::move(tensor)});
+}
+
+GraphRunner& GraphRunner::enter(const Subgraph& subgraph) {
+  const Graph& inner = *subgraph.graph;
+  std::unique_ptr<GraphRunner>& runner = subgraphs_[&inner];
+  if (!runner) runner = std::make_unique<GraphRunner>(session_, inner, inner.outputs, false);
+  for (std::size_t i = 0; i < inner.captures.size(); ++i) {
+    runner->slot(inner.captures[i]) = frame_[subgraph.captured[i]];
+  }
+  return *runner;
+}
+
+void GraphRunner::clear() {
+  for (NameId name = 0; name < frame_.size(); ++name) {
+    if (schedule_.initializers[name] == nullptr) frame_[name].clear();
+  }
+  for (const NameId output : schedule_.outputs) destinations_[output] = nullptr;
+  for (const auto& [graph, runner] : subgraphs_) {
+    if (runner) runner->clear();
+  }
+}
+
+void GraphRunner::trim() {
+  for (StageCache& cache : stages_) cache.trim();
+  for (std::vector<Tensor>& tensors : reusable_) tensors.clear();
+  for (const auto& [graph, runner] : subgraphs_) {
+    if (runner) runner->trim();
+  }
+}
+
+}  // namespace falconet

@@ -1,0 +1,71 @@
+// Runs one graph, stage by stage, planning those that it has not met before.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/compiler.h"
+#include "runtime/schedule.h"
+#include "runtime/stage.h"
+
+namespace falconet {
+
+/// What all the graphs of one session share.
+struct SessionState {
+  explicit SessionState(Target compiled_for) : target(std::move(compiled_for)) {}
+
+  Target target;
+  Workspace workspace;
+  std::int64_t plans_made = 0;
+  std::map<std::string, Fallback> fallbacks;  ///< By node.
+};
+
+class GraphRunner {
+ public:
+  GraphRunner(SessionState& session, const Graph& graph, std::vector<NameId> outputs,
+              bool sizes_are_fixed);
+
+  const Graph& graph() const { return schedule_.graph; }
+  const Target& target() const { return session_.target; }
+  Slot& slot(NameId name) { return frame_[name]; }
+  const Slot& output(std::size_t number) const { return frame_[schedule_.outputs[number]]; }
+
+  /// Has the next run compute an output straight into the caller's tensor, where it can.
+  void send_output_to(std::size_t number, Tensor& tensor);
+
+  /// Makes `name` a tensor of this type whose elements are yet to be written. Its memory is reused
+  /// from run to run.
+  const Tensor& make_tensor(NameId name, const TensorType& type);
+
+  /// The inputs' slots are set before, and the outputs' slots read after.
+  void run(const Call& call);
+  /// Plans the first stage, from the shapes in the inputs' slots.
+  void prepare(const Call& call);
+
+  /// The runner of a subgraph of one of this graph's nodes, with its captured values in place.
+  GraphRunner& enter(const Subgraph& subgraph);
+
+  /// Lets go of every value of the last run, the caller's tensors among them.
+  void clear();
+  void trim();
+
+ private:
+  const Stage* find_or_plan(std::size_t place, const Call& call, bool has_data);
+  void run_stage(const Stage& stage, const Call& call);
+  void bind_result(const Stage::Result& result, const Program& program);
+  void cut_to_size(const Stage::Result& result);
+  Tensor reusable_tensor(NameId name, const TensorType& type);
+
+  SessionState& session_;
+  Schedule schedule_;
+  bool sizes_are_fixed_;
+  Frame frame_;
+  std::vector<Tensor*> destinations_;          // By name.
+  std::vector<std::vector<Tensor>> reusable_;  // By name.
+  std::vector<StageCache> stages_;             // By first entry.
+  std::vector<std::byte*> operands_;
+  std::map<const Graph*, std::unique_ptr<GraphRunner>> subgraphs_;
+};
+
+}  // namespace falconet

@@ -1,0 +1,32 @@
+#include "runtime/schedule.h"
+
+#include <algorithm>
+
+namespace falconet {
+
+Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
+    : graph(source),
+      outputs(std::move(wanted)),
+      needed_until(source.names.size()),
+      initializers(source.names.size()) {
+  std::vector<bool> needed(graph.names.size());
+  for (const NameId output : outputs) needed[output] = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto is_needed = [&](NameId name) { return name != omitted && needed[name]; };
+    if (std::none_of(node->outputs.begin(), node->outputs.end(), is_needed)) continue;
+    for (const NameId name : node->reads()) needed[name] = true;
+    // Opening the model made sure that every operator exists.
+    entries.push_back({&*node, find_operator(node->domain, node->info.op_type)->lower});
+  }
+  std::reverse(entries.begin(), entries.end());
+
+  for (std::size_t place = 0; place < entries.size(); ++place) {
+    for (const NameId name : entries[place].node->reads()) needed_until[name] = place + 1;
+  }
+  for (const NameId output : outputs) needed_until[output] = entries.size() + 1;
+  for (const Initializer& initializer : graph.initializers) {
+    initializers[initializer.name] = &initializer.tensor;
+  }
+}
+
+}  // namespace falconet

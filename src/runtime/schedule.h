@@ -1,0 +1,29 @@
+// What running a graph needs to know of it, whatever the shapes.
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+#include "ops/operator.h"
+
+namespace falconet {
+
+struct Schedule {
+  Schedule(const Graph& source, std::vector<NameId> wanted);
+
+  struct Entry {
+    const GraphNode* node;
+    Lowering lower;  ///< Null for control flow.
+  };
+
+  const Graph& graph;
+  std::vector<NameId> outputs;
+  std::vector<Entry> entries;  ///< The nodes that the outputs depend on, in order.
+  /// By name: one past the last entry that reads it, and for an output, past them all.
+  std::vector<std::size_t> needed_until;
+  std::vector<const StoredTensor*> initializers;  ///< By name; null for other values.
+
+  bool is_output(NameId name) const { return needed_until[name] > entries.size(); }
+};
+
+}  // namespace falconet

@@ -1,0 +1,52 @@
+// The values of a graph while it runs.
+#pragma once
+
+#include <vector>
+
+#include "falconet/tensor.h"
+#include "ir/constant.h"
+#include "ops/node.h"
+
+namespace falconet {
+
+/// A dense, aligned tensor, or a constant, which stays a recipe from one stage to the next.
+struct Datum {
+  Tensor tensor{};
+  ConstantPtr constant{};
+
+  bool has_type(const TensorType& type) const {
+    return constant ? constant->type == type
+                    : tensor.dtype() == type.dtype && tensor.shape() == type.shape;
+  }
+};
+
+/// What an Item is when planning: nothing, a tensor, or a sequence of them.
+struct Slot {
+  Item::Kind kind = Item::Kind::nothing;
+  std::vector<Datum> data;
+
+  /// Keeps the vector's room, like `set`, so that a warm run allocates nothing.
+  void clear() {
+    kind = Item::Kind::nothing;
+    data.clear();
+  }
+
+  void set(Datum datum) {
+    kind = Item::Kind::tensor;
+    data.clear();
+    data.push_back(std::move(datum));
+  }
+};
+
+/// A slot for each name of one graph.
+using Frame = std::vector<Slot>;
+
+ConstantData elements_of(const Datum& datum, Evaluator& evaluator);
+
+/// A dense tensor of its own with these elements.
+Tensor copy_of(const HostView& elements);
+
+/// Whether kernels can use the tensor where it lies.
+bool is_dense_and_aligned(const Tensor& tensor);
+
+}  // namespace falconet

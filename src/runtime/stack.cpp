@@ -1,0 +1,40 @@
+#include "runtime/stack.h"
+
+#include "core/fail.h"
+#include "ir/builder.h"
+#include "runtime/slot.h"
+
+namespace falconet {
+
+Stack::Stack(const ValueInfo& declared) : type_{declared.dtype} {
+  if (!declared.shape) return;
+  for (const Dimension& dimension : *declared.shape)
+    type_.shape.push_back(dimension.size.value_or(0));
+}
+
+void Stack::push(const HostView& elements) {
+  if (count_ == 0) type_ = elements.type();
+  if (elements.type() != type_) {
+    fail(ErrorCode::invalid_argument, "a scanned output changed from {} {} to {} {}", type_.dtype,
+         type_.shape, elements.dtype, elements.shape);
+  }
+  const std::size_t start = bytes_.size();
+  pad_to(count_ + 1);
+  copy_elements(elements, HostView::dense(bytes_.data() + start, type_));
+}
+
+void Stack::pad_to(Index count) {
+  count_ = count;
+  bytes_.resize(static_cast<std::size_t>(count) * type_.bytes());
+}
+
+Tensor Stack::finish(Index axis, bool reversed) const {
+  HostView all = HostView::dense(bytes_.data(), type_);
+  axis = checked_axis(axis, all.shape.rank() + 1);
+  if (reversed && count_ > 0) all.data = all.address((count_ - 1) * type_.count());
+  all.shape.insert(axis, count_);
+  all.strides.insert(axis, reversed ? -type_.count() : type_.count());
+  return copy_of(all);
+}
+
+}  // namespace falconet

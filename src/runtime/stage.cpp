@@ -1,0 +1,51 @@
+#include "runtime/stage.h"
+
+#include <algorithm>
+
+#include "core/tensor_access.h"
+
+namespace falconet {
+namespace {
+
+// Enough for a model that cycles through a dozen sizes. A plan takes about a kilobyte a node.
+constexpr std::size_t stages_per_place = 16;
+
+}  // namespace
+
+bool Stage::fits(const Frame& frame) const {
+  const auto is_met = [&](const Expectation& expected) {
+    const Slot& slot = frame[expected.name];
+    return slot.kind == expected.kind &&
+           std::equal(slot.data.begin(), slot.data.end(), expected.elements.begin(),
+                      expected.elements.end(), [](const Datum& datum, const auto& element) {
+                        return datum.constant == element.constant && datum.has_type(element.type);
+                      });
+  };
+  const auto is_unchanged = [&](const ReadValue& read) {
+    const DatumId& id = inputs[read.input];
+    const std::byte* now = TensorAccess::view(frame[id.name].data[id.position].tensor).data;
+    return std::equal(read.bytes.begin(), read.bytes.end(), now);
+  };
+  return std::all_of(expectations.begin(), expectations.end(), is_met) &&
+         std::all_of(read_values.begin(), read_values.end(), is_unchanged);
+}
+
+const Stage* StageCache::find(const Frame& frame) {
+  const auto found = std::find_if(stages_.begin(), stages_.end(),
+                                  [&](const auto& stage) { return stage->fits(frame); });
+  if (found == stages_.end()) return nullptr;
+  stages_.splice(stages_.begin(), stages_, found);
+  return stages_.front().get();
+}
+
+const Stage& StageCache::add(std::unique_ptr<Stage> stage) {
+  stages_.push_front(std::move(stage));
+  if (stages_.size() > stages_per_place) stages_.pop_back();
+  return *stages_.front();
+}
+
+void StageCache::trim() {
+  if (stages_.size() > 1) stages_.resize(1);
+}
+
+}  // namespace falconet

@@ -1,0 +1,85 @@
+// A run of a graph's nodes, planned for certain shapes, and the cache that finds it again.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backends/backend.h"
+#include "runtime/slot.h"
+
+namespace falconet {
+
+/// One tensor of a slot.
+struct DatumId {
+  NameId name = 0;
+  std::size_t position = 0;
+};
+
+/// Immovable, because the executable refers to the program.
+struct Stage {
+  /// What a slot held when the stage was planned.
+  struct Expectation {
+    struct Element {
+      TensorType type;
+      ConstantPtr constant;
+    };
+
+    NameId name;
+    Item::Kind kind;
+    std::vector<Element> elements;
+  };
+
+  /// An input whose elements the lowering read.
+  struct ReadValue {
+    std::size_t input;
+    std::vector<std::byte> bytes;
+  };
+
+  /// A tensor that the stage leaves for later ones: a constant, one of its own inputs passed on,
+  /// or the next output of its program.
+  struct Product {
+    ConstantPtr constant{};
+    std::optional<DatumId> passed_on{};
+  };
+
+  struct Result {
+    NameId name;
+    Item::Kind kind;
+    std::vector<Product> products{};
+    /// If set, the program's next output is the real extent of the tensor along this axis.
+    std::optional<Index> trim_axis{};
+  };
+
+  Stage() = default;
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage() = default;
+
+  /// Whether the stage is right for these values.
+  bool fits(const Frame& frame) const;
+
+  std::size_t end = 0;         ///< The first node that it leaves undone.
+  bool end_is_driven = false;  ///< Whether the runtime runs that node itself.
+  std::vector<Expectation> expectations;
+  std::vector<ReadValue> read_values;
+  std::vector<DatumId> inputs;  ///< For each input of the program.
+  std::vector<Result> results;
+  Program program;
+  std::unique_ptr<Executable> executable;
+};
+
+/// The stages that start at one node, the most recently used first.
+class StageCache {
+ public:
+  const Stage* find(const Frame& frame);
+  const Stage& add(std::unique_ptr<Stage> stage);
+  /// Keeps only the latest, and through it the packed weights.
+  void trim();
+
+ private:
+  std::list<std::unique_ptr<Stage>> stages_;
+};
+
+}  // namespace falconet

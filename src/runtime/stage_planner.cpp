@@ -1,0 +1,197 @@
+#include "runtime/stage_planner.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/tensor_access.h"
+
+namespace falconet {
+namespace {
+
+bool is_if(const GraphNode& node) {
+  return node.info.op_type == "If";
+}
+
+std::string describe_inputs(std::span<const Item> inputs) {
+  constexpr std::size_t most_listed = 8;
+  std::string text;
+  for (const Item& item : inputs.first(std::min(inputs.size(), most_listed))) {
+    text += text.empty() ? "\n  Its inputs: " : ", ";
+    switch (item.kind) {
+      case Item::Kind::nothing: text += "none"; break;
+      case Item::Kind::sequence: text += message("a sequence of {}", item.tensors.size()); break;
+      case Item::Kind::tensor:
+        text += message("{} {}", item.tensors[0].dtype, item.tensors[0].shape);
+    }
+  }
+  return inputs.size() > most_listed ? text + ", ..." : text;
+}
+
+}  // namespace
+
+StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRequest& request)
+    : Compiler(target, call),
+      request_(request),
+      stage_(std::make_unique<Stage>()),
+      builder_(stage_->program, *this) {
+  stage_->program.sizes_are_fixed = request.sizes_are_fixed;
+}
+
+std::unique_ptr<Stage> StagePlanner::plan() {
+  const std::vector<Schedule::Entry>& entries = request_.schedule.entries;
+  std::size_t& end = stage_->end;
+  for (end = request_.place; end < entries.size() && trims_.empty(); ++end) {
+    const auto& [node, lower] = entries[end];
+    if (lower == nullptr && !is_if(*node)) {
+      stage_->end_is_driven = true;
+      break;
+    }
+    if (try_to_lower(*node, lower)) continue;
+    if (end == request_.place && request_.has_data) {
+      // All its inputs are known, so it is an If whose branch needs stages of its own.
+      ensure(is_if(*node), "an operator reads only its inputs' elements");
+      stage_->end_is_driven = true;
+    }
+    break;
+  }
+
+  for (std::size_t place = request_.place; place < end; ++place) {
+    for (const NameId name : entries[place].node->outputs) {
+      if (name != omitted && request_.schedule.needed_until[name] > end) {
+        export_result(name, scope_.at(name));
+      }
+    }
+  }
+  stage_->executable = compile(stage_->program);
+  return std::move(stage_);
+}
+
+// On failure, forgets what the node read, so that the stage does not depend on it.
+bool StagePlanner::try_to_lower(const GraphNode& node, Lowering lower) {
+  const std::size_t expectations = stage_->expectations.size();
+  const std::size_t read_values = stage_->read_values.size();
+  const std::size_t inputs = stage_->inputs.size();
+  try {
+    lower_node(node, lower, scope_);
+    return true;
+  } catch (const ValueNotReady&) {
+    stage_->expectations.resize(expectations);
+    stage_->read_values.resize(read_values);
+    stage_->inputs.resize(inputs);
+    stage_->program.inputs.resize(inputs);
+    return false;
+  }
+}
+
+void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scope) {
+  if (call().observer != nullptr) call().observer->node_entered(node.info);
+  std::vector<Item> inputs;
+  inputs.reserve(node.inputs.size());
+  NodeResults results{std::vector<Item>(node.outputs.size()), {}};
+  try {
+    for (const NameId name : node.inputs) {
+      inputs.push_back(name == omitted ? Item{} : item_of(name, scope));
+    }
+    builder_.set_node(&node.info);
+    if (lower != nullptr) {
+      lower(builder_, Node(node, inputs, results));
+    } else {
+      lower_taken_branch(node, scope, inputs, results);
+    }
+    call().deadline.check();
+  } catch (const Error& error) {
+    blame(node.info, error, describe_inputs(inputs));
+  }
+
+  if (!results.trims.empty() && &scope != &scope_) throw ValueNotReady{};
+  trims_ = std::move(results.trims);
+  for (Trim& trim : trims_) trim.output = node.outputs[trim.output];
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != omitted) scope[node.outputs[i]] = std::move(results.outputs[i]);
+  }
+}
+
+void StagePlanner::lower_taken_branch(const GraphNode& node, Scope& scope,
+                                      std::span<const Item> inputs, NodeResults& results) {
+  if (!is_if(node)) throw ValueNotReady{};
+  const bool condition = builder_.need_integer(Node(node, inputs, results).input(0)) != 0;
+  const Subgraph& branch = node.subgraph(condition ? "then_branch" : "else_branch");
+  const Graph& graph = *branch.graph;
+  if (!graph.inputs.empty() || graph.outputs.size() != node.outputs.size()) {
+    fail(ErrorCode::invalid_model, "a branch must have no inputs, and the node's {} outputs",
+         node.outputs.size());
+  }
+  Scope inner;
+  for (std::size_t i = 0; i < graph.captures.size(); ++i) {
+    inner[graph.captures[i]] = item_of(branch.captured[i], scope);
+  }
+  for (const auto& [name, tensor] : graph.initializers) inner[name] = builder_.constant(tensor);
+  for (const auto& [member, lower] : Schedule(graph, graph.outputs).entries) {
+    lower_node(*member, lower, inner);
+  }
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    results.outputs[i] = inner.at(graph.outputs[i]);
+  }
+}
+
+const Item& StagePlanner::item_of(NameId name, Scope& scope) {
+  const auto found = scope.find(name);
+  return found != scope.end() ? found->second : scope.emplace(name, import(name)).first->second;
+}
+
+// Brings in a value from before the stage, which from now on depends on its types and shapes.
+Item StagePlanner::import(NameId name) {
+  if (const StoredTensor* tensor = request_.schedule.initializers[name]) {
+    return builder_.constant(*tensor);
+  }
+  const Slot& slot = request_.frame[name];
+  Stage::Expectation expected{name, slot.kind, {}};
+  Item item;
+  item.kind = slot.kind;
+  for (const Datum& datum : slot.data) {
+    if (datum.constant) {
+      item.tensors.push_back(builder_.constant(datum.constant));
+    } else {
+      stage_->inputs.push_back({name, item.tensors.size()});
+      item.tensors.push_back(builder_.input({datum.tensor.dtype(), datum.tensor.shape()}));
+    }
+    expected.elements.push_back({item.tensors.back().type(), datum.constant});
+  }
+  stage_->expectations.push_back(std::move(expected));
+  return item;
+}
+
+void StagePlanner::export_result(NameId name, const Item& item) {
+  Program& program = stage_->program;
+  Stage::Result& result = stage_->results.emplace_back(Stage::Result{name, item.kind});
+  const auto trim = std::find_if(trims_.begin(), trims_.end(),
+                                 [&](const Trim& candidate) { return candidate.output == name; });
+  const bool must_compute = trim != trims_.end();
+  for (const Value& value : item.tensors) {
+    Stage::Product& product = result.products.emplace_back();
+    // Inputs were added in rising order of their ids.
+    const auto input = std::lower_bound(program.inputs.begin(), program.inputs.end(), value.id);
+    if (!must_compute && input != program.inputs.end() && *input == value.id) {
+      product.passed_on = stage_->inputs[static_cast<std::size_t>(input - program.inputs.begin())];
+    } else if (!must_compute && builder_.is_constant(value) && !request_.schedule.is_output(name)) {
+      product.constant = program.constant(value.id);
+    } else {
+      program.outputs.push_back(value.id);
+    }
+  }
+  if (trim != trims_.end()) {
+    result.trim_axis = trim->axis;
+    program.outputs.push_back(trim->count.id);
+  }
+}
+
+HostView StagePlanner::read_input(std::size_t number) {
+  if (!request_.has_data) throw ValueNotReady{};
+  const DatumId& id = stage_->inputs[number];
+  const HostView view = TensorAccess::view(request_.frame[id.name].data[id.position].tensor);
+  const std::span bytes = view.extent();
+  stage_->read_values.push_back({number, {bytes.begin(), bytes.end()}});
+  return view;
+}
+
+}  // namespace falconet

@@ -1,0 +1,50 @@
+// Lowers as many nodes as the values at hand allow, and compiles them into a stage.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "runtime/compiler.h"
+#include "runtime/schedule.h"
+#include "runtime/stage.h"
+
+namespace falconet {
+
+struct StageRequest {
+  const Schedule& schedule;
+  const Frame& frame;
+  std::size_t place = 0;  ///< The first entry to lower.
+  bool sizes_are_fixed = false;
+  /// False in `prepare`, where the frame's tensors have shapes but no meaningful elements.
+  bool has_data = true;
+};
+
+/// Plans one stage. It ends with the graph, before a node that needs a value not computed yet,
+/// before a loop, or after a node whose outputs' sizes depend on data.
+class StagePlanner final : private Compiler {
+ public:
+  StagePlanner(const Target& target, const Call& call, const StageRequest& request);
+
+  std::unique_ptr<Stage> plan();
+
+ private:
+  /// The items of one graph's names: the scheduled graph's, or those of a branch lowered into it.
+  using Scope = std::unordered_map<NameId, Item>;
+
+  bool try_to_lower(const GraphNode& node, Lowering lower);
+  void lower_node(const GraphNode& node, Lowering lower, Scope& scope);
+  void lower_taken_branch(const GraphNode& node, Scope& scope, std::span<const Item> inputs,
+                          NodeResults& results);
+  const Item& item_of(NameId name, Scope& scope);
+  Item import(NameId name);
+  void export_result(NameId name, const Item& item);
+  HostView read_input(std::size_t number) override;
+
+  StageRequest request_;
+  std::unique_ptr<Stage> stage_;
+  Builder builder_;
+  Scope scope_;
+  std::vector<Trim> trims_;  // Of the latest node.
+};
+
+}  // namespace falconet

@@ -1,0 +1,35 @@
+// The memory that a program runs in: the arena and the kernels' scratch. Plans take turns in one.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/backend.h"
+#include "core/memory.h"
+
+namespace falconet {
+
+/// What one call of `run` or `prepare` works with.
+struct Call {
+  Team& team;
+  const Deadline& deadline;
+  RunObserver* observer = nullptr;
+};
+
+class Workspace {
+ public:
+  void reserve(const Program& program, ScratchSize scratch, int threads);
+
+  /// `operands` are the addresses of the program's inputs, then of its outputs.
+  void run(const Program& program, const Executable& executable,
+           std::span<std::byte* const> operands, const Call& call);
+
+  std::size_t bytes() const { return arena_.size() + scratch_.size(); }
+
+ private:
+  Memory arena_;
+  Memory scratch_;
+  std::vector<std::byte*> buffers_;
+};
+
+}  // namespace falconet
