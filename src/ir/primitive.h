@@ -11,6 +11,7 @@
 
 #include "core/geometry.h"
 #include "ir/expression.h"
+#include "ir/irregular_primitives.h"
 
 namespace falconet {
 
@@ -176,8 +177,10 @@ struct Gather {
 };
 
 using Primitive =
-    std::variant<Reshape, Permute, Slice, Broadcast, Concat,  //
-                 Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather>;
+    std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
+                 Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
+                 Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
+                 RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent>;
 
 std::string_view name_of(const Primitive& primitive);
 

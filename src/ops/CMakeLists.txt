@@ -14,6 +14,7 @@ target_sources(falconet PRIVATE
   pooling.cpp
   reduction.cpp
   resize.cpp
+  selection.cpp
   shape.cpp
   window.cpp
 )

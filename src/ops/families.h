@@ -19,12 +19,14 @@ std::span<const Operator> normalization_operators();
 std::span<const Operator> pooling_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
+std::span<const Operator> selection_operators();
 std::span<const Operator> shape_operators();
 
 inline constexpr std::array families = {
     activation_operators, arithmetic_operators, convolution_operators, generator_operators,
     indexing_operators,   matrix_operators,     movement_operators,    normalization_operators,
-    pooling_operators,    reduction_operators,  resize_operators,      shape_operators,
+    pooling_operators,    reduction_operators,  resize_operators,      selection_operators,
+    shape_operators,
 };
 
 }  // namespace falconet

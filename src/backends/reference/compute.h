@@ -27,6 +27,7 @@ void run(const Broadcast& broadcast, const Operands& operands);
 void run(const Concat& concat, const Operands& operands);
 void run(const Raster& raster, const Operands& operands);
 void run(const Gather& gather, const Operands& operands);
+void run(const Reinterpret& reinterpret, const Operands& operands);
 
 void run(const Map& map, const Operands& operands);
 
@@ -39,5 +40,21 @@ void run(const Normalize& normalize, const Operands& operands);
 
 void run(const Pool& pool, const Operands& operands);
 void run(const Resample& resample, const Operands& operands);
+
+void run(const Cumulative& cumulative, const Operands& operands);
+void run(const GatherElements& gather, const Operands& operands);
+void run(const Scatter& scatter, const Operands& operands);
+void run(const Sort& sort, const Operands& operands);
+void run(const NonZero& non_zero, const Operands& operands);
+void run(const Unique& unique, const Operands& operands);
+
+void run(const NonMaxSuppression& suppression, const Operands& operands);
+void run(const RegionPool& pool, const Operands& operands);
+
+void run(const Fourier& fourier, const Operands& operands);
+void run(const Determinant& determinant, const Operands& operands);
+void run(const Random& random, const Operands& operands);
+
+void run(const Recurrent& recurrent, const Operands& operands);
 
 }  // namespace falconet::reference

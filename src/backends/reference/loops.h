@@ -11,6 +11,7 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/geometry.h"
+#include "core/host_view.h"
 
 namespace falconet::reference {
 
@@ -33,6 +34,12 @@ void for_each_index(const Shape& shape, const Deadline& deadline, Visit visit) {
     if (++visits % visits_per_check == 0) deadline.check();
     visit(std::as_const(index));
   } while (advance(index, shape));
+}
+
+/// The part of `whole` that starts at `start` along `axis`.
+inline HostView part_of(const HostView& whole, Index axis, Index start, Index count) {
+  return {whole.address(start * whole.strides[axis]), whole.dtype, with(whole.shape, axis, count),
+          whole.strides};
 }
 
 /// Turns an index from data, which may count from the end, into one of [0, extent), or throws.

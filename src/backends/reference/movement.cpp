@@ -18,12 +18,6 @@ void copy_through_view(const Primitive& step, const Operands& operands) {
   copy_elements({input.address(view->offset), input.dtype, output.shape, view->strides}, output);
 }
 
-// The part of `whole` that starts at `start` along `axis`.
-HostView part_of(const HostView& whole, Index axis, Index start, Index count) {
-  return {whole.address(start * whole.strides[axis]), whole.dtype, with(whole.shape, axis, count),
-          whole.strides};
-}
-
 }  // namespace
 
 void run(const Reshape& /*reshape*/, const Operands& operands) {
@@ -70,6 +64,12 @@ void run(const Gather& gather, const Operands& operands) {
     copy_elements(part_of(data, gather.axis, index, 1),
                   part_of(operands.outputs[0], gather.axis, position[0], 1));
   });
+}
+
+void run(const Reinterpret& /*reinterpret*/, const Operands& operands) {
+  HostView bits = operands.inputs[0];
+  bits.dtype = operands.outputs[0].dtype;
+  copy_elements(bits, operands.outputs[0]);
 }
 
 }  // namespace falconet::reference

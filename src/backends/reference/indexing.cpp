@@ -1,0 +1,207 @@
+// The primitives that follow indices, or find them.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+#include <vector>
+
+#include "backends/reference/compute.h"
+#include "backends/reference/loops.h"
+
+namespace falconet::reference {
+namespace {
+
+template <typename T>
+T combined(Combine combine, T before, T value) {
+  switch (combine) {
+    case Combine::add: return wrapping_add(before, value);
+    case Combine::multiply: return wrapping_multiply(before, value);
+    case Combine::minimum: return smaller(before, value);
+    case Combine::maximum: return larger(before, value);
+    case Combine::replace: break;
+  }
+  return value;
+}
+
+// Calls `visit` with the offset in `data` that each index leads to, and the offset in `other` of
+// the index's own position.
+template <typename Visit>
+void follow_indices(const HostView& data, const HostView& indices, const HostView& other,
+                    Index axis, const Deadline& deadline, Visit visit) {
+  const int last = indices.shape.rank() - 1;
+  const Strides across = with(data.strides, axis, 0);
+  for_each_index(with(indices.shape, last, 1), deadline, [&](const AxisList& row) {
+    const Index data_row = dot(row, across);
+    const Index index_row = dot(row, indices.strides);
+    const Index other_row = dot(row, other.strides);
+    for (Index i = 0; i < indices.shape[last]; ++i) {
+      const Index index = checked_index(indices.load<Index>(index_row + i * indices.strides[last]),
+                                        data.shape[axis]);
+      visit(data_row + i * across[last] + index * data.strides[axis],
+            other_row + i * other.strides[last]);
+    }
+  });
+}
+
+// Fixed sizes let the compiler use a single move.
+void copy_element(const std::byte* source, std::byte* target, Index size) {
+  switch (size) {
+    case 1: *target = *source; break;
+    case 2: std::memcpy(target, source, 2); break;
+    case 4: std::memcpy(target, source, 4); break;
+    default: std::memcpy(target, source, 8); break;
+  }
+}
+
+// Keys order as their values do, with NaN last, so one comparison serves every type.
+template <typename T>
+std::uint64_t order_key(T value) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << 63U;
+  if (std::isnan(value)) return ~std::uint64_t{0};
+  if (value == 0) value = 0;  // Zeros of either sign are equal.
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  if (std::is_floating_point_v<T> && (bits & sign) != 0) return ~bits;
+  return std::is_signed_v<T> ? bits ^ sign : bits;
+}
+
+// Fills `keys` from the elements that lie `stride` apart from `first`.
+void load_keys(const HostView& view, Index first, Index stride, std::span<std::uint64_t> keys) {
+  visit_wide(view.dtype, [&]<typename T>(T /*tag*/) {
+    for (Index i = 0; std::uint64_t& key : keys)
+      key = order_key(view.load<T>(first + stride * i++));
+  });
+}
+
+// The row numbers in groups of equal rows, the groups and their members rising.
+std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, const Deadline& deadline) {
+  std::map<std::vector<std::uint64_t>, std::vector<Index>> members;
+  std::vector<std::uint64_t> keys(static_cast<std::size_t>(rows.shape[1]));
+  for_each_index({rows.shape[0]}, deadline, [&](const AxisList& row) {
+    load_keys(rows, dot(row, rows.strides), rows.strides[1], keys);
+    members[keys].push_back(row[0]);
+  });
+  std::vector<std::vector<Index>> groups;
+  groups.reserve(members.size());
+  for (auto& [row, group] : members) groups.push_back(std::move(group));
+  return groups;
+}
+
+// Fills `output` along one axis from `first` on with zeros.
+void clear_from(const HostView& output, Index axis, Index first) {
+  static constexpr Index zero = 0;
+  const HostView rest = part_of(output, axis, first, output.shape[axis] - first);
+  HostView zeros = HostView::dense(&zero, rest.type());
+  zeros.strides = Strides::filled(rest.shape.rank(), 0);
+  copy_elements(zeros, rest);
+}
+
+}  // namespace
+
+void run(const Cumulative& cumulative, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  const Index axis = cumulative.axis;
+  visit_wide(input.dtype, [&]<typename T>(T total) {
+    for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& line) {
+      const Index source = dot(line, input.strides);
+      const Index target = dot(line, output.strides);
+      for (Index i = 0; i < input.shape[axis]; ++i) {
+        const T value = input.load<T>(source + i * input.strides[axis]);
+        total = i == 0 ? value : combined(cumulative.combine, total, value);
+        output.store(target + i * output.strides[axis], total);
+      }
+    });
+  });
+}
+
+void run(const GatherElements& gather, const Operands& operands) {
+  const HostView& data = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  const auto size = static_cast<Index>(size_of(data.dtype));
+  follow_indices(data, operands.inputs[1], output, gather.axis, operands.deadline,
+                 [&](Index source, Index target) {
+                   copy_element(data.data + source * size, output.data + target * size, size);
+                 });
+}
+
+void run(const Scatter& scatter, const Operands& operands) {
+  const HostView& updates = operands.inputs[2];
+  const HostView& output = operands.outputs[0];
+  copy_elements(operands.inputs[0], output);
+  const auto for_each_update = [&](auto visit) {
+    follow_indices(output, operands.inputs[1], updates, scatter.axis, operands.deadline, visit);
+  };
+  if (scatter.combine == Combine::replace) {
+    const auto size = static_cast<Index>(size_of(output.dtype));
+    return for_each_update([&](Index target, Index source) {
+      copy_element(updates.data + source * size, output.data + target * size, size);
+    });
+  }
+  visit_wide(output.dtype, [&]<typename T>(T /*tag*/) {
+    for_each_update([&](Index target, Index source) {
+      output.store(target,
+                   combined(scatter.combine, output.load<T>(target), updates.load<T>(source)));
+    });
+  });
+}
+
+void run(const Sort& sort, const Operands& operands) {
+  const HostView& input = operands.inputs[0];
+  const HostView& output = operands.outputs[0];
+  const Index axis = sort.axis;
+  std::vector<std::uint64_t> keys(static_cast<std::size_t>(input.shape[axis]));
+  std::vector<std::pair<std::uint64_t, Index>> entries(keys.size());
+  const auto kept = entries.begin() + output.shape[axis];
+  for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& line) {
+    load_keys(input, dot(line, input.strides), input.strides[axis], keys);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      entries[i] = {sort.descending ? ~keys[i] : keys[i], static_cast<Index>(i)};
+    }
+    std::nth_element(entries.begin(), kept, entries.end());
+    std::sort(entries.begin(), kept);
+    Index target = dot(line, output.strides);
+    for (auto entry = entries.begin(); entry != kept; ++entry, target += output.strides[axis]) {
+      output.store(target, entry->second);
+    }
+  });
+}
+
+void run(const NonZero& /*non_zero*/, const Operands& operands) {
+  const HostView& mask = operands.inputs[0];
+  const HostView& coordinates = operands.outputs[0];
+  const int last = mask.shape.rank() - 1;
+  Index count = 0;
+  for_each_index(with(mask.shape, last, 1), operands.deadline, [&](const AxisList& row) {
+    const std::byte* flags = mask.address(dot(row, mask.strides));
+    for (Index i = 0; i < mask.shape[last]; ++i) {
+      if (flags[i * mask.strides[last]] == std::byte{0}) continue;
+      for (int axis = 0; axis <= last; ++axis) {
+        coordinates.store(axis * coordinates.strides[0] + count * coordinates.strides[1],
+                          axis < last ? row[axis] : i);
+      }
+      ++count;
+    }
+  });
+  clear_from(coordinates, 1, count);
+  operands.outputs[1].store(0, count);
+}
+
+void run(const Unique& unique, const Operands& operands) {
+  const HostView& rows = operands.inputs[0];
+  const HostView& firsts = operands.outputs[0];
+  const HostView& memberships = operands.outputs[1];
+  const HostView& sizes = operands.outputs[2];
+  std::vector groups = group_equal_rows(rows, operands.deadline);
+  if (!unique.sorted) std::ranges::sort(groups);
+  Index count = 0;
+  for (const std::vector<Index>& group : groups) {
+    firsts.store(count * firsts.strides[0], group.front());
+    sizes.store(count * sizes.strides[0], std::ssize(group));
+    for (const Index row : group) memberships.store(row * memberships.strides[0], count);
+    ++count;
+  }
+  clear_from(firsts, 0, count);
+  operands.outputs[3].store(0, count);
+}
+
+}  // namespace falconet::reference

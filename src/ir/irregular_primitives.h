@@ -1,0 +1,170 @@
+// The primitives whose work is sequential or steered by data. A back end that has no kernel for
+// one runs it on the host. ir/primitive.h lists them with the others.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/arithmetic.h"
+
+namespace falconet {
+
+/// How a new value joins the one that is already there.
+enum class Combine : std::uint8_t { replace, add, multiply, minimum, maximum };
+
+/// Each output combines the inputs along `axis` up to and including its own.
+struct Cumulative {
+  static constexpr std::string_view name = "Cumulative";
+  Combine combine = Combine::add;
+  Index axis = 0;
+  bool operator==(const Cumulative&) const = default;
+};
+
+/// Inputs: data, and indices of the output's shape. Each output is the data at its own position,
+/// but with its index along `axis`. Indices are checked as Gather's are.
+struct GatherElements {
+  static constexpr std::string_view name = "GatherElements";
+  Index axis = 0;
+  bool operator==(const GatherElements&) const = default;
+};
+
+/// Inputs: data, indices, and updates of the indices' shape. The output is the data, after each
+/// update in row-major order has gone to the place that GatherElements would read.
+struct Scatter {
+  static constexpr std::string_view name = "Scatter";
+  Index axis = 0;
+  Combine combine = Combine::replace;
+  bool operator==(const Scatter&) const = default;
+};
+
+/// The int64 indices that order `axis`, or as many of the first as the output has room for. Equal
+/// elements keep their order, and NaN is the largest.
+struct Sort {
+  static constexpr std::string_view name = "Sort";
+  Index axis = 0;
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
+
+// The next three have a last output, an int64 scalar, that says how many results there are.
+
+/// Input: bools. Output: the coordinates of the true ones [rank,count], then zeros.
+struct NonZero {
+  static constexpr std::string_view name = "NonZero";
+  bool operator==(const NonZero&) const = default;
+};
+
+/// Input: rows [R,L]. Outputs, each [R]: where each distinct row first occurs, then zeros; which
+/// distinct row each row is; how often each distinct row occurs.
+struct Unique {
+  static constexpr std::string_view name = "Unique";
+  bool sorted = true;  ///< Otherwise in order of first occurrence.
+  bool operator==(const Unique&) const = default;
+};
+
+/// Inputs: opposite corners [N,B,4], scores [N,C,B], and scalars for the overlap and the score
+/// that must be exceeded. Output: sample, class and box of the survivors [N*C*limit,3].
+struct NonMaxSuppression {
+  static constexpr std::string_view name = "NonMaxSuppression";
+  Index limit = 0;  ///< The most boxes kept for one class of one sample.
+  bool operator==(const NonMaxSuppression&) const = default;
+};
+
+enum class RegionSampling : std::uint8_t {
+  average,  ///< Of a grid of bilinear samples.
+  maximum,  ///< Of the weighted corners of those samples.
+  pixels,   ///< The maximum of the pixels that a bin touches, or zero.
+};
+
+/// Inputs: x [N,C,H,W], regions [R,4] as left, top, width and height in pixels, and each one's
+/// sample [R]. Cuts each region into bins. Output: [R,C,rows,columns].
+struct RegionPool {
+  static constexpr std::string_view name = "RegionPool";
+  RegionSampling sampling = RegionSampling::average;
+  Index grid = 0;  ///< Samples along a bin's side. Zero means one for each pixel.
+  bool operator==(const RegionPool&) const = default;
+};
+
+/// The discrete Fourier transform of complex lines [...,L,2]. The inverse is divided by L.
+struct Fourier {
+  static constexpr std::string_view name = "Fourier";
+  bool inverse = false;
+  bool operator==(const Fourier&) const = default;
+};
+
+/// Input [N,M,M], output [N].
+struct Determinant {
+  static constexpr std::string_view name = "Determinant";
+  bool operator==(const Determinant&) const = default;
+};
+
+/// The same bits as another type of the same size.
+struct Reinterpret {
+  static constexpr std::string_view name = "Reinterpret";
+  bool operator==(const Reinterpret&) const = default;
+};
+
+enum class Distribution : std::uint8_t {
+  uniform,  ///< In [0, 1).
+  normal,   ///< With mean 0 and deviation 1.
+};
+
+/// No inputs; the output is float32 or float64. With a seed it is the same in every run. Without
+/// one, two equal steps give different numbers.
+struct Random {
+  static constexpr std::string_view name = "Random";
+  Distribution distribution = Distribution::uniform;
+  std::optional<std::uint32_t> seed{};
+  bool operator==(const Random&) const = default;
+};
+
+/// A gate's function, with the parameters that ONNX gives it.
+struct GateFunction {
+  enum class Kind : std::uint8_t {
+    sigmoid,
+    tanh,
+    relu,
+    affine,
+    leaky_relu,
+    thresholded_relu,
+    scaled_tanh,
+    hard_sigmoid,
+    elu,
+    softsign,
+    softplus,
+  };
+
+  Kind kind = Kind::sigmoid;
+  float alpha = 0;
+  float beta = 0;
+  bool operator==(const GateFunction&) const = default;
+};
+
+enum class Cell : std::uint8_t {
+  plain,
+  gru,               ///< Gates: update, reset, hidden. The reset gate scales the state.
+  gru_reset_after,   ///< The reset gate scales the state's product with the weights.
+  lstm,              ///< Gates: input, output, forget, cell.
+  lstm_input_forget  ///< The forget gate is one less the input gate.
+};
+
+/// One direction of a recurrent layer with G gates of size H, in float32 or float64.
+///
+/// Inputs: the projected input with its biases [T,N,G*H], the state's weights [H,G*H], each
+/// sample's length [N], the first state [S,N,H], and extra weights [E,H]. An LSTM has two states,
+/// hidden and cell, and its three peepholes are the extras. The others have one state and one
+/// extra, which only `gru_reset_after` reads: the bias that its reset gate scales.
+///
+/// Outputs: the hidden state at each time [T,N,H], zero past a sample's length; the last state.
+struct Recurrent {
+  static constexpr std::string_view name = "Recurrent";
+  Cell cell = Cell::plain;
+  bool backward = false;
+  std::array<GateFunction, 3> functions{};
+  float clip = 0;  ///< Bounds what goes into a gate's function, unless zero.
+  bool operator==(const Recurrent&) const = default;
+};
+
+}  // namespace falconet

@@ -1,0 +1,112 @@
+// Operators that choose elements by their values. Most size their outputs at run time.
+#include <algorithm>
+#include <array>
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+#include "ops/indexing.h"
+
+namespace falconet {
+namespace {
+
+TensorType indices_of(const Shape& shape) {
+  return {DType::i64, shape};
+}
+
+// k was an attribute before opset 10.
+void top_k(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", -1), x.rank());
+  const Index k = node.has_input(1) ? b.need_integer(node.input(1)) : node.integer("k");
+  require(k >= 0 && k <= x.shape[axis], "cannot take {} of the {} elements along axis {} of {}", k,
+          x.shape[axis], axis, x.shape);
+  const Value indices =
+      b.emit(Sort{axis, node.flag("largest", true)}, {x}, indices_of(with(x.shape, axis, k)));
+  node.set_output(0, gather_elements(b, x, indices, axis));
+  node.set_output(1, indices);
+}
+
+struct Found {
+  Value coordinates;  // [rank, elements], of which only the first `count` columns are real.
+  Value count;
+};
+
+Found find_non_zero(Builder& b, const Value& x) {
+  const Value mask = b.cast(x, DType::boolean);
+  const std::vector outputs =
+      b.emit(NonZero{}, {&mask, 1}, {indices_of({x.rank(), x.count()}), indices_of({})});
+  return {outputs[0], outputs[1]};
+}
+
+void non_zero(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  if (x.count() == 0) return node.set_output(0, b.full(DType::i64, {x.rank(), 0}, 0));
+  const Found found = find_non_zero(b, x.rank() == 0 ? flatten(b, x) : x);
+  node.set_trimmed_output(0, b.slice(found.coordinates, 0, 0, x.rank()), 1, found.count);
+}
+
+// The condition may be shorter than the axis.
+void compress(Builder& b, const Node& node) {
+  const Value x = node.has("axis") ? node.input(0) : flatten(b, node.input(0));
+  const Index axis = checked_axis(node.integer("axis", 0), x.rank());
+  const Value& condition = node.input(1);
+  require_rank(condition, 1, "the condition");
+  const Index length = std::min(condition.count(), x.shape[axis]);
+  if (length == 0) return node.set_output(0, b.slice(x, axis, 0, 0));
+  const Found found = find_non_zero(b, b.slice(condition, 0, 0, length));
+  node.set_trimmed_output(0, b.gather(x, flatten(b, found.coordinates), axis), axis, found.count);
+}
+
+void unique(Builder& b, const Node& node) {
+  const Value x = node.has("axis") ? node.input(0) : flatten(b, node.input(0));
+  const Index axis = checked_axis(node.integer("axis", 0), x.rank());
+  const Value rows = join_axes(b, move_axis(b, x, axis, 0), 1, x.rank());
+  const TensorType list = indices_of({rows.shape[0]});
+  const std::vector outputs =
+      b.emit(Unique{node.flag("sorted", true)}, {&rows, 1}, {list, list, list, indices_of({})});
+  const Value& count = outputs[3];
+  node.set_trimmed_output(0, b.gather(x, outputs[0], axis), axis, count);
+  node.set_trimmed_output(1, outputs[0], 0, count);
+  node.set_output(2, outputs[1]);
+  node.set_trimmed_output(3, outputs[2], 0, count);
+}
+
+Value corners_from_centers(Builder& b, const Value& boxes) {
+  const Value centers = piece(b, boxes, -1, 2, 0);
+  const Value halves = b.multiply(piece(b, boxes, -1, 2, 1), 0.5);
+  return b.concat({b.subtract(centers, halves), b.add(centers, halves)}, -1);
+}
+
+void non_max_suppression(Builder& b, const Node& node) {
+  const Value& boxes = node.input(0);
+  const Value& scores = node.input(1);
+  require_rank(scores, 3, "the scores");
+  require_shape(boxes, {scores.shape[0], scores.shape[2], 4}, "the boxes");
+  const Index limit =
+      std::clamp<Index>(node.has_input(2) ? b.need_integer(node.input(2)) : 0, 0, scores.shape[2]);
+  const Index most = scores.shape[0] * scores.shape[1] * limit;
+  if (most == 0) return node.set_output(0, b.full(DType::i64, {0, 3}, 0));
+
+  const auto threshold = [&](std::size_t input, double otherwise) {
+    return node.has_input(input) ? scalar(b, node.input(input)) : b.full(DType::f32, {}, otherwise);
+  };
+  const std::array inputs = {node.flag("center_point_box") ? corners_from_centers(b, boxes) : boxes,
+                             scores, threshold(3, 0), threshold(4, -infinity)};
+  const std::vector outputs =
+      b.emit(NonMaxSuppression{limit}, inputs, {indices_of({most, 3}), indices_of({})});
+  node.set_trimmed_output(0, outputs[0], 0, outputs[1]);
+}
+
+}  // namespace
+
+std::span<const Operator> selection_operators() {
+  static constexpr Operator table[] = {
+      {"Compress", compress}, {"NonMaxSuppression", non_max_suppression},
+      {"NonZero", non_zero},  {"TopK", top_k},
+      {"Unique", unique},
+  };
+  return table;
+}
+
+}  // namespace falconet
