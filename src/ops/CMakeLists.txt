@@ -2,19 +2,30 @@ target_sources(falconet PRIVATE
   activation.cpp
   arguments.cpp
   arithmetic.cpp
+  attention.cpp
   convolution.cpp
+  einsum.cpp
+  fused_attention.cpp
   generator.cpp
+  heads.cpp
   idioms.cpp
   indexing.cpp
+  loss.cpp
   matrix.cpp
   movement.cpp
   node.cpp
   normalization.cpp
   operator.cpp
   pooling.cpp
+  quantization.cpp
+  random.cpp
+  recurrent.cpp
   reduction.cpp
   resize.cpp
+  sampling.cpp
   selection.cpp
+  sequence.cpp
   shape.cpp
+  signal.cpp
   window.cpp
 )

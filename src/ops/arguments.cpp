@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/element_type.h"
+
 namespace falconet {
 namespace {
 
@@ -60,26 +62,7 @@ std::vector<Index> integer_list(Builder& b, const Node& node, std::string_view a
 }
 
 DType dtype_attribute(const Node& node, std::string_view attribute) {
-  switch (const Index number = node.integer(attribute)) {
-    case 1: return DType::f32;
-    case 2: return DType::u8;
-    case 3: return DType::i8;
-    case 4: return DType::u16;
-    case 5: return DType::i16;
-    case 6: return DType::i32;
-    case 7: return DType::i64;
-    case 9: return DType::boolean;
-    case 10: return DType::f16;
-    case 11: return DType::f64;
-    case 12: return DType::u32;
-    case 13: return DType::u64;
-    case 16: return DType::bf16;
-    default:
-      fail(ErrorCode::unsupported,
-           "{} names ONNX element type {}. Falconet has floats of 16 to 64 bits, integers of 8 to "
-           "64 bits and bool; export the model with one of those",
-           attribute, number);
-  }
+  return dtype_from_onnx(node.integer(attribute));
 }
 
 DType dtype_attribute(const Node& node, std::string_view attribute, DType otherwise) {

@@ -110,6 +110,13 @@ void cast_like(Builder& b, const Node& node) {
   node.set_output(0, b.cast(node.input(0), node.input(1).dtype));
 }
 
+void bit_cast(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const DType dtype = dtype_attribute(node, "to");
+  require(size_of(dtype) == size_of(x.dtype), "{} and {} differ in size", x.dtype, dtype);
+  node.set_output(0, b.emit(Reinterpret{}, {x}, {dtype, x.shape}));
+}
+
 }  // namespace
 
 std::span<const Operator> arithmetic_operators() {
@@ -123,6 +130,7 @@ std::span<const Operator> arithmetic_operators() {
       {"Asinh", unary<Op::asinh>},
       {"Atan", unary<Op::atan>},
       {"Atanh", unary<Op::atanh>},
+      {"BitCast", bit_cast},
       {"BitShift", bit_shift},
       {"BitwiseAnd", binary<Op::bit_and>},
       {"BitwiseNot", unary<Op::bit_not>},

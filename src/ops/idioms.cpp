@@ -83,6 +83,19 @@ Value piece(Builder& b, const Value& x, Index axis, Index parts, Index part) {
   return b.slice(x, axis, extent / parts * part, extent / parts);
 }
 
+std::vector<Value> cut(Builder& b, const Value& x, Index axis, std::span<const Index> sizes) {
+  const Index extent = x.shape[checked_axis(axis, x.rank())];
+  std::vector<Value> parts;
+  Index start = 0;
+  for (const Index size : sizes) {
+    parts.push_back(b.slice(x, axis, start, size));
+    start += size;
+  }
+  require(start == extent, "the sizes add up to {}, but axis {} of {} has {}", start, axis, x.shape,
+          extent);
+  return parts;
+}
+
 Value stack(Builder& b, std::vector<Value> parts, Index axis) {
   for (Value& part : parts) part = unsqueeze(b, part, axis);
   return b.concat(parts, axis);
@@ -123,9 +136,9 @@ Value square(Builder& b, const Value& x) {
   return b.multiply(x, x);
 }
 
-Value round_to_integers(Builder& b, const Value& x, DType dtype) {
+Value saturate(Builder& b, const Value& x, DType dtype) {
   const auto bound = [&](double end) { return b.cast(b.full(dtype, {}, end), x.dtype); };
-  return b.cast(b.clamp(b.map(Op::round, {x}), bound(-infinity), bound(infinity)), dtype);
+  return b.cast(b.clamp(x, bound(-infinity), bound(infinity)), dtype);
 }
 
 Value log_softmax(Builder& b, const Value& x, Index axis) {

@@ -37,6 +37,8 @@ Value reverse(Builder& b, const Value& x, Index axis);
 Value pick(Builder& b, const Value& x, Index axis, Index index);
 /// One of `parts` equal pieces of an axis.
 Value piece(Builder& b, const Value& x, Index axis, Index parts, Index part);
+/// Cuts all of an axis into parts of the given sizes.
+std::vector<Value> cut(Builder& b, const Value& x, Index axis, std::span<const Index> sizes);
 /// Joins tensors of one shape along a new axis.
 Value stack(Builder& b, std::vector<Value> parts, Index axis);
 /// Repeats each index of an axis `times` in a row.
@@ -51,8 +53,8 @@ Value positions(Builder& b, const Shape& shape, Index axis);
 /// A 16-bit float as float32, for formulas whose intermediate values would overflow or round.
 Value widen(Builder& b, const Value& x);
 Value square(Builder& b, const Value& x);
-/// Rounds floats to the nearest value of an integer type, with ties to even.
-Value round_to_integers(Builder& b, const Value& x, DType dtype);
+/// Casts whole floats to an integer type, within its range.
+Value saturate(Builder& b, const Value& x, DType dtype);
 Value log_softmax(Builder& b, const Value& x, Index axis);
 
 }  // namespace falconet

@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products and determinants.
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
@@ -44,10 +44,21 @@ void fused_matmul(Builder& b, const Node& node) {
   node.set_output(0, scaled(b, b.matmul(left, right), node.real("alpha", 1)));
 }
 
+void det(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const int batch_axes = x.rank() - 2;
+  require(batch_axes >= 0 && x.shape[batch_axes] == x.shape.back(),
+          "{} does not end in square matrices", x.shape);
+  const Value matrices = join_axes(b, x, 0, batch_axes);
+  const Value y = b.emit(Determinant{}, {matrices}, {x.dtype, {matrices.shape[0]}});
+  node.set_output(0, b.reshape(y, sublist(x.shape, 0, batch_axes)));
+}
+
 }  // namespace
 
 std::span<const Operator> matrix_operators() {
   static constexpr Operator table[] = {
+      {"Det", det},
       {"Gemm", gemm},
       {"MatMul", matmul},
       microsoft("FusedMatMul", fused_matmul),

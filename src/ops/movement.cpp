@@ -30,21 +30,16 @@ void concat(Builder& b, const Node& node) {
 void split(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Index axis = checked_axis(node.integer("axis", 0), x.rank());
-  const Index extent = x.shape[axis];
-  const std::vector sizes = integer_list(b, node, "split", 1);
-  const std::size_t parts = node.output_count();
-  require(sizes.empty() || sizes.size() == parts, "there are {} sizes for {} outputs", sizes.size(),
-          parts);
-  Index start = 0;
-  for (std::size_t part = 0; part < parts; ++part) {
-    const Index rest = extent - start;
-    const Index size =
-        sizes.empty() ? std::min(divide_up(extent, static_cast<Index>(parts)), rest) : sizes[part];
-    node.set_output(part, b.slice(x, axis, start, size));
-    start += size;
+  std::vector sizes = integer_list(b, node, "split", 1);
+  const auto count = static_cast<Index>(node.output_count());
+  if (sizes.empty()) {
+    for (Index rest = x.shape[axis]; std::ssize(sizes) < count; rest -= sizes.back()) {
+      sizes.push_back(std::min(divide_up(x.shape[axis], count), rest));
+    }
   }
-  require(start == extent, "the sizes add up to {}, but axis {} of {} has {}", start, axis, x.shape,
-          extent);
+  require(std::ssize(sizes) == count, "there are {} sizes for {} outputs", sizes.size(), count);
+  for (std::size_t number = 0; const Value& part : cut(b, x, axis, sizes))
+    node.set_output(number++, part);
 }
 
 // As x[start:end:step] in Python.

@@ -75,12 +75,29 @@ void arg_reduce(Builder& b, const Node& node) {
   node.set_output(0, drop_unless_kept(b, node, index, {axis}));
 }
 
+// When exclusive, each output leaves out its own element.
+template <Combine combine>
+void accumulate(Builder& b, const Node& node) {
+  Value x = node.input(0);
+  const Index axis = checked_axis(b.need_integer(node.input(1)), x.rank());
+  const auto oriented = [&](const Value& y) {
+    return node.flag("reverse") ? reverse(b, y, axis) : y;
+  };
+  x = oriented(x);
+  if (node.flag("exclusive")) {
+    x = b.slice(pad(b, x, axis, 1, 0, combine == Combine::add ? 0 : 1), axis, 0, x.shape[axis]);
+  }
+  node.set_output(0, oriented(b.emit(Cumulative{combine, axis}, {x}, x.type())));
+}
+
 }  // namespace
 
 std::span<const Operator> reduction_operators() {
   static constexpr Operator table[] = {
       {"ArgMax", arg_reduce<ReduceOp::arg_maximum>},
       {"ArgMin", arg_reduce<ReduceOp::arg_minimum>},
+      {"CumProd", accumulate<Combine::multiply>},
+      {"CumSum", accumulate<Combine::add>},
       {"ReduceL1", reduce<l1_norm>},
       {"ReduceL2", reduce<l2_norm>},
       {"ReduceLogSum", reduce<log_sum>},

@@ -163,7 +163,7 @@ ResampleAxis filter_table(const Method& method, const Stretch& axis) {
 Value interpolate(Builder& b, const Value& x, std::vector<ResampleAxis> tables) {
   if (is_float(x.dtype) || tables.empty()) return b.resample(x, std::move(tables));
   const DType real = size_of(x.dtype) <= 2 ? DType::f32 : DType::f64;
-  return round_to_integers(b, b.resample(b.cast(x, real), std::move(tables)), x.dtype);
+  return saturate(b, b.map(Op::round, {b.resample(b.cast(x, real), std::move(tables))}), x.dtype);
 }
 
 Value stretch(Builder& b, const Value& x, const Method& method, std::span<const Stretch> axes) {

@@ -1,0 +1,86 @@
+#include "ops/heads.h"
+
+#include <cmath>
+
+#include "ops/arguments.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+// Multiplies each head of `left` by the head of `right` that it shares, without repeating that.
+Value shared_product(Builder& b, const Value& left, const Value& right) {
+  require(left.rank() == 4 && right.rank() == 4 && left.shape[0] == right.shape[0] &&
+              right.shape[1] > 0 && left.shape[1] % right.shape[1] == 0,
+          "heads of shape {} cannot attend to heads of shape {}", left.shape, right.shape);
+  const Index sharers = left.shape[1] / right.shape[1];
+  const Value rows =
+      b.reshape(left, {left.shape[0], right.shape[1], sharers * left.shape[2], left.shape[3]});
+  return b.reshape(b.matmul(rows, right), with(left.shape, 3, right.shape[3]));
+}
+
+}  // namespace
+
+Value split_heads(Builder& b, const Value& x, Index heads) {
+  require_rank(x, 3, "a tensor with its heads side by side");
+  checked_setting(heads, 1, "the number of heads");
+  return move_axis(b, split_axis(b, x, 2, {heads, x.shape[2] / heads}), 2, 1);
+}
+
+Value join_heads(Builder& b, const Value& x) {
+  return join_axes(b, move_axis(b, x, 1, 2), 2, 4);
+}
+
+Value after_past(Builder& b, const std::optional<Value>& past, const Value& present) {
+  return past ? b.concat({*past, present}, 2) : present;
+}
+
+float read_scale(const Node& node, Index size) {
+  const float scale = node.real("scale", 0);
+  return scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(size));
+}
+
+Value score(Builder& b, const Node& node, const Value& queries, const Value& keys) {
+  require_rank(queries, 4, "the queries");
+  const Value scaled = b.multiply(widen(b, queries), read_scale(node, queries.shape[3]));
+  return shared_product(b, scaled, transpose(b, widen(b, keys)));
+}
+
+Value soft_cap(Builder& b, const Node& node, const Value& scores) {
+  const float cap = node.real("softcap", 0);
+  return cap > 0 ? b.multiply(b.map(Op::tanh, {b.divide(scores, cap)}), cap) : scores;
+}
+
+// The penalties are worked out at the mask's own size, which is the smaller.
+Value hide(Builder& b, const Value& scores, const Value& visible, double penalty) {
+  const Value penalties = b.select(visible, b.full(scores.dtype, {}, 0), penalty);
+  return b.add(scores, b.broadcast(penalties, scores.shape));
+}
+
+Value causal_mask(Builder& b, const Shape& scores, Index past) {
+  return b.map(Op::less_equal, {positions(b, scores, 3), b.add(positions(b, scores, 2), past)});
+}
+
+Value mix(Builder& b, const Value& weights, const Value& values) {
+  return shared_product(b, weights, b.cast(values, weights.dtype));
+}
+
+Value rotate(Builder& b, const Value& x, const Value& cosines, const Value& sines,
+             bool interleaved) {
+  require_rank(x, 4, "the heads to rotate");
+  require_rank(cosines, 3, "the cosines at each position");
+  require_shape(sines, cosines.shape, "the sines at each position");
+  const Index pairs = cosines.shape[2];
+  const Index step = interleaved ? 2 : 1;
+  const Value first = b.slice(x, 3, 0, pairs, step);
+  const Value second = b.slice(x, 3, interleaved ? 1 : pairs, pairs, step);
+  const Value cosine = b.broadcast(unsqueeze(b, cosines, 1), first.shape);
+  const Value sine = b.broadcast(unsqueeze(b, sines, 1), first.shape);
+  const Value real = b.subtract(b.multiply(first, cosine), b.multiply(second, sine));
+  const Value imaginary = b.add(b.multiply(first, sine), b.multiply(second, cosine));
+  const Value rest = b.slice(x, 3, 2 * pairs, x.shape[3] - 2 * pairs);
+  if (!interleaved) return b.concat({real, imaginary, rest}, 3);
+  return b.concat({join_axes(b, stack(b, {real, imaginary}, 4), 3, 5), rest}, 3);
+}
+
+}  // namespace falconet

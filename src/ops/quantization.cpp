@@ -1,0 +1,251 @@
+// Quantized operators, spelled out in floats: a real number is (integer - zero point) * scale.
+#include <algorithm>
+
+#include "ops/arguments.h"
+#include "ops/convolution.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+// So many products of two centred bytes still add up exactly in float32.
+constexpr Index exact_depth = 256;
+
+// Lines a scale or zero point up with `x`: one for all, one for each index of an axis, or one for
+// each block along it.
+Value line_up(Builder& b, const Value& parameter, const Value& x, Index axis, Index block = 0) {
+  if (parameter.count() == 1) return scalar(b, parameter);
+  axis = checked_axis(axis, x.rank());
+  if (block == 0) {
+    require_shape(parameter, {x.shape[axis]}, "a scale or zero point along an axis");
+    return along_axis(b, parameter, axis, x.rank());
+  }
+  checked_setting(block, 1, "block_size");
+  require_shape(parameter, with(x.shape, axis, divide_up(x.shape[axis], block)),
+                "a scale or zero point in blocks");
+  return b.slice(repeat(b, parameter, axis, block), axis, 0, x.shape[axis]);
+}
+
+// Input `number`, lined up with `x` as the node's attributes say.
+std::optional<Value> read_parameter(Builder& b, const Node& node, std::size_t number,
+                                    const Value& x) {
+  if (!node.has_input(number)) return std::nullopt;
+  return line_up(b, node.input(number), x, node.integer("axis", 1), node.integer("block_size", 0));
+}
+
+// The integers less their zero point, in float32.
+Value centered(Builder& b, const Value& x, const std::optional<Value>& zero_point) {
+  const Value real = b.cast(x, DType::f32);
+  return zero_point ? b.subtract(real, b.broadcast(b.cast(*zero_point, DType::f32), x.shape))
+                    : real;
+}
+
+// Rounds to a whole number of steps from the zero point, and saturates.
+Value from_steps(Builder& b, const Value& steps, const Value& zero_point) {
+  require(!is_float(zero_point.dtype), "cannot quantize to {}", zero_point.dtype);
+  const Value shifted = b.add(b.map(Op::round, {steps}), b.cast(zero_point, steps.dtype));
+  return saturate(b, shifted, zero_point.dtype);
+}
+
+void quantize_linear(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& scale = node.input(1);
+  const DType precision =
+      dtype_attribute(node, "precision", is_float(scale.dtype) ? scale.dtype : DType::f32);
+  // The cast pins the quotient to its precision, which a back end could otherwise exceed.
+  const Value steps =
+      widen(b, b.divide(b.cast(x, precision), b.cast(*read_parameter(b, node, 1, x), precision)));
+  const Value no_shift = b.full(dtype_attribute(node, "output_dtype", DType::u8), {}, 0);
+  node.set_output(0, from_steps(b, steps, read_parameter(b, node, 2, x).value_or(no_shift)));
+}
+
+void dequantize_linear(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const DType dtype = dtype_attribute(node, "output_dtype", node.input(1).dtype);
+  const Value scale = b.cast(*read_parameter(b, node, 1, x), DType::f32);
+  node.set_output(0,
+                  b.cast(b.multiply(centered(b, x, read_parameter(b, node, 2, x)), scale), dtype));
+}
+
+struct Quantized {
+  Value integers;
+  Value scale;
+  Value zero_point;
+};
+
+// To uint8, over the range of the values and zero.
+Quantized quantize_dynamically(Builder& b, const Value& x) {
+  const auto extreme = [&](ReduceOp op) { return scalar(b, b.reduce(x, op, all_axes(x.rank()))); };
+  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -infinity, 0);
+  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, infinity), lowest);
+  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, 255));
+  const Value zero_point =
+      saturate(b, b.map(Op::round, {b.divide(b.map(Op::negate, {lowest}), scale)}), DType::u8);
+  return {from_steps(b, b.divide(x, scale), zero_point), scale, zero_point};
+}
+
+void dynamic_quantize_linear(Builder& b, const Node& node) {
+  const Quantized y = quantize_dynamically(b, node.input(0));
+  node.set_output(0, y.integers);
+  node.set_output(1, y.scale);
+  node.set_output(2, y.zero_point);
+}
+
+// A vector of parameters for a left matrix goes down its rows.
+std::optional<Value> for_rows(Builder& b, const std::optional<Value>& parameter) {
+  return parameter && parameter->rank() == 1 && parameter->count() > 1 ? unsqueeze(b, *parameter, 1)
+                                                                       : parameter;
+}
+
+void require_bytes(const Value& x) {
+  require(x.dtype == DType::u8 || x.dtype == DType::i8, "expected 8-bit integers, not {}", x.dtype);
+}
+
+// Exact in int32: the depth is cut into runs that float32 sums exactly.
+void matmul_integer(Builder& b, const Node& node) {
+  require_bytes(node.input(0));
+  require_bytes(node.input(1));
+  const Value left = centered(b, node.input(0), for_rows(b, node.optional_input(2)));
+  const Value right = centered(b, node.input(1), node.optional_input(3));
+  const Index axis = std::max(right.rank() - 2, 0);
+  require(left.rank() > 0 && right.rank() > 0 && left.shape.back() == right.shape[axis],
+          "cannot multiply matrices of shapes {} and {}", left.shape, right.shape);
+  const Index depth = checked_setting(left.shape.back(), 0, "the depth");
+  const auto run_from = [&](Index start) {
+    const Index count = std::min(exact_depth, depth - start);
+    return b.cast(b.matmul(b.slice(left, -1, start, count), b.slice(right, axis, start, count)),
+                  DType::i32);
+  };
+  Value sum = run_from(0);
+  for (Index start = exact_depth; start < depth; start += exact_depth)
+    sum = b.add(sum, run_from(start));
+  node.set_output(0, sum);
+}
+
+// A quantized matrix.
+struct Factor {
+  Value integers;
+  Value scale;
+  std::optional<Value> zero_point;
+};
+
+Value real_product(Builder& b, const Factor& left, const Factor& right) {
+  const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),
+                              centered(b, right.integers, right.zero_point));
+  return b.multiply(sums, b.multiply(widen(b, *for_rows(b, left.scale)), widen(b, right.scale)));
+}
+
+void qlinear_matmul(Builder& b, const Node& node) {
+  const Value y = real_product(b, {node.input(0), node.input(1), node.input(2)},
+                               {node.input(3), node.input(4), node.input(5)});
+  node.set_output(0, from_steps(b, b.divide(y, widen(b, node.input(6))), node.input(7)));
+}
+
+Value plus_bias(Builder& b, const Value& y, const std::optional<Value>& bias) {
+  return bias ? b.add(y, b.cast(*bias, y.dtype)) : y;
+}
+
+void matmul_integer_to_float(Builder& b, const Node& node) {
+  const Value y = real_product(b, {node.input(0), node.input(2), node.optional_input(4)},
+                               {node.input(1), node.input(3), node.optional_input(5)});
+  node.set_output(0, b.cast(plus_bias(b, y, node.optional_input(6)), node.input(2).dtype));
+}
+
+void dynamic_quantize_matmul(Builder& b, const Node& node) {
+  const Quantized left = quantize_dynamically(b, node.input(0));
+  const Value y = real_product(b, {left.integers, left.scale, left.zero_point},
+                               {node.input(1), node.input(2), node.optional_input(3)});
+  node.set_output(0, plus_bias(b, y, node.optional_input(4)));
+}
+
+// Centred weights, whose zero point may differ between output channels.
+Value centered_filters(Builder& b, const Value& weights, const std::optional<Value>& zero_point) {
+  return centered(b, weights,
+                  zero_point ? std::optional(line_up(b, *zero_point, weights, 0)) : std::nullopt);
+}
+
+void conv_integer(Builder& b, const Node& node) {
+  require_bytes(node.input(0));
+  require_bytes(node.input(1));
+  const Value x = centered(b, node.input(0), node.optional_input(2));
+  const Value weights = centered_filters(b, node.input(1), node.optional_input(3));
+  const Convolution convolution = read_convolution(node, x, weights);
+  const DType exact =
+      element_count(without(weights.shape, 0)) <= exact_depth ? DType::f32 : DType::i32;
+  const Value sums =
+      convolve(b, b.cast(x, exact), b.cast(weights, exact), std::nullopt, convolution);
+  node.set_output(0, b.cast(sums, DType::i32));
+}
+
+void qlinear_conv(Builder& b, const Node& node) {
+  const Value x = centered(b, node.input(0), node.input(2));
+  const Value weights = centered_filters(b, node.input(3), node.input(5));
+  const std::optional bias =
+      node.has_input(8) ? std::optional(b.cast(node.input(8), DType::f32)) : std::nullopt;
+  const Value sums = convolve(b, x, weights, bias, read_convolution(node, x, weights));
+  const Value scale =
+      b.divide(b.multiply(scalar(b, node.input(1)), line_up(b, node.input(4), sums, 1)),
+               scalar(b, node.input(6)));
+  node.set_output(0, from_steps(b, b.multiply(sums, scale), scalar(b, node.input(7))));
+}
+
+// Unpacks the last axis, whose bytes hold fields of `bits` from the lowest up.
+Value unpack(Builder& b, const Value& bytes, Index bits) {
+  require(bytes.dtype == DType::u8, "packed values must be uint8, not {}", bytes.dtype);
+  const Value shifts = b.cast(b.multiply(iota(b, 8 / bits), bits), DType::u8);
+  const Value fields = b.map(
+      Op::bit_and, {b.map(Op::shift_right, {unsqueeze(b, bytes, -1), shifts}), (1 << bits) - 1});
+  return join_axes(b, fields, bytes.rank() - 1, bytes.rank() + 1);
+}
+
+// The weights are [N,K] in fields of a few bits, with a scale for each block along K.
+void matmul_nbits(Builder& b, const Node& node) {
+  const Index bits = node.integer("bits", 4);
+  require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not {}", bits);
+  if (node.has_input(4))
+    fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
+  const Index depth = checked_setting(node.integer("K"), 1, "K");
+  const Index columns = checked_setting(node.integer("N"), 1, "N");
+  const Index block = checked_setting(node.integer("block_size"), 1, "block_size");
+  const Shape per_block = {columns, divide_up(depth, block), 1};
+  const auto rows_of = [&](const Value& x) { return b.reshape(x, {columns, x.count() / columns}); };
+
+  Value zero_points = b.full(DType::f32, {}, 1 << (bits - 1));
+  if (node.has_input(3)) {
+    const Value listed = rows_of(node.input(3));
+    zero_points = b.reshape(
+        is_float(listed.dtype) ? listed : b.slice(unpack(b, listed, bits), 1, 0, per_block[1]),
+        per_block);
+  }
+  const Value fields =
+      b.reshape(unpack(b, rows_of(node.input(1)), bits), with(per_block, 2, block));
+  const Value blocks =
+      b.multiply(centered(b, fields, zero_points), b.reshape(widen(b, node.input(2)), per_block));
+  const Value weights = transpose(b, b.slice(rows_of(blocks), 1, 0, depth));
+  const Value y = plus_bias(b, b.matmul(widen(b, node.input(0)), weights), node.optional_input(5));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+}  // namespace
+
+std::span<const Operator> quantization_operators() {
+  constexpr std::string_view in_floats = "Computed in float32.";
+  static constexpr Operator table[] = {
+      {"ConvInteger", conv_integer},
+      {"DequantizeLinear", dequantize_linear},
+      {"DynamicQuantizeLinear", dynamic_quantize_linear},
+      {"MatMulInteger", matmul_integer},
+      {"QLinearConv", qlinear_conv, in_floats},
+      {"QLinearMatMul", qlinear_matmul, in_floats},
+      {"QuantizeLinear", quantize_linear},
+      microsoft("DequantizeLinear", dequantize_linear),
+      microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul, in_floats),
+      microsoft("MatMulIntegerToFloat", matmul_integer_to_float, in_floats),
+      microsoft("MatMulNBits", matmul_nbits, "The weights are widened to float32. No g_idx."),
+      microsoft("QuantizeLinear", quantize_linear),
+  };
+  return table;
+}
+
+}  // namespace falconet

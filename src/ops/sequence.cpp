@@ -1,0 +1,110 @@
+// Sequences and optionals. They are lists kept while lowering, and move no elements.
+#include <algorithm>
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+
+namespace falconet {
+namespace {
+
+// The position that an input gives, or else `last`, which is also the highest one allowed.
+Index read_position(Builder& b, const Node& node, std::size_t input, Index length, Index last) {
+  const Index position = node.has_input(input) ? b.need_integer(node.input(input)) : last;
+  require(last >= 0 && position >= -length && position <= last,
+          "there is no position {} in a sequence of {} tensors", position, length);
+  return position < 0 ? position + length : position;
+}
+
+void sequence_empty(Builder& /*b*/, const Node& node) {
+  node.set_output(0, Item::sequence({}));
+}
+
+void sequence_construct(Builder& /*b*/, const Node& node) {
+  node.set_output(0, Item::sequence(node.inputs()));
+}
+
+void sequence_length(Builder& b, const Node& node) {
+  node.set_output(0, b.full(DType::i64, {}, node.sequence_input(0).size()));
+}
+
+void sequence_at(Builder& b, const Node& node) {
+  const std::vector<Value>& tensors = node.sequence_input(0);
+  const Index length = std::ssize(tensors);
+  node.set_output(0, tensors.begin()[read_position(b, node, 1, length, length - 1)]);
+}
+
+void sequence_insert(Builder& b, const Node& node) {
+  std::vector tensors = node.sequence_input(0);
+  const Index length = std::ssize(tensors);
+  tensors.insert(tensors.begin() + read_position(b, node, 2, length, length), node.input(1));
+  node.set_output(0, Item::sequence(std::move(tensors)));
+}
+
+void sequence_erase(Builder& b, const Node& node) {
+  std::vector tensors = node.sequence_input(0);
+  const Index length = std::ssize(tensors);
+  tensors.erase(tensors.begin() + read_position(b, node, 1, length, length - 1));
+  node.set_output(0, Item::sequence(std::move(tensors)));
+}
+
+void concat_from_sequence(Builder& b, const Node& node) {
+  const std::vector<Value>& tensors = node.sequence_input(0);
+  const Index axis = node.integer("axis");
+  node.set_output(0, node.flag("new_axis") ? stack(b, tensors, axis) : b.concat(tensors, axis));
+}
+
+// The sizes are a list, or one number for all parts but the last. Without them, the size is one.
+void split_to_sequence(Builder& b, const Node& node) {
+  constexpr Index max_parts = 1 << 20;
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", 0), x.rank());
+  const Index extent = x.shape[axis];
+  std::vector sizes = node.has_input(1) ? b.need_integers(node.input(1)) : std::vector<Index>{1};
+  if (!node.has_input(1) || node.input(1).rank() == 0) {
+    const Index size = checked_setting(sizes.front(), 1, "split");
+    require(extent / size <= max_parts, "{} parts are past the limit of {}", extent / size,
+            max_parts);
+    sizes.assign(static_cast<std::size_t>(extent / size), size);
+    if (extent % size != 0) sizes.push_back(extent % size);
+  }
+  std::vector parts = cut(b, x, axis, sizes);
+  if (!node.has_input(1) && !node.flag("keepdims", true)) {
+    for (Value& part : parts) part = squeeze(b, part, axis);
+  }
+  node.set_output(0, Item::sequence(std::move(parts)));
+}
+
+void optional(Builder& /*b*/, const Node& node) {
+  node.set_output(0, node.item(0));
+}
+
+void optional_has_element(Builder& b, const Node& node) {
+  node.set_output(0, b.full(DType::boolean, {}, node.has_input(0)));
+}
+
+void optional_get_element(Builder& /*b*/, const Node& node) {
+  require(node.has_input(0), "the optional is empty");
+  node.set_output(0, node.item(0));
+}
+
+}  // namespace
+
+std::span<const Operator> sequence_operators() {
+  static constexpr Operator table[] = {
+      {"ConcatFromSequence", concat_from_sequence},
+      {"Optional", optional},
+      {"OptionalGetElement", optional_get_element},
+      {"OptionalHasElement", optional_has_element},
+      {"SequenceAt", sequence_at},
+      {"SequenceConstruct", sequence_construct},
+      {"SequenceEmpty", sequence_empty},
+      {"SequenceErase", sequence_erase},
+      {"SequenceInsert", sequence_insert},
+      {"SequenceLength", sequence_length},
+      {"SplitToSequence", split_to_sequence},
+  };
+  return table;
+}
+
+}  // namespace falconet

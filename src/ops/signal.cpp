@@ -1,0 +1,168 @@
+// Fourier transforms, and the windows and filter banks that go with them.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/arguments.h"
+#include "ops/families.h"
+#include "ops/idioms.h"
+#include "ops/window.h"
+
+namespace falconet {
+namespace {
+
+// The last axis holds a real number, or a real and an imaginary part.
+Value as_complex(Builder& b, const Value& x) {
+  require(x.rank() >= 2 && is_float(x.dtype) && (x.shape.back() == 1 || x.shape.back() == 2),
+          "a signal must be floats with a last axis of size 1 or 2, not {} {}", x.dtype, x.shape);
+  return pad(b, x, -1, 0, 2 - x.shape.back(), 0);
+}
+
+// The functions below work on complex lines [...,length,2].
+Index length_of(const Value& lines) {
+  return lines.shape[lines.rank() - 2];
+}
+
+Value cut_or_pad(Builder& b, const Value& lines, Index length) {
+  const Index kept = std::min(length, length_of(lines));
+  return pad(b, b.slice(lines, -2, 0, kept), -2, 0, length - kept, 0);
+}
+
+Value spectrum(Builder& b, const Value& lines, bool onesided) {
+  const Value all = b.emit(Fourier{}, {lines}, lines.type());
+  return onesided ? b.slice(all, -2, 0, length_of(lines) / 2 + 1) : all;
+}
+
+// The upper half of a real signal's spectrum is the conjugate of the lower half, reversed.
+Value complete_spectrum(Builder& b, const Value& lower, Index length) {
+  const Value half = cut_or_pad(b, lower, length / 2 + 1);
+  const Value mirrored = reverse(b, b.slice(half, -2, 1, (length - 1) / 2), -2);
+  const Value conjugation = b.cast(b.constant(std::vector{1, -1}, {2}), half.dtype);
+  return b.concat({half, b.multiply(mirrored, conjugation)}, -2);
+}
+
+// The axis was an attribute, with another default, before opset 20.
+void dft(Builder& b, const Node& node) {
+  const Value x = as_complex(b, node.input(0));
+  const Index listed = node.has_input(2) ? b.need_integer(node.input(2))
+                                         : node.integer("axis", node.opset() < 20 ? 1 : -2);
+  const Index axis = checked_axis(listed, x.rank());
+  require(axis < x.rank() - 1,
+          "the last axis holds the parts of a number and cannot be transformed");
+  const bool inverse = node.flag("inverse");
+  const bool onesided = node.flag("onesided");
+  const Index natural = inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis];
+  const Index length =
+      checked_setting(node.has_input(1) ? b.need_integer(node.input(1)) : natural, 1, "dft_length");
+
+  Value lines = move_axis(b, x, axis, -2);
+  if (inverse) {
+    lines = onesided ? complete_spectrum(b, lines, length) : cut_or_pad(b, lines, length);
+    lines =
+        b.slice(b.emit(Fourier{.inverse = true}, {lines}, lines.type()), -1, 0, onesided ? 1 : 2);
+  } else {
+    lines = spectrum(b, cut_or_pad(b, lines, length), onesided);
+  }
+  node.set_output(0, move_axis(b, lines, -2, axis));
+}
+
+// PyTorch leaves out the last axis of a real signal.
+void stft(Builder& b, const Node& node) {
+  const Value signal = node.input(0).rank() == 2 ? unsqueeze(b, node.input(0), 2) : node.input(0);
+  require_rank(signal, 3, "the signal");
+  const Index samples = signal.shape[1];
+  const Index step = checked_setting(b.need_integer(node.input(1)), 1, "frame_step");
+  const Index window_length = node.has_input(2) ? node.input(2).count() : samples;
+  const Index length = checked_setting(
+      node.has_input(3) ? b.need_integer(node.input(3)) : window_length, 1, "frame_length");
+  require(length <= samples, "a frame of {} samples does not fit in a signal of {}", length,
+          samples);
+  const Index count = (samples - length) / step + 1;
+
+  const std::vector sources = tap_sources({{{.taps = length, .stride = step}}, {count}}, {samples});
+  Value frames = split_axis(b, b.resample(signal, {{1, 1, sources, {}}}), 1, {count, length});
+  if (node.has_input(2)) frames = b.multiply(frames, b.reshape(node.input(2), {length, 1}));
+  node.set_output(0, spectrum(b, as_complex(b, frames), node.flag("onesided", true)));
+}
+
+DType read_output_type(const Node& node) {
+  return dtype_attribute(node, "output_datatype", DType::f32);
+}
+
+// Point n of N is the sum over k of coefficient k times cos(2 pi k n / N).
+void cosine_window(Builder& b, const Node& node, std::initializer_list<double> coefficients) {
+  const Index size = b.need_integer(node.input(0));
+  std::vector<double> window(table_size({size}));
+  const auto period = static_cast<double>(node.flag("periodic", true) ? size : size - 1);
+  for (double n = 0; double& point : window) {
+    for (double k = 0; const double coefficient : coefficients) {
+      point += coefficient * std::cos(2 * std::numbers::pi * k++ * n / std::max(period, 1.0));
+    }
+    ++n;
+  }
+  node.set_output(0, b.cast(b.constant(window, {size}), read_output_type(node)));
+}
+
+void hann_window(Builder& b, const Node& node) {
+  cosine_window(b, node, {0.5, -0.5});
+}
+
+void hamming_window(Builder& b, const Node& node) {
+  cosine_window(b, node, {25.0 / 46, -21.0 / 46});
+}
+
+void blackman_window(Builder& b, const Node& node) {
+  cosine_window(b, node, {0.42, -0.5, 0.08});
+}
+
+double mel_from_hertz(double hertz) {
+  return 2595 * std::log10(1 + hertz / 700);
+}
+
+double hertz_from_mel(double mel) {
+  return 700 * (std::pow(10, mel / 2595) - 1);
+}
+
+// Triangles whose corners are evenly spaced in mels, and rounded down to bins of the spectrum.
+void mel_weight_matrix(Builder& b, const Node& node) {
+  const Index bands = checked_setting(b.need_integer(node.input(0)), 0, "num_mel_bins");
+  const Index length = checked_setting(b.need_integer(node.input(1)), 1, "dft_length");
+  const double bins_per_hertz = static_cast<double>(length + 1) / b.need_real(node.input(2));
+  const double lowest = mel_from_hertz(b.need_real(node.input(3)));
+  const double spacing =
+      (mel_from_hertz(b.need_real(node.input(4))) - lowest) / static_cast<double>(bands + 2);
+  const auto corner = [&](Index number) {
+    return std::floor(hertz_from_mel(lowest + spacing * static_cast<double>(number)) *
+                      bins_per_hertz);
+  };
+
+  const Shape shape = {bands, length / 2 + 1};
+  std::vector<double> weights;
+  weights.reserve(table_size(shape));
+  for (Index band = 0; band < bands; ++band) {
+    const double peak = corner(band + 1);
+    const double rise = std::max(peak - corner(band), 1.0);
+    const double fall = std::max(corner(band + 2) - peak, 1.0);
+    for (Index bin = 0; bin < shape[1]; ++bin) {
+      const double distance = static_cast<double>(bin) - peak;
+      weights.push_back(std::max(1 - std::abs(distance) / (distance < 0 ? rise : fall), 0.0));
+    }
+  }
+  node.set_output(0, b.cast(transpose(b, b.constant(weights, shape)), read_output_type(node)));
+}
+
+}  // namespace
+
+std::span<const Operator> signal_operators() {
+  static constexpr Operator table[] = {
+      {"BlackmanWindow", blackman_window},
+      {"DFT", dft, "Slow for a length with a large prime factor."},
+      {"HammingWindow", hamming_window},
+      {"HannWindow", hann_window},
+      {"MelWeightMatrix", mel_weight_matrix},
+      {"STFT", stft},
+  };
+  return table;
+}
+
+}  // namespace falconet
