@@ -23,11 +23,14 @@ const char* name_of(ErrorCode code) {
   return "internal";
 }
 
-void set_python_error(const Error& error) {
+void set_python_error(const Error& error) try {
   const nb::object type = nb::module_::import_("falconet._errors")
                               .attr(error.code() == ErrorCode::timeout ? "Timeout" : "Error");
   const nb::object node = error.node().empty() ? nb::none() : nb::object(text(error.node()));
   PyErr_SetObject(type.ptr(), type(text(error.what()), name_of(error.code()), node).ptr());
+} catch (nb::python_error& instead) {
+  // Making the exception runs Python code, which is where a pending KeyboardInterrupt surfaces.
+  instead.restore();
 }
 
 }  // namespace
