@@ -1,6 +1,11 @@
 # One test program, falconet_tests. Each folder adds its own sources.
 
-find_package(GTest REQUIRED)
+set(FALCONET_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, where no build suits the target")
+if(FALCONET_GOOGLETEST_SOURCE)
+  add_subdirectory(${FALCONET_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 add_executable(falconet_tests)
 falconet_configure(falconet_tests)
@@ -9,3 +14,4 @@ target_link_libraries(falconet_tests PRIVATE falconet GTest::gmock GTest::gtest_
 add_test(NAME falconet_tests COMMAND falconet_tests)
 
 add_subdirectory(core)
+add_subdirectory(image)

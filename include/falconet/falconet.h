@@ -4,6 +4,7 @@
 #include "falconet/device.h"
 #include "falconet/dtype.h"
 #include "falconet/error.h"
+#include "falconet/image.h"
 #include "falconet/log.h"
 #include "falconet/model.h"
 #include "falconet/run_options.h"

@@ -1,0 +1,5 @@
+target_sources(falconet PRIVATE
+  image.cpp
+  placement.cpp
+  to_tensor.cpp
+)
