@@ -1,0 +1,18 @@
+# Pictures, tensors and labels in files. Apart from the runtime, which links no codec.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libexif libjpeg spng)
+find_path(FALCONET_stb_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+
+add_library(falconet_files STATIC
+  bmp.cpp
+  file.cpp
+  jpeg.cpp
+  labels.cpp
+  npy.cpp
+  picture.cpp
+  png.cpp
+)
+falconet_configure(falconet_files)
+target_include_directories(falconet_files SYSTEM PRIVATE ${FALCONET_stb_INCLUDE_DIR})
+target_link_libraries(falconet_files PUBLIC falconet PRIVATE PkgConfig::codecs)

@@ -1,0 +1,28 @@
+// Whole files in and out, with errors that name the file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/fail.h"
+
+namespace falconet::files {
+
+std::string read_file(const std::filesystem::path& path);
+
+/// Makes the folders above the file where they are missing.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// Gives what `decode` makes of the file's content, and puts the path in front of its errors.
+template <typename Decode>
+auto decode_file(const std::filesystem::path& path, const Decode& decode) {
+  const std::string content = read_file(path);
+  try {
+    return decode(std::string_view(content));
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace falconet::files

@@ -1,0 +1,88 @@
+#include "files/picture.h"
+
+#include <libexif/exif-data.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace falconet::files {
+namespace {
+
+// More than any camera takes, and less than a gigabyte once decoded.
+constexpr std::int64_t pixel_limit = std::int64_t{1} << 28;
+
+struct Format {
+  std::string_view signature;
+  Picture (*decode)(std::string_view content);
+};
+
+constexpr std::array formats{Format{"\xFF\xD8\xFF", decode_jpeg}, Format{"\x89PNG", decode_png},
+                             Format{"BM", decode_bmp}};
+
+const Format* find_format(std::string_view content) {
+  const auto* found = std::ranges::find_if(
+      formats, [&](const Format& format) { return content.starts_with(format.signature); });
+  return found == formats.end() ? nullptr : found;
+}
+
+}  // namespace
+
+Picture::Picture(std::int64_t width, std::int64_t height)
+    : width_(static_cast<int>(width)), height_(static_cast<int>(height)) {
+  if (width <= 0 || height <= 0 || width > pixel_limit / height) {
+    fail(ErrorCode::invalid_argument,
+         "the picture claims {}x{} pixels; the range is 1 to {} in all", width, height,
+         pixel_limit);
+  }
+  pixels_.resize(3 * width * height);
+}
+
+void Picture::orient(std::string_view exif) {
+  const std::string segment = std::string(exif_prefix).append(exif);
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(segment.data()),
+                              segment.size()),
+      exif_data_unref);
+  if (!data) return;
+  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return;
+  orientation_ = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
+}
+
+ImageView Picture::view() const {
+  ImageView view = ImageView::packed(pixels_.data(), PixelFormat::rgb, width_, height_);
+  Plane& plane = view.planes[0];
+  const auto is_one_of = [&](std::initializer_list<int> orientations) {
+    return std::ranges::count(orientations, orientation_) > 0;
+  };
+  if (is_one_of({5, 6, 7, 8})) {  // Transposed.
+    std::swap(view.width, view.height);
+    std::swap(plane.row_stride, plane.pixel_stride);
+  }
+  if (is_one_of({2, 3, 6, 7})) {  // Then mirrored left to right.
+    plane.data += (view.width - 1) * plane.pixel_stride;
+    plane.pixel_stride = -plane.pixel_stride;
+  }
+  if (is_one_of({3, 4, 7, 8})) {  // And top to bottom.
+    plane.data += (view.height - 1) * plane.row_stride;
+    plane.row_stride = -plane.row_stride;
+  }
+  return view;
+}
+
+bool is_picture(std::string_view content) {
+  return find_format(content) != nullptr;
+}
+
+Picture decode_picture(std::string_view content) {
+  const Format* format = find_format(content);
+  if (format == nullptr) fail(ErrorCode::invalid_argument, "this is not a JPEG, PNG or BMP file");
+  return format->decode(content);
+}
+
+}  // namespace falconet::files

@@ -1,0 +1,46 @@
+// JPEG, PNG and BMP files as RGB pixels.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "falconet/image.h"
+
+namespace falconet::files {
+
+class Picture {
+ public:
+  /// Black. Throws if the size is one that only a damaged or hostile file would claim.
+  Picture(std::int64_t width, std::int64_t height);
+
+  /// Red, green and blue bytes without gaps, in the order that the file stores them.
+  std::vector<std::uint8_t>& pixels() { return pixels_; }
+
+  /// Takes the orientation from EXIF data, which starts at its TIFF header.
+  void orient(std::string_view exif);
+
+  /// The picture the right way up. It lasts as long as this object.
+  ImageView view() const;
+
+ private:
+  int width_;
+  int height_;
+  int orientation_ = 1;  // As EXIF numbers them.
+  std::vector<std::uint8_t> pixels_;
+};
+
+/// Whether the content starts as a format that `decode_picture` reads.
+bool is_picture(std::string_view content);
+
+/// Goes by the content, whatever the file was called. Alpha is dropped.
+Picture decode_picture(std::string_view content);
+
+Picture decode_bmp(std::string_view content);
+Picture decode_jpeg(std::string_view content);
+Picture decode_png(std::string_view content);
+
+/// What comes before the TIFF header in a JPEG file's EXIF segment.
+inline constexpr std::string_view exif_prefix{"Exif\0\0", 6};
+
+}  // namespace falconet::files
