@@ -26,6 +26,12 @@ add_subdirectory(src/passes)
 add_subdirectory(src/runtime)
 add_subdirectory(src/image)
 
+if(FALCONET_BUILD_TOOLS)
+  add_subdirectory(src/files)
+  add_subdirectory(src/tools)
+  add_subdirectory(cli)
+endif()
+
 if(FALCONET_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,0 +1,51 @@
+# The commands as a library, apart from the runtime.
+
+find_package(nlohmann_json 3.11 REQUIRED)
+find_path(FALCONET_xxhash_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(falconet_tools STATIC
+  bench.cpp
+  compare.cpp
+  console.cpp
+  devices.cpp
+  find_files.cpp
+  input_flags.cpp
+  inputs.cpp
+  inspect.cpp
+  machine.cpp
+  measure/attribution.cpp
+  measure/child_process.cpp
+  measure/comparison.cpp
+  measure/duel.cpp
+  measure/layer_profile.cpp
+  measure/layer_recorder.cpp
+  measure/profile_files.cpp
+  measure/record.cpp
+  measure/roofline.cpp
+  measure/statistics.cpp
+  measure/supervisor.cpp
+  measure/worker.cpp
+  model_graph.cpp
+  output_files.cpp
+  profile.cpp
+  run.cpp
+  runner.cpp
+  setup.cpp
+  values.cpp
+  verify.cpp
+  verify_test_data.cpp
+)
+falconet_configure(falconet_tools)
+target_include_directories(falconet_tools SYSTEM PRIVATE ${FALCONET_xxhash_INCLUDE_DIR})
+target_link_libraries(falconet_tools
+  PUBLIC falconet
+  PRIVATE falconet_files nlohmann_json::nlohmann_json Threads::Threads)
+
+# The roofline's probe must use fused multiply-adds, as the kernels do.
+set_source_files_properties(measure/roofline.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+# The profile's page is kept as HTML, and compiled in as a string.
+file(READ measure/profile_page.html page)
+file(CONFIGURE OUTPUT profile_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS measure/profile_page.html)
+target_include_directories(falconet_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,44 @@
+#include "tools/devices.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "core/platform/process.h"
+#include "falconet/device.h"
+#include "tools/machine.h"
+
+namespace falconet::tools {
+namespace {
+
+bool is_about_vectors(const std::string& feature) {
+  constexpr std::array prefixes{"sse4", "avx",  "fma",  "f16c", "amx", "asimd",
+                                "fphp", "bf16", "i8mm", "sve",  "sme"};
+  return feature != "smep" && std::ranges::any_of(prefixes, [&](const char* prefix) {
+           return feature.starts_with(prefix);
+         });
+}
+
+}  // namespace
+
+Status devices(Console& console) {
+  const Machine machine = this_machine();
+  std::vector<std::string> features = cpu_features();
+  std::erase_if(features, std::not_fn(is_about_vectors));
+  const std::string cap = platform::environment("FALCONET_MAX_ISA");
+
+  Table table({"CPU", machine.cpu});
+  table.add({"cores", message("{} logical; threads by default: {}", machine.logical_cores,
+                              platform::useful_thread_count())});
+  table.add({"features", join(features, " ")});
+  table.add({"kernels", join(Device::available_isas(), ", ") +
+                            (cap.empty() ? "" : message(" (FALCONET_MAX_ISA is {})", cap))});
+  table.add({"memory", format_bytes(machine.memory_bytes)});
+  if (const auto celsius = temperature()) table.add({"temperature", message("{:.0f} C", *celsius)});
+  table.add({"system", machine.system});
+  table.add({"devices", join(Device::available(), ", ")});
+  console.print(table);
+  return Status::fine;
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,27 @@
+// Matches --input and --shape flags to a model's inputs.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "falconet/model.h"
+#include "tools/setup.h"
+
+namespace falconet::tools {
+
+/// By input name.
+struct InputFlags {
+  std::map<std::string, std::filesystem::path> files;
+  std::map<std::string, Shape> shapes;
+};
+
+/// Leaves out the flags that are meant for other models.
+InputFlags match_input_flags(const Model& model, const InputOptions& options);
+
+/// Throws if a flag is meant for a model that is not among these.
+void check_addressees(const InputOptions& options,
+                      const std::vector<std::filesystem::path>& models);
+
+}  // namespace falconet::tools

@@ -1,0 +1,31 @@
+// A model's inputs, read from the user's files or made up.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "falconet/model.h"
+#include "falconet/tensor.h"
+#include "tools/setup.h"
+
+namespace falconet::tools {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+struct Feeds {
+  std::vector<NamedTensor> tensors;
+  /// What was assumed on the user's behalf, to be told to them.
+  std::vector<std::string> notes;
+};
+
+/// An input without a file gets seeded random values, unless it is optional.
+Feeds make_feeds(const Model& model, const InputOptions& options);
+
+/// Reads a .npy file or an ONNX TensorProto.
+Tensor read_tensor_file(const std::filesystem::path& path);
+
+}  // namespace falconet::tools

@@ -1,0 +1,39 @@
+// A model's profile: measuring it, and the figures that follow from it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/measure/layer_recorder.h"
+#include "tools/measure/roofline.h"
+
+namespace falconet::tools {
+
+struct LayerProfile {
+  std::string model;
+  SessionReport session;
+  LayerTimes times;
+  double unprofiled_milliseconds = 0;  ///< The median of runs that nothing watched.
+  std::vector<LayerCall> timeline;     ///< Of a run that took about the median time.
+  std::optional<Roofline> roofline;    ///< Only the CPU's is known.
+
+  /// The layers' sum beside the unprofiled time, and the roofline, a sentence to a line.
+  std::vector<std::string> summary() const;
+};
+
+/// Watched and unwatched runs alternate, so that their times can be held against each other.
+LayerProfile measure_profile(Runner& runner, int loops);
+
+struct LayerFigures {
+  LayerFigures(const Layer& layer, const LayerProfile& profile);
+
+  std::string operators;  ///< "Conv+Sigmoid+Mul".
+  std::string shapes;     ///< "[1,3,8,8] [4,3,1,1] -> [1,4,8,8]".
+  double percent_of_run;
+  double giga_multiply_adds_per_second;
+  double gigabytes_per_second;
+  std::optional<double> percent_of_roofline;
+};
+
+}  // namespace falconet::tools

@@ -1,0 +1,30 @@
+// The most that this machine's CPU can compute and move, measured on the spot.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "falconet/run_options.h"
+
+namespace falconet::tools {
+
+/// The speed of a copy, reads and writes added, whose two buffers come to `bytes`.
+struct Bandwidth {
+  std::int64_t bytes = 0;
+  double bytes_per_second = 0;
+};
+
+struct Roofline {
+  double multiply_adds_per_second = 0;
+  std::vector<Bandwidth> bandwidths;  ///< From the first-level cache out to main memory.
+
+  /// The least time that a step can take: by its arithmetic, or by its bytes at the speed of the
+  /// nearest cache that holds them. Winograd convolution multiplies less, and so may beat it.
+  double least_milliseconds(const StepInfo& step, std::int64_t calls) const;
+};
+
+/// For f32 with the vectors of `isa`. Takes about half a second.
+Roofline measure_roofline(std::string_view isa, int threads);
+
+}  // namespace falconet::tools

@@ -1,0 +1,25 @@
+// Summaries of noisy timings.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace falconet::tools {
+
+/// Interpolates between the two nearest values. All three give zero for no values.
+double percentile(std::vector<double> values, double percent);
+double median(std::vector<double> values);
+double mean(std::span<const double> values);
+
+/// A ratio with its 95% confidence interval.
+struct Ratio {
+  double estimate = 1;
+  double low = 0;
+  double high = 0;
+};
+
+/// The geometric mean of independent measurements of one ratio, with Student's interval. From a
+/// single measurement, that is zero to infinity.
+Ratio estimate_ratio(std::span<const double> ratios);
+
+}  // namespace falconet::tools

@@ -1,0 +1,90 @@
+#include "tools/measure/supervisor.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace falconet::tools {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+// How often progress is shown. Waking more often would disturb the timings.
+constexpr std::chrono::milliseconds tick = 200ms;
+
+// The worker's own deadline gives the better report, so it gets this long to act first.
+constexpr std::chrono::milliseconds grace = 1000ms;
+
+std::vector<std::string> worker_arguments(const Job& job) {
+  std::vector<std::string> arguments = to_flags(with_deadline(job.setup));
+  arguments.insert(arguments.begin(),
+                   {"worker", message("--protocol={}", worker_protocol_version)});
+  arguments.insert(arguments.end(), {"--", job.model.string()});
+  return arguments;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const Job& job, Console& console)
+    : name_(job.name),
+      timeout_seconds_(*with_deadline(job.setup).timeout_seconds),
+      console_(console),
+      process_(job.program, worker_arguments(job)) {
+  request(Phase::load, 0);
+  request(Phase::first_run, 1);
+}
+
+void Supervisor::request(Phase phase, std::int64_t runs) {
+  if (measurement_.failure) return;
+  const std::optional<std::string> reply = await_reply(phase, runs);
+  if (!reply) {
+    record_death(phase);
+  } else if (!reply->empty()) {
+    measurement_ = decode_record(*reply).models.at(0);
+  }
+  measurement_.name = name_;
+}
+
+const Measurement& Supervisor::report() {
+  request(Phase::report, 0);
+  return measurement_;
+}
+
+std::optional<std::string> Supervisor::await_reply(Phase phase, std::int64_t runs) {
+  const std::atomic<std::int64_t>& runs_finished = process_.whereabouts().runs_finished;
+  const std::int64_t runs_before = runs_finished;
+  Channel& channel = process_.channel();
+  channel.send(message("{} {}\n", static_cast<int>(phase), runs));
+
+  // Silence is counted in ticks and not by the clock, which runs on while Ctrl-Z holds both sides.
+  const auto patience = std::chrono::duration<double>(timeout_seconds_) + grace;
+  std::int64_t runs_seen = runs_before;
+  for (auto silence = 0ms; silence < patience && !channel.is_closed();) {
+    console_.progress(message("{}: {}{}", name_, name_of(phase),
+                              runs > 1 ? message(" {}/{}", runs_seen - runs_before, runs) : ""));
+    if (auto reply = channel.receive(tick)) return reply;
+    const std::int64_t runs_now = runs_finished;
+    silence = runs_now == runs_seen ? silence + tick : 0ms;
+    runs_seen = runs_now;
+  }
+  return std::nullopt;
+}
+
+void Supervisor::record_death(Phase phase) {
+  Failure& failure = measurement_.failure.emplace();
+  failure.phase = name_of(phase);
+  if (process_.channel().is_closed()) {
+    failure.kind = "crash";
+    failure.message = "the worker process " + process_.finish();
+  } else {
+    failure.kind = "hang";
+    failure.message =
+        message("the worker process {} and gave no answer within {} s, so it was killed",
+                process_.is_stopped() ? "was stopped by a signal" : "overran its deadline",
+                timeout_seconds_);
+    process_.finish();
+  }
+  const Whereabouts& last = process_.whereabouts();
+  failure.node.assign(last.node.data(), std::min<std::size_t>(last.node_length, last.node.size()));
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,45 @@
+// Drives one worker process, and turns its hangs and crashes into reports.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tools/console.h"
+#include "tools/measure/child_process.h"
+#include "tools/measure/record.h"
+#include "tools/setup.h"
+
+namespace falconet::tools {
+
+struct Job {
+  std::string name;  ///< For the record and for progress.
+  std::filesystem::path model;
+  Setup setup;
+  std::filesystem::path program{};  ///< Another build of the command; empty for this one.
+};
+
+class Supervisor {
+ public:
+  /// Starts a worker, and has it load the model and run it once.
+  Supervisor(const Job& job, Console& console);
+
+  /// Does nothing once the worker has failed.
+  void request(Phase phase, std::int64_t runs);
+
+  bool has_failed() const { return measurement_.failure.has_value(); }
+
+  /// All that has been measured so far, or the failure.
+  const Measurement& report();
+
+ private:
+  std::optional<std::string> await_reply(Phase phase, std::int64_t runs);
+  void record_death(Phase phase);
+
+  std::string name_;
+  double timeout_seconds_;
+  Console& console_;
+  ChildProcess process_;
+  Measurement measurement_;
+};
+
+}  // namespace falconet::tools

@@ -1,0 +1,118 @@
+#include "tools/setup.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "tools/console.h"
+
+namespace falconet::tools {
+namespace {
+
+template <typename T>
+T choose(std::string_view what, std::string_view name,
+         std::initializer_list<std::pair<std::string_view, T>> choices) {
+  std::vector<std::string> names;
+  for (const auto& [candidate, value] : choices) {
+    if (candidate == name) return value;
+    names.emplace_back(candidate);
+  }
+  fail(ErrorCode::invalid_argument, "there is no {} {}; choose from {}", what, quote(name),
+       join(names, ", "));
+}
+
+Device open_device(const Setup& setup) {
+  try {
+    return Device::open(setup.device, {.max_isa = setup.isa});
+  } catch (const Error& error) {
+    // Asking for a device that is not there is the user's mistake, not a failed run.
+    throw Error(ErrorCode::invalid_argument, error.what());
+  }
+}
+
+std::array<float, 3> per_channel(std::string_view flag, const std::vector<float>& values) {
+  if (values.size() == 1) return {values[0], values[0], values[0]};
+  if (values.size() == 3) return {values[0], values[1], values[2]};
+  fail(ErrorCode::invalid_argument, "{} takes one value or three, not {}", flag, values.size());
+}
+
+}  // namespace
+
+SessionOptions session_options(const Setup& setup) {
+  return {.device = open_device(setup),
+          .threads = setup.threads,
+          .precision = parse_precision(setup.precision)};
+}
+
+Setup with_deadline(Setup setup) {
+  setup.timeout_seconds = setup.timeout_seconds.value_or(default_timeout_seconds);
+  return setup;
+}
+
+Precision parse_precision(std::string_view name) {
+  return choose<Precision>(
+      "precision", name,
+      {{"fp32", Precision::fp32}, {"fp16", Precision::fp16}, {"bf16", Precision::bf16}});
+}
+
+RunOptions run_options(const Setup& setup) {
+  if (!setup.timeout_seconds) return {};
+  const std::chrono::duration<double> timeout(*setup.timeout_seconds);
+  return {.timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(timeout)};
+}
+
+ToTensorOptions picture_options(const InputOptions& inputs) {
+  ToTensorOptions options;
+  options.fit = choose<Fit>("fit", inputs.fit,
+                            {{"stretch", Fit::stretch},
+                             {"letterbox", Fit::letterbox},
+                             {"letterbox-top-left", Fit::letterbox_top_left},
+                             {"crop", Fit::crop}});
+  options.order = inputs.bgr ? ChannelOrder::bgr : ChannelOrder::rgb;
+  if (!inputs.mean.empty()) options.mean = per_channel("--mean", inputs.mean);
+  if (!inputs.deviation.empty()) options.deviation = per_channel("--std", inputs.deviation);
+  return options;
+}
+
+void check(const Setup& setup) {
+  session_options(setup);
+  picture_options(setup.inputs);
+}
+
+std::vector<std::string> to_flags(const Setup& setup) {
+  std::vector<std::string> flags;
+  const auto add = [&](std::string_view flag, const auto& value) {
+    flags.push_back(message("--{}={}", flag, value));
+  };
+  add("device", setup.device);
+  add("threads", setup.threads);
+  add("precision", setup.precision);
+  add("fit", setup.inputs.fit);
+  if (!setup.isa.empty()) add("isa", setup.isa);
+  if (setup.timeout_seconds) add("timeout", *setup.timeout_seconds);
+  for (const std::string& file : setup.inputs.files) add("input", file);
+  for (const std::string& shape : setup.inputs.shapes) add("shape", shape);
+  for (const float value : setup.inputs.mean) add("mean", value);
+  for (const float value : setup.inputs.deviation) add("std", value);
+  if (setup.inputs.bgr) flags.emplace_back("--bgr");
+  return flags;
+}
+
+std::string describe(const SessionReport& report) {
+  return message("{}{}, {} thread{}, {}", report.device,
+                 report.isa.empty() ? "" : message(" ({})", report.isa), report.threads,
+                 report.threads == 1 ? "" : "s", to_string(report.precision));
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t begin = 0; !text.empty() && begin <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, begin), text.size());
+    parts.emplace_back(text.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,68 @@
+// What the tools' shared flags ask for: how a model is run, and on what.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "falconet/image.h"
+#include "falconet/session.h"
+
+namespace falconet::tools {
+
+/// Kept as the user typed them, since only the model can tell a name from a path.
+struct InputOptions {
+  std::vector<std::string> files;   ///< [MODEL.onnx:][NAME=]FILE
+  std::vector<std::string> shapes;  ///< [MODEL.onnx:][NAME=]1x3x224x224
+  std::vector<float> mean;          ///< None, one value, or one for each channel.
+  std::vector<float> deviation;
+  bool bgr = false;
+  std::string fit = "stretch";
+};
+
+struct Setup {
+  std::string device = "cpu";
+  std::string isa;
+  int threads = 0;
+  std::string precision = "fp32";
+  std::optional<double> timeout_seconds;
+  InputOptions inputs;
+};
+
+/// For the tools that run unattended, or that people reach for when a model hangs.
+inline constexpr double default_timeout_seconds = 60;
+
+/// The setup with the default timeout, unless it has one.
+Setup with_deadline(Setup setup);
+
+Precision parse_precision(std::string_view name);
+
+/// Opens the device. Throws ErrorCode::invalid_argument for whatever this machine cannot honour.
+SessionOptions session_options(const Setup& setup);
+
+RunOptions run_options(const Setup& setup);
+ToTensorOptions picture_options(const InputOptions& inputs);
+
+/// Throws what the three above would, before any worker is started to find it out.
+void check(const Setup& setup);
+
+/// The flags that give this setup to another process.
+std::vector<std::string> to_flags(const Setup& setup);
+
+/// "cpu (avx2), 2 threads, fp32".
+std::string describe(const SessionReport& report);
+
+/// The whole of `text` as a number of zero or more, if it is one.
+template <typename Integer>
+std::optional<Integer> parse_count(std::string_view text) {
+  Integer value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || value < 0) return std::nullopt;
+  return value;
+}
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+}  // namespace falconet::tools

@@ -1,0 +1,27 @@
+// What a tensor's values look like, and how far they are from what they should be.
+#pragma once
+
+#include <string>
+
+#include "falconet/session.h"
+
+namespace falconet::tools {
+
+/// A few values in full, and more by their range and mean.
+std::string summarize(const Tensor& tensor);
+
+bool has_nan(const Tensor& tensor);
+
+struct Discrepancy {
+  /// The norm of the difference over the norm of the expected values, which count as at least
+  /// 0.001 each. Infinite if the types or shapes differ, or the places of NaNs or infinities.
+  double relative_error = 0;
+  std::string description;
+};
+
+Discrepancy measure_discrepancy(const Tensor& actual, const Tensor& expected);
+
+/// The relative error that rounding in this precision explains.
+double default_tolerance(Precision precision);
+
+}  // namespace falconet::tools

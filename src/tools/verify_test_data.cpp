@@ -1,0 +1,97 @@
+// Checks models against test data laid out as the ONNX project's is.
+#include <algorithm>
+
+#include "tools/find_files.h"
+#include "tools/runner.h"
+#include "tools/values.h"
+#include "tools/verify.h"
+
+namespace falconet::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> data_sets_beside(const fs::path& model) {
+  std::vector<fs::path> folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator(model.parent_path())) {
+    if (entry.path().filename().string().starts_with("test_data_set_")) folders.push_back(entry);
+  }
+  std::ranges::sort(folders);
+  return folders;
+}
+
+// The files input_0.pb, input_1.pb and so on go by position.
+std::vector<NamedTensor> read_values(const fs::path& folder, std::string_view role,
+                                     const std::vector<ValueInfo>& declared) {
+  std::vector<NamedTensor> values;
+  for (const ValueInfo& value : declared) {
+    if (value.is_sequence || value.is_optional) {
+      fail(ErrorCode::unsupported,
+           "{} {} is a sequence or an optional; only tensors can be checked", role,
+           quote(value.name));
+    }
+    values.push_back(
+        {value.name, read_tensor_file(folder / message("{}_{}.pb", role, values.size()))});
+  }
+  return values;
+}
+
+Status check_data_set(const fs::path& path, const fs::path& folder, const VerifyRequest& request,
+                      Console& console) try {
+  const Model model = Model::open(path);
+  const std::vector<NamedTensor> expected = read_values(folder, "output", model.outputs());
+  Runner runner(Session(model, session_options(request.setup)),
+                read_values(folder, "input", model.inputs()), run_options(request.setup));
+  runner.run();
+  const std::vector<NamedTensor> actual = runner.results();
+
+  const double tolerance =
+      request.tolerance.value_or(default_tolerance(runner.session().report().precision));
+  double worst = 0;
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    const Discrepancy discrepancy =
+        measure_discrepancy(actual.at(index).tensor, expected[index].tensor);
+    if (!(discrepancy.relative_error <= tolerance)) {
+      console.print("MISMATCH  {}: output {}: {}", folder.string(), quote(expected[index].name),
+                    discrepancy.description);
+      return Status::check_failed;
+    }
+    worst = std::max(worst, discrepancy.relative_error);
+  }
+  console.print("ok        {}: relative error {:.1e}", folder.string(), worst);
+  return Status::fine;
+} catch (const Error& error) {
+  console.print("ERROR     {}", folder.string());
+  console.note(error.what());
+  return status_of(error.code());
+}
+
+}  // namespace
+
+Status verify_test_data(const VerifyRequest& request, Console& console) {
+  check(request.setup);
+  if (!request.setup.inputs.files.empty() || !request.setup.inputs.shapes.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "test data brings its own inputs; leave out --input and --shape");
+  }
+  std::vector<Status> outcomes;
+  for (const FoundFile& model : find_files({request.path}, ".onnx")) {
+    const std::vector<fs::path> folders = data_sets_beside(model.path);
+    if (folders.empty())
+      console.note(message("{} has no test data beside it", model.path.string()));
+    for (const fs::path& folder : folders) {
+      outcomes.push_back(check_data_set(model.path, folder, request, console));
+    }
+  }
+  if (outcomes.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "there is no test_data_set_N folder below {}; name a model's file to check it against the "
+         "reference",
+         request.path.string());
+  }
+  console.print("{} of {} data sets pass", std::ranges::count(outcomes, Status::fine),
+                outcomes.size());
+  return std::ranges::max(outcomes);
+}
+
+}  // namespace falconet::tools
