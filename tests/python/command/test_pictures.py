@@ -1,0 +1,115 @@
+"""Picture files as inputs, held against Pillow."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+import sample_models as samples
+
+ORIENTATION_TAG = 0x0112
+# Two builds of libjpeg may round the same file differently.
+JPEG_LEVELS = 2
+
+
+def gradient(width=24, height=16):
+    x, y = np.meshgrid(np.arange(width), np.arange(height))
+    return Image.fromarray(np.uint8(np.dstack([10 * x, 15 * y, 250 - 4 * (x + y)])))
+
+
+@pytest.fixture
+def read(command, save, tmp_path):
+    """The tensor that the command makes of a file."""
+
+    def read(name, shape, *flags):
+        model = save(samples.unary("Identity", shape))
+        command("run", model, "--input", name, "--output", ".", *flags)
+        return np.load(tmp_path / "y.npy")
+
+    return read
+
+
+@pytest.fixture
+def assert_reads_as_pillow(read, tmp_path):
+    def check(name):
+        with Image.open(tmp_path / name) as picture:
+            levels = JPEG_LEVELS if picture.format == "JPEG" else 0
+            upright = ImageOps.exif_transpose(picture).convert("RGBA").convert("RGB")
+        expected = np.asarray(upright)[np.newaxis]
+        np.testing.assert_allclose(read(name, expected.shape, "--std", 1), expected, atol=levels)
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        *[("JPEG", mode, {}) for mode in ("RGB", "L", "CMYK")],
+        ("JPEG", "RGB", {"progressive": True}),
+        *[("PNG", mode, {}) for mode in ("RGB", "RGBA", "P", "L", "LA", "1")],
+        *[("BMP", mode, {}) for mode in ("RGB", "RGBA", "P", "L", "1")],
+    ],
+)
+def test_a_picture_is_read_by_its_content(assert_reads_as_pillow, tmp_path, kind, mode, options):
+    gradient(23).convert(mode).save(tmp_path / "misnamed.npy", kind, **options)
+    assert_reads_as_pillow("misnamed.npy")
+
+
+def test_sixteen_bit_samples_keep_their_upper_byte(read, tmp_path):
+    Image.fromarray(np.uint16([[0, 0x8080, 0xFFFF, 0]])).save(tmp_path / "deep.png")
+    assert read("deep.png", [1, 3, 1, 4], "--std", 1)[0, 0, 0].tolist() == [0, 128, 255, 0]
+
+
+@pytest.mark.parametrize("name", ["turned.jpg", "turned.png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_is_applied(assert_reads_as_pillow, tmp_path, name, orientation):
+    exif = Image.Exif()
+    exif[ORIENTATION_TAG] = orientation
+    gradient().save(tmp_path / name, exif=exif)
+    assert_reads_as_pillow(name)
+
+
+def test_flags_order_and_normalise_the_channels(read, tmp_path):
+    Image.new("RGB", (8, 8), (10, 20, 40)).save(tmp_path / "flat.png")
+    tensor = read("flat.png", [1, 3, 2, 2], "--bgr", "--mean", "-2,0,4", "--std", "2,5,3")
+    assert tensor[0, :, 0, 0].tolist() == [21, 4, 2]
+    np.testing.assert_allclose(read("flat.png", [1, 3, 2, 2])[0, :, 0, 0] * 255, [10, 20, 40], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("fit", "column"),
+    [
+        ("stretch", [9, 9, 9, 9]),
+        ("crop", [9, 9, 9, 9]),
+        ("letterbox", [114, 9, 9, 114]),
+        ("letterbox-top-left", [9, 9, 114, 114]),
+    ],
+)
+def test_fit_places_the_picture(read, tmp_path, fit, column):
+    Image.new("RGB", (8, 4), (9, 9, 9)).save(tmp_path / "wide.png")
+    assert read("wide.png", [1, 3, 4, 4], "--fit", fit, "--std", 1)[0, 0, :, 0].tolist() == column
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP"])
+@pytest.mark.parametrize("kept", [0.02, 0.9])
+def test_a_truncated_picture_is_refused(command, save, tmp_path, kind, kept):
+    path = tmp_path / "cut"
+    Image.frombytes("RGB", (64, 64), np.random.default_rng(0).bytes(64 * 64 * 3)).save(path, kind)
+    path.write_bytes(path.read_bytes()[: max(int(path.stat().st_size * kept), 8)])
+    refusal = command.refusal("run", save(samples.unary(shape=[1, 3, 8, 8])), "--input", "cut")
+    assert f"cut: cannot read this {kind} file" in refusal
+
+
+def test_an_enormous_picture_is_refused(command, save, tmp_path):
+    path = tmp_path / "vast.bmp"
+    gradient().save(path)
+    content = path.read_bytes()
+    path.write_bytes(content[:18] + (60000).to_bytes(4, "little") * 2 + content[26:])
+    model = save(samples.unary(shape=[1, 3, 8, 8]))
+    assert "60000x60000" in command.refusal("run", model, "--input", path)
+
+
+def test_an_input_that_is_no_image_refuses_a_picture(command, save, tmp_path):
+    gradient().save(tmp_path / "p.png")
+    assert "[1,10]" in command.refusal(
+        "run", save(samples.unary(shape=[1, 10])), "--input", "p.png"
+    )
