@@ -1,0 +1,28 @@
+"""The networks of bench/export agree with ONNX Runtime under each instruction set."""
+
+import os
+from pathlib import Path
+
+import onnxruntime
+import pytest
+
+import falconet
+from bench import accuracy, catalog, workloads
+
+FOLDER = os.environ.get("FALCONET_MODELS", "")
+
+
+@pytest.mark.skipif(not FOLDER, reason="`scripts/test models` exports the models and runs this")
+@pytest.mark.parametrize("name", catalog.NETWORKS)
+def test_agrees_with_onnx_runtime(name):
+    (workload,) = workloads.select(name, Path(FOLDER))
+    feeds = workload.feeds()
+    expected = onnxruntime.InferenceSession(workload.path).run(None, feeds)
+    model = falconet.Model(workload.path)
+    for isa in falconet.Device.available_isas():
+        session = falconet.Session(model, device=falconet.Device(max_isa=isa))
+        error = accuracy.worst_error(
+            list(session.run(feeds).values()), expected, workload.row_breaks
+        )
+        print(f"{name} under {isa}: relative error {error:.1e}")
+        assert error < accuracy.F32_BOUND, isa
