@@ -1,4 +1,7 @@
-"""Runs clang-tidy on the project's sources, or on those whose paths start with an argument."""
+"""Runs clang-tidy on the project's sources, or on those whose paths start with an argument.
+
+scripts/lint calls this, and names the program in CLANG_TIDY.
+"""
 
 import json
 import os
@@ -9,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = os.environ["CLANG_TIDY"]
 BUILD = ROOT / "build" / "dev"
 
 
@@ -26,7 +30,7 @@ def is_tidy(source: str, database: str) -> bool:
     # The commands are GCC's, and its warnings are the build's concern.
     flags = ["--quiet", "-p", database, "--extra-arg=-w", "--extra-arg=-Wno-unknown-warning-option"]
     done = subprocess.run(
-        ["clang-tidy-19", *flags, source], cwd=ROOT, capture_output=True, text=True, check=False
+        [PROGRAM, *flags, source], cwd=ROOT, capture_output=True, text=True, check=False
     )
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

@@ -22,7 +22,7 @@ inline std::string_view view(const nb::bytes& bytes) {
 }
 
 inline nb::str text(std::string_view bytes) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "surrogateescape");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
 }

@@ -47,8 +47,9 @@ std::string_view field(std::string_view header, std::string_view key, char open,
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
-  // Python 2 wrote long integers with an L.
-  while ((text = text.substr(std::min(text.find_first_not_of(" ,L"), text.size()))) != "") {
+  constexpr std::string_view separators = " ,L";  // Python 2 wrote long integers with an L.
+  while (text.find_first_not_of(separators) != std::string_view::npos) {
+    text.remove_prefix(text.find_first_not_of(separators));
     Index extent = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
     if (error != std::errc{} || extent < 0) refuse("its shape is not a list of sizes");

@@ -43,7 +43,9 @@ std::string format_bytes(std::int64_t bytes) {
   constexpr double kibibyte = 1024;
   const double kibibytes = static_cast<double>(bytes) / kibibyte;
   if (kibibytes < kibibyte) return message("{:.1f} KiB", kibibytes);
-  return message("{:.1f} MiB", kibibytes / kibibyte);
+  const double mebibytes = kibibytes / kibibyte;
+  if (mebibytes < kibibyte) return message("{:.1f} MiB", mebibytes);
+  return message("{:.1f} GiB", mebibytes / kibibyte);
 }
 
 Table::Table(std::vector<std::string> headings) {

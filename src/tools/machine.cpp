@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -30,7 +29,8 @@ std::string cpu_field(std::string_view key) {
 }
 
 std::int64_t bytes_field(const char* path, std::string_view key) {
-  return std::atoll(field(path, key).c_str()) * 1024;
+  const std::string text = field(path, key);  // Such as "4096 kB".
+  return parse_count<std::int64_t>(text.substr(0, text.find(' '))).value_or(0) * 1024;
 }
 
 std::string cpu_name() {
