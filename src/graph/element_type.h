@@ -2,10 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "falconet/dtype.h"
 
 namespace falconet {
+
+/// Absent for a type that Falconet computes with.
+std::optional<std::string> unsupported_type_name(std::int64_t element_type);
 
 /// Throws ErrorCode::unsupported, naming the type, for one that Falconet does not compute with.
 DType dtype_from_onnx(std::int64_t element_type);

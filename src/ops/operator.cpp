@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "graph/element_type.h"
 #include "ops/families.h"
 
 namespace falconet {
@@ -34,6 +35,15 @@ const Operator* find_operator(std::string_view domain, std::string_view name) {
   const auto [first, last] = std::equal_range(
       table.begin(), table.end(), Operator{.name = name, .domain = domain}, comes_before);
   return first == last ? nullptr : &*first;
+}
+
+std::optional<std::string> unsupported_result_type(const GraphNode& node) {
+  for (const std::string_view attribute : {"to", "dtype", "output_dtype", "output_datatype"}) {
+    const auto* number = std::get_if<std::int64_t>(node.find_attribute(attribute));
+    if (number == nullptr || *number == 0) continue;  // Zero leaves the type open.
+    if (std::optional name = unsupported_type_name(*number)) return name;
+  }
+  return std::nullopt;
 }
 
 }  // namespace falconet

@@ -1,7 +1,9 @@
 // The operator table. Each family's file lists its own operators.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,5 +32,8 @@ constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_
 const std::vector<Operator>& all_operators();
 
 const Operator* find_operator(std::string_view domain, std::string_view name);
+
+/// The name of an element type that the node's attributes ask for and Falconet lacks.
+std::optional<std::string> unsupported_result_type(const GraphNode& node);
 
 }  // namespace falconet

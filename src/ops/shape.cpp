@@ -26,6 +26,12 @@ void size(Builder& b, const Node& node) {
   node.set_output(0, b.full(DType::i64, {}, node.input(0).count()));
 }
 
+// The number of elements if each empty axis had one, which an empty batch still has to divide up.
+Index count_unless_empty(Shape shape) {
+  std::ranges::replace(shape, 0, 1);
+  return element_count(shape);
+}
+
 // A zero in the target keeps the input's extent, and -1 stands for whatever is left.
 void reshape(Builder& b, const Node& node) {
   const Value& x = node.input(0);
@@ -45,7 +51,10 @@ void reshape(Builder& b, const Node& node) {
     }
   }
   const Index known = element_count(shape);
-  if (open_axis && known > 0) shape[*open_axis] = x.count() / known;
+  if (open_axis) {
+    shape[*open_axis] =
+        known > 0 ? x.count() / known : count_unless_empty(x.shape) / count_unless_empty(shape);
+  }
   if (element_count(shape) != x.count()) {
     const std::string_view advice =
         node.has_input(1) && !b.is_constant(node.input(1))

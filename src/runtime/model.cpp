@@ -10,7 +10,7 @@
 namespace falconet {
 namespace {
 
-// A node's name for each operator that Falconet lacks.
+// A node's name for each operator that Falconet lacks, or has but not for the type asked.
 using MissingOperators = std::map<std::string, std::string>;
 
 void find_missing_operators(const Graph& graph, MissingOperators& missing) {
@@ -18,6 +18,8 @@ void find_missing_operators(const Graph& graph, MissingOperators& missing) {
     const std::string& op_type = node.info.op_type;
     if (find_operator(node.domain, op_type) == nullptr) {
       missing.emplace(node.domain.empty() ? op_type : node.domain + '.' + op_type, node.info.name);
+    } else if (const std::optional type = unsupported_result_type(node)) {
+      missing.emplace(op_type + " to " + *type, node.info.name);
     }
     for (const Attribute& attribute : node.attributes) {
       if (const auto* body = std::get_if<Subgraph>(&attribute.value)) {
