@@ -4,6 +4,9 @@
 >>> outputs = session.run({"input": array}, timeout=2.0)
 """
 
+import importlib
+from types import ModuleType
+
 from falconet import _native
 from falconet._cancel import CancelToken
 from falconet._device import Device
@@ -24,3 +27,10 @@ __all__ = [
     "Timeout",
     "ValueInfo",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports `backend` on first use, since it needs the onnx package."""
+    if name != "backend":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("falconet.backend")
