@@ -15,3 +15,4 @@ add_test(NAME falconet_tests COMMAND falconet_tests)
 
 add_subdirectory(core)
 add_subdirectory(image)
+add_subdirectory(ops)
