@@ -1,0 +1,141 @@
+"""The operators that ONNX Runtime's optimiser writes, against ONNX Runtime itself."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import single_node
+from single_node import MICROSOFT, integers, random
+
+Node = functools.partial(single_node.Node, domain=MICROSOFT)
+BATCH, TIMES, HEADS, SIZE = 2, 5, 4, 16
+WIDTH = HEADS * SIZE
+X = random(BATCH, TIMES, WIDTH)
+
+
+def test_gelus():
+    Node("Gelu", X).matches_onnxruntime()
+    Node("BiasGelu", X, random(WIDTH)).matches_onnxruntime()
+    Node("FastGelu", X).matches_onnxruntime()
+    Node("FastGelu", X, random(WIDTH)).matches_onnxruntime()
+    Node("QuickGelu", X).matches_onnxruntime()
+
+
+def test_normalizations():
+    skip, (scale, shift, bias) = X[::-1] ** 2, random(3, WIDTH)
+    outputs = ["y", "", "", "sum"]
+    Node("SkipLayerNormalization", X, skip, scale).matches_onnxruntime()
+    Node(
+        "SkipLayerNormalization", X, skip, scale, shift, bias, outputs=outputs
+    ).matches_onnxruntime()
+    simplified = Node(
+        "SkipSimplifiedLayerNormalization", X, skip, scale, bias, outputs=outputs, epsilon=0.1
+    )
+    simplified.matches_onnxruntime()
+    single_node.Node("SimplifiedLayerNormalization", X, scale, epsilon=0.1).matches_onnxruntime()
+
+
+def test_embeddings():
+    words, segments = integers(0, 9, BATCH, TIMES, dtype=np.int32), np.int32([[0, 0, 1, 1, 1]] * 2)
+    tables = random(9, WIDTH), random(7, WIDTH), random(2, WIDTH)
+    mask = np.int32([[1, 1, 1, 0, 0], [1] * 5])
+    inputs = words, segments, *tables, *random(2, WIDTH), mask
+    Node("EmbedLayerNormalization", *inputs, outputs=3).matches_onnxruntime()
+
+
+@pytest.mark.parametrize(
+    "flags", [{"transA": 1}, {"transB": 1}, {"transBatchA": 1, "transBatchB": 1, "transB": 1}]
+)
+def test_fused_matmul(flags):
+    Node(
+        "FusedMatMul", random(3, 3, 3), random(3, 3, 3) ** 2, alpha=0.5, **flags
+    ).matches_onnxruntime()
+
+
+MASKS = {
+    "none": None,
+    "lengths": np.int32([3, 5]),
+    "ends and starts": np.int32([4, 5, 0, 2]),
+    "keys": np.int32([[1, 1, 0, 1, 0], [1] * 5]),
+    "pairs": integers(0, 2, BATCH, TIMES, TIMES, dtype=np.int32) | np.eye(TIMES, dtype=np.int32),
+}
+PROJECTION = random(WIDTH, 3 * WIDTH) / 8, random(3 * WIDTH)
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_attention_masks(mask):
+    Node("Attention", X, *PROJECTION, MASKS[mask], num_heads=HEADS).matches_onnxruntime()
+
+
+def test_attention_with_a_past_and_a_bias():
+    past, bias = random(2, BATCH, HEADS, 3, SIZE), random(1, HEADS, TIMES, TIMES)
+    causal = {"num_heads": HEADS, "unidirectional": 1, "outputs": 2}
+    Node("Attention", X, *PROJECTION, None, past, **causal).matches_onnxruntime()
+    sizes = {"num_heads": HEADS, "qkv_hidden_sizes": [48, 48, 96], "scale": 0.2}
+    Node("Attention", X, *PROJECTION, None, None, bias, **sizes).matches_onnxruntime()
+
+
+def test_multi_head_attention():
+    attention = functools.partial(Node, "MultiHeadAttention", X, num_heads=HEADS)
+    keys, values = random(2, BATCH, TIMES, WIDTH)
+    attention(keys, values, random(3 * WIDTH), MASKS["keys"]).matches_onnxruntime()
+    attention(*random(2, BATCH, HEADS, 7, SIZE)).matches_onnxruntime()
+    past = random(2, BATCH, HEADS, 3, SIZE)
+    attention(
+        keys, values, None, None, None, *past, unidirectional=1, outputs=3
+    ).matches_onnxruntime()
+
+
+ANGLES = np.cos(random(20, SIZE // 2)), np.sin(random(20, SIZE // 2))
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("places", [np.int64([3]), integers(0, 20, BATCH, TIMES)], ids=np.shape)
+def test_rotary_embedding(interleaved, places):
+    for x in (X, random(BATCH, HEADS, TIMES, SIZE)):
+        Node("RotaryEmbedding", x, places, *ANGLES, interleaved=interleaved).matches_onnxruntime()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"do_rotary": 1}, {"do_rotary": 1, "rotary_interleaved": 1}, {"local_window_size": 2},
+     {"softcap": 1.5, "scale": 0.5}],
+    ids=str,
+)  # fmt: skip
+@pytest.mark.parametrize(("batch", "times", "past"), [(2, 5, 0), (2, 1, 6), (1, 3, 4)])
+@pytest.mark.parametrize("packed", [False, True])
+def test_group_query_attention(options, batch, times, past, packed):
+    x = random(batch, times, 2 * WIDTH)
+    heads = [x, None, None] if packed else np.split(x, [WIDTH, WIDTH * 3 // 2], axis=2)
+    cache = random(2, batch, HEADS // 2, past, SIZE)
+    lengths = np.full(batch, past + times - 1, np.int32), np.int32(past + times)
+    angles = ANGLES if "do_rotary" in options else ()
+    counts = {"num_heads": HEADS, "kv_num_heads": HEADS // 2, "outputs": 3}
+    Node(
+        "GroupQueryAttention", *heads, *cache, *lengths, *angles, **counts, **options
+    ).matches_onnxruntime()
+
+
+def test_quantized_products():
+    weights = integers(0, 256, WIDTH, 6, dtype=np.uint8)
+    scales, zero_points, bias = np.abs(random(6)), np.full(6, 125, np.uint8), random(6)
+    Node("DynamicQuantizeMatMul", X, weights, scales, zero_points, bias).matches_onnxruntime()
+    x = integers(0, 256, TIMES, WIDTH, dtype=np.uint8)
+    parameters = np.float32([0.1]), scales, np.uint8([9]), zero_points, bias
+    Node("MatMulIntegerToFloat", x, weights, *parameters).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_weights_of_a_few_bits(bits, has_zero_points):
+    columns, blocks, depth = 6, 3, 40
+    weights = integers(0, 256, columns, blocks, 2 * bits, dtype=np.uint8)
+    zero_points = integers(0, 256, columns, -(-blocks * bits // 8), dtype=np.uint8)
+    inputs = (
+        random(3, depth),
+        weights,
+        random(columns, blocks),
+        zero_points if has_zero_points else None,
+    )
+    Node("MatMulNBits", *inputs, K=depth, N=columns, bits=bits, block_size=16).matches_onnxruntime()
