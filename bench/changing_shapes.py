@@ -1,0 +1,154 @@
+"""What it costs when shapes change: a new input size, a box count that moves, a growing cache.
+
+The models come from `bench/export` and `bench/export --architectures`.
+"""
+
+import argparse
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import compose, parser
+
+import falconet
+from bench import catalog, hub
+from bench.workloads import SHARED_FOLDER
+
+Feeds = dict[str, NDArray[Any]]
+WARM_RUNS = 3
+
+# What follows a YOLOv8 head in an application: suppression, then work on each box that is left.
+BOX_SELECTION = """
+<ir_version: 8, opset_import: ["": 17]>
+select (float[1, 84, N] head, float[1] least) => (float[K, 4] boxes, float[K] confidences)
+<int64[2] parts = {4, 80}, int64[1] most = {300}, float[1] overlap = {1}, int64 last = {2},
+ int64 first = {0}, int64[1] flat = {-1}, float zoom = {1.5}>
+{
+  places, classes = Split <axis = 1> (head, parts)
+  candidates = Transpose <perm = [0, 2, 1]> (places)
+  scores = ReduceMax <axes = [1]> (classes)
+  kept = NonMaxSuppression <center_point_box = 1> (candidates, scores, most, overlap, least)
+  numbers = Gather <axis = 1> (kept, last)
+  all_boxes = Gather (candidates, first)
+  chosen = Gather (all_boxes, numbers)
+  boxes = Mul (chosen, zoom)
+  all_scores = Reshape (scores, flat)
+  confidences = Gather (all_scores, numbers)
+}
+"""
+
+
+def milliseconds(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return (time.perf_counter() - start) * 1000
+
+
+def noise(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def time_new_shapes(name: str, session: falconet.Session, samples: Iterable[Feeds]) -> None:
+    """The first sample only loads the model. Each later one has a shape that is new."""
+    first, *others = samples
+    session.run(first)
+    packed = session.report().weights_packed
+    cold, warm = [], []
+    for feeds in others:
+        cold.append(milliseconds(session.run, feeds))
+        warm.append(statistics.median(milliseconds(session.run, feeds) for _ in range(WARM_RUNS)))
+    ratios = np.divide(cold, warm)
+    print(
+        f"{name}: first run at a new shape {np.median(cold):.2f} ms, warm {np.median(warm):.2f} ms;"
+        f" ratio {np.median(ratios):.2f}, at worst {ratios.max():.2f};"
+        f" {session.report().weights_packed - packed} weights repacked"
+    )
+
+
+def time_ocr_detector(threads: int) -> None:
+    session = falconet.Session(SHARED_FOLDER / "ppocr/en_PP-OCRv3_det_infer.onnx", threads=threads)
+    sizes = [(480, 640), *itertools.product((160, 320, 512), (256, 448, 672))]
+    time_new_shapes("OCR detector", session, [{"x": noise(1, 3, *size)} for size in sizes])
+
+
+def time_minilm(threads: int) -> None:
+    session = falconet.Session(hub.fetch(hub.MINILM, "onnx/model.onnx"), threads=threads)
+    samples = [
+        {each.name: np.ones((1, length), np.int64) for each in session.inputs}
+        for length in (64, 8, 13, 21, 30, 47, 75, 100, 128)
+    ]
+    time_new_shapes("MiniLM", session, samples)
+
+
+def time_moving_box_count(path: Path, side: int, threads: int) -> None:
+    """Thresholds make the count run through 100 values, more than a session keeps plans for."""
+    detector, selection = onnx.load(path), parser.parse_model(BOX_SELECTION)
+    selection.ir_version = detector.ir_version
+    model = compose.merge_models(detector, selection, [("output", "head")])
+    session = falconet.Session(model.SerializeToString(), threads=threads)
+    picture = noise(1, 3, side, side)
+    scores = session.run({"input": picture, "least": np.zeros(1, np.float32)})["confidences"]
+
+    def frame(count: int) -> float:
+        return milliseconds(session.run, {"input": picture, "least": scores[count : count + 1]})
+
+    counts = np.random.default_rng(0).permutation(np.arange(1, 101))
+    steady, moving = np.transpose([(frame(50), frame(count)) for count in counts])
+    print(
+        f"{path.stem} with suppression: a steady box count {np.median(steady):.2f} ms,"
+        f" a new one each frame {np.median(moving):.2f} ms; ratio {np.median(moving / steady):.3f}"
+    )
+
+
+def time_growing_cache(path: Path, threads: int, tokens: int = 200) -> None:
+    """The engines take turns, token by token, each feeding its own cache back."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    peer = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    session = falconet.Session(path, threads=threads)
+    engines: list[Callable[[Feeds], list[NDArray[Any]]]] = [
+        lambda feeds: list(session.run(feeds).values()),
+        lambda feeds: peer.run(None, feeds),
+    ]
+    prompt: Feeds = dict(np.load(path.with_suffix(".0.npz")))
+    caches = [run(prompt)[1:] for run in engines]
+    times = np.zeros((tokens, len(engines)))
+    for token, (number, run) in itertools.product(range(tokens), enumerate(engines)):
+        feeds = dict(zip(prompt, [np.array([[token]]), *caches[number]], strict=True))
+        start = time.perf_counter()
+        caches[number] = run(feeds)[1:]
+        times[token, number] = (time.perf_counter() - start) * 1000
+    ours, theirs = np.median(times, axis=0)
+    print(
+        f"{path.stem} with a growing cache: {ours:.2f} ms a token,"
+        f" ONNX Runtime {theirs:.2f} ms; ratio {ours / theirs:.2f}"
+    )
+
+
+def main() -> None:
+    flags = argparse.ArgumentParser(prog="python -m bench.changing_shapes", description=__doc__)
+    flags.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the models")
+    flags.add_argument("--threads", type=int, default=1)
+    arguments = flags.parse_args()
+
+    if SHARED_FOLDER.is_dir():
+        time_ocr_detector(arguments.threads)
+    time_minilm(arguments.threads)
+    for side in (160, 640):
+        time_moving_box_count(arguments.folder / f"yolov8n_{side}.onnx", side, arguments.threads)
+    for decoder in ("llama", "gpt2"):
+        time_growing_cache(
+            arguments.folder / "architectures" / f"{decoder}.onnx", arguments.threads
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""Published models from Hugging Face, which tests and benchmarks fetch into its usual cache."""
+
+from pathlib import Path
+
+import huggingface_hub
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+PIPER_VOICES = "rhasspy/piper-voices"
+
+
+class Unavailable(Exception):
+    """The file is neither in the cache nor within reach."""
+
+
+def fetch(repository: str, file: str) -> Path:
+    cached = huggingface_hub.try_to_load_from_cache(repository, file)
+    try:
+        return Path(
+            cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repository, file)
+        )
+    except OSError as error:
+        raise Unavailable(f"cannot fetch {file} of {repository} from Hugging Face") from error
