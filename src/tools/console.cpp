@@ -1,6 +1,7 @@
 #include "tools/console.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace falconet::tools {
@@ -17,17 +18,35 @@ std::size_t code_points(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+// Invisible, yet part of ordinary spelling: three kinds of space, and the two joiners.
+constexpr std::array<std::string_view, 5> harmless{"\u00A0", "\u202F", "\u3000", "\u200C",
+                                                   "\u200D"};
+
+// As `printable` does, less the escapes for quotes and backslashes.
+std::string escape(std::string_view text) {
+  const std::string escaped = printable(text);
+  std::string result;
+  for (std::size_t index = 0; index < escaped.size(); ++index) {
+    if (escaped[index] == '\\' && (escaped[index + 1] == '"' || escaped[index + 1] == '\\'))
+      ++index;
+    result += escaped[index];
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string plain_text(std::string_view text) {
-  // As `quote` does, less the quotes and the escapes that only they made necessary.
-  const std::string quoted = quote(text);
   std::string result;
-  for (std::size_t index = 1; index + 1 < quoted.size(); ++index) {
-    if (quoted[index] == '\\' && (quoted[index + 1] == '"' || quoted[index + 1] == '\\')) ++index;
-    result += quoted[index];
+  std::size_t done = 0;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    for (const std::string_view character : harmless) {
+      if (!text.substr(index).starts_with(character)) continue;
+      result.append(escape(text.substr(done, index - done))).append(character);
+      done = index + character.size();
+    }
   }
-  return result;
+  return result + escape(text.substr(done));
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import sample_models as samples
 
 ROOT = Path(__file__).parents[3]
 HANG_SECONDS = 120
+CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 class Command:
@@ -30,7 +32,7 @@ class Command:
             check=False,
         )
         assert done.returncode == status, done.stdout + done.stderr
-        assert (done.stdout + done.stderr).replace("\n", "").isprintable()
+        assert not CONTROL_CHARACTER.search(done.stdout + done.stderr)
         return done
 
     def refusal(self, *arguments):

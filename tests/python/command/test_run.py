@@ -99,6 +99,12 @@ def test_names_the_top_classes(classify, labels):
     assert classify(np.log([3, 1, 6]), labels.encode()) == expected
 
 
+def test_labels_keep_their_spelling_but_cannot_steer_the_terminal(classify):
+    spelled = 'caf\u00e9\u00a0"A\\B"\u200d\u3000x'
+    rows = classify([0.6, 0.4], f"{spelled}\n\x1b[2J\u202e".encode())
+    assert [row[2] for row in rows] == [spelled, r"\x1b[2J\u202e"]
+
+
 def test_labels_that_do_not_fit_are_refused(classify):
     assert "2 labels" in classify([1, 2, 3], b"a\nb\n", status=2)
     assert "UTF-16" in classify([1, 2], "a\nb\n".encode("utf-16"), status=2)
