@@ -154,8 +154,8 @@ enum class Cell : std::uint8_t {
 ///
 /// Inputs: the projected input with its biases [T,N,G*H], the state's weights [H,G*H], each
 /// sample's length [N], the first state [S,N,H], and extra weights [E,H]. An LSTM has two states,
-/// hidden and cell, and its three peepholes are the extras. The others have one state and one
-/// extra, which only `gru_reset_after` reads: the bias that its reset gate scales.
+/// hidden and cell, and the others one. The extras are an LSTM's three peepholes, if it has any, or
+/// the bias that the reset gate of `gru_reset_after` scales.
 ///
 /// Outputs: the hidden state at each time [T,N,H], zero past a sample's length; the last state.
 struct Recurrent {

@@ -36,8 +36,9 @@ std::vector<GateFunction> read_functions(const Node& node) {
   };
   std::vector<GateFunction> functions;
   for (std::string name : node.texts("activations")) {
-    for (char& letter : name)
+    for (char& letter : name) {
       letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
     const auto signature = meaning_of<Signature>(name, "an activation",
                                                  {{"sigmoid", {Kind::sigmoid}},
                                                   {"tanh", {Kind::tanh}},
@@ -117,7 +118,7 @@ Tensors read_tensors(Builder& b, const Node& node, const Layer& layer, Index dir
           tensor(3, {directions, 2 * width}, "B"),
           lengths,
           stack(b, states, 1),
-          tensor(7, {directions, 3 * size}, "P")};
+          tensor(7, {directions, node.has_input(7) ? 3 * size : 0}, "P")};
 }
 
 // Gives the hidden state at each time, and the last states.
@@ -128,7 +129,7 @@ std::vector<Value> recur(Builder& b, const Tensors& tensors, Index direction,
   const Index size = states.shape[2];
   const Value input_bias = piece(b, own(tensors.biases), 0, 2, 0);
   Value state_bias = piece(b, own(tensors.biases), 0, 2, 1);
-  Value extras = b.reshape(own(tensors.peepholes), {3, size});
+  Value extras = b.reshape(own(tensors.peepholes), {tensors.peepholes.shape[1] / size, size});
   if (attributes.cell == Cell::gru_reset_after) {
     extras = unsqueeze(b, piece(b, state_bias, 0, 3, 2), 0);
     state_bias = pad(b, b.slice(state_bias, 0, 0, 2 * size), 0, 0, size, 0);
@@ -157,8 +158,9 @@ void lower_layer(Builder& b, const Node& node, const Layer& layer) {
   };
   set_output(0, stack(b, histories, 1));
   const Value last = stack(b, last_states, 1);
-  for (Index state = 0; state < layer.states; ++state)
+  for (Index state = 0; state < layer.states; ++state) {
     set_output(1 + state, pick(b, last, 0, state));
+  }
 }
 
 void rnn(Builder& b, const Node& node) {

@@ -12,7 +12,3 @@ target_sources(falconet PRIVATE
   sampling.cpp
   scalar_math.cpp
 )
-
-# The CPU back end runs recurrent layers here, so their loops must be vectorised.
-set_source_files_properties(recurrent.cpp TARGET_DIRECTORY falconet PROPERTIES
-  COMPILE_OPTIONS -ftree-vectorize)

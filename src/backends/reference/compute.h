@@ -26,7 +26,6 @@ void run(const Slice& slice, const Operands& operands);
 void run(const Broadcast& broadcast, const Operands& operands);
 void run(const Concat& concat, const Operands& operands);
 void run(const Raster& raster, const Operands& operands);
-void run(const Gather& gather, const Operands& operands);
 void run(const Reinterpret& reinterpret, const Operands& operands);
 
 void run(const Map& map, const Operands& operands);
@@ -42,6 +41,7 @@ void run(const Pool& pool, const Operands& operands);
 void run(const Resample& resample, const Operands& operands);
 
 void run(const Cumulative& cumulative, const Operands& operands);
+void run(const Gather& gather, const Operands& operands);
 void run(const GatherElements& gather, const Operands& operands);
 void run(const Scatter& scatter, const Operands& operands);
 void run(const Sort& sort, const Operands& operands);

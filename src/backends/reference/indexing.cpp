@@ -1,5 +1,6 @@
 // The primitives that follow indices, or find them.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <map>
@@ -23,6 +24,16 @@ T combined(Combine combine, T before, T value) {
   return value;
 }
 
+// Fixed sizes let the compiler use a single move.
+void copy_element(const std::byte* source, std::byte* target, Index size) {
+  switch (size) {
+    case 1: *target = *source; break;
+    case 2: std::memcpy(target, source, 2); break;
+    case 4: std::memcpy(target, source, 4); break;
+    default: std::memcpy(target, source, 8); break;
+  }
+}
+
 // Calls `visit` with the offset in `data` that each index leads to, and the offset in `other` of
 // the index's own position.
 template <typename Visit>
@@ -43,16 +54,6 @@ void follow_indices(const HostView& data, const HostView& indices, const HostVie
   });
 }
 
-// Fixed sizes let the compiler use a single move.
-void copy_element(const std::byte* source, std::byte* target, Index size) {
-  switch (size) {
-    case 1: *target = *source; break;
-    case 2: std::memcpy(target, source, 2); break;
-    case 4: std::memcpy(target, source, 4); break;
-    default: std::memcpy(target, source, 8); break;
-  }
-}
-
 // Keys order as their values do, with NaN last, so one comparison serves every type.
 template <typename T>
 std::uint64_t order_key(T value) {
@@ -67,8 +68,9 @@ std::uint64_t order_key(T value) {
 // Fills `keys` from the elements that lie `stride` apart from `first`.
 void load_keys(const HostView& view, Index first, Index stride, std::span<std::uint64_t> keys) {
   visit_wide(view.dtype, [&]<typename T>(T /*tag*/) {
-    for (Index i = 0; std::uint64_t& key : keys)
+    for (Index i = 0; std::uint64_t& key : keys) {
       key = order_key(view.load<T>(first + stride * i++));
+    }
   });
 }
 
@@ -111,6 +113,40 @@ void run(const Cumulative& cumulative, const Operands& operands) {
         output.store(target + i * output.strides[axis], total);
       }
     });
+  });
+}
+
+void run(const Gather& gather, const Operands& operands) {
+  constexpr Index indices_per_check = 1024;
+  const HostView& data = operands.inputs[0];
+  const HostView& indices = operands.inputs[1];
+  const HostView& output = operands.outputs[0];
+  const auto size = static_cast<Index>(size_of(data.dtype));
+  // What one index selects is a stack of runs along the last of these axes.
+  std::array strides = {without(output.strides, gather.axis), without(data.strides, gather.axis)};
+  const Shape extents = merge_axes(without(output.shape, gather.axis), strides);
+  const Strides& to = strides[0];
+  const Strides& from = strides[1];
+  const Index length = extents.back();
+  const bool is_contiguous = to.back() == 1 && from.back() == 1;
+
+  for_each_index(without(extents, extents.rank() - 1), operands.deadline, [&](const AxisList& run) {
+    const std::byte* sources = data.address(dot(run, from));
+    std::byte* targets = output.address(dot(run, to));
+    for (Index i = 0; i < indices.shape[0]; ++i) {
+      if ((i + 1) % indices_per_check == 0) operands.deadline.check();
+      const Index index =
+          checked_index(indices.load<Index>(i * indices.strides[0]), data.shape[gather.axis]);
+      const std::byte* source = sources + index * data.strides[gather.axis] * size;
+      std::byte* target = targets + i * output.strides[gather.axis] * size;
+      if (is_contiguous) {
+        std::memcpy(target, source, static_cast<std::size_t>(length * size));
+        continue;
+      }
+      for (Index j = 0; j < length; ++j) {
+        copy_element(source + j * from.back() * size, target + j * to.back() * size, size);
+      }
+    }
   });
 }
 

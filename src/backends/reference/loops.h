@@ -15,6 +15,13 @@
 
 namespace falconet::reference {
 
+/// The type that elements of type `Stored` are computed in.
+template <typename Stored>
+using Wide =
+    std::conditional_t<std::is_integral_v<Stored>,
+                       std::conditional_t<std::is_signed_v<Stored>, std::int64_t, std::uint64_t>,
+                       double>;
+
 /// Calls `function` with a zero of the type that `dtype` is computed in.
 template <typename Function>
 decltype(auto) visit_wide(DType dtype, Function&& function) {
@@ -48,6 +55,13 @@ inline Index checked_index(Index index, Index extent) {
     fail(ErrorCode::invalid_argument, "the index {} is outside an axis of size {}", index, extent);
   }
   return index < 0 ? index + extent : index;
+}
+
+/// Throws unless a sample's length, which is data, lies within the `times` that there are.
+inline void check_length(Index length, Index times) {
+  if (length < 0 || length > times) {
+    fail(ErrorCode::invalid_argument, "a sequence length of {} is outside 0 to {}", length, times);
+  }
 }
 
 /// The type in which sums and products of `T` wrap instead of overflowing.

@@ -16,12 +16,6 @@ constexpr Index strip_length = 32;
 using Strip = std::array<std::uint64_t, strip_length>;
 
 template <typename Stored>
-using Wide =
-    std::conditional_t<std::is_integral_v<Stored>,
-                       std::conditional_t<std::is_signed_v<Stored>, std::int64_t, std::uint64_t>,
-                       double>;
-
-template <typename Stored>
 std::uint64_t widened(Stored value) {
   return std::bit_cast<std::uint64_t>(cast_element<Wide<Stored>>(value));
 }

@@ -55,17 +55,6 @@ void run(const Raster& /*raster*/, const Operands& operands) {
   }
 }
 
-void run(const Gather& gather, const Operands& operands) {
-  const HostView& data = operands.inputs[0];
-  const HostView& indices = operands.inputs[1];
-  for_each_index(indices.shape, operands.deadline, [&](const AxisList& position) {
-    const Index index =
-        checked_index(indices.load<Index>(dot(position, indices.strides)), data.shape[gather.axis]);
-    copy_elements(part_of(data, gather.axis, index, 1),
-                  part_of(operands.outputs[0], gather.axis, position[0], 1));
-  });
-}
-
 void run(const Reinterpret& /*reinterpret*/, const Operands& operands) {
   HostView bits = operands.inputs[0];
   bits.dtype = operands.outputs[0].dtype;

@@ -36,22 +36,46 @@ T combine(ReduceOp op, T a, T b) {
   return larger(a, b);
 }
 
+// Combines a run of elements into `result`, and gives the position of the last that changed it.
+template <typename T>
+Index fold_run(ReduceOp op, const HostView& run, const Deadline& deadline, T& result) {
+  constexpr Index elements_per_check = 1 << 16;
+  const auto step = run.strides[0] * static_cast<Index>(size_of(run.dtype));
+  T folded = result;
+  Index last_change = 0;
+  visit_element(run.dtype, [&]<typename Stored>(Stored /*tag*/) {
+    if constexpr (std::is_same_v<Wide<Stored>, T>) {
+      for (Index i = 0; i < run.shape[0]; ++i) {
+        if ((i + 1) % elements_per_check == 0) deadline.check();
+        const T next =
+            combine(op, folded, cast_element<T>(read_unaligned<Stored>(run.data + i * step)));
+        if (next != folded && !std::isnan(folded)) last_change = i;
+        folded = next;
+      }
+    }
+  });
+  result = folded;
+  return last_change;
+}
+
 template <typename T>
 void reduce_as(const Reduce& reduce, const Operands& operands) {
   const HostView& input = operands.inputs[0];
   const HostView& output = operands.outputs[0];
-  const Shape extents = permuted(input.shape, reduce.axes);
-  const Strides strides = permuted(input.strides, reduce.axes);
+  Strides strides = permuted(input.strides, reduce.axes);
+  const Shape extents = merge_axes(permuted(input.shape, reduce.axes), {&strides, 1});
+  const Shape runs = without(extents, extents.rank() - 1);
   const Index count = element_count(extents);
+  const T identity = identity_of<T>(reduce.op, input.dtype);
+  HostView run{nullptr, input.dtype, {extents.back()}, {strides.back()}};
 
   for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
     const Index first = dot(index, input.strides);
-    T result = identity_of<T>(reduce.op, input.dtype);
-    Index last_change = 0;
-    for_each_index(extents, operands.deadline, [&](const AxisList& inner) {
-      const T next = combine(reduce.op, result, input.load<T>(first + dot(inner, strides)));
-      if (next != result && !std::isnan(result)) last_change = inner[0];
-      result = next;
+    T result = identity;
+    Index last_change = 0;  // The `arg` kinds reduce one axis, and so one run.
+    for_each_index(runs, operands.deadline, [&](const AxisList& inner) {
+      run.data = input.address(first + dot(inner, strides));
+      last_change = fold_run(reduce.op, run, operands.deadline, result);
     });
     const Index place = dot(index, output.strides);
     if (reduce.op == ReduceOp::arg_minimum || reduce.op == ReduceOp::arg_maximum) {
