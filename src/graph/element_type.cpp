@@ -22,8 +22,9 @@ constexpr std::array<std::variant<std::string_view, DType>, 27> types = {
 }  // namespace
 
 std::optional<std::string> unsupported_type_name(std::int64_t element_type) {
-  if (element_type < 0 || element_type >= std::ssize(types))
+  if (element_type < 0 || element_type >= std::ssize(types)) {
     return message("number {}", element_type);
+  }
   const auto* name =
       std::get_if<std::string_view>(&types.at(static_cast<std::size_t>(element_type)));
   return name != nullptr ? std::optional<std::string>(*name) : std::nullopt;

@@ -1,4 +1,6 @@
 // Activation functions, and the softmax family.
+#include "ops/activation.h"
+
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
@@ -32,8 +34,9 @@ void leaky_relu(Builder& b, const Node& node) {
 void prelu(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   Value slope = node.input(1);
-  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1)
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1) {
     slope = along_axis(b, slope, 1, x.rank());
+  }
   node.set_output(0, b.map(Op::leaky_relu, {x, slope}));
 }
 
@@ -74,9 +77,13 @@ void gelu(Builder& b, const Node& node) {
   node.set_output(0, b.map(op, {node.input(0)}));
 }
 
+Value hard_sigmoid_of(Builder& b, const Value& x, float alpha, float beta) {
+  return b.clamp(b.add(b.multiply(x, alpha), beta), 0, 1);
+}
+
 void hard_sigmoid(Builder& b, const Node& node) {
-  const Value scaled = b.multiply(node.input(0), node.real("alpha", 0.2F));
-  node.set_output(0, b.clamp(b.add(scaled, node.real("beta", 0.5F)), 0, 1));
+  node.set_output(
+      0, hard_sigmoid_of(b, node.input(0), node.real("alpha", 0.2F), node.real("beta", 0.5F)));
 }
 
 // x * sigmoid(alpha * x).
@@ -145,6 +152,22 @@ void over_axis(Builder& b, const Node& node) {
 }
 
 }  // namespace
+
+Value fused_activation(Builder& b, const Node& node, const Value& x,
+                       std::array<float, 2> parameters) {
+  const auto [first, second] = parameters;
+  const std::string_view name = node.text("activation");
+  if (name == "Relu") return b.clamp(x, 0, infinity);
+  if (name == "Clip") return b.clamp(x, first, second);
+  if (name == "LeakyRelu") return b.map(Op::leaky_relu, {x, first});
+  if (name == "HardSigmoid") return hard_sigmoid_of(b, x, first, second);
+  if (name == "Sigmoid") return b.map(Op::sigmoid, {x});
+  if (name == "Tanh") return b.map(Op::tanh, {x});
+  fail(ErrorCode::unsupported,
+       "the fused activation {} is not supported; use the model as it was before ONNX Runtime "
+       "optimised it",
+       quote(name));
+}
 
 std::span<const Operator> activation_operators() {
   static constexpr Operator table[] = {

@@ -14,8 +14,9 @@ namespace {
 Value apply_mask(Builder& b, const Value& scores, const Value& mask) {
   require_least_rank(mask, 1, "the mask");
   const Index missing = std::max<Index>(scores.shape[3] - mask.shape.back(), 0);
-  if (mask.dtype == DType::boolean)
+  if (mask.dtype == DType::boolean) {
     return hide(b, scores, pad(b, mask, -1, 0, missing, 0), -infinity);
+  }
   const Value terms = pad(b, b.cast(mask, scores.dtype), -1, 0, missing, -infinity);
   return b.add(scores, b.broadcast(terms, scores.shape));
 }

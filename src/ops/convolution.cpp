@@ -1,6 +1,9 @@
 // Convolutions. Those with one spatial axis, or more than two, go through the planar primitive.
 #include "ops/convolution.h"
 
+#include <algorithm>
+
+#include "ops/activation.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
@@ -65,11 +68,24 @@ Value convolve_volume(Builder& b, const Value& x, const Value& weights,
   return move_axis(b, split_axis(b, result, 0, {x.shape[0], depth}), 1, 2);
 }
 
-void conv(Builder& b, const Node& node) {
+Value convolve_inputs(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Value& weights = node.input(1);
-  node.set_output(
-      0, convolve(b, x, weights, node.optional_input(2), read_convolution(node, x, weights)));
+  return convolve(b, x, weights, node.optional_input(2), read_convolution(node, x, weights));
+}
+
+void conv(Builder& b, const Node& node) {
+  node.set_output(0, convolve_inputs(b, node));
+}
+
+// A Conv that has swallowed a residual and an activation.
+void fused_conv(Builder& b, const Node& node) {
+  Value y = convolve_inputs(b, node);
+  if (node.has_input(3)) y = b.add(y, node.input(3));
+  std::array<float, 2> parameters{};
+  const std::span listed = node.reals("activation_params");
+  std::copy_n(listed.begin(), std::min(listed.size(), parameters.size()), parameters.begin());
+  node.set_output(0, node.has("activation") ? fused_activation(b, node, y, parameters) : y);
 }
 
 // The file's weights are [C,M/groups,...].
@@ -109,6 +125,7 @@ std::span<const Operator> convolution_operators() {
   static constexpr Operator table[] = {
       {"Conv", conv},
       {"ConvTranspose", conv_transpose},
+      microsoft("FusedConv", fused_conv),
   };
   return table;
 }

@@ -47,8 +47,9 @@ std::string spell_out(std::string labels, std::size_t ellipsis_axes) {
   if (place != std::string::npos) labels.erase(place, ellipsis.size());
   require(std::ranges::all_of(labels, [](unsigned char label) { return std::isalpha(label) != 0; }),
           "{} in the equation is not letters and at most one ellipsis", quote(labels));
-  if (place != std::string::npos)
+  if (place != std::string::npos) {
     labels.insert(place, ellipsis_labels.substr(max_rank - ellipsis_axes));
+  }
   return labels;
 }
 

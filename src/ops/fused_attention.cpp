@@ -6,6 +6,7 @@
 #include "ops/heads.h"
 #include "ops/idioms.h"
 #include "ops/indexing.h"
+#include "ops/quantization.h"
 
 namespace falconet {
 namespace {
@@ -38,10 +39,16 @@ struct Heads {
   Value values;
 };
 
-// Both Attention and MultiHeadAttention have their bias for the scores as input 5.
-Value attend(Builder& b, const Node& node, const Heads& heads, const std::optional<Value>& mask) {
+// What changes the scores before the softmax.
+struct Masking {
+  std::optional<Value> mask;
+  std::optional<Value> bias;
+};
+
+Value attend(Builder& b, const Node& node, const Heads& heads, const Masking& masking) {
+  const auto& [mask, bias] = masking;
   Value scores = score(b, node, heads.queries, heads.keys);
-  if (node.has_input(5)) scores = b.add(scores, b.broadcast(widen(b, node.input(5)), scores.shape));
+  if (bias) scores = b.add(scores, b.broadcast(widen(b, *bias), scores.shape));
   if (mask) {
     scores = hide(b, scores, visible_keys(b, *mask, scores.shape),
                   node.real("mask_filter_value", -10000));
@@ -53,13 +60,12 @@ Value attend(Builder& b, const Node& node, const Heads& heads, const std::option
   return b.cast(join_heads(b, mix(b, b.softmax(scores, -1), heads.values)), heads.queries.dtype);
 }
 
-// Self-attention with its projection. Past and present hold keys and values together.
-void attention(Builder& b, const Node& node) {
+// Self-attention among queries, keys and values that lie side by side in `projected`. The past
+// and the present each hold keys and values together.
+void attend_to_self(Builder& b, const Node& node, const Value& projected, const Masking& masking,
+                    const std::optional<Value>& cache) {
   refuse_if(node.flag("do_rotary"), "do_rotary");
   refuse_if(node.flag("past_present_share_buffer"), "past_present_share_buffer");
-  require_rank(node.input(0), 3, "the input");
-  Value projected = b.matmul(node.input(0), node.input(1));
-  if (node.has_input(2)) projected = b.add(projected, node.input(2));
   require_rank(projected, 3, "the projected input");
   const Shape sizes = node.has("qkv_hidden_sizes") ? Shape(node.integers("qkv_hidden_sizes"))
                                                    : Shape::filled(3, projected.shape[2] / 3);
@@ -68,11 +74,27 @@ void attention(Builder& b, const Node& node) {
   std::vector parts = cut(b, projected, 2, sizes);
   for (Value& part : parts) part = split_heads(b, part, node.integer("num_heads"));
   const auto past = [&](Index part) {
-    return node.has_input(4) ? std::optional(pick(b, node.input(4), 0, part)) : std::nullopt;
+    return cache ? std::optional(pick(b, *cache, 0, part)) : std::nullopt;
   };
   const Heads heads{parts[0], after_past(b, past(0), parts[1]), after_past(b, past(1), parts[2])};
-  node.set_output(0, attend(b, node, heads, node.optional_input(3)));
+  node.set_output(0, attend(b, node, heads, masking));
   if (node.has_output(1)) node.set_output(1, stack(b, {heads.keys, heads.values}, 0));
+}
+
+void attention(Builder& b, const Node& node) {
+  Value projected = b.matmul(node.input(0), node.input(1));
+  if (node.has_input(2)) projected = b.add(projected, node.input(2));
+  attend_to_self(b, node, projected, {node.optional_input(3), node.optional_input(5)},
+                 node.optional_input(4));
+}
+
+// Only the projection is quantized.
+void quantized_attention(Builder& b, const Node& node) {
+  const Value product = real_product(b, {node.input(0), node.input(3), node.optional_input(6)},
+                                     {node.input(1), node.input(4), node.optional_input(7)});
+  const Value projected = b.add(b.cast(product, node.input(2).dtype), node.input(2));
+  attend_to_self(b, node, projected, {node.optional_input(5), std::nullopt},
+                 node.optional_input(8));
 }
 
 // Keys and values that come already split into heads have had their bias.
@@ -93,7 +115,7 @@ void multi_head_attention(Builder& b, const Node& node) {
   };
   const Heads heads{heads_of(0), after_past(b, node.optional_input(6), heads_of(1)),
                     after_past(b, node.optional_input(7), heads_of(2))};
-  node.set_output(0, attend(b, node, heads, node.optional_input(4)));
+  node.set_output(0, attend(b, node, heads, {node.optional_input(4), node.optional_input(5)}));
   node.set_output(1, heads.keys);
   node.set_output(2, heads.values);
 }
@@ -194,6 +216,7 @@ std::span<const Operator> fused_attention_operators() {
                 "No smoothed softmax, quantized cache or qk output."),
       microsoft("MultiHeadAttention", multi_head_attention,
                 "No packed inputs, cache updated in place or qk output."),
+      microsoft("QAttention", quantized_attention, "As for Attention. Computed in float32."),
       microsoft("RotaryEmbedding", rotary_embedding, "No packed batching."),
   };
   return table;

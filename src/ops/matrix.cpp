@@ -1,4 +1,5 @@
 // Matrix products and determinants.
+#include "ops/activation.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
@@ -16,7 +17,7 @@ Value scaled(Builder& b, const Value& x, float factor) {
 }
 
 // alpha * A * B + beta * C, where A and B may be stored transposed.
-void gemm(Builder& b, const Node& node) {
+Value general_product(Builder& b, const Node& node) {
   const auto factor = [&](std::size_t input, std::string_view transposed) {
     const Value x = widen(b, node.input(input));
     require_rank(x, 2, "a matrix");
@@ -28,7 +29,16 @@ void gemm(Builder& b, const Node& node) {
   if (const float beta = node.real("beta", 1); node.has_input(2) && beta != 0) {
     y = b.add(y, b.broadcast(scaled(b, widen(b, node.input(2)), beta), y.shape));
   }
-  node.set_output(0, b.cast(y, node.input(0).dtype));
+  return b.cast(y, node.input(0).dtype);
+}
+
+void gemm(Builder& b, const Node& node) {
+  node.set_output(0, general_product(b, node));
+}
+
+void fused_gemm(Builder& b, const Node& node) {
+  const std::array parameters = {node.real("activation_alpha", 0), node.real("activation_beta", 0)};
+  node.set_output(0, fused_activation(b, node, general_product(b, node), parameters));
 }
 
 // A MatMul that has swallowed a scale and the transposes before it.
@@ -61,6 +71,7 @@ std::span<const Operator> matrix_operators() {
       {"Det", det},
       {"Gemm", gemm},
       {"MatMul", matmul},
+      microsoft("FusedGemm", fused_gemm, "With Relu, LeakyRelu, HardSigmoid, Sigmoid or Tanh."),
       microsoft("FusedMatMul", fused_matmul),
   };
   return table;

@@ -38,8 +38,9 @@ void split(Builder& b, const Node& node) {
     }
   }
   require(std::ssize(sizes) == count, "there are {} sizes for {} outputs", sizes.size(), count);
-  for (std::size_t number = 0; const Value& part : cut(b, x, axis, sizes))
+  for (std::size_t number = 0; const Value& part : cut(b, x, axis, sizes)) {
     node.set_output(number++, part);
+  }
 }
 
 // As x[start:end:step] in Python.

@@ -99,8 +99,9 @@ Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
                                 flatten(b, b.broadcast(terms, inner)), attributes);
     return b.cast(b.reshape(y, x.shape), scale.dtype);
   };
-  if (scale.rank() <= inner.rank() && offset.rank() <= inner.rank())
+  if (scale.rank() <= inner.rank() && offset.rank() <= inner.rank()) {
     return normalize(scale, offset);
+  }
   // The parameters may also vary from line to line.
   const Value y = normalize(b.full(x.dtype, {}, 1), b.full(x.dtype, {}, 0));
   return b.add(b.multiply(y, b.broadcast(scale, x.shape)), b.broadcast(offset, x.shape));

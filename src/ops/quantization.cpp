@@ -1,4 +1,6 @@
 // Quantized operators, spelled out in floats: a real number is (integer - zero point) * scale.
+#include "ops/quantization.h"
+
 #include <algorithm>
 
 #include "ops/arguments.h"
@@ -53,7 +55,6 @@ void quantize_linear(Builder& b, const Node& node) {
   const Value& scale = node.input(1);
   const DType precision =
       dtype_attribute(node, "precision", is_float(scale.dtype) ? scale.dtype : DType::f32);
-  // The cast pins the quotient to its precision, which a back end could otherwise exceed.
   const Value steps =
       widen(b, b.divide(b.cast(x, precision), b.cast(*read_parameter(b, node, 1, x), precision)));
   const Value no_shift = b.full(dtype_attribute(node, "output_dtype", DType::u8), {}, 0);
@@ -67,12 +68,6 @@ void dequantize_linear(Builder& b, const Node& node) {
   node.set_output(0,
                   b.cast(b.multiply(centered(b, x, read_parameter(b, node, 2, x)), scale), dtype));
 }
-
-struct Quantized {
-  Value integers;
-  Value scale;
-  Value zero_point;
-};
 
 // To uint8, over the range of the values and zero.
 Quantized quantize_dynamically(Builder& b, const Value& x) {
@@ -89,7 +84,7 @@ void dynamic_quantize_linear(Builder& b, const Node& node) {
   const Quantized y = quantize_dynamically(b, node.input(0));
   node.set_output(0, y.integers);
   node.set_output(1, y.scale);
-  node.set_output(2, y.zero_point);
+  node.set_output(2, *y.zero_point);
 }
 
 // A vector of parameters for a left matrix goes down its rows.
@@ -118,22 +113,10 @@ void matmul_integer(Builder& b, const Node& node) {
                   DType::i32);
   };
   Value sum = run_from(0);
-  for (Index start = exact_depth; start < depth; start += exact_depth)
+  for (Index start = exact_depth; start < depth; start += exact_depth) {
     sum = b.add(sum, run_from(start));
+  }
   node.set_output(0, sum);
-}
-
-// A quantized matrix.
-struct Factor {
-  Value integers;
-  Value scale;
-  std::optional<Value> zero_point;
-};
-
-Value real_product(Builder& b, const Factor& left, const Factor& right) {
-  const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),
-                              centered(b, right.integers, right.zero_point));
-  return b.multiply(sums, b.multiply(widen(b, *for_rows(b, left.scale)), widen(b, right.scale)));
 }
 
 void qlinear_matmul(Builder& b, const Node& node) {
@@ -154,8 +137,7 @@ void matmul_integer_to_float(Builder& b, const Node& node) {
 
 void dynamic_quantize_matmul(Builder& b, const Node& node) {
   const Quantized left = quantize_dynamically(b, node.input(0));
-  const Value y = real_product(b, {left.integers, left.scale, left.zero_point},
-                               {node.input(1), node.input(2), node.optional_input(3)});
+  const Value y = real_product(b, left, {node.input(1), node.input(2), node.optional_input(3)});
   node.set_output(0, plus_bias(b, y, node.optional_input(4)));
 }
 
@@ -199,35 +181,59 @@ Value unpack(Builder& b, const Value& bytes, Index bits) {
   return join_axes(b, fields, bytes.rank() - 1, bytes.rank() + 1);
 }
 
-// The weights are [N,K] in fields of a few bits, with a scale for each block along K.
-void matmul_nbits(Builder& b, const Node& node) {
+// Rows of packed fields, with a scale and perhaps a zero point for each block of a row.
+Value dequantize_blocks(Builder& b, const Node& node, const Quantized& rows) {
   const Index bits = node.integer("bits", 4);
   require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not {}", bits);
-  if (node.has_input(4))
-    fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
-  const Index depth = checked_setting(node.integer("K"), 1, "K");
-  const Index columns = checked_setting(node.integer("N"), 1, "N");
-  const Index block = checked_setting(node.integer("block_size"), 1, "block_size");
-  const Shape per_block = {columns, divide_up(depth, block), 1};
-  const auto rows_of = [&](const Value& x) { return b.reshape(x, {columns, x.count() / columns}); };
-
+  const Index block = checked_setting(node.integer("block_size", 128), 1, "block_size");
+  const Value fields = unpack(b, rows.integers, bits);
+  const auto spread = [&](const Value& x) {
+    return b.slice(repeat(b, b.cast(x, DType::f32), -1, block), -1, 0, fields.shape.back());
+  };
   Value zero_points = b.full(DType::f32, {}, 1 << (bits - 1));
-  if (node.has_input(3)) {
-    const Value listed = rows_of(node.input(3));
-    zero_points = b.reshape(
-        is_float(listed.dtype) ? listed : b.slice(unpack(b, listed, bits), 1, 0, per_block[1]),
-        per_block);
+  if (const std::optional listed = rows.zero_point) {
+    zero_points = spread(is_float(listed->dtype) ? *listed : unpack(b, *listed, bits));
   }
-  const Value fields =
-      b.reshape(unpack(b, rows_of(node.input(1)), bits), with(per_block, 2, block));
-  const Value blocks =
-      b.multiply(centered(b, fields, zero_points), b.reshape(widen(b, node.input(2)), per_block));
-  const Value weights = transpose(b, b.slice(rows_of(blocks), 1, 0, depth));
+  return b.multiply(centered(b, fields, zero_points), spread(rows.scale));
+}
+
+// The weights are [N,K], each row padded to whole blocks.
+void matmul_nbits(Builder& b, const Node& node) {
+  if (node.has_input(4)) {
+    fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
+  }
+  const Index columns = checked_setting(node.integer("N"), 1, "N");
+  const auto rows_of = [&](std::size_t input) {
+    return b.reshape(node.input(input), {columns, node.input(input).count() / columns});
+  };
+  const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
+  const Value rows = dequantize_blocks(b, node, {rows_of(1), rows_of(2), zero_points});
+  const Value weights = transpose(b, b.slice(rows, 1, 0, node.integer("K")));
   const Value y = plus_bias(b, b.matmul(widen(b, node.input(0)), weights), node.optional_input(5));
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 
+// Looks up rows of a quantized embedding table, and dequantizes only those.
+void gather_block_quantized(Builder& b, const Node& node) {
+  const int rank = node.input(0).rank();
+  require(rank > 1 && checked_axis(node.integer("gather_axis", 0), rank) == 0 &&
+              checked_axis(node.integer("quantize_axis", 1), rank) == rank - 1,
+          "it must gather along the first axis, and have its blocks along the last");
+  const auto rows_of = [&](std::size_t input) {
+    return b.gather(node.input(input), node.input(1), 0);
+  };
+  const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
+  const Value rows = dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
+  node.set_output(0, b.cast(rows, node.input(2).dtype));
+}
+
 }  // namespace
+
+Value real_product(Builder& b, const Quantized& left, const Quantized& right) {
+  const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),
+                              centered(b, right.integers, right.zero_point));
+  return b.multiply(sums, b.multiply(widen(b, *for_rows(b, left.scale)), widen(b, right.scale)));
+}
 
 std::span<const Operator> quantization_operators() {
   constexpr std::string_view in_floats = "Computed in float32.";
@@ -241,6 +247,7 @@ std::span<const Operator> quantization_operators() {
       {"QuantizeLinear", quantize_linear},
       microsoft("DequantizeLinear", dequantize_linear),
       microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul, in_floats),
+      microsoft("GatherBlockQuantized", gather_block_quantized, "Only data packed in uint8."),
       microsoft("MatMulIntegerToFloat", matmul_integer_to_float, in_floats),
       microsoft("MatMulNBits", matmul_nbits, "The weights are widened to float32. No g_idx."),
       microsoft("QuantizeLinear", quantize_linear),

@@ -37,6 +37,8 @@ struct Stretch {
   Index output = 0;
   double scale = 1;
   double length = 0;  // The output's size before rounding.
+  // The relative error that `scale` may have: that of a float32 if the file gave it.
+  double precision = 0x1p-48;
   double crop_start = 0;
   double crop_end = 1;
 };
@@ -94,12 +96,10 @@ Index clamped_index(double position, Index extent) {
   return static_cast<Index>(std::clamp(position, 0.0, static_cast<double>(extent - 1)));
 }
 
-// Files hold scales as float32, so a position that is meant to be whole, or a half, may miss by
-// a rounding. Such a near miss counts as a hit.
-double round_position(double position, Rounding rounding) {
-  constexpr double scale_precision = 0x1p-24;
+// A position that is meant to be whole, or a half, may miss by a rounding. That counts as a hit.
+double round_position(double position, Rounding rounding, double precision) {
   const double nearest_half = std::round(2 * position) / 2;
-  if (std::abs(position - nearest_half) <= (std::abs(position) + 1) * scale_precision) {
+  if (std::abs(position - nearest_half) <= (std::abs(position) + 1) * precision) {
     position = nearest_half;
   }
   switch (rounding) {
@@ -118,7 +118,8 @@ ResampleAxis nearest_table(const Method& method, const Stretch& axis) {
   table.indices.reserve(table_size({axis.output}));
   for (Index index = 0; index < axis.output; ++index) {
     const double position = source_position(method.mapping, axis, index);
-    table.indices.push_back(clamped_index(round_position(position, rounding), axis.input));
+    table.indices.push_back(
+        clamped_index(round_position(position, rounding, axis.precision), axis.input));
   }
   return table;
 }
@@ -208,7 +209,7 @@ Stretch by_scale(Index input, double scale) {
   const double length = static_cast<double>(input) * scale;
   require(scale > 0 && length <= max_setting, "cannot scale a size of {} by {}", input, scale);
   // The size is rounded in float32, as exporters do: 10 times 0.7 is 7.
-  return {input, static_cast<Index>(static_cast<float>(length)), scale, length};
+  return {input, static_cast<Index>(static_cast<float>(length)), scale, length, 0x1p-24};
 }
 
 Stretch to_size(Index input, Index output) {
@@ -275,8 +276,9 @@ void resize(Builder& b, const Node& node) {
           "roi must hold a finite start and end for each of {} axes", listed.size());
 
   std::vector<Stretch> axes;
-  for (const Index extent : x.shape)
+  for (const Index extent : x.shape) {
     axes.push_back({extent, extent, 1, static_cast<double>(extent)});
+  }
   for (std::size_t i = 0; const Index number : listed) {
     Stretch& axis = axes[static_cast<std::size_t>(number)];
     axis = changes[i];

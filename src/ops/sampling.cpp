@@ -67,13 +67,15 @@ std::vector<Tap> axis_taps(Builder& b, Value position, Index extent, const Sampl
   };
   // A cubic's taps meet the border one by one; the other filters' points do so as a whole.
   const bool by_tap = sampler.filter == Filter::cubic;
-  if (!by_tap && sampler.border != Border::zeros)
+  if (!by_tap && sampler.border != Border::zeros) {
     position = b.clamp(mirror(position), 0, extent - 1);
+  }
   std::vector taps = filter_taps(b, position, sampler.filter);
   for (auto& [pixel, weight] : taps) {
     const Value inside = b.clamp(by_tap ? mirror(pixel) : pixel, 0, extent - 1);
-    if (sampler.border == Border::zeros)
+    if (sampler.border == Border::zeros) {
       weight = b.select(b.map(Op::equal, {pixel, inside}), weight, 0);
+    }
     pixel = inside;
   }
   return taps;

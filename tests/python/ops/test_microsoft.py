@@ -139,3 +139,43 @@ def test_weights_of_a_few_bits(bits, has_zero_points):
         zero_points if has_zero_points else None,
     )
     Node("MatMulNBits", *inputs, K=depth, N=columns, bits=bits, block_size=16).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_embeddings_of_a_few_bits(bits, has_zero_points):
+    table, scales = integers(0, 256, 9, 8 * bits, dtype=np.uint8), random(9, 4)
+    zero_points = integers(0, 256, 9, bits // 2, dtype=np.uint8) if has_zero_points else None
+    inputs = table, [[3, -1], [0, 3]], scales, zero_points
+    Node("GatherBlockQuantized", *inputs, bits=bits, block_size=16).matches_onnxruntime()
+
+
+def test_quantized_attention():
+    x = integers(0, 256, BATCH, TIMES, WIDTH, dtype=np.uint8)
+    weights = integers(0, 256, WIDTH, 3 * WIDTH, dtype=np.uint8)
+    scales, zero_points = np.float32([0.01, 0.002]), np.uint8([120, 130])
+    inputs = x, weights, PROJECTION[1], *scales, MASKS["keys"], *zero_points
+    Node("QAttention", *inputs, num_heads=HEADS).matches_onnxruntime()
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("Relu", []),
+        ("Tanh", []),
+        ("Sigmoid", []),
+        ("LeakyRelu", [0.1]),
+        ("HardSigmoid", [0.3, 0.4]),
+        ("Clip", [-1.0, 2.0]),
+    ],
+)
+def test_fused_activations(name, parameters):
+    inputs = random(1, 3, 5, 5), random(4, 3, 3, 3), random(4), random(1, 4, 3, 3)
+    Node(
+        "FusedConv", *inputs, activation=name, activation_params=parameters or None
+    ).matches_onnxruntime()
+    if name != "Clip":
+        named = dict(zip(["activation_alpha", "activation_beta"], parameters, strict=False))
+        Node(
+            "FusedGemm", random(2, 5), random(5, 3), activation=name, **named
+        ).matches_onnxruntime()

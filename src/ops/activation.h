@@ -1,0 +1,12 @@
+// The activation that ONNX Runtime's optimiser folds into a convolution or a matrix product.
+#pragma once
+
+#include "ops/node.h"
+
+namespace falconet {
+
+/// Applies the function that the node's `activation` attribute names, with its parameters.
+Value fused_activation(Builder& b, const Node& node, const Value& x,
+                       std::array<float, 2> parameters);
+
+}  // namespace falconet
