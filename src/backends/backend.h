@@ -1,6 +1,7 @@
 // The boundary between the engine and a device. Passes and the runtime know nothing beyond it.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,6 +32,12 @@ struct CompileContext {
 struct ScratchSize {
   std::size_t shared = 0;
   std::size_t per_thread = 0;
+
+  /// Grows to hold `other` too.
+  void cover(const ScratchSize& other) {
+    shared = std::max(shared, other.shared);
+    per_thread = std::max(per_thread, other.per_thread);
+  }
 };
 
 struct RunContext {

@@ -108,4 +108,7 @@ struct Instruction {
 /// type says, except where they are cast.
 using Expression = std::vector<Instruction>;
 
+/// Drops the instructions that the result does not depend on.
+void remove_unused_instructions(Expression& expression);
+
 }  // namespace falconet

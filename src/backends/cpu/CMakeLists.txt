@@ -1,1 +1,17 @@
-target_sources(falconet PRIVATE backend.cpp)
+target_sources(falconet PRIVATE
+  backend.cpp
+  elementwise.cpp
+  interpreter.cpp
+  partition.cpp
+  reductions.cpp
+  sampling.cpp
+  strided_copy.cpp
+  products/batched.cpp
+  products/convolution.cpp
+  products/depthwise.cpp
+  products/direct.cpp
+  products/filter.cpp
+  products/results.cpp
+  products/winograd.cpp
+)
+add_subdirectory(kernels)

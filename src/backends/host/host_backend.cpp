@@ -1,6 +1,5 @@
 #include "backends/host/host_backend.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "backends/step_info.h"
@@ -34,10 +33,7 @@ class RoutineList final : public Executable {
 
   ScratchSize scratch() const override {
     ScratchSize most;
-    for (const RoutinePtr& routine : routines_) {
-      most.shared = std::max(most.shared, routine->scratch.shared);
-      most.per_thread = std::max(most.per_thread, routine->scratch.per_thread);
-    }
+    for (const RoutinePtr& routine : routines_) most.cover(routine->scratch);
     return most;
   }
 

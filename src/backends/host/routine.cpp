@@ -5,7 +5,7 @@
 namespace falconet {
 
 HostOperand::HostOperand(const Program& program, ValueId value, const CompileContext& context,
-                         Layout layout)
+                         Layout layout, Repeats repeats)
     : dtype(program.dtype(value)), shape(program.shape(value)) {
   if (!program.constant(value)) {
     const View& view = program.values[value].view;
@@ -20,7 +20,8 @@ HostOperand::HostOperand(const Program& program, ValueId value, const CompileCon
     const View compact{.strides = strides_for(layout, stored)};
     return view_of_output(Broadcast{}, stored, compact, shape).value().strides;
   };
-  if (!satisfies(layout, shape, repeating_strides())) source = program.constant(value);
+  if (repeats == Repeats::as_layout_allows && !satisfies(layout, shape, repeating_strides()))
+    source = program.constant(value);
   strides = repeating_strides();
   const Strides stored_strides = strides_for(layout, source->type.shape);
   const PackedPtr copy = context.constants.packed(

@@ -11,19 +11,24 @@ namespace falconet {
 /// An operand whose address is settled when the program runs, or is that of a constant.
 class HostOperand {
  public:
+  /// Where a constant that is broadcast stays compact, with a stride of zero.
+  enum class Repeats : std::uint8_t { as_layout_allows, everywhere };
+
   HostOperand() = default;
-  /// A constant gets an aligned copy that suits `layout` and still repeats along its broadcast
-  /// axes. All plans share that copy.
+  /// A constant gets an aligned copy that suits `layout`. All plans share that copy.
   HostOperand(const Program& program, ValueId value, const CompileContext& context,
-              Layout layout = Layout::any);
+              Layout layout = Layout::any, Repeats repeats = Repeats::as_layout_allows);
   /// Refers to a constant where it lies, unaligned, so that a table costs no memory until read.
   static HostOperand in_place(const Program& program, ValueId value, const CompileContext& context);
 
   template <typename T = std::byte>
   T* data(const RunContext& context) const {
-    return reinterpret_cast<T*>(constant_ != nullptr ? constant_
-                                                     : context.buffers[buffer_] + byte_offset_);
+    std::byte* base = constant_ != nullptr ? constant_ : context.buffers[buffer_];
+    return reinterpret_cast<T*>(base + byte_offset_);
   }
+
+  /// Moves the first element.
+  void advance(Index elements) { byte_offset_ += elements * static_cast<Index>(size_of(dtype)); }
 
   HostView view(const RunContext& context) const { return {data(context), dtype, shape, strides}; }
 

@@ -1,0 +1,91 @@
+// The routines for Map and Raster.
+#include <vector>
+
+#include "backends/cpu/interpreter.h"
+#include "backends/cpu/routines.h"
+#include "backends/cpu/strided_copy.h"
+
+namespace falconet::cpu {
+namespace {
+
+class MapRoutine final : public Routine {
+ public:
+  MapRoutine(const Map& map, const StepContext& context)
+      : interpreter_(context.kernels.vectors, map.expression) {
+    kernel = "strips";
+    operands_.push_back(context.output());
+    const HostOperand& output = operands_.front();
+    // Constants are arranged like the output, so that they are contiguous where it is.
+    const bool channels_last =
+        output.shape.rank() > 2 && output.shape[1] > 1 && output.strides[1] == 1;
+    for (const ValueId input : context.step.inputs) {
+      operands_.push_back(
+          context.operand_like(input, channels_last ? Layout::channels_last : Layout::any));
+    }
+    for (const HostOperand& operand : operands_) strides_.push_back(operand.strides);
+    const Shape extents = merge_axes(operands_.front().shape, strides_, 2);
+    walk_ = {extents, Cut::either, interpreter_.cycles_per_element(), context.threads()};
+  }
+
+  void run(const RunContext& context) const override {
+    walk_.run(context, [&](const BlockWalk::Place& place, int /*thread*/) {
+      std::array<BlockOperand, max_instructions> blocks;
+      for (std::size_t i = 0; i < operands_.size(); ++i) {
+        const Strides& strides = strides_[i];
+        const DType dtype = operands_[i].dtype;
+        const Index offset = place.offset(strides) * static_cast<Index>(size_of(dtype));
+        blocks.at(i) = {operands_[i].data(context) + offset, dtype, strides[strides.rank() - 2],
+                        strides.back()};
+      }
+      interpreter_.run(std::span(blocks).subspan(1, operands_.size() - 1), blocks[0], place.block);
+    });
+  }
+
+ private:
+  Interpreter interpreter_;
+  std::vector<HostOperand> operands_;  // The output, then the inputs.
+  std::vector<Strides> strides_;       // Theirs, over the merged axes.
+  BlockWalk walk_;
+};
+
+class RasterRoutine final : public Routine {
+ public:
+  explicit RasterRoutine(const StepContext& context) {
+    for (std::size_t i = 0; i < context.step.inputs.size(); ++i) {
+      HostOperand source = context.input(i);
+      HostOperand target = context.operand(context.step.outputs[i]);
+      const StridedCopy copy(context.kernels.vectors, {source.dtype, source.shape}, source.strides,
+                             target.strides, context.threads());
+      regions_.push_back({std::move(source), std::move(target), copy});
+    }
+    kernel = regions_.front().copy.method();
+  }
+
+  void run(const RunContext& context) const override {
+    for (const auto& [source, target, copy] : regions_) {
+      copy.run(source.data(context), target.data(context), context);
+    }
+  }
+
+ private:
+  struct Region {
+    HostOperand source;
+    HostOperand target;
+    StridedCopy copy;
+  };
+
+  std::vector<Region> regions_;
+};
+
+}  // namespace
+
+RoutinePtr make_routine(const Map& map, const StepContext& context) {
+  if (!Interpreter::accepts(map.expression)) return nullptr;
+  return std::make_unique<MapRoutine>(map, context);
+}
+
+RoutinePtr make_routine(const Raster& /*raster*/, const StepContext& context) {
+  return std::make_unique<RasterRoutine>(context);
+}
+
+}  // namespace falconet::cpu

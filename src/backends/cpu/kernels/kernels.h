@@ -1,0 +1,228 @@
+// The table of CPU kernels, and the jobs that they take. There is one table per instruction set.
+//
+// A kernel holds no state, allocates nothing, and touches no byte outside its job's operands.
+// Strides count floats. Channels and columns are contiguous.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+#include "core/arithmetic.h"
+#include "ir/expression.h"
+
+namespace falconet::cpu {
+
+/// The most floats in a vector of any instruction set.
+inline constexpr Index max_lanes = 16;
+
+/// Pixels in lines.
+template <typename T>
+struct Image {
+  T* data = nullptr;
+  Index line_stride = 0;
+  Index pixel_stride = 0;
+};
+
+/// What a product does with its sums while they are still in registers.
+struct Finish {
+  Image<float> output{};
+  const float* bias = nullptr;    ///< Null for none, like the residual.
+  Image<const float> residual{};  ///< Added before the clamp.
+  bool clamps = false;
+  float lowest = 0;
+  float highest = 0;
+};
+
+/// Multiplies pixels by packed weights. A pixel's values are a list of segments, which spares a
+/// convolution any im2col copy. Results go to consecutive pixels of the output's first line.
+struct GemmJob {
+  Image<const float> input{};
+  Index line_length = 0;
+  Index pixels = 0;
+  const Index* segment_offsets = nullptr;
+  Index segments = 0;
+  Index segment_depth = 0;
+  /// Panel after panel, each [depth][width]. The last is only as many vectors wide as it needs.
+  const float* weights = nullptr;
+  Index panel_vectors = 0;
+  Index columns = 0;
+  Finish finish{};
+};
+
+/// The register tile for panels of some width.
+struct GemmTile {
+  Index pixels = 0;       ///< Zero where the instruction set has too few registers.
+  double efficiency = 0;  ///< The share of the peak that it reaches, for the cost model.
+};
+
+inline constexpr std::size_t max_panel_vectors = 4;
+
+/// A window sliding along one axis: tap `t` of output `o` reads `o * stride + t * dilation - pad`.
+struct Slide {
+  Index input_size = 0;
+  Index taps = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad = 0;
+};
+
+/// Some lines of a convolution or a pool that treats each channel alone.
+struct WindowJob {
+  Image<const float> input{};  ///< At pixel (0, 0), like the output.
+  Slide down{};
+  Slide across{};
+  Range lines{};
+  Index width = 0;
+  Index channels = 0;
+};
+
+struct DepthwiseJob {
+  WindowJob window{};
+  const float* weights = nullptr;  ///< [tap][channel]
+  Finish finish{};
+};
+
+struct PoolJob {
+  WindowJob window{};
+  Image<float> output{};
+  /// An average counts the taps within this margin around the input, as zeros.
+  Range counted_lines{};
+  Range counted_pixels{};
+};
+
+/// Transforms one input tile for all channels. Tile position `p` goes to `output + p * stride`.
+struct WinogradInputJob {
+  Image<const float> input{};  ///< At the tile's first pixel that lies inside the image.
+  Range lines{};               ///< The part of the tile inside the image; the rest is zeros.
+  Range pixels{};
+  Index channels = 0;  ///< At least a vector's worth, here and below.
+  float* output = nullptr;
+  Index position_stride = 0;
+};
+
+struct WinogradOutputJob {
+  const float* input = nullptr;
+  Index position_stride = 0;
+  Index lines = 0;  ///< Fewer than the tile has at the image's edge.
+  Index pixels = 0;
+  Index channels = 0;
+  Finish finish{};
+};
+
+/// Takes nine runs of `count` weights, one per tap, to a run for each tile position.
+struct WinogradWeightsJob {
+  const float* input = nullptr;
+  Index count = 0;  ///< Whole vectors.
+  float* output = nullptr;
+  Index position_stride = 0;
+};
+
+/// Winograd's F(size x size, 3 x 3).
+struct WinogradKernels {
+  Index size = 0;
+  void (*weights)(const WinogradWeightsJob&) = nullptr;
+  void (*input)(const WinogradInputJob&) = nullptr;
+  void (*output)(const WinogradOutputJob&) = nullptr;
+};
+
+/// The inner products: one template over a vector type.
+struct ProductKernels {
+  Index lanes = 0;
+  std::array<GemmTile, max_panel_vectors> tiles{};  ///< By panel width in vectors, less one.
+  void (*gemm)(const GemmJob&) = nullptr;
+  void (*depthwise)(const DepthwiseJob&) = nullptr;
+  std::array<WinogradKernels, 3> winograd{};
+};
+
+template <typename T>
+struct Matrix {
+  T* data = nullptr;
+  Index stride = 0;
+};
+
+struct Block {
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// An argument of an elementwise operation. One that `repeats` is `max_lanes` equal floats.
+struct StripArgument {
+  const float* data;
+  Index stride;
+  bool repeats;
+};
+
+/// Bools are zeros and ones here. The output may be one of the arguments.
+struct StripJob {
+  std::array<StripArgument, 3> arguments{};
+  Matrix<float> output{};
+  Block block{};
+};
+
+using StripKernel = void (*)(const StripJob&);
+
+/// A block from one matrix to another, which may be the same for all but the copies.
+struct BlockJob {
+  Matrix<const float> input{};
+  Matrix<float> output{};
+  Block block{};
+};
+
+using BlockKernel = void (*)(const BlockJob&);
+
+struct NormalizeJob {
+  BlockJob rows{};
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  float epsilon = 0;
+  bool centered = true;
+};
+
+/// Each combines a block into what the output holds already.
+struct ReduceKernels {
+  BlockKernel across = nullptr;  ///< Each row into the first entry of the output's row.
+  BlockKernel down = nullptr;    ///< Each column into the output's first row.
+};
+
+/// The taps of some outputs along one axis, as in ResampleAxis. Null weights mean a plain copy.
+struct Taps {
+  const Index* offsets = nullptr;
+  const float* weights = nullptr;
+  Index count = 1;
+};
+
+/// One line of a resized image.
+struct ResampleJob {
+  const float* input = nullptr;
+  Taps down{};    ///< For this line.
+  Taps across{};  ///< For each of its pixels.
+  Matrix<float> output{};
+  Block block{};  ///< Pixels by channels.
+};
+
+/// All other vector code, written once with Highway.
+struct VectorKernels {
+  /// Null for an operation that has no vector form.
+  StripKernel (*strip)(Op op) = nullptr;
+  /// Both take any 32-bit elements at any alignment. `block` is the input's.
+  BlockKernel copy = nullptr;
+  BlockKernel transpose = nullptr;
+  BlockKernel softmax_across = nullptr;
+  BlockKernel softmax_down = nullptr;
+  void (*normalize)(const NormalizeJob&) = nullptr;
+  ReduceKernels sum{};
+  ReduceKernels minimum{};
+  ReduceKernels maximum{};
+  void (*max_pool)(const PoolJob&) = nullptr;
+  void (*average_pool)(const PoolJob&) = nullptr;
+  void (*resample)(const ResampleJob&) = nullptr;
+};
+
+struct Kernels {
+  std::string_view isa;
+  ProductKernels products;
+  VectorKernels vectors;
+};
+
+}  // namespace falconet::cpu

@@ -1,0 +1,93 @@
+// The vector type of the instruction set that this file is being compiled for, over Highway.
+//
+// Every kernel source is compiled once per instruction set, with FALCONET_ISA as its namespace.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "core/arithmetic.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+
+inline constexpr Tag tag;
+inline constexpr Index lanes = hn::MaxLanes(tag);
+
+#ifdef FALCONET_LANES
+static_assert(lanes == FALCONET_LANES, "Highway chose another target than the build meant");
+#endif
+
+/// Has the members of PortableLanes.
+struct NativeLanes {
+  using Vector = FALCONET_ISA::Vector;
+
+  static constexpr Index count = lanes;
+  static constexpr int registers = HWY_ARCH_X86 && lanes < 16 ? 16 : 32;
+
+  static Vector splat(float value) { return hn::Set(tag, value); }
+  static Vector load(const float* source) { return hn::LoadU(tag, source); }
+  static void store(Vector value, float* target) { hn::StoreU(value, tag, target); }
+
+  static Vector load_first(const float* source, Index first) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    return hn::MaskedLoad(hn::FirstN(tag, static_cast<std::size_t>(first)), tag, source);
+#else
+    // Highway's masked forms touch the whole vector here, which faults at the end of a page.
+    float values[lanes] = {};
+    for (Index lane = 0; lane < lanes; ++lane) {
+      if (lane < first) std::memcpy(values + lane, source + lane, sizeof(float));
+    }
+    return load(values);
+#endif
+  }
+
+  static void store_first(Vector value, float* target, Index first) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(value, hn::FirstN(tag, static_cast<std::size_t>(first)), tag, target);
+#else
+    // In pieces of 8, 4, 2 and 1. AVX2's masked store takes some 40 cycles on AMD.
+    float values[lanes];
+    store(value, values);
+    Index done = 0;
+    for (Index piece = lanes; piece > 0; piece /= 2) {
+      if ((first & piece) == 0) continue;
+      std::memcpy(target + done, values + done, static_cast<std::size_t>(piece) * sizeof(float));
+      done += piece;
+    }
+#endif
+  }
+
+  static Vector add(Vector a, Vector b) { return hn::Add(a, b); }
+  static Vector subtract(Vector a, Vector b) { return hn::Sub(a, b); }
+  static Vector multiply(Vector a, Vector b) { return hn::Mul(a, b); }
+  static Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // These instructions give their second argument when either is NaN.
+  static Vector at_least(Vector value, Vector bound) { return hn::Max(bound, value); }
+  static Vector at_most(Vector value, Vector bound) { return hn::Min(bound, value); }
+#elif HWY_ARCH_ARM_A64 && defined(FALCONET_LANES)
+  // Highway's Max and Min drop a NaN here.
+  static Vector at_least(Vector value, Vector bound) {
+    return Vector(vmaxq_f32(value.raw, bound.raw));
+  }
+  static Vector at_most(Vector value, Vector bound) {
+    return Vector(vminq_f32(value.raw, bound.raw));
+  }
+#else
+  static Vector at_least(Vector value, Vector bound) {
+    return hn::IfThenElse(hn::Lt(value, bound), bound, value);
+  }
+  static Vector at_most(Vector value, Vector bound) {
+    return hn::IfThenElse(hn::Lt(bound, value), bound, value);
+  }
+#endif
+};
+
+}  // namespace falconet::cpu::FALCONET_ISA

@@ -1,0 +1,51 @@
+// A vector type that compiles for any processor, for the inner products.
+//
+// Four lanes are the portable kernels. With sixteen, tests run AVX-512's tiles and tails anywhere.
+#pragma once
+
+#include <cstring>
+
+#include "core/arithmetic.h"
+
+namespace falconet::cpu {
+
+template <int Count, int Registers>
+struct PortableLanes {
+  // GCC ignores this attribute on an alias whose size depends on a template parameter.
+  typedef float Vector __attribute__((vector_size(Count * sizeof(float))));  // NOLINT(*-using)
+
+  static constexpr Index count = Count;
+  static constexpr int registers = Registers;
+
+  static Vector splat(float value) { return value - Vector{}; }
+
+  static Vector load(const float* source) {
+    Vector value;
+    std::memcpy(&value, source, sizeof(value));
+    return value;
+  }
+
+  static void store(Vector value, float* target) { std::memcpy(target, &value, sizeof(value)); }
+
+  /// The other lanes are zeros.
+  __attribute__((noinline)) static Vector load_first(const float* source, Index lanes) {
+    Vector value{};
+    std::memcpy(&value, source, static_cast<std::size_t>(lanes) * sizeof(float));
+    return value;
+  }
+
+  __attribute__((noinline)) static void store_first(Vector value, float* target, Index lanes) {
+    std::memcpy(target, &value, static_cast<std::size_t>(lanes) * sizeof(float));
+  }
+
+  static Vector add(Vector a, Vector b) { return a + b; }
+  static Vector subtract(Vector a, Vector b) { return a - b; }
+  static Vector multiply(Vector a, Vector b) { return a * b; }
+  static Vector multiply_add(Vector a, Vector b, Vector sum) { return a * b + sum; }
+
+  /// A NaN value stays NaN, here and below.
+  static Vector at_least(Vector value, Vector bound) { return value < bound ? bound : value; }
+  static Vector at_most(Vector value, Vector bound) { return bound < value ? bound : value; }
+};
+
+}  // namespace falconet::cpu

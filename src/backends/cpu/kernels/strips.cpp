@@ -1,0 +1,111 @@
+// One loop for each elementwise operation.
+#include <hwy/highway.h>
+// Highway's own header comes first.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/kernels/vector_math.h"
+#include "backends/cpu/kernels/vectors.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+namespace {
+
+HWY_INLINE Vector as_number(hn::Mask<Tag> truth) {
+  return hn::IfThenElseZero(truth, L::splat(1));
+}
+
+HWY_INLINE Vector logarithm(Vector x) {
+  const Vector zero = hn::Zero(tag);
+  const Vector finite = hn::IfThenElse(hn::Lt(x, L::splat(infinity)), hn::Log(tag, x), x);
+  const Vector defined = hn::IfThenElse(hn::Eq(x, zero), L::splat(-infinity), finite);
+  return hn::IfThenElse(hn::Lt(x, zero), hn::NaN(tag), defined);
+}
+
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  // (1 + tanh(z)) / 2 is sigmoid(2 z).
+  constexpr float slope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  const Vector argument = hn::Mul(x, polynomial(hn::Mul(x, x), slope, slope * 0.044715F));
+  return hn::Div(x, sigmoid_divisor(argument));
+}
+
+template <Op Operation>
+HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Vector c) {
+  const Vector zero = hn::Zero(tag);
+  const Vector one = L::splat(1);
+  switch (Operation) {
+    case Op::cast: return as_number(hn::Not(hn::Eq(a, zero)));  // To bool.
+    case Op::negate: return hn::Neg(a);
+    case Op::absolute: return hn::Abs(a);
+    case Op::bit_not: return hn::Sub(one, a);
+    case Op::floor: return hn::Floor(a);
+    case Op::ceil: return hn::Ceil(a);
+    case Op::round: return hn::Round(a);
+    case Op::reciprocal: return hn::Div(one, a);
+    case Op::sqrt: return hn::Sqrt(a);
+    case Op::exp: return exp(a);
+    case Op::log: return logarithm(a);
+    case Op::tanh: return tanh(a);
+    case Op::erf: return bounded(erf_within_limit(bounded(a, -erf_limit, erf_limit)), -1, 1);
+    case Op::sigmoid: return hn::Div(one, sigmoid_divisor(a));
+    case Op::softplus:
+      return hn::Add(L::at_least(a, zero), hn::Log1p(tag, exp(hn::Neg(hn::Abs(a)))));
+    case Op::silu: return hn::Div(a, sigmoid_divisor(a));
+    case Op::hard_swish: return hn::Mul(a, bounded(polynomial(a, 0.5F, 1.0F / 6), 0, 1));
+    case Op::gelu: return gelu(a);
+    case Op::gelu_tanh: return gelu_tanh(a);
+    case Op::add: return hn::Add(a, b);
+    case Op::subtract: return hn::Sub(a, b);
+    case Op::multiply:
+    case Op::bit_and: return hn::Mul(a, b);
+    case Op::divide: return hn::Div(a, b);
+    case Op::minimum: return smaller(a, b);
+    case Op::maximum:
+    case Op::bit_or: return larger(a, b);
+    case Op::leaky_relu: return hn::IfThenElse(hn::Lt(a, zero), hn::Mul(a, b), a);
+    case Op::bit_xor: return hn::Abs(hn::Sub(a, b));
+    case Op::equal: return as_number(hn::Eq(a, b));
+    case Op::less: return as_number(hn::Lt(a, b));
+    case Op::less_equal: return as_number(hn::Le(a, b));
+    case Op::select: return hn::IfThenElse(hn::Eq(a, zero), c, b);
+    default: return L::at_most(L::at_least(a, b), c);
+  }
+}
+
+template <Op Operation>
+void strip(const StripJob& original) {
+  constexpr int count = argument_count(Operation);
+  const StripJob job = original;  // A copy cannot alias the output, so it stays in registers.
+  Index masks[3] = {};
+  FALCONET_UNROLL
+  for (int i = 0; i < count; ++i) masks[i] = job.arguments[i].repeats ? 0 : -1;
+  for (Index row = 0; row < job.block.rows; ++row) {
+    float* output = job.output.data + row * job.output.stride;
+    for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
+      Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
+      FALCONET_UNROLL
+      for (int i = 0; i < count; ++i) {
+        const StripArgument& argument = job.arguments[i];
+        values[i] = access.load(argument.data + row * argument.stride + (column & masks[i]));
+      }
+      access.store(apply<Operation>(values[0], values[1], values[2]), output + column);
+    });
+  }
+}
+
+template <Op... Operations>
+StripKernel find_among(Op op) {
+  StripKernel found = nullptr;
+  ((found = op == Operations ? strip<Operations> : found), ...);
+  return found;
+}
+
+}  // namespace
+
+StripKernel strip_kernel(Op op) {
+  using enum Op;
+  return find_among<cast, negate, absolute, bit_not, floor, ceil, round, reciprocal, sqrt, exp, log,
+                    tanh, erf, sigmoid, softplus, silu, hard_swish, gelu, gelu_tanh, add, subtract,
+                    multiply, divide, minimum, maximum, leaky_relu, bit_and, bit_or, bit_xor, equal,
+                    less, less_equal, select, clamp>(op);
+}
+
+}  // namespace falconet::cpu::FALCONET_ISA

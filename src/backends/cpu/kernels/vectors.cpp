@@ -1,0 +1,20 @@
+#include "backends/cpu/kernels/vectors.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+
+extern constinit const VectorKernels vector_kernels = {
+    .strip = strip_kernel,
+    .copy = copy,
+    .transpose = transpose,
+    .softmax_across = softmax_across,
+    .softmax_down = softmax_down,
+    .normalize = normalize,
+    .sum = {sum_across, sum_down},
+    .minimum = {minimum_across, minimum_down},
+    .maximum = {maximum_across, maximum_down},
+    .max_pool = max_pool,
+    .average_pool = average_pool,
+    .resample = resample,
+};
+
+}  // namespace falconet::cpu::FALCONET_ISA

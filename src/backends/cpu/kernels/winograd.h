@@ -1,0 +1,219 @@
+// The transforms of Winograd's F(Size x Size, 3 x 3), with vectors across the channels.
+//
+// They follow from Toom-Cook interpolation at 0, infinity and Size / 2 pairs of points +p and -p.
+// A pair's two rows share their even and odd halves, which about halves the arithmetic.
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/kernels/lane_loops.h"
+
+namespace falconet::cpu {
+
+template <int Pairs>
+struct WinogradPoints {
+  static constexpr std::array<double, 3> points = {1, 2, 0.5};
+
+  /// The coefficient of `u^power` in the product of `u - p * p` over all pairs but `skipped`.
+  static constexpr double coefficient(int power, int skipped = -1) {
+    std::array<double, Pairs + 1> product = {1};
+    for (int pair = 0; pair < Pairs; ++pair) {
+      if (pair == skipped) continue;
+      for (int i = Pairs; i >= 0; --i) {
+        product[i] = (i > 0 ? product[i - 1] : 0) - product[i] * points[pair] * points[pair];
+      }
+    }
+    return product[power];
+  }
+
+  static constexpr double raised(int pair, int power) {
+    return power == 0 ? 1 : points[pair] * raised(pair, power - 1);
+  }
+
+  /// What the weights at a pair's points are divided by, so that the other transforms need not be.
+  static constexpr double divisor(int pair) {
+    double value = 0;
+    for (int power = 0; power < Pairs; ++power) {
+      value += coefficient(power, pair) * raised(pair, 2 * power);
+    }
+    return 2 * raised(pair, 2) * value;
+  }
+};
+
+template <typename L, int Size>
+class Winograd {
+ public:
+  static void weights(const WinogradWeightsJob& job) {
+    for (Index position = 0; position < job.count; position += L::count) {
+      Vector halfway[3][span];
+      FALCONET_UNROLL
+      for (int y = 0; y < 3; ++y) {
+        Vector taps[3];
+        FALCONET_UNROLL
+        for (int x = 0; x < 3; ++x) {
+          taps[x] = L::load(job.input + (y * 3 + x) * job.count + position);
+        }
+        transform_weights(taps, halfway[y]);
+      }
+      for (int x = 0; x < span; ++x) {
+        Vector column[span];
+        transform_weights({halfway[0][x], halfway[1][x], halfway[2][x]}, column);
+        FALCONET_UNROLL
+        for (int y = 0; y < span; ++y) {
+          L::store(column[y], job.output + (y * span + x) * job.position_stride + position);
+        }
+      }
+    }
+  }
+
+  static void input(const WinogradInputJob& job) {
+    if (job.lines.size() == span && job.pixels.size() == span) {
+      input_tile<false>(job);
+    } else {
+      input_tile<true>(job);
+    }
+  }
+
+  static void output(const WinogradOutputJob& job) {
+    if (job.pixels == Size) {
+      output_tile<false>(job);
+    } else {
+      output_tile<true>(job);
+    }
+  }
+
+  static constexpr WinogradKernels kernels = {Size, weights, input, output};
+
+ private:
+  using Vector = typename L::Vector;
+  static constexpr int pairs = Size / 2;
+  static constexpr int span = Size + 2;
+  using Points = WinogradPoints<pairs>;
+
+  // `sum + factor * value`. The factor is a constant once inlined, so the branches vanish.
+  FALCONET_INLINE static Vector add_scaled(Vector sum, double factor, Vector value) {
+    if (factor == 1) return L::add(sum, value);
+    if (factor == -1) return L::subtract(sum, value);
+    return L::multiply_add(L::splat(static_cast<float>(factor)), value, sum);
+  }
+
+  FALCONET_INLINE static Vector scaled(double factor, Vector value) {
+    return L::multiply(L::splat(static_cast<float>(factor)), value);
+  }
+
+  FALCONET_INLINE static void transform_weights(const Vector (&taps)[3], Vector (&result)[span]) {
+    constexpr double at_zero = 1 / Points::coefficient(0);
+    result[0] = scaled(at_zero, taps[0]);
+    unroll<pairs>([&](auto pair) FALCONET_INLINE {
+      constexpr double point = Points::points[pair];
+      constexpr double factor = 1 / Points::divisor(pair);
+      const Vector even = add_scaled(taps[0], point * point, taps[2]);
+      result[1 + 2 * pair] = scaled(factor, add_scaled(even, point, taps[1]));
+      result[2 + 2 * pair] = scaled(factor, add_scaled(even, -point, taps[1]));
+    });
+    result[span - 1] = taps[2];
+  }
+
+  // Every other value from `First`, weighted by the product polynomial without the pair `Skipped`.
+  template <int First, int Skipped>
+  FALCONET_INLINE static Vector alternate_sum(const Vector (&values)[span]) {
+    constexpr int degree = Skipped < 0 ? pairs : pairs - 1;
+    Vector sum = values[First + 2 * degree];
+    unroll<degree>([&](auto power) FALCONET_INLINE {
+      constexpr double factor = Points::coefficient(power, Skipped);
+      sum = add_scaled(sum, factor, values[First + 2 * power]);
+    });
+    return sum;
+  }
+
+  // Calls `store(position, value)` for each position in turn.
+  template <typename Store>
+  FALCONET_INLINE static void transform_input(const Vector (&values)[span], Store store) {
+    store(0, alternate_sum<0, -1>(values));
+    unroll<pairs>([&](auto pair) FALCONET_INLINE {
+      constexpr double point = Points::points[pair];
+      const Vector even = alternate_sum<2, pair>(values);
+      const Vector odd = alternate_sum<1, pair>(values);
+      store(1 + 2 * pair, add_scaled(even, point, odd));
+      store(2 + 2 * pair, add_scaled(even, -point, odd));
+    });
+    store(span - 1, alternate_sum<1, -1>(values));
+  }
+
+  FALCONET_INLINE static void transform_output(const Vector (&values)[span],
+                                               Vector (&result)[Size]) {
+    Vector halves[2][pairs];
+    unroll<pairs>([&](auto pair) FALCONET_INLINE {
+      halves[0][pair] = L::add(values[1 + 2 * pair], values[2 + 2 * pair]);
+      halves[1][pair] = L::subtract(values[1 + 2 * pair], values[2 + 2 * pair]);
+    });
+    unroll<Size>([&](auto power) FALCONET_INLINE {
+      result[power] = halves[power % 2][0];
+      unroll<pairs - 1>([&](auto before) FALCONET_INLINE {
+        constexpr double factor = Points::raised(before + 1, decltype(power)::value);
+        result[power] = add_scaled(result[power], factor, halves[power % 2][before + 1]);
+      });
+    });
+    result[0] = L::add(result[0], values[0]);
+    result[Size - 1] = L::add(result[Size - 1], values[span - 1]);
+  }
+
+  template <bool AtEdge>
+  static void input_tile(const WinogradInputJob job) {
+    for (Index next = 0; next < job.channels; next += L::count) {
+      const Index channel = overlapping_vector<L>(next, job.channels);
+      Vector halfway[span][span];
+      const float* column = job.input.data + channel;
+      for (int x = 0; x < span; ++x) {
+        const bool column_inside = !AtEdge || (x >= job.pixels.begin && x < job.pixels.end);
+        Vector values[span];
+        const float* source = column;
+        FALCONET_UNROLL
+        for (int y = 0; y < span; ++y) {
+          values[y] = L::splat(0);
+          if (AtEdge && !(column_inside && y >= job.lines.begin && y < job.lines.end)) continue;
+          values[y] = L::load(source);
+          step(source, job.input.line_stride);
+        }
+        transform_input(values,
+                        [&](int y, Vector value) FALCONET_INLINE { halfway[y][x] = value; });
+        if (column_inside) column += job.input.pixel_stride;
+      }
+      float* target = job.output + channel;
+      for (int y = 0; y < span; ++y) {
+        transform_input(halfway[y], [&](int /*x*/, Vector value) FALCONET_INLINE {
+          L::store(value, target);
+          step(target, job.position_stride);
+        });
+      }
+    }
+  }
+
+  template <bool AtEdge>
+  static void output_tile(const WinogradOutputJob job) {
+    for (Index next = 0; next < job.channels; next += L::count) {
+      const Index channel = overlapping_vector<L>(next, job.channels);
+      Vector halfway[Size][span];
+      for (int x = 0; x < span; ++x) {
+        const float* source = job.input + x * job.position_stride + channel;
+        Vector values[span];
+        FALCONET_UNROLL
+        for (int y = 0; y < span; ++y, step(source, span * job.position_stride))
+          values[y] = L::load(source);
+        Vector result[Size];
+        transform_output(values, result);
+        FALCONET_UNROLL
+        for (int y = 0; y < Size; ++y) halfway[y][x] = result[y];
+      }
+      for (Index y = 0; y < job.lines; ++y) {
+        // The point 1 adds to every output alike.
+        halfway[y][1] = L::add(halfway[y][1], L::load(job.finish.bias + channel));
+        Vector result[Size];
+        transform_output(halfway[y], result);
+        finish_pixels<L>(job.finish, y, channel, AllLanes<L>{}, result, AtEdge ? job.pixels : Size);
+      }
+    }
+  }
+};
+
+}  // namespace falconet::cpu

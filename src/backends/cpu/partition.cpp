@@ -1,0 +1,22 @@
+#include "backends/cpu/partition.h"
+
+namespace falconet::cpu {
+namespace {
+
+// A smaller task does not repay waking a worker and moving its data between caches.
+constexpr double least_task_cycles = 8e3;
+// The deadline is checked between tasks, so none should take more than some 10 ms.
+constexpr double most_task_cycles = 3e7;
+// Spare tasks let the others make up for a thread that is slow or late.
+constexpr Index tasks_per_thread = 4;
+
+}  // namespace
+
+Index task_count(double cycles, int threads) {
+  const auto worthwhile = static_cast<Index>(cycles / least_task_cycles);
+  Index tasks = threads == 1 ? 1 : std::clamp<Index>(worthwhile, 1, threads * tasks_per_thread);
+  if (tasks > threads) tasks -= tasks % threads;
+  return std::max(tasks, static_cast<Index>(cycles / most_task_cycles));
+}
+
+}  // namespace falconet::cpu

@@ -1,0 +1,85 @@
+#include "backends/cpu/products/filter.h"
+
+#include <algorithm>
+
+#include "backends/cpu/strided_copy.h"
+#include "core/fail.h"
+
+namespace falconet::cpu {
+
+HostView FilterChoice::apply(HostView weights) const {
+  const Shape& shape = weights.shape;
+  const Strides& strides = weights.strides;
+  if (shape.rank() == 2) {
+    return {
+        weights.data, weights.dtype, {shape[1], shape[0], 1, 1}, {strides[1], strides[0], 0, 0}};
+  }
+  return {weights.address(first_tap[0] * strides[2] + first_tap[1] * strides[3]),
+          weights.dtype,
+          {shape[0], shape[1], taps[0], taps[1]},
+          {strides[0], strides[1], strides[2] * tap_step[0], strides[3] * tap_step[1]}};
+}
+
+Filter::Filter(const StepContext& context, const FilterChoice& choice, const std::string& format,
+               Index packed_floats, Packer packer)
+    : choice_(choice),
+      bytes_(static_cast<std::size_t>(packed_floats) * sizeof(float)),
+      packer_(std::move(packer)) {
+  const ConstantPtr& constant = context.program.constant(context.step.inputs[1]);
+  if (!constant) {
+    source_ = context.input(1);
+    return;
+  }
+  const std::string key = message("{} from {},{} by {},{}", format, choice.first_tap[0],
+                                  choice.first_tap[1], choice.tap_step[0], choice.tap_step[1]);
+  const CompileContext& compile = context.compile;
+  packed_ =
+      compile.constants.packed(constant, key, compile.evaluator, [&](const HostView& weights) {
+        Memory memory(bytes_);
+        packer_(choice_.apply(weights), memory.as<float>());
+        return memory;
+      });
+}
+
+const float* Filter::prepare(const RunContext& context) const {
+  if (packed_) return packed_->memory.as<float>();
+  auto* packed = reinterpret_cast<float*>(context.shared_scratch);
+  packer_(choice_.apply(source_.view(context)), packed);
+  return packed;
+}
+
+Panels::Panels(const ProductKernels& kernels, Index column_count)
+    : columns(column_count), lanes(kernels.lanes) {
+  const Index total = divide_up(columns, lanes);
+  const auto cost = [&](Index width) {
+    if (width == 0) return 0.0;
+    return 0.5 * static_cast<double>(width) /
+           kernels.tiles.at(static_cast<std::size_t>(width - 1)).efficiency;
+  };
+  Index width = 0;
+  for (const GemmTile& tile : kernels.tiles) {
+    if (++width > total || tile.pixels == 0) break;
+    const Index whole_panels = total / width;
+    const double estimate = static_cast<double>(whole_panels) * cost(width) + cost(total % width);
+    if (width > 1 && estimate >= cycles) continue;
+    vectors = width;
+    tile_pixels = tile.pixels;
+    cycles = estimate;
+  }
+}
+
+void Panels::pack(const VectorKernels& kernels, const HostView& weights, float* packed) const {
+  const Index inputs = weights.shape[1];
+  const Index depth = inputs * weights.shape[2] * weights.shape[3];
+  for (Index column = 0; column < weights.shape[0]; column += width()) {
+    const HostView panel =
+        some_outputs(weights, column, std::min(width(), weights.shape[0] - column));
+    const Index row = round_up(panel.shape[0], lanes);
+    float* target = packed + column * depth;
+    if (row != panel.shape[0]) std::fill_n(target, row * depth, 0.0F);
+    const Strides strides = {1, row, weights.shape[3] * inputs * row, inputs * row};
+    StridedCopy(kernels, panel.type(), panel.strides, strides).run_here(panel.data, target);
+  }
+}
+
+}  // namespace falconet::cpu

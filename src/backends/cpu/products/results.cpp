@@ -1,0 +1,104 @@
+#include "backends/cpu/products/results.h"
+
+#include <algorithm>
+
+namespace falconet::cpu {
+namespace {
+
+// The one instruction that reads `place`, if it does so once and no other does.
+const Instruction* sole_reader(const Expression& expression, std::size_t place) {
+  const Instruction* found = nullptr;
+  for (const Instruction& instruction : expression) {
+    for (std::size_t i = 0; i < argument_count(instruction.op); ++i) {
+      if (instruction.arguments.at(i) != place) continue;
+      if (found != nullptr) return nullptr;
+      found = &instruction;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)> can_add) {
+  const Instruction sum{.op = Op::operand};
+  const auto place_of = [&](const Instruction* instruction) {
+    return static_cast<std::size_t>(instruction - epilogue.data());
+  };
+  auto place =
+      static_cast<std::size_t>(std::find(epilogue.begin(), epilogue.end(), sum) - epilogue.begin());
+  if (place == epilogue.size()) return;
+
+  const Instruction* next = sole_reader(epilogue, place);
+  if (next != nullptr && next->op == Op::add) {
+    const Instruction& other = epilogue[next->arguments[next->arguments[0] == place ? 1 : 0]];
+    if (other.op == Op::operand && can_add(other.arguments[0])) {
+      residual = other.arguments[0];
+      place = place_of(next);
+      next = sole_reader(epilogue, place);
+    }
+  }
+  if (next != nullptr && next->op == Op::clamp && next->arguments[0] == place) {
+    const Instruction& lowest = epilogue[next->arguments[1]];
+    const Instruction& highest = epilogue[next->arguments[2]];
+    if (lowest.op == Op::constant && highest.op == Op::constant) {
+      clamp.emplace(lowest.constant, highest.constant);
+      place = place_of(next);
+    }
+  }
+  if (place == epilogue.size() - 1) return;
+  epilogue[place] = sum;
+  remove_unused_instructions(epilogue);
+  rest = std::move(epilogue);
+}
+
+Results::Results(const VectorKernels& kernels, const Expression& epilogue,
+                 std::vector<Pixels> operands, HostOperand bias)
+    : operands_(std::move(operands)),
+      bias_(std::move(bias)),
+      epilogue_(epilogue, [&](std::size_t operand) {
+        return operands_[operand].channel_stride == 1 || bias_.shape[0] == 1;
+      }) {
+  if (!epilogue_.rest.empty()) rest_.emplace(kernels, epilogue_.rest);
+}
+
+bool Results::lines_join(Index width) const {
+  return std::all_of(operands_.begin(), operands_.end(), [&](const Pixels& operand) {
+    return operand.line_stride == width * operand.pixel_stride;
+  });
+}
+
+Finish Results::finish(const RunContext& context, const Position& at) const {
+  Finish finish{operands_[0].image<float>(context, at), bias_.data<float>(context) + at.channel};
+  if (epilogue_.residual) {
+    finish.residual = operands_[*epilogue_.residual].image<const float>(context, at);
+  }
+  if (epilogue_.clamp) {
+    finish.clamps = true;
+    std::tie(finish.lowest, finish.highest) = *epilogue_.clamp;
+  }
+  return finish;
+}
+
+void Results::complete(const RunContext& context, const Position& at,
+                       Block pixels_by_channels) const {
+  if (!rest_) return;
+  std::array<BlockOperand, max_instructions> blocks;
+  for (std::size_t i = 0; i < operands_.size(); ++i) {
+    const Pixels& pixels = operands_[i];
+    const DType dtype = pixels.operand.dtype;
+    const Index offset = pixels.offset(at) * static_cast<Index>(size_of(dtype));
+    blocks.at(i) = {pixels.operand.data(context) + offset, dtype, pixels.pixel_stride,
+                    pixels.channel_stride};
+  }
+  rest_->run(std::span(blocks).first(operands_.size()), blocks[0], pixels_by_channels);
+}
+
+void Results::complete_lines(const RunContext& context, Position at, Index lines, Index width,
+                             Index channels) const {
+  if (!rest_) return;
+  if (lines_join(width)) return complete(context, at, {lines * width, channels});
+  for (const Index end = at.y + lines; at.y < end; ++at.y) complete(context, at, {width, channels});
+}
+
+}  // namespace falconet::cpu

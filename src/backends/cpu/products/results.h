@@ -1,0 +1,50 @@
+// The output of a product and its epilogue: first what kernels do in registers, then the rest.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/interpreter.h"
+#include "backends/cpu/products/pixels.h"
+
+namespace falconet::cpu {
+
+/// An epilogue as `rest(clamp(sum + residual))`, where any of the three may be missing.
+struct SplitEpilogue {
+  /// `can_add` says whether an operand could serve as the residual.
+  SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t operand)> can_add);
+
+  std::optional<std::size_t> residual;
+  std::optional<std::pair<float, float>> clamp;
+  Expression rest;
+};
+
+class Results {
+ public:
+  /// `operands` are the epilogue's, so the output comes first.
+  Results(const VectorKernels& kernels, const Expression& epilogue, std::vector<Pixels> operands,
+          HostOperand bias);
+
+  /// Whether one pixel stride leads from the end of each line to the start of the next.
+  bool lines_join(Index width) const;
+
+  /// For a kernel whose first result is at this position.
+  Finish finish(const RunContext& context, const Position& at) const;
+
+  bool needs_completing() const { return rest_.has_value(); }
+
+  /// Applies the rest of the epilogue to a run of finished pixels, best while they are in cache.
+  void complete(const RunContext& context, const Position& at, Block pixels_by_channels) const;
+
+  /// The same for whole lines of `width` pixels.
+  void complete_lines(const RunContext& context, Position at, Index lines, Index width,
+                      Index channels) const;
+
+ private:
+  std::vector<Pixels> operands_;
+  HostOperand bias_;
+  SplitEpilogue epilogue_;
+  std::optional<Interpreter> rest_;
+};
+
+}  // namespace falconet::cpu

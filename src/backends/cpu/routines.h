@@ -1,0 +1,51 @@
+// The CPU's routine for each primitive. Each gives null for a step that its kernels do not take.
+#pragma once
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/host/routine.h"
+
+namespace falconet::cpu {
+
+/// A step, with all that compiling it takes.
+struct StepContext {
+  const Kernels& kernels;
+  const Program& program;
+  const Step& step;
+  const CompileContext& compile;
+  std::size_t cache_bytes;  ///< Of one core's second level.
+
+  HostOperand operand(ValueId value, Layout layout = Layout::any) const {
+    return {program, value, compile, layout};
+  }
+  /// For operands whose strides are free, but that are best read in this layout's order.
+  HostOperand operand_like(ValueId value, Layout layout) const {
+    return {program, value, compile, layout, HostOperand::Repeats::everywhere};
+  }
+  HostOperand input(std::size_t number, Layout layout = Layout::any) const {
+    return operand(step.inputs[number], layout);
+  }
+  HostOperand output() const { return operand(step.outputs[0]); }
+  int threads() const { return compile.threads; }
+};
+
+inline Slide slide_of(const WindowAxis& axis, Index input_size) {
+  return {input_size, axis.taps, axis.stride, axis.dilation, axis.pad_before};
+}
+
+RoutinePtr make_routine(const Raster& raster, const StepContext& context);
+RoutinePtr make_routine(const Map& map, const StepContext& context);
+RoutinePtr make_routine(const Conv& conv, const StepContext& context);
+RoutinePtr make_routine(const MatMul& product, const StepContext& context);
+RoutinePtr make_routine(const Reduce& reduce, const StepContext& context);
+RoutinePtr make_routine(const Softmax& softmax, const StepContext& context);
+RoutinePtr make_routine(const Normalize& normalize, const StepContext& context);
+RoutinePtr make_routine(const Pool& pool, const StepContext& context);
+RoutinePtr make_routine(const Resample& resample, const StepContext& context);
+
+/// What a convolution asks of its input. One with few channels arranges a band at a time itself.
+Layout convolution_input_layout(const Program& program, const Step& step);
+
+/// Whether a Conv or MatMul may write over this input.
+bool product_may_overwrite(const Program& program, const Step& step, std::size_t input);
+
+}  // namespace falconet::cpu
