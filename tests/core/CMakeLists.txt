@@ -1,4 +1,5 @@
 target_sources(falconet_tests PRIVATE
   element_test.cpp
   geometry_test.cpp
+  team_test.cpp
 )

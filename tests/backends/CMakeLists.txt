@@ -1,0 +1,9 @@
+target_sources(falconet_tests PRIVATE
+  kernels_test.cpp
+  product_cases.cpp
+  sixteen_lanes.cpp
+  vector_cases.cpp
+)
+# Sixteen lanes in narrower registers take the optimiser minutes, and their speed does not matter.
+set_source_files_properties(sixteen_lanes.cpp TARGET_DIRECTORY falconet_tests
+                            PROPERTIES COMPILE_OPTIONS -Og)

@@ -1,0 +1,21 @@
+// Programs that between them reach every CPU kernel, on sizes that fill no vector or tile evenly.
+#pragma once
+
+#include <vector>
+
+#include "support/sketch.h"
+
+namespace falconet::testing {
+
+struct KernelCase {
+  std::string name;
+  std::string kernel;  ///< A part of the name of the kernel that must run.
+  Design design;
+  double tolerance = 2e-5;
+  Index winograd_size = 0;  ///< If set, the only tile on offer.
+};
+
+std::vector<KernelCase> product_cases();
+std::vector<KernelCase> vector_cases();
+
+}  // namespace falconet::testing

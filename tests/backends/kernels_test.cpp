@@ -1,0 +1,112 @@
+// Runs every case on every kernel table against the reference, with guard pages around all buffers.
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "backends/cpu/backend.h"
+#include "backends/cpu/kernels/tables.h"
+#include "backends/kernel_cases.h"
+#include "backends/sixteen_lanes.h"
+
+namespace falconet::cpu {
+
+void PrintTo(const Kernels& kernels, std::ostream* stream) {
+  *stream << kernels.isa;
+}
+
+}  // namespace falconet::cpu
+
+namespace falconet::testing {
+namespace {
+
+using cpu::Kernels;
+
+// Small enough that these small cases are cut into bands and blocks.
+constexpr std::size_t tiny_cache = 32768;
+constexpr std::size_t usual_cache = 1 << 20;
+
+std::vector<Kernels> tables() {
+  std::vector<Kernels> all = cpu::runnable_kernels();
+  all.push_back({"sixteen_lanes", sixteen_lane_products, all.front().vectors});
+  return all;
+}
+
+Target target_for(Kernels kernels, const KernelCase& test, std::size_t cache) {
+  auto& methods = kernels.products.winograd;
+  for (const cpu::WinogradKernels method : methods) {
+    if (method.size == test.winograd_size) methods.fill(method);
+  }
+  return Target(cpu::make_backend(kernels, cache));
+}
+
+void check(const Kernels& kernels, const std::vector<KernelCase>& cases) {
+  for (const KernelCase& test : cases) {
+    SCOPED_TRACE(test.name);
+    const Outcome expected = execute_on_reference(test.design);
+    const Outcome alone =
+        execute(test.design, target_for(kernels, test, usual_cache), 1, Placement::guard_after);
+    EXPECT_THAT(alone.kernels(), ::testing::HasSubstr(test.kernel));
+    EXPECT_TRUE(agrees(alone, expected, test.tolerance));
+    const Target banded = target_for(kernels, test, tiny_cache);
+    EXPECT_TRUE(
+        agrees(execute(test.design, banded, 1, Placement::guard_before), expected, test.tolerance));
+    // Sharing out the work changes no bit.
+    EXPECT_TRUE(agrees(execute(test.design, banded, 3, Placement::guard_after), alone, 0));
+    EXPECT_TRUE(agrees(execute(test.design, banded, 2, Placement::arena), alone, 0));
+  }
+}
+
+class KernelTable : public ::testing::TestWithParam<Kernels> {};
+
+TEST_P(KernelTable, ProductsAgreeWithTheReference) {
+  check(GetParam(), product_cases());
+}
+
+TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
+  check(GetParam(), vector_cases());
+}
+
+INSTANTIATE_TEST_SUITE_P(EachInstructionSet, KernelTable, ::testing::ValuesIn(tables()),
+                         ::testing::PrintToStringParamName());
+
+std::set<int> unreached;
+
+// Puts a function in front of a kernel that notes when it is called.
+template <int Number, typename Job>
+void watch(void (*&kernel)(const Job&)) {
+  static void (*original)(const Job&);
+  original = kernel;
+  unreached.insert(Number);
+  kernel = [](const Job& job) {
+    unreached.erase(Number);
+    original(job);
+  };
+}
+
+template <typename... Kernel>
+void watch_all(Kernel&... kernels) {
+  [&]<int... Numbers>(std::integer_sequence<int, Numbers...>) {
+    (watch<Numbers>(kernels), ...);
+  }(std::make_integer_sequence<int, sizeof...(Kernel)>{});
+}
+
+// The bindings stop compiling when the table gains an entry, which must then be listed here.
+TEST(KernelCases, ReachEveryEntryOfTheTable) {
+  Kernels kernels = cpu::runnable_kernels().back();
+  auto& [lanes, tiles, gemm, depthwise, winograd] = kernels.products;
+  auto& [two, four, six] = winograd;
+  auto& [strip, copy, transpose, softmax_across, softmax_down, normalize, sum, minimum, maximum,
+         max_pool, average_pool, resample] = kernels.vectors;
+  watch_all(gemm, depthwise, two.weights, two.input, two.output, four.weights, four.input,
+            four.output, six.weights, six.input, six.output, copy, transpose, softmax_across,
+            softmax_down, normalize, sum.across, sum.down, minimum.across, minimum.down,
+            maximum.across, maximum.down, max_pool, average_pool, resample);
+  for (const auto& cases : {product_cases(), vector_cases()}) {
+    for (const KernelCase& test : cases)
+      execute(test.design, target_for(kernels, test, usual_cache));
+  }
+  EXPECT_THAT(unreached, ::testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace falconet::testing

@@ -1,0 +1,184 @@
+// Cases for convolutions and matrix products.
+#include "backends/kernel_cases.h"
+#include "core/fail.h"
+
+namespace falconet::testing {
+namespace {
+
+using Cases = std::vector<KernelCase>;
+
+enum class Ending : std::uint8_t {
+  none,
+  relu,
+  residual_and_clamp,
+  silu_and_residual,
+  channel_gate
+};
+
+constexpr std::array endings = {Ending::none, Ending::relu, Ending::residual_and_clamp,
+                                Ending::silu_and_residual, Ending::channel_gate};
+
+Value end_with(Sketch& b, const Value& x, Ending ending) {
+  switch (ending) {
+    case Ending::none: return x;
+    case Ending::relu: return b.relu(x);
+    case Ending::residual_and_clamp:
+      // A residual that the program computed itself may be overwritten.
+      return b.clamp(b.add(x, b.pool(b.image(x.shape), {}, {x.shape[2], x.shape[3]})), -1, 2);
+    case Ending::silu_and_residual: return b.add(b.silu(x), b.image(x.shape));
+    case Ending::channel_gate: break;
+  }
+  return b.add(x, b.random_input({x.shape[0], 1, x.shape[2], x.shape[3]}));
+}
+
+struct Layer {
+  Shape input;
+  Index channels;
+  Window window;
+  Index groups = 1;
+  bool transposed = false;
+  bool planar = false;
+};
+
+// Successive cases take turns through the endings.
+KernelCase& add_layer(Cases& cases, const std::string& kernel, const Layer& layer) {
+  const Ending ending = endings.at(cases.size() % endings.size());
+  const auto& [down, across] = layer.window;
+  const std::string name =
+      message("{} to {} by {}x{}/{} in {} groups, ending {}", layer.input, layer.channels,
+              down.taps, across.taps, across.stride, layer.groups, static_cast<int>(ending));
+  return cases.emplace_back(KernelCase{
+      name, kernel, [=](Sketch& b) {
+        const Value x = layer.planar ? b.random_input(layer.input) : b.image(layer.input);
+        const Value y = layer.transposed
+                            ? b.convolve_transposed(x, layer.channels, layer.window, layer.groups)
+                            : b.convolve(x, layer.channels, layer.window, layer.groups);
+        return b.channels_last(end_with(b, y, ending));
+      }});
+}
+
+void add_pointwise(Cases& cases) {
+  // Every height of tile, for every width of panel, with whole and partial last vectors.
+  for (const Index channels : {1, 4, 7, 8, 11, 16, 21, 24, 32, 45, 48, 61, 64, 83}) {
+    for (Index pixels = 1; pixels <= 9; ++pixels) {
+      add_layer(cases, "gemm", {{1, 5, 1, pixels}, channels, square(1)});
+    }
+  }
+  add_layer(cases, "gemm", {{2, 67, 23, 19}, 75, square(1)});
+  add_layer(cases, "gemm", {{1, 301, 5, 7}, 203, square(1)});
+  add_layer(cases, "gemm", {{3, 9, 11, 13}, 17, square(1, 2)});
+  add_layer(cases, "gemm", {{1, 6, 5, 5}, 9, square(1, 1, 2)});
+  add_layer(cases, "gemm", {{1, 18, 7, 9}, 33, square(1), 3});
+  add_layer(cases, "gemm",
+            {.input = {2, 3, 9, 37}, .channels = 5, .window = square(1), .planar = true});
+}
+
+void add_direct(Cases& cases) {
+  for (const Index planes : {1, 2, 3, 4}) {
+    add_layer(
+        cases, "direct",
+        {.input = {2, planes, 21, 35}, .channels = 19, .window = square(3, 2, 1), .planar = true});
+  }
+  add_layer(cases, "direct",
+            {.input = {1, 3, 33, 49}, .channels = 35, .window = square(16, 16), .planar = true});
+  add_layer(cases, "direct", {{1, 3, 41, 39}, 65, square(7, 2, 3)});
+  add_layer(cases, "direct", {{1, 37, 19, 17}, 41, square(3, 2, 1)});
+  add_layer(cases, "direct", {{1, 9, 13, 11}, 7, square(5)});
+  add_layer(cases, "direct", {{2, 7, 13, 15}, 23, square(3, 1, 3, 3)});
+  add_layer(cases, "direct", {{1, 20, 9, 11}, 15, square(3, 1, 1), 5});
+  add_layer(cases, "direct", {{1, 5, 1, 1}, 9, square(3, 2, 4)});
+  add_layer(cases, "direct", {{1, 13, 1, 2999}, 11, {WindowAxis{}, {5, 2, 3, 7, 1}}});
+  add_layer(cases, "direct", {{1, 33, 4, 701}, 3, {WindowAxis{2, 1, 1, 0, 1}, {3, 1, 1, 1, 0}}});
+  cases.push_back({"weights and bias that are inputs", "direct", [](Sketch& b) {
+                     return b.conv(b.image({1, 6, 7, 9}), b.random_input({22, 3, 3, 3}),
+                                   b.random_input({22}), {square(3, 1, 1), 2}, {7, 9});
+                   }});
+}
+
+void add_winograd(Cases& cases) {
+  for (const Index size : {2, 4, 6}) {
+    for (const Layer& layer :
+         {Layer{{1, 67, 23, 29}, 65, square(3, 1, 1)}, Layer{{2, 48, 19, 25}, 33, square(3)},
+          Layer{{1, 64, 22, 21}, 131, square(3, 1, 2)},
+          Layer{{1, 49, 35, 37}, 48, {WindowAxis{3, 1, 1, 0, 1}, {3, 1, 1, 1, 0}}}}) {
+      KernelCase& added = add_layer(cases, message("winograd {}", size), layer);
+      added.winograd_size = size;
+      // The transforms amplify rounding, the more so the larger the tile.
+      added.tolerance = size == 2 ? 2e-5 : 5e-4;
+    }
+  }
+}
+
+void add_depthwise(Cases& cases) {
+  const auto add = [&](const Shape& input, const Window& window) {
+    add_layer(cases, "depthwise", {input, input[1], window, input[1]});
+  };
+  for (const auto& [taps, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
+    for (const Index outputs : {3, 4, 5, 6, 7, 8, 27}) {
+      add({1, 19, 5, outputs * stride}, square(taps, stride, taps / 2));
+    }
+    add({2, 48, 13, 37}, square(taps, stride));
+    add({1, 16, 3, 3}, square(taps, stride, taps - 1));
+  }
+  add({1, 3, 9, 23}, square(3, 1, 1));
+  add({1, 21, 15, 31}, square(3, 1, 2, 2));
+  add({1, 35, 1, 101}, {WindowAxis{}, {31, 1, 1, 15, 15}});
+  add({1, 17, 4, 9}, square(3, 1, 4));
+  add({1, 18, 5, 7}, square(1));
+  cases.push_back({"depthwise weights that are inputs", "depthwise", [](Sketch& b) {
+                     return b.conv(b.image({1, 17, 7, 9}), b.random_input({17, 1, 3, 3}),
+                                   std::nullopt, {square(3, 1, 1), 17}, {7, 9});
+                   }});
+}
+
+void add_transposed(Cases& cases) {
+  for (const Window& window :
+       {square(2, 2), square(3, 2, 1), square(4, 2, 1), square(3, 1, 1), square(2, 3),
+        square(3, 2, 1, 2), square(3, 3, 2, 2), square(1, 2)}) {
+    add_layer(cases, "phases", {{2, 7, 5, 9}, 19, window, 1, true});
+    add_layer(cases, "phases", {{1, 18, 6, 7}, 18, window, 18, true});
+    add_layer(cases, "phases", {{1, 6, 3, 4}, 10, window, 2, true});
+  }
+}
+
+void add_matrix_products(Cases& cases) {
+  cases.push_back({"constant matrix", "gemm", [](Sketch& b) {
+                     const Value product =
+                         b.matmul(b.random_input({2, 29, 37}), b.weights({37, 53}));
+                     return b.map(Op::gelu, {b.add(product, b.weights({53}))});
+                   }});
+  cases.push_back({"transposed constant matrix", "gemm", [](Sketch& b) {
+                     return b.matmul(b.random_input({1, 129}),
+                                     b.permute(b.weights({101, 129}), {1, 0}));
+                   }});
+  cases.push_back({"heads of attention", "batched", [](Sketch& b) {
+                     const Value queries = b.permute(b.random_input({2, 23, 3, 17}), {0, 2, 1, 3});
+                     const Value keys = b.permute(b.random_input({2, 71, 3, 17}), {0, 2, 3, 1});
+                     return b.add(b.multiply(b.matmul(queries, keys), 0.25),
+                                  b.random_input({2, 1, 1, 71}));
+                   }});
+  cases.push_back({"computed matrix", "batched", [](Sketch& b) {
+                     return b.matmul(b.random_input({2, 401, 5}), b.random_input({5, 35}));
+                   }});
+  cases.push_back({"batch of constant matrices", "batched", [](Sketch& b) {
+                     return b.matmul(b.random_input({7, 9}), b.weights({3, 9, 11}));
+                   }});
+  cases.push_back({"matrix by vector", "batched", [](Sketch& b) {
+                     return b.matmul(b.random_input({3, 7, 33}), b.random_input({33}));
+                   }});
+}
+
+}  // namespace
+
+std::vector<KernelCase> product_cases() {
+  Cases cases;
+  add_pointwise(cases);
+  add_direct(cases);
+  add_winograd(cases);
+  add_depthwise(cases);
+  add_transposed(cases);
+  add_matrix_products(cases);
+  return cases;
+}
+
+}  // namespace falconet::testing

@@ -1,0 +1,3 @@
+target_sources(falconet_tests PRIVATE
+  passes_test.cpp
+)

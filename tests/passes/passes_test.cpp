@@ -1,0 +1,237 @@
+// Each pattern must give the steps expected, and the same numbers with any one pass off or alone.
+#include "passes/passes.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "backends/cpu/backend.h"
+#include "support/sketch.h"
+
+namespace falconet::testing {
+namespace {
+
+Outcome optimized(const Design& design) {
+  const Outcome expected = execute_on_reference(design);
+  Target target(cpu::make_backend(""));
+  Outcome full = execute(design, target);
+  EXPECT_TRUE(agrees(full, expected, 1e-4));
+  for (const Optimization& pass : all_optimizations()) {
+    std::vector<Optimization> others(all_optimizations().begin(), all_optimizations().end());
+    std::erase_if(others, [&](const Optimization& other) { return other.name == pass.name; });
+    target.optimizations = others;
+    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without " << pass.name;
+    target.optimizations = {&pass, 1};
+    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "with only " << pass.name;
+  }
+  target.optimizations = all_optimizations();
+  target.share_memory = false;
+  EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without sharing memory";
+  return full;
+}
+
+std::string steps_of(const Design& design) {
+  return optimized(design).primitives();
+}
+
+Value pointwise(Sketch& b, const Value& x, Index channels = 8) {
+  return b.convolve(x, channels, square(1));
+}
+
+// The operations that remain of an elementwise design.
+std::vector<Op> operations_of(const Design& design) {
+  optimized(design);
+  const Target target(cpu::make_backend(""));
+  Team team(1);
+  const Deadline never;
+  const Call call{team, never};
+  Compiler compiler(target, call);
+  Program program;
+  Sketch sketch(program, compiler);
+  program.outputs = {design(sketch).id};
+  compiler.compile(program);
+  std::vector<Op> operations;
+  for (const Instruction& instruction : program.steps.at(0).as<Map>()->expression) {
+    if (argument_count(instruction.op) > 0) operations.push_back(instruction.op);
+  }
+  return operations;
+}
+
+TEST(Fusion, BatchNormResidualAndActivationJoinTheirConvolution) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.image({1, 8, 5, 7});
+              const Value scaled = b.multiply(pointwise(b, x), b.weights({8, 1, 1}));
+              return b.channels_last(b.relu(b.add(b.add(scaled, b.weights({8, 1, 1})), x)));
+            }),
+            "Conv");
+}
+
+TEST(Fusion, AResultWithTwoReadersIsNotFusedIntoEither) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value y = pointwise(b, b.image({1, 8, 5, 7}));
+              return b.channels_last(b.add(pointwise(b, b.multiply(y, b.weights({8, 1, 1}))), y));
+            }),
+            "Conv Map Conv");
+}
+
+TEST(Fusion, TransposesAroundActivationsDisappear) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value y = b.channels_last(pointwise(b, b.image({2, 8, 5, 7})));
+              const Value activated = b.silu(b.add(y, b.weights({8})));
+              return b.channels_last(pointwise(b, b.permute(activated, {0, 3, 1, 2})));
+            }),
+            "Conv Conv");
+}
+
+TEST(Fusion, ReachesThroughAReshapeThatOnlyDropsAnAxis) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value y = b.reshape(pointwise(b, b.image({2, 8, 1, 7})), {2, 8, 7});
+              return b.permute(b.relu(b.add(y, b.weights({8, 1}))), {0, 2, 1});
+            }),
+            "Conv");
+}
+
+TEST(Fusion, ALongChainIsCutAtTheLimit) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              Value x = b.random_input({33});
+              for (int i = 0; i < 20; ++i) x = b.add(b.map(Op::tanh, {x}), 0.1);
+              return x;
+            }),
+            "Map Map");
+}
+
+TEST(Folding, ZerosAroundAConvolutionBecomeItsPadding) {
+  const auto padded = [](Sketch& b, double value) {
+    const Value edge = b.full(DType::f32, {1, 8, 1, 7}, value);
+    const Value tall = b.concat({edge, b.image({1, 8, 5, 7}), edge}, 2);
+    return b.concat({tall, b.full(DType::f32, {1, 8, 7, 2}, value)}, 3);
+  };
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              return b.channels_last(b.convolve(padded(b, 0), 8, square(3, 2)));
+            }),
+            "Conv");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              return b.channels_last(b.convolve(padded(b, 1), 8, square(3, 2)));
+            }),
+            "Raster Raster Conv");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              return b.channels_last(b.pool(padded(b, 0), {PoolOp::maximum, square(2)}, {6, 8}));
+            }),
+            "Raster Raster Pool");
+}
+
+TEST(Recognition, FindsActivationsInTheirUsualSpellings) {
+  using Spelling = std::function<Value(Sketch&, const Value&)>;
+  const std::vector<std::pair<Op, Spelling>> spellings = {
+      {Op::silu, [](Sketch& b, const Value& x) { return b.silu(x); }},
+      {Op::hard_swish,
+       [](Sketch& b, const Value& x) {
+         return b.divide(b.multiply(x, b.clamp(b.add(x, 3), 0, 6)), 6);
+       }},
+      {Op::hard_swish,
+       [](Sketch& b, const Value& x) {
+         return b.multiply(b.clamp(b.add(b.multiply(x, 1.0 / 6), 0.5), 0, 1), x);
+       }},
+      {Op::gelu,
+       [](Sketch& b, const Value& x) {
+         return b.multiply(
+             b.multiply(x, b.add(b.map(Op::erf, {b.divide(x, std::numbers::sqrt2)}), 1)), 0.5);
+       }},
+      {Op::gelu_tanh,
+       [](Sketch& b, const Value& x) {
+         const Value cubic = b.add(x, b.multiply(0.044715, b.multiply(b.multiply(x, x), x)));
+         return b.multiply(b.multiply(x, 0.5),
+                           b.add(1, b.map(Op::tanh, {b.multiply(cubic, 0.7978845608)})));
+       }},
+  };
+  for (const auto& entry : spellings) {
+    EXPECT_EQ(
+        operations_of([&](Sketch& b) { return entry.second(b, b.random_input({99}, -5, 5)); }),
+        std::vector{entry.first});
+  }
+}
+
+TEST(Recognition, LeavesALookAlikeWithOtherConstants) {
+  const std::vector operations = operations_of([](Sketch& b) {
+    const Value x = b.random_input({99}, -5, 5);
+    return b.multiply(b.clamp(b.add(b.multiply(x, 0.2), 0.5), 0, 1), x);
+  });
+  EXPECT_EQ(operations, (std::vector{Op::multiply, Op::add, Op::clamp, Op::multiply}));
+}
+
+TEST(Recognition, FindsLayerAndRmsNormalisation) {
+  const auto deviation = [](Sketch& b, const Value& y) {
+    return b.map(Op::sqrt, {b.add(b.reduce(b.multiply(y, y), ReduceOp::mean, {-1}), 1e-5)});
+  };
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.random_input({2, 5, 37});
+              const Value y = b.subtract(x, b.reduce(x, ReduceOp::mean, {-1}));
+              return b.add(b.multiply(b.divide(y, deviation(b, y)), b.weights({37})),
+                           b.weights({37}));
+            }),
+            "Normalize");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.random_input({5, 37});
+              return b.multiply(b.weights({37}), b.multiply(x, b.divide(1, deviation(b, x))));
+            }),
+            "Normalize");
+}
+
+TEST(Layout, SplitAndConcatCopyNothing) {
+  EXPECT_EQ(
+      steps_of([](Sketch& b) {
+        const Value both = pointwise(b, b.image({1, 8, 5, 7}), 16);
+        const Value first = b.slice(both, 1, 0, 8);
+        const Value second = b.slice(both, 1, 8, 8);
+        return b.channels_last(pointwise(b, b.concat({first, second, pointwise(b, second)}, 1)));
+      }),
+      "Conv Conv Conv");
+}
+
+TEST(Layout, AGrowingConcatenationCopiesNothing) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              std::vector features = {pointwise(b, b.image({1, 8, 5, 7}))};
+              for (int layer = 0; layer < 4; ++layer)
+                features.push_back(pointwise(b, b.concat(features, 1)));
+              return b.channels_last(features.back());
+            }),
+            "Conv Conv Conv Conv Conv");
+}
+
+TEST(Layout, AValueInTwoConcatenationsIsCopiedOnce) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value shared = pointwise(b, b.image({1, 8, 5, 7}));
+              const Value middle = pointwise(b, b.concat({pointwise(b, shared), shared}, 1));
+              return b.channels_last(b.concat({shared, middle}, 1));
+            }),
+            "Conv Conv Raster Conv");
+}
+
+TEST(Layout, AReshapeOfAValueHomedInAConcatenationStillWorks) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value rows = b.relu(b.random_input({5, 6}));
+              const Value wide = b.softmax(b.concat({rows, b.random_input({5, 3})}, 1), 1);
+              return b.concat({b.reshape(wide, {45}), b.softmax(b.reshape(rows, {30}), 0)}, 0);
+            }),
+            "Map Raster Softmax Raster Softmax");
+}
+
+TEST(Memory, AChainNeedsOnlyTwoBuffers) {
+  const Outcome outcome = optimized([](Sketch& b) {
+    Value x = b.image({1, 16, 16, 16});
+    for (int layer = 0; layer < 8; ++layer)
+      x = b.map(Op::tanh, {b.multiply(pointwise(b, x, 16), 0.3)});
+    return x;
+  });
+  EXPECT_LT(outcome.arena_bytes, 16 * 16 * 16 * sizeof(float) * 21 / 10);
+}
+
+TEST(Memory, AValueReadThroughAnotherViewIsNotOverwritten) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.softmax(b.random_input({40, 40}), 1);
+              return b.softmax(b.add(x, b.permute(x, {1, 0})), 1);
+            }),
+            "Softmax Map Softmax");
+}
+
+}  // namespace
+}  // namespace falconet::testing

@@ -1,0 +1,95 @@
+// How sessions and their workers behave in a process that does other things too.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <future>
+#include <thread>
+
+#include "support/onnx_writer.h"
+
+namespace falconet::testing {
+namespace {
+
+std::ptrdiff_t thread_count() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
+// A joined thread may stay listed for a moment.
+bool thread_count_settles_at(std::ptrdiff_t expected) {
+  for (int attempt = 0; attempt < 2000 && thread_count() != expected; ++attempt) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return thread_count() == expected;
+}
+
+std::vector<float> run(Session& session) {
+  return elements(session.run({{"x", random_floats({1, 3, 32, 32})}})[0]);
+}
+
+TEST(Threads, SessionsShareWorkersAndTheLastOneEndsThem) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  const std::ptrdiff_t before = thread_count();
+  {
+    Session alone(small_network(), {.threads = 1});
+    run(alone);
+    EXPECT_EQ(thread_count(), before);
+    Session first(small_network(), {.threads = 4});
+    Session second(small_network(), {.threads = 4});
+    EXPECT_EQ(run(first), run(alone));
+    EXPECT_EQ(run(second), run(alone));
+    EXPECT_EQ(thread_count(), before + 3);
+  }
+  EXPECT_TRUE(thread_count_settles_at(before));
+}
+
+TEST(Threads, ClonesRunAtOnceAndAgree) {
+  Session original(small_network(), {.threads = 2});
+  std::vector<std::future<std::vector<float>>> results;
+  results.reserve(5);
+  for (int i = 0; i < 5; ++i) {
+    results.push_back(std::async(std::launch::async, [clone = original.clone()]() mutable {
+      for (int round = 0; round < 4; ++round) run(clone);
+      return run(clone);
+    }));
+  }
+  const std::vector<float> expected = run(original);
+  for (auto& result : results) EXPECT_EQ(result.get(), expected);
+}
+
+TEST(Threads, TheChildOfAForkCanDestroyASessionOrRunIt) {
+  auto session = std::make_unique<Session>(small_network(), SessionOptions{.threads = 2});
+  const std::vector<float> expected = run(*session);
+  for (const bool runs : {false, true}) {
+#if defined(__aarch64__) || defined(__SANITIZE_THREAD__)
+    if (runs) continue;  // Neither qemu nor ThreadSanitizer lets such a child start threads.
+#endif
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      const bool right = !runs || run(*session) == expected;
+      session.reset();
+      _exit(right ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_EQ(run(*session), expected);
+}
+
+TEST(Threads, EveryThreadFlushesDenormalsAndTheCallerGetsItsModeBack) {
+  const Model doubling = model({.inputs = {value_info("x", ElementType::f32, {-1})},
+                                .nodes = {node("Add", {"x", "x"}, {"y"})},
+                                .outputs = {"y"}});
+  Session session(doubling, {.threads = 2});
+  const std::vector<float> tiny(1 << 20, 1e-40F);
+  const Tensor y = session.run({{"x", Tensor::wrap(tiny.data(), {std::ssize(tiny)})}})[0];
+  EXPECT_TRUE(elements(y) == std::vector<float>(tiny.size(), 0));
+  const volatile float denormal = 1e-40F;
+  EXPECT_GT(denormal + denormal, 0);
+}
+
+}  // namespace
+}  // namespace falconet::testing

@@ -1,0 +1,191 @@
+#include "support/sketch.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <limits>
+
+#include "backends/reference/backend.h"
+
+namespace falconet::testing {
+namespace {
+
+// `count` blocks, each against a page that faults when touched.
+class GuardedBlocks {
+ public:
+  GuardedBlocks(std::size_t bytes, Placement placement, int count = 1) {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t room = (bytes + page - 1) / page * page;
+    stride_ = room + page;
+    total_ = stride_ * static_cast<std::size_t>(count) + page;
+    mapping_ = static_cast<std::byte*>(
+        mmap(nullptr, total_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    for (std::byte* block = mapping_ + page; block < mapping_ + total_; block += stride_) {
+      mprotect(block, room, PROT_READ | PROT_WRITE);
+      std::memset(block, 0xFF, room);
+    }
+    first_ = mapping_ + page + (placement == Placement::guard_after ? room - bytes : 0);
+  }
+  GuardedBlocks(const GuardedBlocks&) = delete;
+  GuardedBlocks& operator=(const GuardedBlocks&) = delete;
+  ~GuardedBlocks() { munmap(mapping_, total_); }
+
+  std::byte* data() const { return first_; }
+  std::size_t stride() const { return stride_; }
+
+ private:
+  std::byte* mapping_;
+  std::byte* first_;
+  std::size_t stride_;
+  std::size_t total_;
+};
+
+struct StepRecorder : RunObserver {
+  void step_started(const StepInfo& step) override { steps.push_back(step); }
+
+  std::vector<StepInfo> steps;
+};
+
+std::string join(const std::vector<StepInfo>& steps, std::string StepInfo::* field) {
+  std::string text;
+  for (const StepInfo& step : steps) text += (text.empty() ? "" : " ") + step.*field;
+  return text;
+}
+
+}  // namespace
+
+std::vector<float> Sketch::random(const Shape& shape, float lowest, float highest) {
+  std::vector<float> elements(static_cast<std::size_t>(element_count(shape)));
+  std::uniform_real_distribution<float> distribution(lowest, highest);
+  for (float& element : elements) element = distribution(generator_);
+  return elements;
+}
+
+Value Sketch::random_input(const Shape& shape, float lowest, float highest) {
+  input_elements.push_back(random(shape, lowest, highest));
+  return input({DType::f32, shape});
+}
+
+Value Sketch::input_of(const std::vector<float>& elements) {
+  input_elements.push_back(elements);
+  return input({DType::f32, {std::ssize(elements)}});
+}
+
+Value Sketch::image(const Shape& shape) {
+  return permute(random_input(permuted(shape, {0, 2, 3, 1})), {0, 3, 1, 2});
+}
+
+Value Sketch::weights(const Shape& shape, float lowest, float highest) {
+  return constant(random(shape, lowest, highest), shape);
+}
+
+Value Sketch::convolve(const Value& x, Index channels, const Window& window, Index groups) {
+  const Value filter = weights({channels, x.shape[1] / groups, window[0].taps, window[1].taps});
+  return conv(x, filter, weights({channels}), {window, groups},
+              {outputs_along(window[0], x.shape[2]), outputs_along(window[1], x.shape[3])});
+}
+
+Value Sketch::convolve_transposed(const Value& x, Index channels, const Window& window,
+                                  Index groups) {
+  const auto spread = [](const WindowAxis& axis, Index inputs) {
+    return (inputs - 1) * axis.stride + axis.span() - axis.pad_before - axis.pad_after;
+  };
+  const Value filter = weights({channels, x.shape[1] / groups, window[0].taps, window[1].taps});
+  return conv(x, filter, weights({channels}), {window, groups, true},
+              {spread(window[0], x.shape[2]), spread(window[1], x.shape[3])});
+}
+
+Value Sketch::relu(const Value& x) {
+  return clamp(x, 0, std::numeric_limits<double>::infinity());
+}
+
+Window square(Index taps, Index stride, Index pad, Index dilation) {
+  const WindowAxis axis{taps, stride, dilation, pad, pad};
+  return {axis, axis};
+}
+
+Index outputs_along(const WindowAxis& axis, Index inputs) {
+  return (inputs + axis.pad_before + axis.pad_after - axis.span()) / axis.stride + 1;
+}
+
+std::string Outcome::primitives() const {
+  return join(steps, &StepInfo::primitive);
+}
+
+std::string Outcome::kernels() const {
+  return join(steps, &StepInfo::kernel);
+}
+
+Outcome execute(const Design& design, const Target& target, int threads, Placement placement) {
+  Team team(threads);
+  const Deadline never;
+  const Call call{team, never};
+  Compiler compiler(target, call);
+  Program program;
+  program.sizes_are_fixed = true;
+  Sketch sketch(program, compiler);
+  const Value result = design(sketch);
+  program.outputs = {result.id};
+  const std::unique_ptr<Executable> executable = compiler.compile(program);
+
+  std::deque<GuardedBlocks> memory;
+  const GuardedBlocks arena(program.arena_bytes, placement);
+  std::vector<std::byte*> buffers;
+  for (const Buffer& buffer : program.buffers) {
+    const bool in_arena = placement == Placement::arena && buffer.kind == Buffer::Kind::arena;
+    buffers.push_back(in_arena ? arena.data() + buffer.arena_offset
+                               : memory.emplace_back(buffer.bytes, placement).data());
+  }
+  for (std::size_t i = 0; i < sketch.input_elements.size(); ++i) {
+    std::memcpy(buffers[i], sketch.input_elements[i].data(), program.buffers[i].bytes);
+  }
+  const ScratchSize scratch = executable->scratch();
+  const auto aligned =
+      static_cast<std::size_t>(round_up(static_cast<Index>(scratch.shared), alignof(HostView)));
+  const GuardedBlocks shared(aligned, placement);
+  const GuardedBlocks per_thread(scratch.per_thread, placement, threads);
+  StepRecorder recorder;
+  executable->run(
+      {buffers, shared.data(), per_thread.data(), per_thread.stride(), team, never, &recorder});
+
+  for (std::size_t i = 0; i < sketch.input_elements.size(); ++i) {
+    EXPECT_EQ(std::memcmp(buffers[i], sketch.input_elements[i].data(), program.buffers[i].bytes), 0)
+        << "input " << i << " was overwritten";
+  }
+  return {HostView::dense(buffers[program.inputs.size()], result.type()).to_vector<double>(),
+          std::move(recorder.steps), program.arena_bytes};
+}
+
+Outcome execute_on_reference(const Design& design) {
+  return execute(design, Target(reference::make_backend()));
+}
+
+::testing::AssertionResult agrees(const Outcome& actual, const Outcome& expected,
+                                  double tolerance) {
+  if (actual.output.size() != expected.output.size() || expected.output.empty()) {
+    return ::testing::AssertionFailure() << "the outputs are empty or differ in size";
+  }
+  std::vector<double> magnitudes;
+  for (const double value : expected.output)
+    magnitudes.push_back(std::isfinite(value) ? std::abs(value) : 0);
+  const auto upper_quartile = magnitudes.begin() + std::ssize(magnitudes) * 3 / 4;
+  std::nth_element(magnitudes.begin(), upper_quartile, magnitudes.end());
+  for (std::size_t i = 0; i < expected.output.size(); ++i) {
+    const double wanted = expected.output[i];
+    const double got = actual.output[i];
+    const bool close =
+        std::isfinite(wanted)
+            ? std::abs(got - wanted) <= tolerance * std::max(std::abs(wanted), *upper_quartile)
+            : got == wanted || (std::isnan(got) && std::isnan(wanted));
+    if (!close) {
+      return ::testing::AssertionFailure() << "element " << i << " is " << got << ", not " << wanted
+                                           << ", after " << actual.kernels();
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+}  // namespace falconet::testing
