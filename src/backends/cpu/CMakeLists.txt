@@ -3,6 +3,7 @@ target_sources(falconet PRIVATE
   elementwise.cpp
   interpreter.cpp
   partition.cpp
+  recurrent.cpp
   reductions.cpp
   sampling.cpp
   strided_copy.cpp

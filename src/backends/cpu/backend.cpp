@@ -44,6 +44,8 @@ class CpuBackend final : public HostBackend {
       layouts.inputs[0] = layouts.inputs[2] = output = Layout::rows;
     } else if (step.as<Normalize>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[1] = layouts.inputs[2] = output = Layout::rows;
+    } else if (step.as<Recurrent>() != nullptr) {
+      layouts.inputs[0] = layouts.inputs[3] = layouts.inputs[4] = Layout::rows;
     } else if (step.as<Pool>() != nullptr) {
       layouts.inputs[0] = output = Layout::channels_last;
     } else if (step.as<Map>() || step.as<Reduce>() || step.as<Softmax>() || step.as<Resample>()) {

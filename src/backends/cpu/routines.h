@@ -41,6 +41,7 @@ RoutinePtr make_routine(const Softmax& softmax, const StepContext& context);
 RoutinePtr make_routine(const Normalize& normalize, const StepContext& context);
 RoutinePtr make_routine(const Pool& pool, const StepContext& context);
 RoutinePtr make_routine(const Resample& resample, const StepContext& context);
+RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context);
 
 /// What a convolution asks of its input. One with few channels arranges a band at a time itself.
 Layout convolution_input_layout(const Program& program, const Step& step);
