@@ -2,6 +2,7 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/quantization.h"
 
 namespace falconet {
 namespace {
@@ -151,15 +152,21 @@ void skip_normalization(Builder& b, const Node& node) {
   node.set_output(3, sum);
 }
 
-// BERT's first layer: the sum of word, position and segment embeddings, normalised.
+// BERT's first layer: the sum of word, position and segment embeddings, normalised. In the
+// quantized form, each of the inputs 2 to 6 has its scale 6 inputs on and its zero point 11 on.
+template <bool quantized>
 void embed_layer_normalization(Builder& b, const Node& node) {
+  const auto parameter = [&](std::size_t input, const std::optional<Value>& rows = {}) {
+    const Value x = rows ? b.gather(node.input(input), *rows, 0) : node.input(input);
+    return quantized ? dequantize(b, {x, node.input(input + 6), node.input(input + 11)}) : x;
+  };
   const Value& words = node.input(0);
   require_rank(words, 2, "input_ids");
-  const Value places = node.has_input(8) ? node.input(8) : iota(b, words.shape[1]);
-  Value sum = b.add(b.gather(node.input(2), words, 0), b.gather(node.input(3), places, 0));
-  if (node.has_input(1)) sum = b.add(sum, b.gather(node.input(4), node.input(1), 0));
-  node.set_output(
-      0, b.normalize(sum, node.input(5), node.input(6), {read_epsilon(node, bert_epsilon)}));
+  const Value places = !quantized && node.has_input(8) ? node.input(8) : iota(b, words.shape[1]);
+  Value sum = b.add(parameter(2, words), parameter(3, places));
+  if (node.has_input(1)) sum = b.add(sum, parameter(4, node.input(1)));
+  node.set_output(0,
+                  b.normalize(sum, parameter(5), parameter(6), {read_epsilon(node, bert_epsilon)}));
   const Value mask = node.has_input(7) ? node.input(7) : b.full(DType::i32, words.shape, 0);
   node.set_output(1, squeeze(b, b.reduce(mask, ReduceOp::sum, {1}), 1));
   node.set_output(2, sum);
@@ -198,7 +205,8 @@ std::span<const Operator> normalization_operators() {
       {"RMSNormalization", rms_normalization},
       {"SimplifiedLayerNormalization", rms_normalization,
        "ONNX Runtime's name for RMSNormalization."},
-      microsoft("EmbedLayerNormalization", embed_layer_normalization),
+      microsoft("EmbedLayerNormalization", embed_layer_normalization<false>),
+      microsoft("QEmbedLayerNormalization", embed_layer_normalization<true>),
       microsoft("SkipLayerNormalization", skip_normalization<true>),
       microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),
   };

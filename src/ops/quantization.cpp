@@ -64,9 +64,8 @@ void quantize_linear(Builder& b, const Node& node) {
 void dequantize_linear(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const DType dtype = dtype_attribute(node, "output_dtype", node.input(1).dtype);
-  const Value scale = b.cast(*read_parameter(b, node, 1, x), DType::f32);
-  node.set_output(0,
-                  b.cast(b.multiply(centered(b, x, read_parameter(b, node, 2, x)), scale), dtype));
+  const Value y = dequantize(b, {x, *read_parameter(b, node, 1, x), read_parameter(b, node, 2, x)});
+  node.set_output(0, b.cast(y, dtype));
 }
 
 // To uint8, over the range of the values and zero.
@@ -194,7 +193,7 @@ Value dequantize_blocks(Builder& b, const Node& node, const Quantized& rows) {
   if (const std::optional listed = rows.zero_point) {
     zero_points = spread(is_float(listed->dtype) ? *listed : unpack(b, *listed, bits));
   }
-  return b.multiply(centered(b, fields, zero_points), spread(rows.scale));
+  return dequantize(b, {fields, spread(rows.scale), zero_points});
 }
 
 // The weights are [N,K], each row padded to whole blocks.
@@ -228,6 +227,10 @@ void gather_block_quantized(Builder& b, const Node& node) {
 }
 
 }  // namespace
+
+Value dequantize(Builder& b, const Quantized& x) {
+  return b.multiply(centered(b, x.integers, x.zero_point), b.cast(x.scale, DType::f32));
+}
 
 Value real_product(Builder& b, const Quantized& left, const Quantized& right) {
   const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),

@@ -1,4 +1,4 @@
-// The product of quantized matrices, for the operators that contain one.
+// Quantized tensors, for the operators of other families that take them.
 #pragma once
 
 #include <optional>
@@ -13,6 +13,9 @@ struct Quantized {
   Value scale;
   std::optional<Value> zero_point;
 };
+
+/// In float32. The scale and the zero point broadcast to the integers.
+Value dequantize(Builder& b, const Quantized& x);
 
 /// In float32. A vector of scales or zero points goes with the left's rows or the right's columns.
 Value real_product(Builder& b, const Quantized& left, const Quantized& right);

@@ -43,6 +43,12 @@ def test_embeddings():
     inputs = words, segments, *tables, *random(2, WIDTH), mask
     Node("EmbedLayerNormalization", *inputs, outputs=3).matches_onnxruntime()
 
+    shapes = (9, WIDTH), (7, WIDTH), (2, WIDTH), (WIDTH,), (WIDTH,)
+    tables = [integers(0, 256, *shape, dtype=np.uint8) for shape in shapes]
+    parameters = *np.float32([0.1, 0.2, 0.3, 0.01, 0.02]), *np.uint8([120, 130, 90, 3, 128])
+    inputs = words, segments, *tables, mask, *parameters
+    Node("QEmbedLayerNormalization", *inputs, outputs=2).matches_onnxruntime()
+
 
 @pytest.mark.parametrize(
     "flags", [{"transA": 1}, {"transB": 1}, {"transBatchA": 1, "transBatchB": 1, "transB": 1}]
