@@ -6,6 +6,7 @@ from typing import Literal
 
 ROOT = Path(__file__).resolve().parent.parent
 DEFAULT_FOLDER = ROOT / "build" / "models"
+ARCHITECTURES_FOLDER = DEFAULT_FOLDER / "architectures"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,35 @@
+"""Exports the architectures that are not in the folder yet."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import torch
+
+from bench import catalog
+from bench.architectures import audio, language, vision
+
+SPECIMENS = {
+    make.__name__: make for make in (*vision.SPECIMENS, *language.SPECIMENS, *audio.SPECIMENS)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/export --architectures", description=__doc__)
+    parser.add_argument("--models", nargs="+", default=SPECIMENS, choices=SPECIMENS, metavar="NAME")
+    parser.add_argument("--folder", type=Path, default=catalog.ARCHITECTURES_FOLDER)
+    arguments = parser.parse_args()
+
+    torch.set_grad_enabled(False)
+    warnings.simplefilter("ignore")  # The exporters warn of much that the tests then check.
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.models:
+        path = arguments.folder / f"{name}.onnx"
+        if not path.exists():
+            torch.manual_seed(0)
+            SPECIMENS[name]().export(path)
+        print(path, flush=True)
+
+
+if __name__ == "__main__":
+    main()

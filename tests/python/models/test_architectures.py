@@ -1,0 +1,31 @@
+"""Networks of many families, from both of PyTorch's exporters, agree with ONNX Runtime.
+
+`bench/export --architectures` makes them. FALCONET_ARCHITECTURES names another folder.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import falconet
+from bench import accuracy, catalog
+from single_node import open_onnxruntime
+
+FOLDER = Path(os.environ.get("FALCONET_ARCHITECTURES", catalog.ARCHITECTURES_FOLDER))
+MODELS = sorted(FOLDER.glob("*.onnx"))
+pytestmark = pytest.mark.skipif(not MODELS, reason="`scripts/test full` exports the architectures")
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_one_session_agrees_at_every_size(path):
+    session, oracle = falconet.Session(path), open_onnxruntime(str(path))
+    samples = sorted(FOLDER.glob(f"{path.stem}.*.npz"))
+    assert samples
+    for sample in samples:
+        feeds = dict(np.load(sample))
+        expected = oracle.run(None, feeds)
+        assert all(output.size > 0 for output in expected)
+        actual = list(session.run(feeds).values())
+        assert accuracy.worst_error(actual, expected) <= accuracy.F32_BOUND

@@ -1,0 +1,63 @@
+"""A Piper voice speaks, and Silero hears when it does."""
+
+import json
+
+import numpy as np
+import pytest
+
+import falconet
+from bench import hub
+
+VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+PHONEMES = "ðə fˈælkən flˈaɪz ˈoʊvɚ ðə mˈaʊntɪn ɪn ðə mˈɔːɹnɪŋ."  # noqa: RUF001
+SILERO_RATE, SILERO_CHUNK, SILERO_CONTEXT = 16_000, 512, 64
+
+
+@pytest.fixture(scope="module")
+def settings(fetch):
+    return json.loads(fetch(hub.PIPER_VOICES, f"{VOICE}.json").read_text())
+
+
+def piper_inputs(settings, phonemes, noise):
+    """`noise` scales the voice's two sources of randomness."""
+    symbols = "_".join(f"^{phonemes}$")
+    ids = np.int64([[settings["phoneme_id_map"][symbol][0] for symbol in symbols]])
+    scales = np.float32([0.667 * noise, 1, 0.8 * noise])
+    return {"input": ids, "input_lengths": np.int64([ids.size]), "scales": scales}
+
+
+def test_without_noise_piper_says_what_it_says_in_onnxruntime(fetch, checked, settings):
+    speak = checked(fetch(hub.PIPER_VOICES, VOICE))
+    short, long = (
+        speak(*piper_inputs(settings, PHONEMES[:end], 0).values())[0] for end in (10, 25)
+    )
+    assert short.size < long.size
+
+
+@pytest.fixture(scope="module")
+def speech(fetch, settings):
+    session = falconet.Session(fetch(hub.PIPER_VOICES, VOICE))
+    samples = session.run(piper_inputs(settings, PHONEMES, 1))["output"].ravel()
+    times = np.arange(0, samples.size, settings["audio"]["sample_rate"] / SILERO_RATE)
+    return np.interp(times, np.arange(samples.size), samples).astype(np.float32)
+
+
+@pytest.mark.parametrize("file", ["silero_vad.onnx", "silero_vad_op18_ifless.onnx"])
+def test_silero_follows_silence_and_speech_with_its_state_fed_back(shared, checked, speech, file):
+    assert 1.5 < speech.size / SILERO_RATE < 6
+    path = shared / "silero-vad" / file
+    listen, order = checked(path), [each.name for each in falconet.Model(path).inputs]
+    silence = np.random.default_rng(0).normal(0, 1e-3, SILERO_RATE).astype(np.float32)
+    signal = np.concatenate([silence, speech, silence])
+
+    feeds = {"state": np.zeros((2, 1, 128), np.float32), "sr": np.array(SILERO_RATE)}
+    chances = []
+    for start in range(SILERO_CONTEXT, signal.size - SILERO_CHUNK, SILERO_CHUNK):
+        feeds["input"] = signal[None, start - SILERO_CONTEXT : start + SILERO_CHUNK]
+        chance, feeds["state"] = listen(*[feeds[name] for name in order])
+        chances.append(chance.item())
+
+    second = SILERO_RATE // SILERO_CHUNK
+    assert max(chances[: second - 1]) < 0.2
+    assert np.mean(np.array(chances[second:-second]) > 0.5) > 0.75
+    assert max(chances[-second // 2 :]) < 0.2
