@@ -22,6 +22,7 @@ inline std::string_view view(const nb::bytes& bytes) {
 }
 
 inline nb::str text(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "surrogateescape");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
