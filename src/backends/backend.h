@@ -86,6 +86,13 @@ class Backend {
   /// same shape and strides.
   virtual bool may_overwrite(const Program& program, const Step& step, std::size_t input) const = 0;
 
+  /// Whether a Conv or Pool loses nothing when it is cut into steps of a few lines each.
+  virtual bool runs_well_in_bands(const Program& /*program*/, const Step& /*step*/) const {
+    return false;
+  }
+  /// The cache that one thread has to itself.
+  virtual std::size_t cache_bytes() const { return 0; }
+
   /// Takes a program that has been laid out and given memory, and that outlives the result.
   virtual std::unique_ptr<Executable> compile(const Program& program,
                                               const CompileContext& context) const = 0;

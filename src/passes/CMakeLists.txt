@@ -11,5 +11,6 @@ target_sources(falconet PRIVATE
   recognize_activations.cpp
   recognize_normalization.cpp
   rewriter.cpp
+  run_by_bands.cpp
   simplify_views.cpp
 )

@@ -14,6 +14,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"fuse_maps", fuse_maps},
       Optimization{"recognize_activations", recognize_activations},
       Optimization{"fuse_epilogues", fuse_epilogues},
+      Optimization{"run_by_bands", run_by_bands},
   };
   return optimizations;
 }

@@ -14,6 +14,7 @@ struct PassContext {
   const Backend& backend;
   /// Whether producers may write straight into a concatenation, and results over their inputs.
   bool share_memory = true;
+  int threads = 1;
 };
 
 /// A pass that only makes a program faster. Each is right with or without the others.
@@ -37,6 +38,7 @@ void fold_affine(Program& program, const PassContext& context);
 void fuse_maps(Program& program, const PassContext& context);
 void recognize_activations(Program& program, const PassContext& context);
 void fuse_epilogues(Program& program, const PassContext& context);
+void run_by_bands(Program& program, const PassContext& context);
 
 void lay_out(Program& program, const PassContext& context);
 void plan_memory(Program& program, const PassContext& context);

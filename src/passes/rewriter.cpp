@@ -55,6 +55,12 @@ Value Rewriter::emit_again(Step step) {
   return value(program_.steps.emplace_back(std::move(step)).outputs[0]);
 }
 
+Value Rewriter::emit_part(Step step, const Shape& shape) {
+  step.outputs = {program_.add_value({{program_.dtype(step.outputs[0]), shape}})};
+  record_new_steps(program_.steps.emplace_back(std::move(step)));
+  return value(program_.steps.back().outputs[0]);
+}
+
 std::optional<Operation> Operation::of(const Step* step) {
   const Map* map = step != nullptr ? step->as<Map>() : nullptr;
   if (map == nullptr) return std::nullopt;

@@ -36,6 +36,9 @@ class Rewriter {
   /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
   Value emit_again(Step step);
 
+  /// Emits a step that does a part of an earlier one's work, under that one's nodes alone.
+  Value emit_part(Step step, const Shape& shape);
+
  private:
   Rewriter(Program& program, BuildContext& context);
   void record_new_steps(const Step& origin);

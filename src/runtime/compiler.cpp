@@ -26,7 +26,8 @@ Target::Target(std::shared_ptr<const Backend> device) : backend(std::move(device
 }
 
 std::unique_ptr<Executable> Compiler::compile(Program& program) {
-  run_passes(program, {*this, *target_.backend, target_.share_memory}, target_.optimizations);
+  run_passes(program, {*this, *target_.backend, target_.share_memory, call_.team.size()},
+             target_.optimizations);
   return target_.backend->compile(program, {constants(), *this, call_.deadline, call_.team.size()});
 }
 

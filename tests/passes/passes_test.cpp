@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/kernels/tables.h"
 #include "support/sketch.h"
 
 namespace falconet::testing {
@@ -213,6 +214,31 @@ TEST(Layout, AReshapeOfAValueHomedInAConcatenationStillWorks) {
               return b.concat({b.reshape(wide, {45}), b.softmax(b.reshape(rows, {30}), 0)}, 0);
             }),
             "Map Raster Softmax Raster Softmax");
+}
+
+TEST(Bands, AChainTooLargeForTheCacheKeepsItsResultAndShrinksTheArena) {
+  const Design design = [](Sketch& b) {
+    const Value x = b.image({2, 8, 61, 23});
+    const Value stem = b.silu(b.convolve(b.random_input({2, 3, 122, 46}), 48, square(3, 2, 1)));
+    const Value wide = b.add(b.convolve(stem, 48, square(5, 1, 2), 48), b.weights({1, 48, 61, 1}));
+    const Value pooled = b.pool(wide, {PoolOp::padded_average, square(3, 1, 1)}, {61, 23});
+    return b.channels_last(b.add(pointwise(b, pooled), x));
+  };
+  const auto with_cache = [&](std::size_t bytes) {
+    return execute(design, Target(cpu::make_backend(cpu::runnable_kernels().back(), bytes)));
+  };
+  const Outcome whole = with_cache(std::size_t{1} << 24U);
+  const Outcome banded = with_cache(std::size_t{1} << 16U);
+  EXPECT_EQ(whole.primitives(), "Conv Conv Pool Conv");
+  EXPECT_TRUE(agrees(whole, execute_on_reference(design), 1e-4));
+  EXPECT_TRUE(agrees(banded, whole, 0));
+  EXPECT_LT(banded.arena_bytes, whole.arena_bytes / 8);
+  const auto multiply_adds = [](const Outcome& outcome) {
+    Index total = 0;
+    for (const StepInfo& step : outcome.steps) total += step.multiply_adds;
+    return total;
+  };
+  EXPECT_EQ(multiply_adds(banded), multiply_adds(whole));
 }
 
 TEST(Memory, AChainNeedsOnlyTwoBuffers) {

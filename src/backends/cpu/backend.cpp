@@ -61,6 +61,13 @@ class CpuBackend final : public HostBackend {
     return epilogue_of(step.primitive) != nullptr && product_may_overwrite(program, step, input);
   }
 
+  bool runs_well_in_bands(const Program& program, const Step& step) const override {
+    return has_kernel_type(program, step) &&
+           (step.as<Pool>() || convolution_suits_bands(program, step, cache_bytes_));
+  }
+
+  std::size_t cache_bytes() const override { return cache_bytes_; }
+
  private:
   RoutinePtr compile_step(const Program& program, const Step& step,
                           const CompileContext& context) const override {

@@ -46,6 +46,9 @@ RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context);
 /// What a convolution asks of its input. One with few channels arranges a band at a time itself.
 Layout convolution_input_layout(const Program& program, const Step& step);
 
+/// Not where Winograd's tiles would be cut, or each band would fetch or pack the weights again.
+bool convolution_suits_bands(const Program& program, const Step& step, std::size_t cache_bytes);
+
 /// Whether a Conv or MatMul may write over this input.
 bool product_may_overwrite(const Program& program, const Step& step, std::size_t input);
 

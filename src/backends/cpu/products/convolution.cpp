@@ -213,6 +213,15 @@ Layout convolution_input_layout(const Program& program, const Step& step) {
   return stages ? Layout::any : Layout::channels_last;
 }
 
+bool convolution_suits_bands(const Program& program, const Step& step, std::size_t cache_bytes) {
+  const Conv& conv = *step.as<Conv>();
+  const TensorType& weights = program.type(step.inputs[1]);
+  const bool may_take_winograd = conv.groups == 1 && weights.shape[1] >= few_channels &&
+                                 conv.window[0].taps == 3 && conv.window[0].stride == 1;
+  return program.constant(step.inputs[1]) && weights.bytes() <= cache_bytes / 4 &&
+         !may_take_winograd;
+}
+
 // The GEMM kernel reads each residual just before it writes the same element. The others go over
 // some channels twice.
 bool product_may_overwrite(const Program& program, const Step& step, std::size_t input) {
