@@ -4,7 +4,7 @@ project(falconet VERSION 0.1.0 LANGUAGES CXX
 
 option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PROJECT_IS_TOP_LEVEL})
 option(FALCONET_BUILD_PYTHON "Build the Python module" OFF)
-option(FALCONET_BUILD_TESTS "Build the tests and microbenchmarks" OFF)
+option(FALCONET_BUILD_TESTS "Build the tests" OFF)
 option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 include(cmake/options.cmake)

@@ -1,5 +1,6 @@
 #include "core/team.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 
@@ -19,6 +20,9 @@ constexpr std::uint64_t worker_mask = open_bit - 1;
 // it only bridges back-to-back calls, so that the CPU time of a camera loop follows its work.
 constexpr auto spin_within_run = 1ms;
 constexpr auto spin_between_runs = 50us;
+
+// A worker that finishes its own share helps with this many less one. The caller helps with all.
+constexpr int shares_per_worker = 4;
 
 // Spins between looks at the clock, or before offering the core to a thread that lost its own.
 constexpr int spins_per_round = 256;
@@ -77,8 +81,7 @@ void Team::run(Index count, Task task, const Deadline& deadline) {
 }
 
 void Team::announce_job() {
-  const std::uint64_t job = (state_.load(std::memory_order_relaxed) >> job_shift) + 1;
-  state_.store(job << job_shift | open_bit);
+  state_.fetch_add((1ULL << job_shift) + open_bit);
   if (sleepers_.load() > 0) {
     {
       const std::scoped_lock lock(mutex_);
@@ -88,7 +91,9 @@ void Team::announce_job() {
 }
 
 void Team::work(int thread) {
-  for (int turn = 0; turn < size(); ++turn) {
+  // Were all to look at every share, the looking would grow with the square of the team.
+  const int turns = thread == 0 ? size() : std::min(size(), shares_per_worker);
+  for (int turn = 0; turn < turns; ++turn) {
     Share& share = shares_[static_cast<std::size_t>((thread + turn) % size())];
     while (share.next.load(std::memory_order_relaxed) < share.end) {
       const Index index = share.next.fetch_add(1, std::memory_order_relaxed);
@@ -126,13 +131,12 @@ std::uint64_t Team::wait_for_job(std::uint64_t last_job) {
 void Team::serve(int thread) {
   const platform::FlushDenormals flush;
   for (std::uint64_t job = 0; !stopping_.load();) {
-    std::uint64_t state = wait_for_job(job);
-    if (stopping_.load()) return;
-    while ((state & open_bit) != 0 && !state_.compare_exchange_weak(state, state + 1)) {
-    }
-    job = state >> job_shift;
-    if ((state & open_bit) == 0) continue;
-    work(thread);
+    const std::uint64_t seen = wait_for_job(job);
+    job = seen >> job_shift;
+    if ((seen & open_bit) == 0) continue;
+    const std::uint64_t entered = state_.fetch_add(1);
+    job = entered >> job_shift;
+    if ((entered & open_bit) != 0 && !stopping_.load()) work(thread);
     state_.fetch_sub(1, std::memory_order_release);
   }
 }

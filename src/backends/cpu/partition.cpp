@@ -4,7 +4,7 @@ namespace falconet::cpu {
 namespace {
 
 // A smaller task does not repay waking a worker and moving its data between caches.
-constexpr double least_task_cycles = 8e3;
+constexpr double least_task_cycles = 2.5e3;
 // The deadline is checked between tasks, so none should take more than some 10 ms.
 constexpr double most_task_cycles = 3e7;
 // Spare tasks let the others make up for a thread that is slow or late.

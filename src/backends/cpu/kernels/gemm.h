@@ -20,6 +20,7 @@ class Gemm {
   static void run(const GemmJob& job) {
     const Index depth = job.segments * job.segment_depth;
     const Index width = job.panel_vectors * L::count;
+    auto upcoming = reinterpret_cast<std::uintptr_t>(job.upcoming);
     for (Index column = 0; column < job.columns; column += width) {
       const Index columns = job.columns - column < width ? job.columns - column : width;
       const Index vectors = (columns + L::count - 1) / L::count;
@@ -29,10 +30,12 @@ class Gemm {
             run_panel<index + 1>(job, {.weights = job.weights + column * depth,
                                        .column = column,
                                        .last_lanes = columns - index * L::count,
-                                       .input = job.input.data});
+                                       .input = job.input.data,
+                                       .ahead = upcoming});
           }
         }
       });
+      upcoming += static_cast<std::uintptr_t>(job.upcoming_floats_per_panel) * sizeof(float);
     }
   }
 
@@ -47,7 +50,7 @@ class Gemm {
     const float* input;
     Index pixel = 0;
     Index pixel_in_line = 0;
-    // While one panel is in use the next is fetched, evenly, so that its first tile does not stall.
+    // A little is fetched at each step of depth, so that memory works while the multipliers do.
     std::uintptr_t ahead = 0;
     std::uintptr_t ahead_step = 0;
   };
@@ -65,8 +68,14 @@ class Gemm {
     const std::uint32_t taller = pixels - height * count;
 
     const Index depth = job.segments * job.segment_depth;
-    pass.ahead = reinterpret_cast<std::uintptr_t>(pass.weights + depth * Vectors * L::count);
-    const std::uint32_t share = (row_bytes + count - 1) / count;
+    std::uint32_t bytes_per_step = row_bytes;
+    if (job.upcoming == nullptr) {
+      pass.ahead = reinterpret_cast<std::uintptr_t>(pass.weights + depth * Vectors * L::count);
+    } else {
+      bytes_per_step =
+          static_cast<std::uint32_t>(job.upcoming_floats_per_panel * Index{sizeof(float)} / depth);
+    }
+    const std::uint32_t share = (bytes_per_step + count - 1) / count;
     pass.ahead_step = share < cache_line ? share : cache_line;
     unroll<most>([&](auto index) FALCONET_INLINE {
       constexpr std::uint32_t rows = most - index;
@@ -166,10 +175,10 @@ class Gemm {
       const Index stride = finish.residual.pixel_stride;
       const float* residual = finish.residual.data + pass.pixel * stride + pass.column;
       FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row) {
+      for (int row = 0; row < Rows; ++row, step(residual, stride)) {
         FALCONET_UNROLL
         for (int v = 0; v < Vectors; ++v) {
-          sums[row][v] = L::add(sums[row][v], load<Vectors>(residual + row * stride, v, pass));
+          sums[row][v] = L::add(sums[row][v], load<Vectors>(residual, v, pass));
         }
       }
     }
@@ -181,11 +190,10 @@ class Gemm {
       }
     }
     const Index stride = finish.output.pixel_stride;
-    float* const output = finish.output.data + pass.pixel * stride + pass.column;
+    float* target = finish.output.data + pass.pixel * stride + pass.column;
     const auto store_all = [&](auto last) FALCONET_INLINE {
       FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row) {
-        float* const target = output + row * stride;
+      for (int row = 0; row < Rows; ++row, step(target, stride)) {
         FALCONET_UNROLL
         for (int v = 0; v < Vectors - 1; ++v) {
           L::store(sums[row][v], target + v * L::count);

@@ -48,6 +48,9 @@ struct GemmJob {
   Index panel_vectors = 0;
   Index columns = 0;
   Finish finish{};
+  /// What to fetch into the cache meanwhile. By default, each panel fetches the next.
+  const float* upcoming = nullptr;
+  Index upcoming_floats_per_panel = 0;
 };
 
 /// The register tile for panels of some width.

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "core/arithmetic.h"
+#include "backends/cpu/kernels/lane_loops.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
@@ -22,6 +22,26 @@ inline constexpr Index lanes = hn::MaxLanes(tag);
 #ifdef FALCONET_LANES
 static_assert(lanes == FALCONET_LANES, "Highway chose another target than the build meant");
 #endif
+
+/// Stores fewer lanes than a vector has, as a half, a quarter and so on. AVX2's masked store takes
+/// some 40 cycles on AMD.
+template <typename Whole>
+HWY_INLINE void store_pieces(Whole /*tag*/, [[maybe_unused]] hn::Vec<Whole> value,
+                             [[maybe_unused]] float* target, [[maybe_unused]] Index count) {
+#if HWY_TARGET != HWY_SCALAR
+  constexpr Index half = hn::MaxLanes(Whole()) / 2;
+  if constexpr (half > 0) {
+    const hn::Half<Whole> part;
+    auto rest = hn::LowerHalf(part, value);
+    if ((count & half) != 0) {
+      hn::StoreU(rest, part, target);
+      rest = hn::UpperHalf(part, value);
+      target += half;
+    }
+    store_pieces(part, rest, target, count);
+  }
+#endif
+}
 
 /// Has the members of PortableLanes.
 struct NativeLanes {
@@ -40,6 +60,7 @@ struct NativeLanes {
 #else
     // Highway's masked forms touch the whole vector here, which faults at the end of a page.
     float values[lanes] = {};
+    FALCONET_UNROLL
     for (Index lane = 0; lane < lanes; ++lane) {
       if (lane < first) std::memcpy(values + lane, source + lane, sizeof(float));
     }
@@ -51,15 +72,7 @@ struct NativeLanes {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
     hn::BlendedStore(value, hn::FirstN(tag, static_cast<std::size_t>(first)), tag, target);
 #else
-    // In pieces of 8, 4, 2 and 1. AVX2's masked store takes some 40 cycles on AMD.
-    float values[lanes];
-    store(value, values);
-    Index done = 0;
-    for (Index piece = lanes; piece > 0; piece /= 2) {
-      if ((first & piece) == 0) continue;
-      std::memcpy(target + done, values + done, static_cast<std::size_t>(piece) * sizeof(float));
-      done += piece;
-    }
+    store_pieces(tag, value, target, first);
 #endif
   }
 

@@ -10,6 +10,7 @@ namespace {
 
 // Enough rows to repay packing a panel, and few enough to stay in cache while the panels pass.
 constexpr Index band_rows = 384;
+constexpr Index least_band_rows = 24;
 
 class BatchedRoutine final : public Routine {
  public:
@@ -21,7 +22,7 @@ class BatchedRoutine final : public Routine {
         panels_(kernels_.products, product.group_outputs),
         rows_(product.width),
         depth_(product.group_inputs),
-        bands_(divide_up(rows_, band_rows)) {
+        bands_(band_count(product, context)) {
     kernel = message("batched gemm {}x{}", panels_.tile_pixels, panels_.width());
     scratch.per_thread = TensorType{DType::f32, {depth_, panels_.width()}}.bytes();
     const double cycles =
@@ -43,6 +44,12 @@ class BatchedRoutine final : public Routine {
   }
 
  private:
+  // Few samples of few panels are also cut by rows, to give every thread some work.
+  Index band_count(const Convolution& product, const StepContext& context) const {
+    const Index for_threads = context.threads() / (product.samples() * panels_.count());
+    return std::max(divide_up(rows_, band_rows), std::min(for_threads, rows_ / least_band_rows));
+  }
+
   void multiply(const RunContext& context, const Position& at, Block block, float* panel) const {
     std::byte* right = reinterpret_cast<std::byte*>(
         right_.image<float>(context, {at.sample, 0, 0, at.channel}).data);

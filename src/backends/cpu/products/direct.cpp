@@ -33,13 +33,19 @@ Range inside(const Slide& slide, Range inputs) {
   return {first, std::clamp(inputs.end, first, slide.input_size)};
 }
 
+// Weights that outgrow a cache are shared out among the threads, so each needs a panel of its own.
+Index panels_wanted(const Convolution& convolution, const StepContext& context) {
+  const std::size_t bytes = context.program.type(context.step.inputs[1]).bytes();
+  return bytes > context.cache_bytes / 4 ? divide_up(context.threads(), convolution.groups) : 1;
+}
+
 class DirectRoutine final : public Routine {
  public:
   DirectRoutine(const Convolution& convolution, const StepContext& context)
       : shape_(convolution),
         kernels_(context.kernels),
         results_(convolution.results(context)),
-        panels_(kernels_.products, shape_.group_outputs),
+        panels_(kernels_.products, shape_.group_outputs, panels_wanted(convolution, context)),
         channels_(shape_.groups * shape_.group_inputs),
         depth_(shape_.taps() * shape_.group_inputs),
         filter_(context, shape_.filter,
@@ -99,46 +105,56 @@ class DirectRoutine final : public Routine {
     return {tiles.begin * tile, std::min(tiles.end * tile, shape_.width)};
   }
 
+  // The input that each further output pixel brings in.
+  Index pixel_bytes() const {
+    return channels_ * float_bytes * std::min(shape_.down.stride, shape_.down.taps) *
+           std::min(shape_.across.stride, shape_.across.taps);
+  }
+
   // The weights are read once per band. If they stay in the second-level cache, bands are small;
   // if not, the band is what stays there.
   void choose_tasks(const StepContext& context) {
     const auto cache = static_cast<Index>(context.cache_bytes);
     const Index weight_bytes = shape_.groups * group_floats() * float_bytes;
-    const Index pixel_bytes = channels_ * float_bytes *
-                              std::min(shape_.down.stride, shape_.down.taps) *
-                              std::min(shape_.across.stride, shape_.across.taps);
-    const Index band_bytes = weight_bytes <= cache / 2 ? small_band_bytes : cache / 2;
+    const bool weights_stay = weight_bytes <= cache / 2;
     const Index pixels = shape_.height * shape_.width;
     const Index band_pixels =
-        std::max(band_bytes / pixel_bytes, least_band_tiles * panels_.tile_pixels);
+        std::max((weights_stay ? small_band_bytes : cache / 2) / pixel_bytes(),
+                 least_band_tiles * panels_.tile_pixels);
     Index bands = std::max<Index>((pixels + band_pixels / 2) / band_pixels, 1);
 
     const Index samples = shape_.samples();
     const double cycles = panels_.cycles * static_cast<double>(shape_.groups * depth_) *
                           static_cast<double>(samples * pixels);
     const Index tasks = task_count(cycles, context.threads());
-    const Index tasks_per_sample = divide_up(tasks, samples);
-    const Index panel_count = shape_.groups * panels_.count();
+    const Index wanted = divide_up(tasks, samples);
+    const Index needed = divide_up(
+        std::max(std::min<Index>(tasks, context.threads()), task_count(cycles, 1)), samples);
+
     // Threads share out the larger operand, so that each reads only the smaller one whole.
-    if (weight_bytes > pixels * pixel_bytes) {
-      panel_parts_ = std::min(tasks_per_sample, panel_count);
-    } else if (bands < tasks_per_sample) {
-      bands = std::max(bands, std::min(tasks_per_sample, pixels / (2 * panels_.tile_pixels)));
-      panel_parts_ = std::min(std::max<Index>(tasks_per_sample / bands, 1), panel_count);
+    if (weight_bytes <= pixels * pixel_bytes()) {
+      bands = std::max(bands, std::min(wanted, pixels / (2 * panels_.tile_pixels)));
+      panel_parts_ = std::max<Index>(wanted / bands, 1);
+    } else {
+      panel_parts_ = wanted;
     }
-    bands = std::max(bands, tasks_per_sample / panel_parts_);
+    panel_parts_ = std::min(panel_parts_, shape_.groups * panels_.count());
+    bands = std::max(bands, divide_up(needed, panel_parts_));
     if (bands > context.threads()) bands = round_up(bands, context.threads());
 
-    line_parts_ = shape_.height == 1 || results_.lines_join(shape_.width)
-                      ? std::min(bands, shape_.height)
-                      : shape_.height;
-    // Cutting lines repeats the copying of their neighbours, so only very long ones are cut.
+    streams_pixels_ = weights_stay && bands > 1;
+    cut_image(bands, cache);
+    tasks_ = {samples, line_parts_ * pixel_parts_ * panel_parts_, 1, tasks};
+  }
+
+  void cut_image(Index bands, Index cache) {
+    // Cutting a staged image's lines copies their neighbours again, so only very long ones are cut.
     const Index cuts = stages_ && shape_.height > 1
-                           ? shape_.width * pixel_bytes * shape_.down.taps / cache + 1
+                           ? shape_.width * pixel_bytes() * shape_.down.taps / cache + 1
                            : bands / shape_.height;
     pixel_parts_ = std::clamp<Index>(cuts, 1, divide_up(shape_.width, panels_.tile_pixels));
-    if (pixel_parts_ > 1) line_parts_ = shape_.height;
-    tasks_ = {samples, line_parts_ * pixel_parts_ * panel_parts_, 1, tasks};
+    const bool spans_lines = pixel_parts_ == 1 && results_.lines_join(shape_.width);
+    line_parts_ = spans_lines ? std::min(bands, shape_.height) : shape_.height;
   }
 
   void choose_segments() {
@@ -194,6 +210,25 @@ class DirectRoutine final : public Routine {
     return staged;
   }
 
+  // Has the kernel fetch the next band of the input or of the output, whichever is larger.
+  void look_ahead(const RunContext& context, const Band& band, Index panels, GemmJob& job) const {
+    const Pixels& input = shape_.input;
+    const Pixels& output = shape_.result_operands.front();
+    const Index input_share = channels_ * shape_.down.stride * shape_.across.stride;
+    const bool follows_input =
+        input.channel_stride == 1 && input_share >= shape_.groups * panels_.columns;
+    const bool whole_lines = pixel_parts_ == 1;
+    Position next{band.sample, whole_lines ? band.lines.end : band.lines.begin,
+                  whole_lines ? 0 : band.pixels.end};
+    if (next.y == shape_.height || next.x == shape_.width) return;
+    if (follows_input)
+      next = {band.sample, next.y * shape_.down.stride, next.x * shape_.across.stride};
+    const Pixels& stream = follows_input ? input : output;
+    job.upcoming = stream.image<const float>(context, next).data;
+    job.upcoming_floats_per_panel =
+        job.pixels * stream.pixel_stride * (follows_input ? input_share / channels_ : 1) / panels;
+  }
+
   // `panels` are counted through all groups.
   void run_band(const RunContext& context, const float* weights, int thread, const Band& band,
                 Range panels) const {
@@ -206,6 +241,7 @@ class DirectRoutine final : public Routine {
                 .segments = std::ssize(segment_offsets_),
                 .segment_depth = segment_depth_,
                 .panel_vectors = panels_.vectors};
+    if (streams_pixels_) look_ahead(context, band, panels.size(), job);
     const Index per_group = panels_.count();
     const Index per_call =
         results_.needs_completing()
@@ -223,6 +259,7 @@ class DirectRoutine final : public Routine {
       job.finish = results_.finish(context, at);
       kernels_.products.gemm(job);
       results_.complete(context, at, {job.pixels, job.columns});
+      job.upcoming += (end - panel) * job.upcoming_floats_per_panel;
       panel = end;
     }
   }
@@ -236,7 +273,8 @@ class DirectRoutine final : public Routine {
   Filter filter_;
 
   bool stages_ = false;
-  Image<const float> source_;  // The strides of the input, or of its staged copy.
+  bool streams_pixels_ = false;  // Whether the weights stay in cache while many bands pass.
+  Image<const float> source_;    // The strides of the input, or of its staged copy.
   std::vector<Index> segment_offsets_;
   Index segment_depth_ = 0;
 

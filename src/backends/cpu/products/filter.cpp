@@ -48,7 +48,7 @@ const float* Filter::prepare(const RunContext& context) const {
   return packed;
 }
 
-Panels::Panels(const ProductKernels& kernels, Index column_count)
+Panels::Panels(const ProductKernels& kernels, Index column_count, Index wanted)
     : columns(column_count), lanes(kernels.lanes) {
   const Index total = divide_up(columns, lanes);
   const auto cost = [&](Index width) {
@@ -59,6 +59,7 @@ Panels::Panels(const ProductKernels& kernels, Index column_count)
   Index width = 0;
   for (const GemmTile& tile : kernels.tiles) {
     if (++width > total || tile.pixels == 0) break;
+    if (width > 2 && divide_up(total, width) < wanted) break;  // One vector wide is too slow.
     const Index whole_panels = total / width;
     const double estimate = static_cast<double>(whole_panels) * cost(width) + cost(total % width);
     if (width > 1 && estimate >= cycles) continue;

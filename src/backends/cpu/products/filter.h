@@ -42,8 +42,9 @@ class Filter {
 
 /// How a matrix's columns are cut into panels for the GEMM kernel.
 struct Panels {
-  /// Picks the width that wastes the least on this many columns.
-  Panels(const ProductKernels& kernels, Index column_count);
+  /// Picks the width that wastes the least on this many columns. If they can, the panels number
+  /// at least `wanted`.
+  Panels(const ProductKernels& kernels, Index column_count, Index wanted = 1);
 
   Index width() const { return vectors * lanes; }
   Index count() const { return divide_up(columns, width()); }

@@ -11,13 +11,17 @@
 namespace falconet::cpu {
 namespace {
 
+// Wide enough to repay reading the transformed inputs again for each chunk.
 constexpr Index chunk_columns = 64;
 
 // The image that stands in for one whose size the model leaves open.
 constexpr Index typical_side = 40;
 
-// Weights too large for the caches arrive at about this many floats a cycle.
-constexpr double memory_floats_per_cycle = 1.0;
+// The cost model, fitted on Zen 3 and Sapphire Rapids.
+constexpr double memory_floats_per_cycle = 1.3;  // For weights that no cache holds.
+constexpr double unhidden_share = 0.25;  // Of loading or multiplying, whichever hides in the other.
+constexpr double steps_per_sum = 5;      // Starting and storing a sum, in steps of depth.
+constexpr double transform_cycles = 0.07;  // Per float, and per output along a tile's side.
 
 Index positions_of(const WinogradKernels& method) {
   return (method.size + 2) * (method.size + 2);
@@ -39,8 +43,7 @@ class WinogradRoutine final : public Routine {
         panels_(kernels_.products, shape_.group_outputs),
         positions_(positions_of(method)),
         depth_(shape_.group_inputs),
-        chunks_(divide_up(panels_.count(),
-                          divide_up(static_cast<Index>(chunk_columns), panels_.width()))),
+        chunks_(divide_up(panels_.count(), divide_up(chunk_columns, panels_.width()))),
         filter_(context, shape_.filter,
                 message("winograd {}, panels of {}", method.size, panels_.width()),
                 positions_ * depth_ * panels_.padded_columns(),
@@ -54,44 +57,61 @@ class WinogradRoutine final : public Routine {
 
   void run(const RunContext& context) const override {
     const float* weights = filter_.prepare(context);
-    if (!shares_blocks_) {
-      tasks_.run(context, [&](Index /*run*/, Range blocks, int thread) {
-        auto* inputs = context.scratch_of<float>(thread);
-        for (Index block = blocks.begin; block < blocks.end; ++block) {
-          const Range tiles = tiles_of(block);
-          transform_inputs(context, tiles, inputs);
-          for (Index chunk = 0; chunk < chunks_; ++chunk) {
-            finish_chunk(context, {tiles, inputs, weights, inputs + positions_ * input_stride_},
-                         chunk);
-          }
-        }
-      });
+    if (shares_blocks_) {
+      for (Index block = 0; block < blocks_; ++block)
+        run_together(context, weights, tiles_of(block));
       return;
     }
-    auto* inputs = reinterpret_cast<float*>(context.shared_scratch);
-    for (Index block = 0; block < blocks_; ++block) {
-      const Range tiles = tiles_of(block);
-      Partition(1, tiles.size(), 1, context.team.size()).run(context, [&](Index, Range part, int) {
-        transform_inputs(context, {tiles.begin + part.begin, tiles.begin + part.end},
-                         inputs + part.begin * input_pitch_);
-      });
-      const auto task = [&](Index chunk, int thread) {
-        finish_chunk(context, {tiles, inputs, weights, context.scratch_of<float>(thread)}, chunk);
-      };
-      context.team.run(chunks_, task, context.deadline);
-    }
+    tasks_.run(context, [&](Index /*run*/, Range blocks, int thread) {
+      for (Index block = blocks.begin; block < blocks.end; ++block) {
+        run_alone(context, weights, tiles_of(block), context.scratch_of<float>(thread));
+      }
+    });
   }
 
  private:
-  // A block whose inputs have been transformed.
+  // The inputs are [position][tile][input channel], and the products of each chunk
+  // [position][tile][output channel].
   struct Work {
-    Range tiles;
-    const float* inputs;  // [position][tile][input channel]
+    Index tiles;
     const float* weights;
-    float* products;  // [position][tile][output channel of the chunk]
+    const float* inputs;
+    float* products;
   };
 
-  // No chunk may be narrower than a vector, so a last panel that is joins the chunk before.
+  void run_alone(const RunContext& context, const float* weights, Range tiles,
+                 float* inputs) const {
+    float* products = inputs + positions_ * input_stride_;
+    transform_inputs(context, tiles, inputs);
+    for (Index chunk = 0; chunk < chunks_; ++chunk) {
+      multiply({tiles.size(), weights, inputs, products}, chunk, {0, positions_});
+      transform_outputs(context, tiles, products, chunk);
+    }
+  }
+
+  // All threads take each of the three phases in turn, so that each reads only its own weights.
+  void run_together(const RunContext& context, const float* weights, Range tiles) const {
+    auto* inputs = reinterpret_cast<float*>(context.shared_scratch);
+    const auto products_of = [&](Index chunk) {
+      return inputs + positions_ * (input_stride_ + chunk * product_stride_);
+    };
+    const auto some_tiles = [&](Range part) {
+      return Range{tiles.begin + part.begin, tiles.begin + part.end};
+    };
+    const Index threads = context.team.size();
+    Partition(1, tiles.size(), 1, threads).run(context, [&](Index, Range part, int) {
+      transform_inputs(context, some_tiles(part), inputs + part.begin * input_pitch_);
+    });
+    tasks_.run(context, [&](Index chunk, Range positions, int) {
+      multiply({tiles.size(), weights, inputs, products_of(chunk)}, chunk, positions);
+    });
+    Partition(chunks_, tiles.size(), 1, threads).run(context, [&](Index chunk, Range part, int) {
+      transform_outputs(context, some_tiles(part), products_of(chunk) + part.begin * product_pitch_,
+                        chunk);
+    });
+  }
+
+  // The longer chunks come last, so that a final panel narrower than a vector is never alone.
   Range columns_of(Index chunk) const {
     const Range panels = even_part(panels_.count(), chunks_, chunks_ - 1 - chunk);
     return {(panels_.count() - panels.end) * panels_.width(),
@@ -133,28 +153,32 @@ class WinogradRoutine final : public Routine {
     input_pitch_ = round_up(depth_, panels_.lanes);
     product_pitch_ = divide_up(panels_.count(), chunks_) * panels_.width();
     const Index tile_bytes = positions_ * (input_pitch_ + product_pitch_) * Index{sizeof(float)};
-    const Index fitting =
-        static_cast<Index>(static_cast<double>(context.cache_bytes) * 0.5) / tile_bytes;
-    const Index worthwhile =
-        static_cast<Index>(static_cast<double>(std::min(depth_, panels_.columns)) * 0.25);
+    const Index fitting = static_cast<Index>(context.cache_bytes / 2) / tile_bytes;
+    // With this many tiles, a block's own traffic equals that of the weights.
+    const Index worthwhile = std::min(depth_, panels_.columns) / 4;
     const Index block_tiles = std::max({fitting, worthwhile, 2 * granule});
-    const Index granules = divide_up(tiles_, granule);
     blocks_ = std::max<Index>((tiles_ + block_tiles / 3) / block_tiles, 1);
 
+    // A thread with blocks of its own reads all the weights, which too few tiles do not repay.
+    // A block too long to go without a look at the deadline is cut up in the same way.
     const int threads = context.threads();
-    shares_blocks_ = blocks_ < 2 * threads && chunks_ >= std::max(blocks_, Index{2}) &&
-                     (threads > 1 || blocks_ == 1);
-    if (!shares_blocks_) blocks_ = round_up(blocks_, threads);
-    blocks_ = std::min(blocks_, granules);
     const double cycles = panels_.cycles * static_cast<double>(positions_ * depth_ * tiles_);
-    tasks_ = {1, blocks_, 1, threads > 1 ? blocks_ : task_count(cycles, 1)};
+    shares_blocks_ = (threads > 1 && tiles_ < threads * std::max(granule, worthwhile * 3 / 4)) ||
+                     task_count(cycles / static_cast<double>(blocks_), 1) > 1;
+    if (shares_blocks_) {
+      blocks_ = divide_up(blocks_, threads);
+      tasks_ = {chunks_, positions_, 1, task_count(cycles / static_cast<double>(blocks_), threads)};
+    } else {
+      blocks_ = std::min(round_up(blocks_, threads), divide_up(tiles_, granule));
+      tasks_ = {1, blocks_, 1, threads > 1 ? blocks_ : task_count(cycles, 1)};
+    }
 
     const Index most_tiles = tiles_of(0).size();
     input_stride_ = spread_stride(most_tiles * input_pitch_);
     product_stride_ = spread_stride(most_tiles * product_pitch_);
-    const std::size_t input_bytes = TensorType{DType::f32, {positions_, input_stride_}}.bytes();
-    scratch.per_thread = TensorType{DType::f32, {positions_, product_stride_}}.bytes();
-    (shares_blocks_ ? scratch.shared : scratch.per_thread) += input_bytes;
+    const Index floats = input_stride_ + (shares_blocks_ ? chunks_ : 1) * product_stride_;
+    (shares_blocks_ ? scratch.shared : scratch.per_thread) =
+        TensorType{DType::f32, {positions_, floats}}.bytes();
   }
 
   void transform_inputs(const RunContext& context, Range tiles, float* inputs) const {
@@ -172,31 +196,33 @@ class WinogradRoutine final : public Routine {
     }
   }
 
-  void finish_chunk(const RunContext& context, const Work& work, Index chunk) const {
+  void multiply(const Work& work, Index chunk, Range positions) const {
     const Range columns = columns_of(chunk);
     const Index padded = round_up(columns.size(), panels_.lanes);
     constexpr Index whole_row = 0;
-    GemmJob job{.input = {work.inputs, 0, input_pitch_},
-                .line_length = work.tiles.size(),
-                .pixels = work.tiles.size(),
+    GemmJob job{.input = {nullptr, 0, input_pitch_},
+                .line_length = work.tiles,
+                .pixels = work.tiles,
                 .segment_offsets = &whole_row,
                 .segments = 1,
                 .segment_depth = depth_,
-                .weights = work.weights + columns.begin * positions_ * depth_,
                 .panel_vectors = panels_.vectors,
                 .columns = padded,
-                .finish = {.output = {work.products, 0, product_pitch_}}};
-    for (Index position = 0; position < positions_; ++position) {
+                .finish = {.output = {nullptr, 0, product_pitch_}}};
+    for (Index position = positions.begin; position < positions.end; ++position) {
+      job.input.data = work.inputs + position * input_stride_;
+      job.weights = work.weights + (columns.begin * positions_ + position * padded) * depth_;
+      job.finish.output.data = work.products + position * product_stride_;
       kernels_.products.gemm(job);
-      job.input.data += input_stride_;
-      job.weights += padded * depth_;
-      job.finish.output.data += product_stride_;
     }
+  }
 
-    // Tiles that lie side by side take the rest of the epilogue together.
-    const float* products = work.products;
-    Index run_start = corner_of(work.tiles.begin).x;
-    for (Index tile = work.tiles.begin; tile < work.tiles.end; ++tile, products += product_pitch_) {
+  // Tiles that lie side by side take the rest of the epilogue together.
+  void transform_outputs(const RunContext& context, Range tiles, const float* products,
+                         Index chunk) const {
+    const Range columns = columns_of(chunk);
+    Index run_start = corner_of(tiles.begin).x;
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile, products += product_pitch_) {
       Position at = corner_of(tile);
       at.channel = columns.begin;
       const Index lines = std::min(method_.size, shape_.height - at.y);
@@ -204,7 +230,7 @@ class WinogradRoutine final : public Routine {
       method_.output(
           {products, product_stride_, lines, pixels, columns.size(), results_.finish(context, at)});
       const Index run_end = at.x + pixels;
-      if (run_end < shape_.width && tile + 1 < work.tiles.end) continue;
+      if (run_end < shape_.width && tile + 1 < tiles.end) continue;
       at.x = std::exchange(run_start, 0);
       results_.complete_lines(context, at, lines, run_end - at.x, columns.size());
     }
@@ -224,7 +250,7 @@ class WinogradRoutine final : public Routine {
   Index tiles_;
 
   Index blocks_ = 1;
-  bool shares_blocks_ = false;  // Whether all threads work on one block, a chunk each.
+  bool shares_blocks_ = false;  // Whether all threads work on one block at a time.
   Partition tasks_;
   Index input_pitch_ = 0;  // Between tiles.
   Index product_pitch_ = 0;
@@ -256,14 +282,15 @@ double estimate(const Convolution& convolution, const StepContext& context, Inde
   const auto positions = static_cast<double>((size + 2) * (size + 2));
   const auto depth = static_cast<double>(convolution.group_inputs);
   const double weights = positions * depth * static_cast<double>(panels.padded_columns());
-  // Starting and storing a sum costs about as much as a few steps of depth.
-  const double multiplying = tiles * positions * (depth + (size > 1 ? 5 : 0.5)) * panels.cycles;
+  const double multiplying =
+      tiles * positions * (depth + (size > 1 ? steps_per_sum : 0)) * panels.cycles;
   const double loading = weights / memory_floats_per_cycle;
   const auto vectors = static_cast<double>(divide_up(convolution.group_inputs, panels.lanes) +
                                            divide_up(convolution.group_outputs, panels.lanes));
-  const double transforming =
-      size > 1 ? tiles * vectors * positions * (2 + 0.3 * static_cast<double>(size)) : 0;
-  return std::max(multiplying, loading) + 0.25 * std::min(multiplying, loading) + transforming;
+  const double per_vector = 1 + transform_cycles * static_cast<double>(size * panels.lanes);
+  const double transforming = size > 1 ? tiles * vectors * positions * per_vector : 0;
+  return std::max(multiplying, loading) + unhidden_share * std::min(multiplying, loading) +
+         transforming;
 }
 
 }  // namespace
@@ -273,7 +300,7 @@ RoutinePtr make_winograd(const Convolution& convolution, const StepContext& cont
   const WinogradKernels* best = nullptr;
   double least = estimate(convolution, context, 1);
   for (const WinogradKernels& method : context.kernels.products.winograd) {
-    double cycles = estimate(convolution, context, method.size);
+    const double cycles = estimate(convolution, context, method.size);
     if (cycles >= least) continue;
     best = &method;
     least = cycles;
