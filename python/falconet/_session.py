@@ -122,7 +122,7 @@ class Session:
             New arrays by name, which the caller owns. A sequence is a list, and an empty optional
             is None.
         """
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):  # The first is much the quicker to check.
             raise _arguments.wrong("inputs", "a dict of arrays by name", type(inputs))
         given = [
             (_arguments.text("an input's name", name), self._to_native(name, value))
@@ -205,7 +205,7 @@ class Session:
     ) -> _Result:
         """Calls the native session when its turn comes. The wait counts towards the timeout."""
         timeout = _arguments.seconds("timeout", timeout)
-        if not isinstance(cancel, CancelToken | None):
+        if cancel is not None and not isinstance(cancel, CancelToken):
             raise _arguments.wrong("cancel", "a falconet.CancelToken", cancel)
         if not self._lock.acquire(blocking=False):
             timeout = self._wait_for_turn(timeout)
