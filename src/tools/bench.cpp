@@ -12,7 +12,7 @@
 namespace falconet::tools {
 namespace {
 
-// Enough for each layer's median to shrug off a few disturbed runs.
+// Enough for each layer's time to shrug off a few disturbed runs.
 constexpr int most_profiled_runs = 15;
 
 Measurement measure(const FoundFile& model, const BenchRequest& request, Console& console) {

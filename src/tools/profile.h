@@ -12,7 +12,7 @@ namespace falconet::tools {
 struct ProfileRequest {
   std::filesystem::path model;
   Setup setup;
-  int loops = 30;
+  int loops = 100;
   int warmup = 3;
   std::filesystem::path html;
   std::filesystem::path trace;

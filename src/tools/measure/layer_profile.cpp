@@ -64,12 +64,13 @@ LayerProfile measure_profile(Runner& runner, int loops) {
   for (int loop = 0; loop < loops; ++loop) {
     unprofiled.push_back(runner.run());
     const double milliseconds = recorder.record(runner);
-    const double typical = profile.unprofiled_milliseconds = median(unprofiled);
+    const double typical = median(unprofiled);
     if (std::abs(milliseconds - typical) < std::abs(shown_milliseconds - typical)) {
       shown_milliseconds = milliseconds;
       profile.timeline = recorder.timeline();
     }
   }
+  profile.unprofiled_milliseconds = mean_at(middle_half(unprofiled), unprofiled);
   profile.model = runner.session().model().name();
   profile.session = runner.session().report();
   profile.times = recorder.times();

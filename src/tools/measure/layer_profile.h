@@ -14,7 +14,7 @@ struct LayerProfile {
   std::string model;
   SessionReport session;
   LayerTimes times;
-  double unprofiled_milliseconds = 0;  ///< The median of runs that nothing watched.
+  double unprofiled_milliseconds = 0;  ///< Averaged as the layers are.
   std::vector<LayerCall> timeline;     ///< Of a run that took about the median time.
   std::optional<Roofline> roofline;    ///< Only the CPU's is known.
 

@@ -32,21 +32,22 @@ double LayerRecorder::record(Runner& runner) {
   since_start_ = {};
   const double whole = runner.run(this);
 
-  double in_layers = 0;
   for (Entry& entry : entries_) {
-    entry.milliseconds_by_run.resize(between_by_run_.size());  // Zeros for the runs that it missed.
+    entry.milliseconds_by_run.resize(whole_by_run_.size());  // Zeros for the runs that it missed.
     entry.milliseconds_by_run.push_back(entry.this_run.milliseconds);
-    in_layers += entry.this_run.milliseconds;
   }
-  between_by_run_.push_back(whole - in_layers);
+  whole_by_run_.push_back(whole);
   return whole;
 }
 
 LayerTimes LayerRecorder::times() const {
-  LayerTimes times{{}, median(between_by_run_)};
+  const std::vector<std::size_t> runs = middle_half(whole_by_run_);
+  LayerTimes times;
   for (const Entry& entry : entries_) {
-    times.layers.emplace_back(entry.this_run).milliseconds = median(entry.milliseconds_by_run);
+    times.layers.emplace_back(entry.this_run).milliseconds =
+        mean_at(runs, entry.milliseconds_by_run);
   }
+  times.between_milliseconds = mean_at(runs, whole_by_run_) - times.in_layers_milliseconds();
   return times;
 }
 

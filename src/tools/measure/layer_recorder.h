@@ -21,7 +21,8 @@ struct Layer {
 
 struct LayerTimes {
   std::vector<Layer> layers;  ///< In the order in which they first ran.
-  /// The rest of a run: binding inputs and outputs, finding plans, driving control flow.
+  /// The rest of a run: binding inputs and outputs, finding plans, driving control flow,
+  /// and the recorder's own work.
   double between_milliseconds = 0;
 
   double in_layers_milliseconds() const;
@@ -42,7 +43,7 @@ class LayerRecorder : public RunObserver {
   /// Runs once, and gives the milliseconds that it took.
   double record(Runner& runner);
 
-  /// The median time of each layer over the runs so far.
+  /// Each layer's mean time over the runs so far, less the fastest and the slowest quarter of them.
   LayerTimes times() const;
 
   /// The latest run's calls; of a very long run, the first ones.
@@ -62,7 +63,7 @@ class LayerRecorder : public RunObserver {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, std::size_t> entry_by_key_;
   std::string key_;  // Kept, so that a step allocates nothing once it has been seen.
-  std::vector<double> between_by_run_;
+  std::vector<double> whole_by_run_;
   std::vector<LayerCall> timeline_;
   Stopwatch since_start_;
 };

@@ -1,8 +1,9 @@
 #include "tools/measure/roofline.h"
 
 #include <algorithm>
+#include <array>
 #include <barrier>
-#include <cstring>
+#include <span>
 #include <thread>
 
 #include "tools/runner.h"
@@ -22,7 +23,7 @@ constexpr int chains = 12;
 #endif
 constexpr int steps_per_trial = 1 << 21;
 
-constexpr std::int64_t bytes_per_trial = std::int64_t{1} << 27;
+constexpr std::size_t bytes_per_trial = 1 << 27;
 
 // Gives the number of multiply-adds. It is inlined, and so takes on its caller's instruction set.
 template <typename Vector>
@@ -41,11 +42,30 @@ template <typename Vector>
   return double{steps_per_trial} * sizeof(sums) / sizeof(float);
 }
 
-using Floats4 = float __attribute__((vector_size(16)));
+// Aligned for the widest vector.
+struct alignas(64) CacheLine {
+  std::array<float, 16> values{};
+};
 
-double multiply_and_add_baseline() {
-  return multiply_and_add<Floats4>();
+// Not memcpy, which on some processors is several times slower than this at some sizes.
+template <typename Vector>
+[[gnu::always_inline]] inline void add_one(std::span<const CacheLine> source,
+                                           CacheLine* destination) {
+  const auto* from = reinterpret_cast<const Vector*>(source.data());
+  auto* to = reinterpret_cast<Vector*>(destination);
+  const std::size_t count = source.size_bytes() / sizeof(Vector);
+#pragma GCC unroll 4
+  for (std::size_t index = 0; index < count; ++index) {
+    to[index] = from[index] + 1;
+  }
 }
+
+struct Probes {
+  double (*multiply_and_add)();
+  void (*add_one)(std::span<const CacheLine> source, CacheLine* destination);
+};
+
+using Floats4 = float __attribute__((vector_size(16)));
 
 #if defined(__x86_64__)
 using Floats8 = float __attribute__((vector_size(32)));
@@ -58,33 +78,47 @@ using Floats16 = float __attribute__((vector_size(64)));
 [[gnu::target("avx512f")]] double multiply_and_add_avx512() {
   return multiply_and_add<Floats16>();
 }
-#endif
 
-auto* arithmetic_probe([[maybe_unused]] std::string_view isa) {
-#if defined(__x86_64__)
-  if (isa == "avx2") return multiply_and_add_avx2;
-  if (isa == "avx512") return multiply_and_add_avx512;
-#endif
-  return multiply_and_add_baseline;
+[[gnu::target("avx2")]] void add_one_avx2(std::span<const CacheLine> source,
+                                          CacheLine* destination) {
+  add_one<Floats8>(source, destination);
 }
 
-class CopyProbe {
+[[gnu::target("avx512f")]] void add_one_avx512(std::span<const CacheLine> source,
+                                               CacheLine* destination) {
+  add_one<Floats16>(source, destination);
+}
+#endif
+
+Probes probes_for([[maybe_unused]] std::string_view isa) {
+#if defined(__x86_64__)
+  if (isa == "avx2") return {multiply_and_add_avx2, add_one_avx2};
+  if (isa == "avx512") return {multiply_and_add_avx512, add_one_avx512};
+#endif
+  return {multiply_and_add<Floats4>, add_one<Floats4>};
+}
+
+class StreamProbe {
  public:
-  explicit CopyProbe(std::int64_t bytes) : source_(bytes / 2, 1), destination_(bytes / 2) {}
+  StreamProbe(const Probes& probes, std::int64_t bytes)
+      : probes_(probes),
+        source_(std::max<std::size_t>(bytes / 2 / sizeof(CacheLine), 1)),
+        destination_(source_) {}
 
   /// Gives the bytes read and written.
   double operator()() {
-    std::int64_t moved = 0;
-    for (; moved < bytes_per_trial; moved += 2 * std::ssize(source_)) {
-      std::memcpy(destination_.data(), source_.data(), source_.size());
+    std::size_t moved = 0;
+    for (; moved < bytes_per_trial; moved += 2 * source_.size() * sizeof(CacheLine)) {
+      probes_.add_one(source_, destination_.data());
       std::swap(source_, destination_);
     }
     return static_cast<double>(moved);
   }
 
  private:
-  std::vector<char> source_;
-  std::vector<char> destination_;
+  Probes probes_;
+  std::vector<CacheLine> source_;
+  std::vector<CacheLine> destination_;
 };
 
 // Every thread runs its own copy of `probe`, all at once. Gives their work per second.
@@ -122,9 +156,11 @@ double Roofline::least_milliseconds(const StepInfo& step, std::int64_t calls) co
 }
 
 Roofline measure_roofline(std::string_view isa, int threads) {
-  Roofline roofline{best_rate(arithmetic_probe(isa), threads), {}};
+  const Probes probes = probes_for(isa);
+  Roofline roofline{best_rate(probes.multiply_and_add, threads), {}};
   for (std::int64_t bytes = 1 << 14; bytes <= 1 << 26; bytes *= 4) {
-    roofline.bandwidths.push_back({bytes, best_rate(CopyProbe(bytes / threads), threads)});
+    roofline.bandwidths.push_back(
+        {bytes, best_rate(StreamProbe(probes, bytes / threads), threads)});
   }
   return roofline;
 }

@@ -9,7 +9,7 @@
 
 namespace falconet::tools {
 
-/// The speed of a copy, reads and writes added, whose two buffers come to `bytes`.
+/// The speed of a pass from one buffer to another, reads and writes added. Both come to `bytes`.
 struct Bandwidth {
   std::int64_t bytes = 0;
   double bytes_per_second = 0;

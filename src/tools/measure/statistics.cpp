@@ -37,6 +37,20 @@ double mean(std::span<const double> values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
+std::vector<std::size_t> middle_half(std::span<const double> values) {
+  std::vector<std::size_t> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t position) { return values[position]; });
+  const std::ptrdiff_t quarter = std::ssize(order) / 4;
+  return {order.begin() + quarter, order.end() - quarter};
+}
+
+double mean_at(std::span<const std::size_t> positions, std::span<const double> values) {
+  std::vector<double> chosen(positions.size());
+  std::ranges::transform(positions, chosen.begin(), [&](std::size_t at) { return values[at]; });
+  return mean(chosen);
+}
+
 Ratio estimate_ratio(std::span<const double> ratios) {
   std::vector<double> logarithms(ratios.size());
   std::ranges::transform(ratios, logarithms.begin(), [](double ratio) { return std::log(ratio); });

@@ -1,6 +1,7 @@
 // Summaries of noisy timings.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,12 @@ namespace falconet::tools {
 double percentile(std::vector<double> values, double percent);
 double median(std::vector<double> values);
 double mean(std::span<const double> values);
+
+/// The positions of the middle half of the values, by size. An average over those ignores outliers
+/// as a median does, yet the averages of a whole's parts add up to the whole's.
+std::vector<std::size_t> middle_half(std::span<const double> values);
+
+double mean_at(std::span<const std::size_t> positions, std::span<const double> values);
 
 /// A ratio with its 95% confidence interval.
 struct Ratio {
