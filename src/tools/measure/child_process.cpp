@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,6 +17,8 @@
 #include <system_error>
 
 #include "core/fail.h"
+#include "files/file.h"
+#include "tools/setup.h"
 
 namespace falconet::tools {
 namespace {
@@ -127,6 +130,15 @@ ChildProcess::~ChildProcess() {
 bool ChildProcess::is_stopped() const {
   siginfo_t event{};
   return waitid(P_PID, id_, &event, WSTOPPED | WNOHANG | WNOWAIT) == 0 && event.si_pid != 0;
+}
+
+void ChildProcess::share_core_with(const ChildProcess& other) const {
+  constexpr std::size_t processor_field = 36;  // Counted from the one after the program's name.
+  const std::string status = files::read_file(message("/proc/{}/stat", id_));
+  const std::vector<std::string> fields = split(status.substr(status.rfind(')') + 2), ' ');
+  cpu_set_t core{};
+  CPU_SET(std::stoi(fields.at(processor_field)), &core);
+  for (const pid_t id : {id_, other.id_}) sched_setaffinity(id, sizeof(core), &core);
 }
 
 std::string ChildProcess::finish() {

@@ -68,6 +68,9 @@ class ChildProcess {
   /// Whether a signal has suspended it.
   bool is_stopped() const;
 
+  /// Confines both main threads to the core that this one last ran on, if the system allows.
+  void share_core_with(const ChildProcess& other) const;
+
   /// Kills it unless it has ended, and says how it ended: "was killed by signal 11 (...)".
   std::string finish();
 

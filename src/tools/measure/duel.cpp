@@ -21,8 +21,16 @@ std::pair<Measurement, Measurement> play_round(const Job& first_job, const Job& 
                                                Console& console) {
   Supervisor first(first_job, console);
   Supervisor second(second_job, console);
+  const Measurement first_start = first.report();
+  const Measurement second_start = second.report();
+  if (first_start.failure || second_start.failure) return {first_start, second_start};
+  // Cores differ: by design on a phone, and by their neighbours' load in a virtual machine.
+  if (first_start.session.threads == 1 && second_start.session.threads == 1) {
+    first.process().share_core_with(second.process());
+  }
+
   const double slower =
-      std::max(first.report().first_run_milliseconds, second.report().first_run_milliseconds);
+      std::max(first_start.first_run_milliseconds, second_start.first_run_milliseconds);
   const auto runs = static_cast<std::int64_t>(
       std::clamp<double>(std::round(turn_milliseconds / slower), 1, most_runs_per_turn));
   for (int turn = 0; turn <= turns_per_round && !first.has_failed() && !second.has_failed();

@@ -26,6 +26,7 @@ class Supervisor {
   /// Does nothing once the worker has failed.
   void request(Phase phase, std::int64_t runs);
 
+  const ChildProcess& process() const { return process_; }
   bool has_failed() const { return measurement_.failure.has_value(); }
 
   /// All that has been measured so far, or the failure.
