@@ -7,15 +7,16 @@
 #include "core/tensor_access.h"
 #include "falconet/error.h"
 #include "falconet/image.h"
+#include "support/allocations.h"
 
 namespace falconet {
 namespace {
 
-using testing::ElementsAre;
-using testing::FloatNear;
-using testing::HasSubstr;
-using testing::Pointwise;
-using testing::ThrowsMessage;
+using ::testing::ElementsAre;
+using ::testing::FloatNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using ::testing::ThrowsMessage;
 
 using Pixels = std::vector<std::uint8_t>;
 
@@ -125,6 +126,14 @@ TEST(ToTensor, MapsCornersBackToTheImage) {
   EXPECT_THAT(back(Fit::letterbox_top_left, {50, 25}), ElementsAre(200, 100));
   EXPECT_THAT(back(Fit::crop, {0, 0}), ElementsAre(50, 0));
   EXPECT_THAT(back(Fit::crop, {50, 50}), ElementsAre(150, 100));
+}
+
+TEST(ToTensor, AllocatesNothing) {
+  const Pixels pixels(64 * 48);
+  const Tensor tensor = Tensor::zeros(DType::f32, {1, 3, 300, 300});
+  const std::int64_t before = testing::allocation_count();
+  to_tensor(grey(pixels, 64), tensor, {.fit = Fit::letterbox});
+  EXPECT_EQ(testing::allocation_count(), before);
 }
 
 TEST(ToTensor, NamesWhatItRefuses) {
