@@ -111,12 +111,12 @@ ConstantData Builder::need(const Value& x) {
   return {context_.read_input(static_cast<std::size_t>(found - program_.inputs.begin())), nullptr};
 }
 
-const Value& Builder::as_scalar(const Value& x) {
+ConstantData Builder::need_single(const Value& x) {
   if (x.count() != 1) {
     fail(ErrorCode::invalid_argument, "expected a single number, not a tensor of shape {}",
          x.shape);
   }
-  return x;
+  return need(x);
 }
 
 Value Builder::reshape(const Value& x, const Shape& shape) {

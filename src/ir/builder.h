@@ -92,8 +92,8 @@ class Builder {
   std::vector<Index> need_integers(const Value& x) { return need(x).view.to_vector<Index>(); }
   std::vector<double> need_reals(const Value& x) { return need(x).view.to_vector<double>(); }
   /// These want exactly one element, at any rank.
-  Index need_integer(const Value& x) { return need(as_scalar(x)).view.load<Index>(0); }
-  double need_real(const Value& x) { return need(as_scalar(x)).view.load<double>(0); }
+  Index need_integer(const Value& x) { return need_single(x).view.load<Index>(0); }
+  double need_real(const Value& x) { return need_single(x).view.load<double>(0); }
 
   // Logical steps. Axes may count from the end.
 
@@ -140,7 +140,7 @@ class Builder {
   Value gather(const Value& data, const Value& indices, Index axis);
 
  private:
-  static const Value& as_scalar(const Value& x);
+  ConstantData need_single(const Value& x);
   Value emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape);
   std::optional<double> uniform_float(const Value& x) const;
   Value widen(const Value& x);

@@ -128,12 +128,12 @@ StoredTensor TensorReader::contents(Fields& fields) {
   return tensor;
 }
 
-NamedTensor TensorReader::read(std::string_view message) {
-  Fields fields(message);
+NamedTensor TensorReader::read(std::string_view bytes) {
+  Fields fields(bytes);
   try {
     return {fields.name, contents(fields)};
   } catch (const Error& error) {
-    const std::string text = falconet::message("tensor {}: {}", quote(fields.name), error.what());
+    const std::string text = message("tensor {}: {}", quote(fields.name), error.what());
     if (error.code() != ErrorCode::unsupported) throw Error(error.code(), text);
     unsupported.push_back(text);
     return {fields.name, {.type = {.shape = {0}}}};

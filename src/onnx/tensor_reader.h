@@ -36,9 +36,9 @@ class TensorReader {
   explicit TensorReader(const Source& source) : source_(source) {}
 
   /// Reads a TensorProto. Raw data is referred to, not copied.
-  NamedTensor read(std::string_view message);
+  NamedTensor read(std::string_view bytes);
   /// Reads a SparseTensorProto into a dense tensor.
-  NamedTensor read_sparse(std::string_view message);
+  NamedTensor read_sparse(std::string_view bytes);
 
   /// Why some tensors could not be read; each was given as an empty one. They are kept for one
   /// refusal that also lists the missing operators, which usually say more.

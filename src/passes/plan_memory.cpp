@@ -138,7 +138,7 @@ class MemoryPlanner {
       }
       program_.buffers[*result].arena_offset = program_.buffers[*buffer].arena_offset;
       holds_memory_[*result] = true;
-      overwritten_ = *buffer;
+      overwritten_ = buffer;
       return;
     }
   }

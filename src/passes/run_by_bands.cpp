@@ -132,6 +132,7 @@ std::optional<Value> emit_in_bands(Rewriter& rewriter, std::span<const Step> cha
   for (Index sample = 0; sample < shape[0]; ++sample) {
     BandEmitter emitter(rewriter, chain, sample);
     std::vector<Value> parts;
+    parts.reserve(static_cast<std::size_t>(bands));
     for (Index band = 0; band < bands; ++band) {
       parts.push_back(emitter.output_lines(chain.size() - 1, even_part(height, bands, band)));
     }

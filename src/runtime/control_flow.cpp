@@ -190,6 +190,7 @@ std::vector<Stack> Driver::scan(GraphRunner& body, std::vector<Slot>& states,
 void Driver::run_scan() {
   const std::size_t state_count = scan_state_count(0);
   std::vector<Slot> states;
+  states.reserve(state_count);
   for (std::size_t i = 0; i < state_count; ++i) states.push_back(as_data(input(i)));
   std::vector<Tensor> tensors;
   std::vector<Scanned> inputs;

@@ -70,10 +70,7 @@ void interleave(const BlockJob job) {
 
 #endif
 
-}  // namespace
-
-void copy(const BlockJob& original) {
-  const BlockJob job = original;
+void copy_rows(const BlockJob job) {
   constexpr Index long_row = 256;  // From here the library's copy repays its set-up.
   const Index columns = job.block.columns;
   for (Index row = 0; row < job.block.rows; ++row) {
@@ -90,6 +87,12 @@ void copy(const BlockJob& original) {
       }
     }
   }
+}
+
+}  // namespace
+
+void copy(const BlockJob& job) {
+  copy_rows(job);
 }
 
 void transpose(const BlockJob& job) {

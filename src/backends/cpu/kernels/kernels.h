@@ -1,6 +1,7 @@
 // The table of CPU kernels, and the jobs that they take. There is one table per instruction set.
 //
 // A kernel holds no state, allocates nothing, and touches no byte outside its job's operands.
+// The loops take their job by value: a copy cannot alias the output, so it stays in registers.
 // Strides count floats. Channels and columns are contiguous.
 #pragma once
 

@@ -98,6 +98,51 @@ void reduce_down(const BlockJob job) {
   }
 }
 
+void softmax_columns(const BlockJob job) {
+  for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
+    const auto at = [&](const auto& matrix, Index row) {
+      return matrix.data + row * matrix.stride + column;
+    };
+    Vector largest = L::splat(-infinity);
+    for (Index row = 0; row < job.block.rows; ++row) {
+      largest = hn::Max(largest, access.load(at(job.input, row)));
+    }
+    Vector total = hn::Zero(tag);
+    for (Index row = 0; row < job.block.rows; ++row) {
+      const Vector value = exp_of_negative(hn::Sub(access.load(at(job.input, row)), largest));
+      access.store(value, at(job.output, row));
+      total = hn::Add(total, value);
+    }
+    const Vector scale = hn::Div(L::splat(1), total);
+    for (Index row = 0; row < job.block.rows; ++row) {
+      access.store(hn::Mul(access.load(at(job.output, row)), scale), at(job.output, row));
+    }
+  });
+}
+
+void normalize_rows(const NormalizeJob job) {
+  const Index columns = job.rows.block.columns;
+  const Vector share = L::splat(1 / static_cast<float>(columns));
+  for (Index row = 0; row < job.rows.block.rows; ++row) {
+    const float* input = job.rows.input.data + row * job.rows.input.stride;
+    float* output = job.rows.output.data + row * job.rows.output.stride;
+    const Vector mean =
+        job.centered ? hn::Mul(fold_values<Sum>(input, columns), share) : hn::Zero(tag);
+    const Vector squares = fold<Sum>(columns, [&](Index column, auto access) FALCONET_INLINE {
+      const Vector deviation = hn::Sub(access.load(input + column), mean);
+      return hn::Mul(deviation, deviation);
+    });
+    const Vector scale =
+        hn::Div(L::splat(1), hn::Sqrt(hn::MulAdd(squares, share, L::splat(job.epsilon))));
+    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
+      const Vector unit = hn::Mul(hn::Sub(access.load(input + column), mean), scale);
+      access.store(
+          hn::MulAdd(unit, access.load(job.scale + column), access.load(job.bias + column)),
+          output + column);
+    });
+  }
+}
+
 }  // namespace
 
 void sum_across(const BlockJob& job) {
@@ -157,51 +202,12 @@ void softmax_across(const BlockJob& job) {
   }
 }
 
-void softmax_down(const BlockJob& original) {
-  const BlockJob job = original;
-  for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
-    const auto at = [&](const auto& matrix, Index row) {
-      return matrix.data + row * matrix.stride + column;
-    };
-    Vector largest = L::splat(-infinity);
-    for (Index row = 0; row < job.block.rows; ++row) {
-      largest = hn::Max(largest, access.load(at(job.input, row)));
-    }
-    Vector total = hn::Zero(tag);
-    for (Index row = 0; row < job.block.rows; ++row) {
-      const Vector value = exp_of_negative(hn::Sub(access.load(at(job.input, row)), largest));
-      access.store(value, at(job.output, row));
-      total = hn::Add(total, value);
-    }
-    const Vector scale = hn::Div(L::splat(1), total);
-    for (Index row = 0; row < job.block.rows; ++row) {
-      access.store(hn::Mul(access.load(at(job.output, row)), scale), at(job.output, row));
-    }
-  });
+void softmax_down(const BlockJob& job) {
+  softmax_columns(job);
 }
 
-void normalize(const NormalizeJob& original) {
-  const NormalizeJob job = original;
-  const Index columns = job.rows.block.columns;
-  const Vector share = L::splat(1 / static_cast<float>(columns));
-  for (Index row = 0; row < job.rows.block.rows; ++row) {
-    const float* input = job.rows.input.data + row * job.rows.input.stride;
-    float* output = job.rows.output.data + row * job.rows.output.stride;
-    const Vector mean =
-        job.centered ? hn::Mul(fold_values<Sum>(input, columns), share) : hn::Zero(tag);
-    const Vector squares = fold<Sum>(columns, [&](Index column, auto access) FALCONET_INLINE {
-      const Vector deviation = hn::Sub(access.load(input + column), mean);
-      return hn::Mul(deviation, deviation);
-    });
-    const Vector scale =
-        hn::Div(L::splat(1), hn::Sqrt(hn::MulAdd(squares, share, L::splat(job.epsilon))));
-    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
-      const Vector unit = hn::Mul(hn::Sub(access.load(input + column), mean), scale);
-      access.store(
-          hn::MulAdd(unit, access.load(job.scale + column), access.load(job.bias + column)),
-          output + column);
-    });
-  }
+void normalize(const NormalizeJob& job) {
+  normalize_rows(job);
 }
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -73,7 +73,7 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
 template <Op Operation>
 void strip(const StripJob& original) {
   constexpr int count = argument_count(Operation);
-  const StripJob job = original;  // A copy cannot alias the output, so it stays in registers.
+  const StripJob job = original;
   Index masks[3] = {};
   FALCONET_UNROLL
   for (int i = 0; i < count; ++i) masks[i] = job.arguments[i].repeats ? 0 : -1;
