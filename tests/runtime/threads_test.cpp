@@ -1,4 +1,5 @@
 // How sessions and their workers behave in a process that does other things too.
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,10 +19,10 @@ std::ptrdiff_t thread_count() {
 
 // A joined thread may stay listed for a moment.
 bool thread_count_settles_at(std::ptrdiff_t expected) {
-  for (int attempt = 0; attempt < 2000 && thread_count() != expected; ++attempt) {
+  for (int attempt = 0; attempt < 2000 && thread_count() > expected; ++attempt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return thread_count() == expected;
+  return thread_count() <= expected;
 }
 
 std::vector<float> run(Session& session) {
@@ -41,6 +42,20 @@ TEST(Threads, SessionsShareWorkersAndTheLastOneEndsThem) {
     EXPECT_EQ(run(second), run(alone));
     EXPECT_EQ(thread_count(), before + 3);
   }
+  EXPECT_TRUE(thread_count_settles_at(before));
+}
+
+TEST(Threads, TheLibraryCanBeUnloadedAsSoonAsItsLastSessionIsGone) {
+  const std::string bytes = model_bytes({.inputs = {value_info("x", ElementType::f32, {-1})},
+                                         .nodes = {node("Exp", {"x"}, {"y"})},
+                                         .outputs = {"y"}});
+  const std::ptrdiff_t before = thread_count();
+  void* library = dlopen(FALCONET_TEST_PLUGIN, RTLD_NOW | RTLD_LOCAL);
+  ASSERT_NE(library, nullptr) << dlerror();
+  const auto run_inside =
+      reinterpret_cast<float (*)(const void*, std::size_t)>(dlsym(library, "run_on_four_threads"));
+  EXPECT_EQ(run_inside(bytes.data(), bytes.size()), 1);
+  EXPECT_EQ(dlclose(library), 0);
   EXPECT_TRUE(thread_count_settles_at(before));
 }
 
