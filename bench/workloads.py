@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import catalog
+from bench import catalog, hub
 
 SHARED_FOLDER = catalog.ROOT.parent / "shared" / "models"
 
@@ -59,11 +59,23 @@ _SHARED = (
 _SHARED_SETS = {"shared": _SHARED} | {workload.name: (workload,) for workload in _SHARED}
 
 SET_NAMES = (*catalog.SETS, "shared")
-NAMES = (*catalog.SETS, *catalog.NETWORKS, *_SHARED_SETS)
+NAMES = (*catalog.SETS, *catalog.NETWORKS, *_SHARED_SETS, "minilm")
+
+
+def _minilm() -> Workload:
+    tokens = np.random.default_rng(0).integers(1000, 30000, (1, 64))
+    inputs = {
+        "input_ids": tokens,
+        "attention_mask": np.ones_like(tokens),
+        "token_type_ids": np.zeros_like(tokens),
+    }
+    return Workload("minilm", hub.fetch(hub.MINILM, "onnx/model.onnx"), {}, fixed=inputs)
 
 
 def select(name: str, folder: Path) -> list[Workload]:
     """The workloads of a set, or the one of that name. Exported networks lie in `folder`."""
+    if name == "minilm":
+        return [_minilm()]
     if name in _SHARED_SETS:
         return list(_SHARED_SETS[name])
     return [
