@@ -16,7 +16,8 @@ function(falconet_add_kernels isa)
     FALCONET_ISA=${isa} HWY_DISABLE_PCLMUL_AES ${ARG_DEFINITIONS})
   # Optimised in every build type. That also inlines every shared inline function, whose
   # out-of-line copy could carry wider instructions into the rest of the program.
-  target_compile_options(${target} PRIVATE -O2 ${ARG_OPTIONS})
+  # Kernels never throw, and GCC 12 and 13 crash on some of them when they might.
+  target_compile_options(${target} PRIVATE -O2 -fno-exceptions ${ARG_OPTIONS})
   target_sources(falconet PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
