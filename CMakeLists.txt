@@ -5,6 +5,7 @@ project(falconet VERSION 0.1.0 LANGUAGES CXX
 option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PROJECT_IS_TOP_LEVEL})
 option(FALCONET_BUILD_PYTHON "Build the Python module" OFF)
 option(FALCONET_BUILD_TESTS "Build the tests" OFF)
+option(FALCONET_UNITY_BUILD "Compile a folder at a time, which is faster from scratch" ON)
 option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 include(cmake/options.cmake)
@@ -39,4 +40,8 @@ endif()
 if(FALCONET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(FALCONET_UNITY_BUILD)
+  falconet_unite_folders()
 endif()

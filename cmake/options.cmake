@@ -6,6 +6,7 @@ endif()
 
 # Gives a target the project's language level and warnings, and the sight of its private headers.
 function(falconet_configure target)
+  set_property(GLOBAL APPEND PROPERTY FALCONET_TARGETS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
@@ -20,7 +21,26 @@ function(falconet_configure target)
     -Wall -Wextra -Wpedantic -ffunction-sections -fdata-sections
     # Outside the kernels, -O3 costs build time and size and gains nothing.
     $<$<CONFIG:Release>:-O2>
-    # GCC 12 raises these inside the standard library on correct code.
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-psabi>
+    # GCC 12 and 13 raise these inside the standard library on correct code.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-psabi>
     $<$<BOOL:${FALCONET_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# Compiles each folder of each target as one translation unit. The standard headers are most of a
+# file's cost, so this builds several times faster. Private names must be unique within a folder.
+function(falconet_unite_folders)
+  get_property(targets GLOBAL PROPERTY FALCONET_TARGETS)
+  foreach(target IN LISTS targets)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    get_target_property(base ${target} SOURCE_DIR)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${base})
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+  endforeach()
 endfunction()

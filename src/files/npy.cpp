@@ -16,7 +16,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t version_bytes = 2;
 constexpr Index data_alignment = 64;
 
-[[noreturn]] void refuse(std::string_view reason) {
+[[noreturn]] void refuse_npy(std::string_view reason) {
   fail(ErrorCode::invalid_argument, "cannot read this .npy file: {}", reason);
 }
 
@@ -34,14 +34,14 @@ DType parse_type(std::string_view code) {
     const auto dtype = static_cast<DType>(index);
     if (dtype != DType::bf16 && !code.empty() && type_code(dtype) == code.substr(1)) return dtype;
   }
-  refuse(message("its type {} is not a real number or bool", quote(code)));
+  refuse_npy(message("its type {} is not a real number or bool", quote(code)));
 }
 
 // The header is a Python dict. Gives what stands between the brackets or quotes after `key`.
 std::string_view field(std::string_view header, std::string_view key, char open, char close) {
   const std::size_t begin = header.find(open, header.find(':', header.find(key)));
   const std::size_t end = begin == std::string_view::npos ? begin : header.find(close, begin + 1);
-  if (end == std::string_view::npos) refuse(message("its header has no {}", key));
+  if (end == std::string_view::npos) refuse_npy(message("its header has no {}", key));
   return header.substr(begin + 1, end - begin - 1);
 }
 
@@ -52,7 +52,7 @@ Shape parse_shape(std::string_view text) {
     text.remove_prefix(text.find_first_not_of(separators));
     Index extent = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
-    if (error != std::errc{} || extent < 0) refuse("its shape is not a list of sizes");
+    if (error != std::errc{} || extent < 0) refuse_npy("its shape is not a list of sizes");
     shape.push_back(extent);
     text.remove_prefix(end - text.data());
   }
@@ -60,7 +60,7 @@ Shape parse_shape(std::string_view text) {
 }
 
 std::string_view take(std::string_view& content, std::size_t bytes) {
-  if (content.size() < bytes) refuse("it is cut short");
+  if (content.size() < bytes) refuse_npy("it is cut short");
   const std::string_view taken = content.substr(0, bytes);
   content.remove_prefix(bytes);
   return taken;
@@ -96,7 +96,7 @@ bool is_npy(std::string_view content) {
 
 Tensor decode_npy(std::string_view content) {
   const std::string_view header = take_header(content);
-  if (header.find('[') != std::string_view::npos) refuse("it holds records, not numbers");
+  if (header.find('[') != std::string_view::npos) refuse_npy("it holds records, not numbers");
   const std::string_view code = field(header, "descr", '\'', '\'');
   const TensorType type{parse_type(code), parse_shape(field(header, "shape", '(', ')'))};
   HostView stored = HostView::dense(take(content, type.bytes()).data(), type);

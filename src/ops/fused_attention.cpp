@@ -81,7 +81,7 @@ void attend_to_self(Builder& b, const Node& node, const Value& projected, const 
   if (node.has_output(1)) node.set_output(1, stack(b, {heads.keys, heads.values}, 0));
 }
 
-void attention(Builder& b, const Node& node) {
+void fused_attention(Builder& b, const Node& node) {
   Value projected = b.matmul(node.input(0), node.input(1));
   if (node.has_input(2)) projected = b.add(projected, node.input(2));
   attend_to_self(b, node, projected, {node.optional_input(3), node.optional_input(5)},
@@ -127,7 +127,7 @@ Value rotate_at(Builder& b, const Value& x, const Value& places, const Value& co
 }
 
 // A single position stands for a run of them.
-void rotary_embedding(Builder& b, const Node& node) {
+void fused_rotary_embedding(Builder& b, const Node& node) {
   refuse_if(node.flag("is_packed_batching"), "is_packed_batching");
   const Value& input = node.input(0);
   const Value& cosines = node.input(2);
@@ -211,13 +211,13 @@ void group_query_attention(Builder& b, const Node& node) {
 
 std::span<const Operator> fused_attention_operators() {
   static constexpr Operator table[] = {
-      microsoft("Attention", attention, "No do_rotary, and no cache updated in place."),
+      microsoft("Attention", fused_attention, "No do_rotary, and no cache updated in place."),
       microsoft("GroupQueryAttention", group_query_attention,
                 "No smoothed softmax, quantized cache or qk output."),
       microsoft("MultiHeadAttention", multi_head_attention,
                 "No packed inputs, cache updated in place or qk output."),
       microsoft("QAttention", quantized_attention, "As for Attention. Computed in float32."),
-      microsoft("RotaryEmbedding", rotary_embedding, "No packed batching."),
+      microsoft("RotaryEmbedding", fused_rotary_embedding, "No packed batching."),
   };
   return table;
 }

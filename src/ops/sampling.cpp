@@ -9,12 +9,12 @@
 namespace falconet {
 namespace {
 
-enum class Filter : std::uint8_t { nearest, linear, cubic };
-enum class Border : std::uint8_t { zeros, edge, reflection };
+enum class GridFilter : std::uint8_t { nearest, linear, cubic };
+enum class GridBorder : std::uint8_t { zeros, edge, reflection };
 
 struct Sampler {
-  Filter filter = Filter::linear;
-  Border border = Border::zeros;
+  GridFilter filter = GridFilter::linear;
+  GridBorder border = GridBorder::zeros;
   bool align_corners = false;
 };
 
@@ -37,14 +37,14 @@ Value far_cubic(Builder& b, const Value& distance) {
   return b.multiply(b.subtract(b.multiply(inner, distance), 4), cubic_a);
 }
 
-std::vector<Tap> filter_taps(Builder& b, const Value& position, Filter filter) {
-  if (filter == Filter::nearest) {
+std::vector<Tap> filter_taps(Builder& b, const Value& position, GridFilter filter) {
+  if (filter == GridFilter::nearest) {
     return {{b.map(Op::round, {position}), b.full(position.dtype, position.shape, 1)}};
   }
   const Value low = b.map(Op::floor, {position});
   const Value past = b.subtract(position, low);
   const Value ahead = b.subtract(1, past);
-  if (filter == Filter::linear) return {{low, ahead}, {b.add(low, 1), past}};
+  if (filter == GridFilter::linear) return {{low, ahead}, {b.add(low, 1), past}};
   return {{b.subtract(low, 1), far_cubic(b, b.add(past, 1))},
           {low, near_cubic(b, past)},
           {b.add(low, 1), near_cubic(b, ahead)},
@@ -63,17 +63,18 @@ Value reflect(Builder& b, const Value& position, Index extent, bool align_corner
 // The taps along one axis, all inside it.
 std::vector<Tap> axis_taps(Builder& b, Value position, Index extent, const Sampler& sampler) {
   const auto mirror = [&](const Value& x) {
-    return sampler.border == Border::reflection ? reflect(b, x, extent, sampler.align_corners) : x;
+    return sampler.border == GridBorder::reflection ? reflect(b, x, extent, sampler.align_corners)
+                                                    : x;
   };
   // A cubic's taps meet the border one by one; the other filters' points do so as a whole.
-  const bool by_tap = sampler.filter == Filter::cubic;
-  if (!by_tap && sampler.border != Border::zeros) {
+  const bool by_tap = sampler.filter == GridFilter::cubic;
+  if (!by_tap && sampler.border != GridBorder::zeros) {
     position = b.clamp(mirror(position), 0, extent - 1);
   }
   std::vector taps = filter_taps(b, position, sampler.filter);
   for (auto& [pixel, weight] : taps) {
     const Value inside = b.clamp(by_tap ? mirror(pixel) : pixel, 0, extent - 1);
-    if (sampler.border == Border::zeros) {
+    if (sampler.border == GridBorder::zeros) {
       weight = b.select(b.map(Op::equal, {pixel, inside}), weight, 0);
     }
     pixel = inside;
@@ -124,17 +125,17 @@ void grid_sample(Builder& b, const Node& node) {
   require(!size.empty() && grid.rank() == x.rank() && grid.shape[0] == x.shape[0] &&
               grid.shape.back() == size.rank(),
           "a grid of shape {} does not fit the input {}", grid.shape, x.shape);
-  const Sampler sampler{
-      choice<Filter>(node, "mode",
-                     {{"linear", Filter::linear},
-                      {"bilinear", Filter::linear},
-                      {"nearest", Filter::nearest},
-                      {"cubic", Filter::cubic},
-                      {"bicubic", Filter::cubic}}),
-      choice<Border>(
-          node, "padding_mode",
-          {{"zeros", Border::zeros}, {"border", Border::edge}, {"reflection", Border::reflection}}),
-      node.flag("align_corners")};
+  const Sampler sampler{choice<GridFilter>(node, "mode",
+                                           {{"linear", GridFilter::linear},
+                                            {"bilinear", GridFilter::linear},
+                                            {"nearest", GridFilter::nearest},
+                                            {"cubic", GridFilter::cubic},
+                                            {"bicubic", GridFilter::cubic}}),
+                        choice<GridBorder>(node, "padding_mode",
+                                           {{"zeros", GridBorder::zeros},
+                                            {"border", GridBorder::edge},
+                                            {"reflection", GridBorder::reflection}}),
+                        node.flag("align_corners")};
 
   const Value points = join_axes(b, grid, 1, grid.rank() - 1);
   std::vector<Value> coordinates;

@@ -30,9 +30,9 @@ struct Activation {
   double gate_height;  // The gate rises from zero to this.
 };
 
-class Matcher {
+class GateMatcher {
  public:
-  explicit Matcher(const Expression& expression) : expression_(expression) {}
+  explicit GateMatcher(const Expression& expression) : expression_(expression) {}
 
   Term product(std::size_t place) const {
     Term term;
@@ -110,7 +110,7 @@ class Matcher {
 };
 
 void recognize_at(Expression& expression, std::size_t place) {
-  const Matcher match(expression);
+  const GateMatcher match(expression);
   const Term term = match.product(place);
   for (std::size_t side = 0; term.factors.size() == 2 && side < 2; ++side) {
     const std::size_t x = term.factors[side];

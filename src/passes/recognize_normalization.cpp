@@ -8,9 +8,9 @@ namespace {
 using Match = std::optional<ValueId>;
 
 // Each function takes a value and gives the one that it was computed from, if it fits the pattern.
-class Matcher {
+class NormalizationMatcher {
  public:
-  explicit Matcher(const Rewriter& rewriter) : rewriter_(rewriter) {}
+  explicit NormalizationMatcher(const Rewriter& rewriter) : rewriter_(rewriter) {}
 
   std::optional<Operation> operation(Match value, Op op) const {
     const std::optional found = value ? Operation::of(rewriter_.producer(*value)) : std::nullopt;
@@ -60,7 +60,7 @@ class Matcher {
 
 // `y / sqrt(mean(y * y) + epsilon)`, or the same with a reciprocal.
 std::optional<Value> recognize_core(Rewriter& rewriter, const Operation& last) {
-  const Matcher match(rewriter);
+  const NormalizationMatcher match(rewriter);
   const Match y = last.arguments[0].value;
   const Match factor = match.unbroadcast(last.arguments[1].value);
   const Match deviation = last.op == Op::divide ? factor : match.reciprocal(factor);
