@@ -64,6 +64,11 @@ void add_pointwise(Cases& cases) {
       add_layer(cases, "gemm", {{1, 5, 1, pixels}, channels, square(1)});
     }
   }
+  // A lone pixel takes several panels at once.
+  for (const Index channels : {70, 203, 400}) {
+    add_layer(cases, "gemm", {{1, 21, 1, 1}, channels, square(1)});
+    add_layer(cases, "direct", {{1, 5, 3, 3}, channels, square(3, 1, 0)});
+  }
   add_layer(cases, "gemm", {{2, 67, 23, 19}, 75, square(1)});
   add_layer(cases, "gemm", {{1, 301, 5, 7}, 203, square(1)});
   add_layer(cases, "gemm", {{3, 9, 11, 13}, 17, square(1, 2)});

@@ -21,7 +21,8 @@ class Gemm {
     const Index depth = job.segments * job.segment_depth;
     const Index width = job.panel_vectors * L::count;
     auto upcoming = reinterpret_cast<std::uintptr_t>(job.upcoming);
-    for (Index column = 0; column < job.columns; column += width) {
+    for (Index column = job.pixels == 1 ? run_lone_pixel(job) : 0; column < job.columns;
+         column += width) {
       const Index columns = job.columns - column < width ? job.columns - column : width;
       const Index vectors = (columns + L::count - 1) / L::count;
       unroll<max_panel_vectors>([&](auto index) FALCONET_INLINE {
@@ -54,6 +55,50 @@ class Gemm {
     std::uintptr_t ahead = 0;
     std::uintptr_t ahead_step = 0;
   };
+
+  // One pixel uses each weight once, so memory sets its pace, and a core draws nearly twice as much
+  // from several streams as from one. Gives the first column that is left to do.
+  static Index run_lone_pixel(const GemmJob& job) {
+    constexpr int most_streams = 6;
+    Index column = 0;
+    unroll<max_panel_vectors>([&](auto index) FALCONET_INLINE {
+      if constexpr (tiles[index].pixels > 0) {
+        constexpr int fitting = (L::registers - 2) / (index + 1);
+        constexpr int panels = fitting < most_streams ? fitting : most_streams;
+        constexpr Index width = panels * (index + 1) * L::count;
+        for (; job.panel_vectors == index + 1 && column + width <= job.columns; column += width) {
+          run_side_by_side<panels, index + 1>(job, column);
+        }
+      }
+    });
+    return column;
+  }
+
+  template <int Panels, int Vectors>
+  __attribute__((noinline)) static void run_side_by_side(const GemmJob& job, Index column) {
+    constexpr Index width = Vectors * L::count;
+    const Index depth = job.segments * job.segment_depth;
+    const float* const bias = job.finish.bias;
+    Vector sums[1][Panels * Vectors];
+    FALCONET_UNROLL
+    for (int v = 0; v < Panels * Vectors; ++v) {
+      sums[0][v] = bias != nullptr ? L::load(bias + column + v * L::count) : L::splat(0);
+    }
+    const float* weights = job.weights + column * depth;
+    for (Index segment = 0; segment < job.segments; ++segment) {
+      const float* const inputs = job.input.data + job.segment_offsets[segment];
+      for (Index k = 0; k < job.segment_depth; ++k, weights += width) {
+        const Vector input = L::splat(inputs[k]);
+        FALCONET_UNROLL
+        for (int v = 0; v < Panels * Vectors; ++v) {
+          const float* const panel = weights + v / Vectors * width * depth;
+          sums[0][v] = L::multiply_add(input, L::load(panel + v % Vectors * L::count), sums[0][v]);
+        }
+      }
+    }
+    finish(job.finish,
+           {.weights = nullptr, .column = column, .last_lanes = L::count, .input = nullptr}, sums);
+  }
 
   template <int Vectors>
   static void run_panel(const GemmJob& job, Pass pass) {
