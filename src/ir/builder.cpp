@@ -39,7 +39,6 @@ std::vector<Value> Builder::emit(Primitive primitive, std::span<const Value> inp
   for (const TensorType& type : output_types) all_empty &= type.count() == 0;
 
   std::vector<Value> outputs;
-  outputs.reserve(output_types.size());
   if (all_empty) {
     // Nothing to compute, so no kernel ever meets an empty output.
     for (const TensorType& type : output_types) {
@@ -58,6 +57,13 @@ std::vector<Value> Builder::emit(Primitive primitive, std::span<const Value> inp
     return outputs;
   }
 
+  return add_step(std::move(primitive), inputs, output_types);
+}
+
+std::vector<Value> Builder::add_step(Primitive primitive, std::span<const Value> inputs,
+                                     std::span<const TensorType> output_types) {
+  std::vector<Value> outputs;
+  outputs.reserve(output_types.size());
   Step step{std::move(primitive), {}, {}, {}};
   if (node_ != nullptr) step.nodes.push_back(node_);
   step.inputs.reserve(inputs.size());

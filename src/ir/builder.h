@@ -136,11 +136,14 @@ class Builder {
   Value resample(const Value& x, std::vector<ResampleAxis> axes);
   Value softmax(const Value& x, Index axis);
   Value normalize(const Value& x, const Value& scale, const Value& bias, Normalize attributes);
-  /// As numpy.take: the indices' shape replaces `axis`.
+  /// As numpy.take: the indices' shape replaces `axis`. Where sizes may change, part of a large
+  /// table is looked up in each run even if the indices are constants.
   Value gather(const Value& data, const Value& indices, Index axis);
 
  private:
   ConstantData need_single(const Value& x);
+  std::vector<Value> add_step(Primitive primitive, std::span<const Value> inputs,
+                              std::span<const TensorType> output_types);
   Value emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape);
   std::optional<double> uniform_float(const Value& x) const;
   Value widen(const Value& x);

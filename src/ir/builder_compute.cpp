@@ -232,7 +232,13 @@ Value Builder::gather(const Value& data, const Value& indices, Index axis) {
     return reshape(slice(data, axis, index < 0 ? index + data.shape[axis] : index, 1), shape);
   }
   const TensorType flat{data.dtype, with(data.shape, axis, count)};
-  return reshape(emit(Gather{axis}, {data, reshape(indices, {count})}, flat), shape);
+  const std::array inputs = {data, reshape(indices, {count})};
+  // Such as position embeddings: as a constant, each length's plan would keep its own copy.
+  constexpr Index least_lookup_size = 1024;
+  const bool is_lookup = !program_.sizes_are_fixed && is_float(data.dtype) &&
+                         flat.count() >= least_lookup_size && count < data.shape[axis];
+  if (is_lookup) return reshape(add_step(Gather{axis}, inputs, {&flat, 1}).front(), shape);
+  return reshape(emit(Gather{axis}, inputs, {flat}).front(), shape);
 }
 
 }  // namespace falconet

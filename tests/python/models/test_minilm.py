@@ -25,6 +25,17 @@ def test_one_session_matches_onnxruntime_at_several_lengths(fetch, checked):
         assert encode(*random_text(batch, length))[0].shape == (batch, length, 384)
 
 
+def test_a_new_length_packs_no_weights(fetch):
+    session = falconet.Session(fetch(hub.MINILM, "onnx/model.onnx"))
+    counts = set()
+    for length in (20, 3, 50, 120):
+        session.run(
+            dict(zip((x.name for x in session.inputs), random_text(1, length), strict=True))
+        )
+        counts.add(session.report().weights_packed)
+    assert len(counts) == 1
+
+
 def test_the_file_that_onnxruntime_optimised_matches(fetch, checked, tmp_path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
