@@ -10,7 +10,7 @@
 namespace falconet::reference {
 namespace {
 
-constexpr Index strip_length = 32;
+constexpr Index strip_length = 128;
 
 // Each entry holds the bits of its instruction's wide type.
 using Strip = std::array<std::uint64_t, strip_length>;
