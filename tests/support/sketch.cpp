@@ -169,6 +169,7 @@ Outcome execute_on_reference(const Design& design) {
     return ::testing::AssertionFailure() << "the outputs are empty or differ in size";
   }
   std::vector<double> magnitudes;
+  magnitudes.reserve(expected.output.size());
   for (const double value : expected.output)
     magnitudes.push_back(std::isfinite(value) ? std::abs(value) : 0);
   const auto upper_quartile = magnitudes.begin() + std::ssize(magnitudes) * 3 / 4;
