@@ -2,12 +2,12 @@
 
 import argparse
 import json
-import statistics
 from pathlib import Path
 
 from matplotlib import pyplot
 
 from bench.engines import FALCONET, ORACLE
+from bench.table import speedup
 
 COLOURS = {
     FALCONET: "#d9480f",
@@ -30,8 +30,9 @@ def main() -> None:
     width = 0.8 / len(COLOURS)
     for number, (engine, colour) in enumerate(COLOURS.items()):
         speeds = {
-            place + (number + 0.5) * width - 0.4: statistics.median(row[ORACLE]["milliseconds"])
-            / statistics.median(row[engine]["milliseconds"])
+            place + (number + 0.5) * width - 0.4: speedup(
+                row[ORACLE]["milliseconds"], row[engine]["milliseconds"]
+            )
             for place, row in enumerate(record["models"].values())
             if engine in row and not row[engine]["failure"]
         }

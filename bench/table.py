@@ -9,6 +9,11 @@ _NAME_WIDTH = 20
 _CELL_WIDTH = 13
 
 
+def speedup(theirs: Sequence[float], ours: Sequence[float]) -> float:
+    """The median of each round's ratio: within a round, the machine's drift affects both alike."""
+    return statistics.median(slow / fast for slow, fast in zip(theirs, ours, strict=True))
+
+
 class Table:
     """Medians by model and engine, where less is better, and how many times better Falconet is."""
 
@@ -27,9 +32,7 @@ class Table:
         if FALCONET in medians:
             best_peer = min(medians.keys() - {FALCONET}, key=medians.__getitem__)
             for ratios, peer in zip(self._ratios.values(), (ORACLE, best_peer), strict=True):
-                # Within a round, the machine's drift affects both sides alike.
-                pairs = zip(rounds[peer], rounds[FALCONET], strict=True)
-                ratios[model] = statistics.median(theirs / ours for theirs, ours in pairs)
+                ratios[model] = speedup(rounds[peer], rounds[FALCONET])
                 cells.append(f"{ratios[model]:.2f}x")
         return _line(model, cells)
 
