@@ -30,7 +30,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   falconet_add_kernels(avx512 DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=16
                        OPTIONS -march=x86-64-v4)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  # GCC's first scheduling pass hoists so many loads that the sums spill.
+  # GCC's first scheduling pass hoists so many loads that the sums spill. Highway marks its
+  # functions +crypto, and they inline only into code marked alike. No such instruction is emitted.
   falconet_add_kernels(neon DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=4
-                       OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+                       OPTIONS -march=armv8-a+crypto $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
