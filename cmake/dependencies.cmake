@@ -1,5 +1,5 @@
-# The runtime's libraries. All are used as headers only, so it links nothing but the C and C++
-# runtimes. Each comes from the system when it is there, and from a pinned release otherwise.
+# The runtime's libraries. All but glslang are used as headers only, and GPU drivers are loaded at
+# run time. Each comes from the system when it is there, and from a pinned release otherwise.
 
 include(FetchContent)
 find_package(Threads REQUIRED)
@@ -22,3 +22,28 @@ falconet_header_library(fmt fmt/format.h https://github.com/fmtlib/fmt.git 9.1.0
 falconet_header_library(highway hwy/highway.h https://github.com/google/highway.git 1.0.3 .)
 falconet_header_library(protozero protozero/pbf_reader.hpp
                         https://github.com/mapbox/protozero.git v1.7.1 include)
+
+if(FALCONET_OPENCL OR FALCONET_VULKAN)
+  falconet_header_library(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.1 .)
+endif()
+if(FALCONET_OPENCL)
+  falconet_header_library(opencl CL/cl.h
+                          https://github.com/KhronosGroup/OpenCL-Headers.git v2023.02.06 .)
+endif()
+if(FALCONET_VULKAN)
+  falconet_header_library(vulkan vulkan/vulkan_core.h
+                          https://github.com/KhronosGroup/Vulkan-Headers.git v1.3.239 include)
+  # Vulkan takes only SPIR-V, so this compiler is the one library that is linked in. Debian's
+  # package file needs SPIRV-Tools to be found first.
+  find_package(SPIRV-Tools-link CONFIG QUIET)
+  find_package(SPIRV-Tools-opt CONFIG QUIET)
+  find_package(glslang CONFIG QUIET)
+  if(NOT glslang_FOUND)
+    set(ENABLE_OPT OFF)
+    set(ENABLE_HLSL OFF)
+    set(ENABLE_GLSLANG_BINARIES OFF)
+    FetchContent_Declare(glslang GIT_REPOSITORY https://github.com/KhronosGroup/glslang.git
+                         GIT_TAG 14.3.0 GIT_SHALLOW ON)
+    FetchContent_MakeAvailable(glslang)
+  endif()
+endif()

@@ -18,9 +18,10 @@ struct DeviceOptions {
   /// Caps the CPU's instruction set: "portable", "avx2", "avx512" or "neon". When empty, the
   /// environment variable FALCONET_MAX_ISA does, and without that the best one present is used.
   std::string max_isa{};
-  /// Where a device that compiles programs may keep them. The CPU compiles and writes nothing.
+  /// Where a GPU keeps its compiled kernels and tunings. When empty, that is FALCONET_CACHE_DIR, or
+  /// else "falconet" in the user's cache folder. The CPU compiles and writes nothing.
   std::filesystem::path cache_directory{};
-  /// How long a device that tunes its kernels may spend on that for each model.
+  /// How long a GPU may spend on finding the fastest kernels for a model of fixed sizes.
   std::chrono::milliseconds tuning_budget{2000};
 };
 
@@ -29,7 +30,8 @@ class FALCONET_API Device {
  public:
   Device() = default;
 
-  /// Opens "cpu", or "reference": plain loops in wide types, slow, and the oracle for the others.
+  /// Opens "cpu", "opencl", "vulkan", or "reference": plain loops in wide types, slow, and the
+  /// oracle for the others. An API's best GPU has its plain name; the others are "opencl:1" and on.
   /// A device that is not present is an error that lists those that are.
   static Device open(std::string_view name, const DeviceOptions& options = {});
 
@@ -37,6 +39,8 @@ class FALCONET_API Device {
   static std::vector<std::string> available();
 
   std::string name() const;
+  /// A GPU's name for itself; empty for other devices.
+  std::string hardware() const;
 
   /// The instruction sets that this machine can run, worst first.
   static std::vector<std::string> available_isas();

@@ -41,10 +41,29 @@ struct Fallback {
   std::string reason;
 };
 
+/// What one run asked of a GPU's driver.
+struct DriverCalls {
+  std::int64_t dispatches = 0;
+  std::int64_t argument_bindings = 0;  ///< None, once a plan has been recorded.
+  std::int64_t flushes = 0;
+  std::int64_t waits = 0;
+  std::int64_t transfers = 0;  ///< Between the host's memory and the device's.
+
+  bool operator==(const DriverCalls&) const = default;
+};
+
+/// Where a GPU's kernels came from, in all sessions since the Device was opened.
+struct KernelCacheReport {
+  std::int64_t compiled = 0;
+  std::int64_t loaded = 0;  ///< From the cache folder.
+  std::string problem;      ///< Why the folder cannot be written, or empty.
+};
+
 /// What a session really uses.
 struct SessionReport {
   std::string device;
-  std::string isa;  ///< The instruction set of the CPU kernels; empty on other devices.
+  std::string isa;       ///< The instruction set of the CPU kernels; empty on other devices.
+  std::string hardware;  ///< A GPU's name for itself; empty on other devices.
   Precision precision = Precision::fp32;
   int threads = 1;
   std::vector<Fallback> fallbacks;  ///< In the plans made so far.
@@ -52,6 +71,8 @@ struct SessionReport {
   std::size_t working_bytes = 0;    ///< The arena and the kernels' scratch.
   std::int64_t plans_made = 0;      ///< Grows only when a run meets new shapes.
   std::int64_t weights_packed = 0;  ///< How often a weight was rearranged for a kernel.
+  DriverCalls driver_calls;         ///< Of the latest run.
+  KernelCacheReport kernel_cache;
 };
 
 /// A named input. An optional input may be left out.

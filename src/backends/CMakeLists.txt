@@ -6,3 +6,4 @@ target_sources(falconet PRIVATE
 )
 add_subdirectory(reference)
 add_subdirectory(cpu)
+add_subdirectory(gpu)

@@ -9,6 +9,7 @@
 
 #include "backends/layout.h"
 #include "core/deadline.h"
+#include "core/device_memory.h"
 #include "core/team.h"
 #include "falconet/session.h"
 #include "ir/constant_pool.h"
@@ -40,6 +41,17 @@ struct ScratchSize {
   }
 };
 
+/// What a device with memory of its own keeps for one session. The session's plans take turns in
+/// it.
+class DeviceWorkspace {
+ public:
+  virtual ~DeviceWorkspace() = default;
+
+  virtual std::size_t bytes() const = 0;
+
+  DriverCalls calls;  ///< Since the start of the session's latest run.
+};
+
 struct RunContext {
   std::span<std::byte* const> buffers;  ///< The addresses of the program's buffers.
   std::byte* shared_scratch = nullptr;
@@ -48,6 +60,9 @@ struct RunContext {
   Team& team;
   const Deadline& deadline;
   RunObserver* observer = nullptr;
+  DeviceWorkspace* device_workspace = nullptr;
+  /// Empty, or for each input and output the device's memory that holds it in place of the host's.
+  std::span<const DeviceMemoryPtr> on_device{};
 
   template <typename T>
   T* scratch_of(int thread) const {
@@ -65,16 +80,35 @@ class Executable {
   virtual void run(const RunContext& context) const = 0;
   virtual ScratchSize scratch() const = 0;
   virtual std::vector<Fallback> fallbacks() const = 0;
+
+  /// If not, it needs no arena, and takes operands that are on the device.
+  virtual bool has_steps_on_host() const { return true; }
+  /// Makes or grows the workspace that its runs need, if they need one.
+  virtual void reserve(std::unique_ptr<DeviceWorkspace>& /*workspace*/) const {}
+};
+
+struct SessionNeeds {
+  Precision precision = Precision::fp32;
+  bool batch_is_fixed = true;
 };
 
 /// Immutable, so sessions on any threads share one.
-class Backend {
+class Backend : public std::enable_shared_from_this<Backend> {
  public:
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
   /// The instruction set of its kernels, where that applies.
   virtual std::string isa() const { return {}; }
+  /// Adds what only the back end knows.
+  virtual void describe(SessionReport& /*report*/) const {}
+  /// The same device, set up for one session.
+  virtual std::shared_ptr<const Backend> for_session(const SessionNeeds& /*needs*/) const {
+    return shared_from_this();
+  }
+  /// The back end that evaluates constants for this one, on the host and in full precision.
+  virtual std::shared_ptr<const Backend> host() const { return shared_from_this(); }
+
   /// Whether the passes that only make a program faster should run for it.
   virtual bool wants_optimization() const = 0;
   virtual bool uses_threads() const = 0;

@@ -12,6 +12,7 @@ target_sources(falconet PRIVATE
   tensor.cpp
   thread_pool.cpp
   version.cpp
+  platform/library.cpp
   platform/pages.cpp
   platform/process.cpp
   platform/processor.cpp

@@ -126,6 +126,21 @@ ConstantPtr ConstantPool::derive(Recipe recipe, Evaluator& evaluator) {
 
 PackedPtr ConstantPool::packed(const ConstantPtr& constant, const std::string& format,
                                Evaluator& evaluator, FunctionRef<Memory(const HostView&)> pack) {
+  return find_or_pack(constant, format, [&](PackedConstant& made) {
+    made.memory = pack(evaluate(*constant, evaluator).view);
+  });
+}
+
+PackedPtr ConstantPool::packed_on_device(const ConstantPtr& constant, const std::string& format,
+                                         Evaluator& evaluator,
+                                         FunctionRef<DeviceMemoryPtr(const HostView&)> pack) {
+  return find_or_pack(constant, format, [&](PackedConstant& made) {
+    made.on_device = pack(evaluate(*constant, evaluator).view);
+  });
+}
+
+PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, const std::string& format,
+                                     FunctionRef<void(PackedConstant&)> fill) {
   const std::size_t hash = hash_of(constant.get());
   const auto matches = [&](const PackedConstant& other) {
     return other.source == constant && other.format == format;
@@ -134,15 +149,15 @@ PackedPtr ConstantPool::packed(const ConstantPtr& constant, const std::string& f
   if (PackedPtr found = packed_.find(hash, matches)) return found;
   lock.unlock();
 
-  PackedPtr made = std::make_shared<const PackedConstant>(
-      PackedConstant{constant, format, pack(evaluate(*constant, evaluator).view)});
+  const auto made = std::make_shared<PackedConstant>(PackedConstant{constant, format});
+  fill(*made);
   std::unordered_set<const Constant*> seen;
   release_file_pages(*constant, seen);
 
   lock.lock();
   if (PackedPtr found = packed_.find(hash, matches)) return found;  // A clone was quicker.
   packed_.insert(hash, made);
-  if (made->memory.size() >= least_weight_bytes) ++packing_count_;
+  if (made->bytes() >= least_weight_bytes) ++packing_count_;
   return made;
 }
 
@@ -150,7 +165,7 @@ std::size_t ConstantPool::packed_bytes() const {
   const std::scoped_lock lock(mutex_);
   std::size_t total = 0;
   for (const auto& [hash, entry] : packed_.entries) {
-    if (const PackedPtr alive = entry.lock()) total += alive->memory.size();
+    if (const PackedPtr alive = entry.lock()) total += alive->bytes();
   }
   return total;
 }

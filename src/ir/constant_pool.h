@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/device_memory.h"
 #include "core/function_ref.h"
 #include "core/memory.h"
 #include "ir/constant.h"
@@ -16,7 +17,10 @@ namespace falconet {
 struct PackedConstant {
   ConstantPtr source;
   std::string format;
-  Memory memory;
+  Memory memory{};
+  DeviceMemoryPtr on_device{};  ///< If set, in place of `memory`.
+
+  std::size_t bytes() const { return on_device ? on_device->size() : memory.size(); }
 };
 
 using PackedPtr = std::shared_ptr<const PackedConstant>;
@@ -34,6 +38,9 @@ class ConstantPool {
   /// pages under the constant are released.
   PackedPtr packed(const ConstantPtr& constant, const std::string& format, Evaluator& evaluator,
                    FunctionRef<Memory(const HostView&)> pack);
+  PackedPtr packed_on_device(const ConstantPtr& constant, const std::string& format,
+                             Evaluator& evaluator,
+                             FunctionRef<DeviceMemoryPtr(const HostView&)> pack);
 
   std::size_t packed_bytes() const;
   /// How many weights have been packed. Small constants are not counted.
@@ -52,6 +59,9 @@ class ConstantPool {
 
   ConstantPtr intern(std::size_t hash, FunctionRef<bool(const Constant&)> matches,
                      FunctionRef<Constant()> make);
+
+  PackedPtr find_or_pack(const ConstantPtr& constant, const std::string& format,
+                         FunctionRef<void(PackedConstant&)> fill);
 
   mutable std::mutex mutex_;
   WeakTable<Constant> constants_;

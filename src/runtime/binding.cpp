@@ -135,4 +135,10 @@ bool sample_sizes_are_fixed(std::span<const ValueInfo> inputs) {
   });
 }
 
+bool batch_is_fixed(std::span<const ValueInfo> inputs) {
+  return std::all_of(inputs.begin(), inputs.end(), [](const ValueInfo& input) {
+    return input.shape && (input.shape->empty() || has_size(input.shape->front()));
+  });
+}
+
 }  // namespace falconet

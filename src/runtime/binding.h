@@ -28,4 +28,7 @@ Shape shape_to_prepare(const ValueInfo& declared, std::span<const InputShape> sh
 /// Whether every axis but the batch has a declared size.
 bool sample_sizes_are_fixed(std::span<const ValueInfo> inputs);
 
+/// Whether every input's first axis has a declared size.
+bool batch_is_fixed(std::span<const ValueInfo> inputs);
+
 }  // namespace falconet

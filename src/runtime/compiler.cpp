@@ -59,7 +59,10 @@ void Compiler::evaluate(const Primitive& primitive, std::span<const HostView> in
     operands.push_back(output.data);
   }
   for (const Value& result : b.emit(primitive, values, types)) program.outputs.push_back(result.id);
-  Workspace().run(program, *compile(program), operands, {call_.team, call_.deadline});
+  Target host = target_;
+  host.backend = target_.backend->host();
+  Workspace().run(program, *Compiler(host, call_).compile(program), operands,
+                  {call_.team, call_.deadline});
 }
 
 }  // namespace falconet

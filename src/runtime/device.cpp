@@ -1,6 +1,7 @@
 #include "falconet/device.h"
 
 #include "backends/cpu/backend.h"
+#include "backends/gpu/devices.h"
 #include "backends/reference/backend.h"
 #include "core/fail.h"
 
@@ -13,6 +14,9 @@ Device Device::open(std::string_view name, const DeviceOptions& options) {
   } else if (name == "reference") {
     device.backend_ = reference::make_backend();
   } else {
+    device.backend_ = gpu::open_device(name, options);
+  }
+  if (!device.backend_) {
     std::string present;
     for (const std::string& known : available()) present += (present.empty() ? "" : ", ") + known;
     fail(ErrorCode::device, "there is no device {}; those present are {}", quote(name), present);
@@ -21,11 +25,19 @@ Device Device::open(std::string_view name, const DeviceOptions& options) {
 }
 
 std::vector<std::string> Device::available() {
-  return {"cpu", "reference"};
+  std::vector<std::string> names = gpu::device_names();
+  names.insert(names.begin(), {"cpu", "reference"});
+  return names;
 }
 
 std::string Device::name() const {
   return backend_ ? backend_->name() : "cpu";
+}
+
+std::string Device::hardware() const {
+  SessionReport report;
+  if (backend_) backend_->describe(report);
+  return report.hardware;
 }
 
 std::vector<std::string> Device::available_isas() {

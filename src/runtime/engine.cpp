@@ -68,6 +68,7 @@ void Engine::prepare(std::span<const InputShape> shapes, const RunOptions& optio
 void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
                  const RunOptions& options) {
   within_call(options, [&](const Call& call) {
+    state_.workspace.forget_driver_calls();
     check_inputs(setup_.model->inputs, inputs);
     check_outputs(outputs_, outputs, inputs);
     for (const Input& input : inputs) bind(input);
@@ -139,6 +140,8 @@ SessionReport Engine::report() const {
   report.working_bytes = state_.workspace.bytes();
   report.plans_made = state_.plans_made;
   report.weights_packed = target.constants->packing_count();
+  report.driver_calls = state_.workspace.driver_calls();
+  target.backend->describe(report);
   return report;
 }
 

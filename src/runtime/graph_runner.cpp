@@ -76,7 +76,7 @@ void GraphRunner::run(const Call& call) {
 void GraphRunner::prepare(const Call& call) {
   if (schedule_.entries.empty()) return;
   if (const Stage* stage = find_or_plan(0, call, /*has_data=*/false)) {
-    session_.workspace.reserve(stage->program, stage->executable->scratch(), call.team.size());
+    session_.workspace.reserve(stage->program, *stage->executable, call.team.size());
   }
 }
 

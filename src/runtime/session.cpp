@@ -1,6 +1,7 @@
 #include "falconet/session.h"
 
 #include "core/platform/process.h"
+#include "runtime/binding.h"
 #include "runtime/engine.h"
 #include "runtime/model_errors.h"
 
@@ -31,7 +32,7 @@ std::string_view to_string(Precision precision) {
 
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(model), device_(options.device.backend_ ? options.device : Device::open("cpu")) {
-  Target target(device_.backend_);
+  Target target(device_.backend_->for_session({options.precision, batch_is_fixed(model.inputs())}));
   target.allow_fallback = options.fallback;
   const int threads = threads_to_use(options.threads, *device_.backend_);
   engine_ = name_model_in_errors(model.name(), [&] {

@@ -148,8 +148,10 @@ Outcome execute(const Design& design, const Target& target, int threads, Placeme
   const GuardedBlocks shared(aligned, placement);
   const GuardedBlocks per_thread(scratch.per_thread, placement, threads);
   StepRecorder recorder;
-  executable->run(
-      {buffers, shared.data(), per_thread.data(), per_thread.stride(), team, never, &recorder});
+  std::unique_ptr<DeviceWorkspace> on_device;
+  executable->reserve(on_device);
+  executable->run({buffers, shared.data(), per_thread.data(), per_thread.stride(), team, never,
+                   &recorder, on_device.get()});
 
   for (std::size_t i = 0; i < sketch.input_elements.size(); ++i) {
     EXPECT_EQ(std::memcmp(buffers[i], sketch.input_elements[i].data(), program.buffers[i].bytes), 0)

@@ -108,11 +108,11 @@ int rank_of(std::string_view isa, std::string_view given_by) {
 
 }  // namespace
 
-std::shared_ptr<const Backend> make_backend(const Kernels& kernels, std::size_t cache_bytes) {
+std::shared_ptr<const HostBackend> make_backend(const Kernels& kernels, std::size_t cache_bytes) {
   return std::make_shared<CpuBackend>(kernels, cache_bytes);
 }
 
-std::shared_ptr<const Backend> make_backend(const std::string& max_isa) {
+std::shared_ptr<const HostBackend> make_backend(const std::string& max_isa) {
   constexpr const char* variable = "FALCONET_MAX_ISA";
   const std::string cap = max_isa.empty() ? platform::environment(variable) : max_isa;
   std::vector<Kernels> tables = runnable_kernels();

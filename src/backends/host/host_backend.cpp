@@ -9,8 +9,8 @@ namespace {
 
 class RoutineList final : public Executable {
  public:
-  RoutineList(const Program& program, std::string device)
-      : program_(program), device_(std::move(device)) {}
+  RoutineList(const Program& program, std::span<const Step> steps, std::string device)
+      : program_(program), steps_(steps), device_(std::move(device)) {}
 
   void add(RoutinePtr routine) { routines_.push_back(std::move(routine)); }
 
@@ -27,7 +27,7 @@ class RoutineList final : public Executable {
         context.deadline.check();
       }
     } catch (const Error& error) {
-      blame(program_.steps[step], error);
+      blame(steps_[step], error);
     }
   }
 
@@ -41,7 +41,7 @@ class RoutineList final : public Executable {
     std::vector<Fallback> found;
     for (std::size_t step = 0; step < routines_.size(); ++step) {
       const std::string& reason = routines_[step]->fallback_reason;
-      const std::vector<const NodeInfo*>& nodes = program_.steps[step].nodes;
+      const std::vector<const NodeInfo*>& nodes = steps_[step].nodes;
       if (!reason.empty() && !nodes.empty()) found.push_back({nodes[0]->name, "reference", reason});
     }
     return found;
@@ -50,7 +50,7 @@ class RoutineList final : public Executable {
  private:
   void describe_steps() const {
     for (std::size_t step = descriptions_.size(); step < routines_.size(); ++step) {
-      StepInfo info = describe_step(program_, program_.steps[step]);
+      StepInfo info = describe_step(program_, steps_[step]);
       info.kernel = routines_[step]->kernel;
       info.device = routines_[step]->fallback_reason.empty() ? device_ : "reference";
       descriptions_.push_back(std::move(info));
@@ -65,6 +65,7 @@ class RoutineList final : public Executable {
   }
 
   const Program& program_;
+  std::span<const Step> steps_;
   std::string device_;
   std::vector<RoutinePtr> routines_;
   mutable std::vector<StepInfo> descriptions_;  // Made for the first observer.
@@ -74,8 +75,14 @@ class RoutineList final : public Executable {
 
 std::unique_ptr<Executable> HostBackend::compile(const Program& program,
                                                  const CompileContext& context) const {
-  auto list = std::make_unique<RoutineList>(program, name());
-  for (const Step& step : program.steps) {
+  return compile_steps(program, program.steps, context);
+}
+
+std::unique_ptr<Executable> HostBackend::compile_steps(const Program& program,
+                                                       std::span<const Step> steps,
+                                                       const CompileContext& context) const {
+  auto list = std::make_unique<RoutineList>(program, steps, name());
+  for (const Step& step : steps) {
     try {
       list->add(compile_step(program, step, context));
       context.deadline.check();

@@ -58,7 +58,7 @@ class ReferenceBackend final : public HostBackend {
 
 }  // namespace
 
-std::shared_ptr<const Backend> make_backend() {
+std::shared_ptr<const HostBackend> make_backend() {
   return std::make_shared<ReferenceBackend>();
 }
 

@@ -3,11 +3,12 @@
 
 #include <memory>
 
+#include "backends/host/host_backend.h"
 #include "backends/host/routine.h"
 
 namespace falconet::reference {
 
-std::shared_ptr<const Backend> make_backend();
+std::shared_ptr<const HostBackend> make_backend();
 
 /// Runs a step through `compute`, with any layouts.
 RoutinePtr make_routine(const Program& program, const Step& step, const CompileContext& context);

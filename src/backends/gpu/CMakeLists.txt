@@ -1,0 +1,57 @@
+target_sources(falconet PRIVATE devices.cpp)
+set_source_files_properties(devices.cpp TARGET_DIRECTORY falconet PROPERTIES COMPILE_DEFINITIONS
+  "FALCONET_OPENCL=$<BOOL:${FALCONET_OPENCL}>;FALCONET_VULKAN=$<BOOL:${FALCONET_VULKAN}>")
+if(NOT FALCONET_OPENCL AND NOT FALCONET_VULKAN)
+  return()
+endif()
+
+target_sources(falconet PRIVATE
+  backend.cpp
+  disk_cache.cpp
+  executable.cpp
+  kernel_library.cpp
+  kernel_source.cpp
+  route.cpp
+  storage.cpp
+  traits.cpp
+  tuner.cpp
+  workspace.cpp
+  kernels/access.cpp
+  kernels/elementwise.cpp
+  kernels/expression.cpp
+  kernels/faults.cpp
+  kernels/functions.cpp
+  kernels/indexing.cpp
+  kernels/kernels.cpp
+  kernels/lines.cpp
+  kernels/product.cpp
+  kernels/product_operands.cpp
+  kernels/recurrent.cpp
+  kernels/results.cpp
+  kernels/tiles.cpp
+  kernels/windows.cpp
+  kernels/writer.cpp
+)
+if(FALCONET_OPENCL)
+  target_sources(falconet PRIVATE
+    opencl/api.cpp
+    opencl/context.cpp
+    opencl/dialect.cpp
+    opencl/driver.cpp
+    opencl/recording.cpp
+    opencl/replay.cpp
+  )
+endif()
+if(FALCONET_VULKAN)
+  target_sources(falconet PRIVATE
+    vulkan/api.cpp
+    vulkan/buffer.cpp
+    vulkan/context.cpp
+    vulkan/dialect.cpp
+    vulkan/driver.cpp
+    vulkan/pipeline.cpp
+    vulkan/recording.cpp
+  )
+  target_link_libraries(falconet PRIVATE
+    glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
+endif()

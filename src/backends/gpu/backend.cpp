@@ -1,0 +1,74 @@
+#include "backends/gpu/backend.h"
+
+#include "backends/cpu/backend.h"
+#include "backends/gpu/executable.h"
+#include "backends/gpu/kernels/expression.h"
+#include "backends/gpu/kernels/kernels.h"
+
+namespace falconet::gpu {
+namespace {
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(Setup setup) : setup_(std::move(setup)) {}
+
+  std::string name() const override { return setup_.name; }
+  bool wants_optimization() const override { return true; }
+  bool uses_threads() const override { return true; }  // For constants and fallbacks.
+  std::shared_ptr<const Backend> host() const override { return setup_.host; }
+
+  void describe(SessionReport& report) const override {
+    report.hardware = setup_.traits.hardware;
+    report.precision = setup_.stores_halves() ? Precision::fp16 : Precision::fp32;
+    report.kernel_cache = setup_.library->report();
+  }
+
+  std::shared_ptr<const Backend> for_session(const SessionNeeds& needs) const override {
+    Setup setup = setup_;
+    setup.needs = needs;
+    return std::make_shared<GpuBackend>(std::move(setup));
+  }
+
+  bool fuses(const Map& map) const override { return can_evaluate(map.expression, setup_.traits); }
+
+  // The kernels take any strides. These are the ones that let them load vectors.
+  StepLayouts layouts(const Program& program, const Step& step) const override {
+    if (find_obstacle(program, step, setup_.traits)) return setup_.host->layouts(program, step);
+    StepLayouts layouts{std::vector(step.inputs.size(), Layout::any),
+                        std::vector(step.outputs.size(), Layout::any)};
+    if (step.as<Conv>() || step.as<Pool>()) {
+      const bool fills_a_slice = program.shape(step.inputs[0])[1] > 4;
+      layouts.inputs[0] = fills_a_slice ? Layout::channels_last : Layout::any;
+      layouts.outputs[0] = Layout::channels_last;
+    } else if (step.as<MatMul>() || step.as<Normalize>()) {
+      layouts.inputs[0] = layouts.outputs[0] = Layout::rows;
+    }
+    return layouts;
+  }
+
+  // Kernels promise their compilers that no element is reached through two bindings.
+  bool may_overwrite(const Program& /*program*/, const Step& /*step*/,
+                     std::size_t /*input*/) const override {
+    return false;
+  }
+
+  std::unique_ptr<Executable> compile(const Program& program,
+                                      const CompileContext& context) const override {
+    return make_executable(setup_, program, context);
+  }
+
+ private:
+  Setup setup_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_backend(std::string name, DriverPtr driver, Traits traits,
+                                            const DeviceOptions& options) {
+  auto library = std::make_shared<KernelLibrary>(driver, options.cache_directory);
+  return std::make_shared<GpuBackend>(Setup{std::move(name), std::move(driver), std::move(traits),
+                                            std::move(library), cpu::make_backend(options.max_isa),
+                                            options.tuning_budget});
+}
+
+}  // namespace falconet::gpu

@@ -1,0 +1,88 @@
+// The boundary between the GPU back end and an API. Every failure is an Error.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/kernel_source.h"
+#include "backends/gpu/traits.h"
+#include "core/device_memory.h"
+#include "falconet/session.h"
+
+namespace falconet::gpu {
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// What `Driver::build` takes to skip compiling.
+  virtual std::string binary() const = 0;
+  /// False if it needs too many registers for as many threads as its source asks.
+  virtual bool fits_its_group() const { return true; }
+};
+
+using KernelPtr = std::shared_ptr<const Kernel>;
+
+struct Dispatch {
+  KernelPtr kernel;
+  std::vector<DeviceMemoryPtr> buffers;  ///< One for each binding.
+  std::vector<std::int32_t> sizes;
+  Index groups = 0;
+};
+
+/// Between the host and the start of a buffer.
+struct Transfer {
+  DeviceMemoryPtr buffer;
+  std::size_t bytes = 0;
+};
+
+/// Work that is done in this order, each part seeing what those before it wrote.
+struct Commands {
+  std::vector<Transfer> uploads{};
+  std::vector<Dispatch> dispatches{};
+  std::vector<Transfer> downloads{};
+  bool timed = false;
+};
+
+/// Commands with their arguments bound. One thread uses it at a time.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// `host` has the address of each upload, then of each download. Returns or throws only when the
+  /// device is done with them.
+  virtual void run(std::span<std::byte* const> host, DriverCalls& calls) = 0;
+  /// Each dispatch's time in the last run by the device's clock, if the commands are timed.
+  virtual std::vector<std::chrono::nanoseconds> times() const = 0;
+};
+
+/// One open device. Safe to share between threads, and kept alive by all that it makes.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual const Traits& traits() const = 0;
+  virtual DeviceMemoryPtr allocate(std::size_t bytes) const = 0;
+  /// The kernel's whole text in the API's own language.
+  virtual std::string translate(const KernelSource& source) const = 0;
+  /// Compiles the kernel, or loads `binary` if that is not empty.
+  virtual KernelPtr build(const KernelSource& source, const std::string& binary) const = 0;
+  virtual std::unique_ptr<Recording> record(Commands commands) const = 0;
+};
+
+using DriverPtr = std::shared_ptr<const Driver>;
+
+/// A device that an API has found.
+struct Adapter {
+  enum class Kind : std::uint8_t { discrete, integrated, host };
+
+  Kind kind = Kind::host;
+  std::function<DriverPtr()> open;
+};
+
+}  // namespace falconet::gpu

@@ -1,0 +1,237 @@
+#include "backends/gpu/executable.h"
+
+#include <algorithm>
+
+#include "backends/gpu/kernels/faults.h"
+#include "backends/gpu/route.h"
+#include "backends/gpu/tuner.h"
+#include "backends/gpu/workspace.h"
+#include "backends/reference/backend.h"
+#include "backends/step_info.h"
+
+namespace falconet::gpu {
+namespace {
+
+// A caller may alternate between two sets of device tensors, with and without an observer.
+constexpr std::size_t most_recordings = 4;
+
+struct CompiledStep {
+  std::vector<ReadyLaunch> launches;
+  std::unique_ptr<Executable> on_host;
+};
+
+class GpuExecutable final : public Executable {
+ public:
+  GpuExecutable(const Setup& setup, const Program& program, const CompileContext& context)
+      : setup_(setup), program_(program), steps_(program.steps.size()) {
+    const std::vector<bool> on_host = find_fallbacks();
+    const bool halves = setup.stores_halves();
+    const Storage storage(
+        program, context, *setup.driver,
+        halves ? find_halved_buffers(program, on_host) : std::vector<bool>(program.buffers.size()),
+        halves);
+    compile_steps(on_host, storage, context);
+    legs_ = plan_legs(program, on_host);
+    slots_.emplace(program, legs_, storage);
+    for (Leg& leg : legs_) {
+      if (!may_fault(leg)) continue;
+      leg.uploads.push_back(faults_buffer());
+      leg.downloads.push_back(faults_buffer());
+    }
+  }
+
+  void run(const RunContext& context) const override {
+    auto& workspace = static_cast<SlotWorkspace&>(*context.device_workspace);
+    const Recordings& recordings =
+        find_or_record(workspace, context.on_device, context.observer != nullptr);
+    for (std::size_t number = 0; number < legs_.size(); ++number) {
+      const Leg& leg = legs_[number];
+      if (!leg.on_host) run_on_device(leg, *recordings.by_leg[number], context);
+      for (std::size_t step = leg.begin; leg.on_host && step < leg.end; ++step) {
+        steps_[step].on_host->run(context);
+      }
+    }
+  }
+
+  ScratchSize scratch() const override { return scratch_; }
+  std::vector<Fallback> fallbacks() const override { return fallbacks_; }
+  bool has_steps_on_host() const override { return !fallbacks_.empty(); }
+
+  void reserve(std::unique_ptr<DeviceWorkspace>& workspace) const override {
+    if (!workspace) workspace = std::make_unique<SlotWorkspace>();
+    static_cast<SlotWorkspace&>(*workspace).reserve(slots_->bytes);
+  }
+
+ private:
+  BufferId faults_buffer() const { return program_.buffers.size(); }
+
+  std::vector<bool> find_fallbacks() {
+    std::vector<bool> on_host;
+    for (const Step& step : program_.steps) {
+      const std::optional obstacle = find_obstacle(program_, step, setup_.traits);
+      on_host.push_back(obstacle.has_value());
+      if (!obstacle) continue;
+      fallbacks_.push_back({step.nodes.empty() ? "" : step.nodes[0]->name, "cpu", *obstacle});
+    }
+    return on_host;
+  }
+
+  void compile_steps(const std::vector<bool>& on_host, const Storage& storage,
+                     const CompileContext& context) {
+    const bool is_steady = program_.sizes_are_fixed && setup_.needs.batch_is_fixed;
+    std::vector<StepContext> for_device;
+    for (std::size_t number = 0; number < steps_.size(); ++number) {
+      const Step& step = program_.steps[number];
+      if (!on_host[number]) {
+        for_device.push_back({program_, step, storage, setup_.traits, is_steady});
+        continue;
+      }
+      // The epilogue was fused for the GPU, which takes more types in one than the CPU's kernels.
+      const Expression* epilogue = epilogue_of(step.primitive);
+      const bool suits_host = epilogue == nullptr || setup_.host->fuses(Map{*epilogue});
+      const std::shared_ptr host = suits_host ? setup_.host : reference::make_backend();
+      steps_[number].on_host = host->compile_steps(program_, {&step, 1}, context);
+      scratch_.cover(steps_[number].on_host->scratch());
+    }
+
+    if (is_steady && setup_.tuning_budget.count() > 0 && setup_.traits.family != Family::host) {
+      Tuner{*setup_.driver, *setup_.library, setup_.tuning_budget, context.deadline}.tune(
+          for_device);
+    }
+    for (const StepContext& step : for_device) {
+      try {
+        steps_[step.number()].launches = make_ready(step, *setup_.library);
+        context.deadline.check();
+      } catch (const Error& error) {
+        blame(step.step, error);
+      }
+    }
+  }
+
+  bool may_fault(const Leg& leg) const {
+    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+      for (const auto& [launch, kernel] : steps_[step].launches) {
+        const auto is_faults = [&](const Place& place) { return place.buffer == faults_buffer(); };
+        if (std::any_of(launch.places.begin(), launch.places.end(), is_faults)) return true;
+      }
+    }
+    return false;
+  }
+
+  static bool is_given(BufferId buffer, std::span<const DeviceMemoryPtr> operands) {
+    return buffer < operands.size() && operands[buffer] != nullptr;
+  }
+
+  const Recordings& find_or_record(SlotWorkspace& workspace,
+                                   std::span<const DeviceMemoryPtr> operands, bool timed) const {
+    RecordingCache& cache = *recordings_;
+    const auto found = std::find_if(cache.begin(), cache.end(), [&](const Recordings& known) {
+      return known.timed == timed && std::ranges::equal(known.operands, operands);
+    });
+    if (found != cache.end()) {
+      cache.splice(cache.begin(), cache, found);
+      return cache.front();
+    }
+    Recordings made{{operands.begin(), operands.end()}, timed};
+    for (const Leg& leg : legs_) {
+      made.by_leg.push_back(leg.on_host ? nullptr : record(leg, made, workspace));
+    }
+    if (cache.size() == most_recordings) cache.pop_back();
+    workspace.watch(recordings_);
+    return cache.emplace_front(std::move(made));
+  }
+
+  std::unique_ptr<Recording> record(const Leg& leg, const Recordings& wanted,
+                                    SlotWorkspace& workspace) const {
+    const auto memory_of = [&](BufferId buffer) {
+      return is_given(buffer, wanted.operands)
+                 ? wanted.operands[buffer]
+                 : workspace.slot(slots_->of_buffer[buffer], *setup_.driver);
+    };
+    const auto transfers_of = [&](const std::vector<BufferId>& buffers) {
+      std::vector<Transfer> transfers;
+      for (const BufferId buffer : buffers) {
+        if (is_given(buffer, wanted.operands)) continue;
+        transfers.push_back({memory_of(buffer), buffer == faults_buffer()
+                                                    ? sizeof(Fault)
+                                                    : program_.buffers[buffer].bytes});
+      }
+      return transfers;
+    };
+    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), wanted.timed};
+    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+      for (const auto& [launch, kernel] : steps_[step].launches) {
+        Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};
+        for (const Place& place : launch.places) {
+          dispatch.buffers.push_back(place.constant ? place.constant : memory_of(place.buffer));
+        }
+        workspace.calls.argument_bindings += std::ssize(launch.places) + launch.source.size_vectors;
+        commands.dispatches.push_back(std::move(dispatch));
+      }
+    }
+    return setup_.driver->record(std::move(commands));
+  }
+
+  // Submitted work cannot be stopped or looked into, so a failure or a deadline that passes on the
+  // way is put down to the leg's first node.
+  void run_on_device(const Leg& leg, Recording& recording, const RunContext& context) const {
+    Fault fault{};
+    addresses_.clear();
+    for (const std::vector<BufferId>* buffers : {&leg.uploads, &leg.downloads}) {
+      for (const BufferId buffer : *buffers) {
+        if (is_given(buffer, context.on_device)) continue;
+        addresses_.push_back(buffer == faults_buffer() ? reinterpret_cast<std::byte*>(fault.data())
+                                                       : context.buffers[buffer]);
+      }
+    }
+    const Step& first = program_.steps[leg.begin];
+    if (context.observer != nullptr && !first.nodes.empty()) {
+      context.observer->node_entered(*first.nodes.front());
+    }
+    try {
+      context.deadline.check();
+      recording.run(addresses_, context.device_workspace->calls);
+      context.deadline.check();
+    } catch (const Error& error) {
+      blame(first, error);
+    }
+    throw_if_set(fault, program_);
+    if (context.observer != nullptr) tell_times(leg, recording, *context.observer);
+  }
+
+  void tell_times(const Leg& leg, const Recording& recording, RunObserver& observer) const {
+    for (std::size_t step = descriptions_.size(); step < steps_.size(); ++step) {
+      StepInfo& info = descriptions_.emplace_back(describe_step(program_, program_.steps[step]));
+      info.device = setup_.name;
+      if (!steps_[step].launches.empty()) info.kernel = steps_[step].launches[0].launch.label;
+    }
+    const std::vector times = recording.times();
+    auto next = times.begin();
+    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+      std::chrono::nanoseconds elapsed{};
+      for (std::size_t i = 0; i < steps_[step].launches.size(); ++i) elapsed += *next++;
+      observer.step_started(descriptions_[step]);
+      observer.step_finished(descriptions_[step], elapsed);
+    }
+  }
+
+  Setup setup_;
+  const Program& program_;
+  std::vector<CompiledStep> steps_;
+  std::vector<Fallback> fallbacks_;
+  ScratchSize scratch_;
+  std::vector<Leg> legs_;
+  std::optional<Slots> slots_;
+  std::shared_ptr<RecordingCache> recordings_ = std::make_shared<RecordingCache>();
+  mutable std::vector<std::byte*> addresses_;
+  mutable std::vector<StepInfo> descriptions_;  // Made for the first observer.
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(const Setup& setup, const Program& program,
+                                            const CompileContext& context) {
+  return std::make_unique<GpuExecutable>(setup, program, context);
+}
+
+}  // namespace falconet::gpu

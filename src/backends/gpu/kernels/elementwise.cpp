@@ -1,0 +1,58 @@
+// Maps and copies: a thread for each element, or for each slice of four.
+#include <algorithm>
+
+#include "backends/gpu/kernels/primitives.h"
+#include "backends/gpu/kernels/results.h"
+
+namespace falconet::gpu {
+namespace {
+
+// Whether the output's innermost axis has a length that no input size can change: it holds an
+// image's channels, or a constant lies along it.
+bool inner_axis_is_fixed(const Operand& output, std::span<const Operand> inputs) {
+  if (output.shape.empty()) return false;
+  const Index axis = memory_order(output.shape, output.strides).back();
+  return (output.shape.rank() == 4 && axis == 1) ||
+         std::any_of(inputs.begin(), inputs.end(), [&](const Operand& input) {
+           return input.place.constant && input.strides[axis] != 0;
+         });
+}
+
+Launch write_elementwise(const Expression& expression, std::vector<Operand> inputs, Operand output,
+                         const StepContext& context) {
+  const bool may_vectorize =
+      context.is_steady ||
+      (inner_axis_is_fixed(output, inputs) &&
+       output.shape[memory_order(output.shape, output.strides).back()] % 4 == 0);
+  std::vector<Strides> strides = {output.strides};
+  for (const Operand& input : inputs) strides.push_back(input.strides);
+  Shape shape = merge_axes(output.shape, strides);
+  for (std::size_t number = 0; number < strides.size(); ++number) {
+    Operand& operand = number == 0 ? output : inputs[number - 1];
+    operand.shape = shape;
+    operand.strides = strides[number];
+  }
+
+  const bool by_slices = may_vectorize && is_vectorized(output, Lanes::four);
+  if (by_slices) shape[shape.rank() - 1] /= 4;
+  Writer writer(context.traits, usual_group_threads(context.traits));
+  const Results results(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
+  results.write(writer.spread_over(shape));
+  return writer.finish(by_slices ? "slices" : "elements");
+}
+
+}  // namespace
+
+Launch write_kernel(const Map& map, const StepContext& context) {
+  std::vector<Operand> inputs;
+  for (std::size_t input = 0; input < context.step.inputs.size(); ++input) {
+    inputs.push_back(context.input(input));
+  }
+  return write_elementwise(map.expression, std::move(inputs), context.output(), context);
+}
+
+Launch write_copy(const Operand& source, const Operand& destination, const StepContext& context) {
+  return write_elementwise({}, {as_bits(source)}, as_bits(destination), context);
+}
+
+}  // namespace falconet::gpu

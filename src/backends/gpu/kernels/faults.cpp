@@ -1,0 +1,32 @@
+#include "backends/gpu/kernels/faults.h"
+
+#include "backends/gpu/kernels/access.h"
+#include "backends/step_info.h"
+
+namespace falconet::gpu {
+
+// Later steps compute with what a failed one left unwritten, so they leave its record alone.
+void report_fault_if(Writer& writer, std::string_view condition, std::string_view value,
+                     std::string_view extent, const StepContext& context) {
+  const Access fault(writer, context.storage.faults(), Lanes::one, Access::Role::write);
+  const std::string step = writer.size(static_cast<Index>(context.number()) + 1);
+  writer.block(message("if ({})", condition), [&] {
+    writer.line("if ({} != 0) return;", fault.read({"0"}));
+    fault.write({"0"}, step);
+    fault.write({"1"}, message("CAST(int, {})", value));
+    fault.write({"2"}, extent);
+    writer.line("return;");
+  });
+}
+
+void throw_if_set(const Fault& fault, const Program& program) {
+  const auto [number, value, extent] = fault;
+  if (number == 0) return;
+  const Step& step = program.steps.at(static_cast<std::size_t>(number - 1));
+  blame(step, Error(ErrorCode::invalid_argument,
+                    step.as<Recurrent>() != nullptr
+                        ? message("the length {} is outside a sequence of {}", value, extent)
+                        : message("the index {} is outside an axis of size {}", value, extent)));
+}
+
+}  // namespace falconet::gpu

@@ -1,0 +1,104 @@
+#include "backends/gpu/kernels/functions.h"
+
+#include <array>
+#include <string_view>
+
+namespace falconet::gpu {
+namespace {
+
+// Each calls only those after it.
+constexpr std::array definitions = {
+    R"(int quotient(int n, int multiplier, int shift) {
+  return CAST(int, (mul_hi(CAST(uint, n), CAST(uint, multiplier)) + CAST(uint, n)) >> shift);
+})",
+    R"(float smaller(float a, float b) { return a < b || IS_NAN(a) ? a : b; })",
+    R"(float larger(float a, float b) { return a > b || IS_NAN(a) ? a : b; })",
+    R"(float bounded(float x, float lowest, float highest) {
+  const float raised = x < lowest ? lowest : x;
+  return raised > highest ? highest : raised;
+})",
+    R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x * 0.0f); })",
+    R"(float modulo(float a, float b) {
+  const float rest = fmod(a, b);
+  return rest != 0.0f && (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
+})",
+    R"(float power(float a, float b) {
+  if (b == 0.0f || b == 2.0f) return b == 0.0f ? 1.0f : a * a;
+  const float magnitude = pow(fabs(a), b);
+  if (!(a < 0.0f)) return magnitude;
+  if (b != floor(b)) return FLOAT_OF(0x7FC00000u);
+  return floor(b * 0.5f) * 2.0f == b ? magnitude : -magnitude;
+})",
+    R"(float softplus(float x) {
+  const float small = exp(-fabs(x));
+  return max(x, 0.0f) + (small < 1e-3f ? small - 0.5f * small * small : log(1.0f + small)) +
+         (IS_NAN(x) ? x : 0.0f);
+})",
+    R"(float gelu_tanh(float x) { return x * sigmoid(x * (1.5957691f + 0.071354816f * x * x)); })",
+    R"(float gelu(float x) {
+  const float tail = 0.5f * erfc_of_magnitude(x * 0.70710678f);
+  return x * (x < 0.0f ? tail : 1.0f - tail);
+})",
+    R"(float error_function(float x) {
+  const float square = x * x;
+  if (square < 0.04f) return x * (1.1283792f + square * (-0.37612639f + square * (0.11283792f -
+                                  square * 0.026866171f)));
+  const float magnitude = 1.0f - erfc_of_magnitude(x);
+  return x < 0.0f ? -magnitude : magnitude;
+})",
+    // Abramowitz and Stegun, 7.1.26: within 1.5e-7.
+    R"(float erfc_of_magnitude(float x) {
+  const float t = native_recip(1.0f + 0.3275911f * fabs(x));
+  return t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f +
+         t * 1.061405429f)))) * native_exp(-x * x);
+})",
+    // The drivers' own tanh may overflow to NaN.
+    R"(float hyperbolic_tangent(float x) {
+  const float square = x * x;
+  if (square < 0.04f) return x + x * square * (-0.33333333f + square * (0.13333333f -
+                                               square * 0.053968254f));
+  return 2.0f * sigmoid(2.0f * x) - 1.0f;
+})",
+    R"(float sigmoid(float x) { return native_recip(1.0f + native_exp(-x)); })",
+    // Conversions go by bits, because a device may round its own toward zero and flush subnormals.
+    R"(int to_half(float x) {
+  const uint bits = BITS_OF(x) & 0x7FFFFFFFu;
+  uint magnitude = (bits - 0x38000000u + 0xFFFu + ((bits >> 13) & 1u)) >> 13;
+  if (bits < 0x38800000u) magnitude = CAST(uint, rint(FLOAT_OF(bits) * 16777216.0f));
+  if (bits >= 0x47800000u) magnitude = bits > 0x7F800000u ? 0x7E00u : 0x7C00u;
+  return CAST(int, ((BITS_OF(x) >> 16) & 0x8000u) | magnitude);
+})",
+    R"(float from_half(int stored) {
+  const uint bits = CAST(uint, stored & 0x7FFF);
+  uint magnitude = (bits << 13) + (bits >= 0x7C00u ? 0x70000000u : 0x38000000u);
+  if (bits < 0x400u) magnitude = BITS_OF(CAST(float, bits) * 5.9604644775390625e-8f);
+  return FLOAT_OF((CAST(uint, stored & 0x8000) << 16) | magnitude);
+})",
+    R"(int to_bfloat(float x) {
+  const uint bits = BITS_OF(x);
+  if ((bits & 0x7FFFFFFFu) > 0x7F800000u) return CAST(int, (bits >> 16) | 0x40u);
+  return CAST(int, (bits + 0x7FFFu + ((bits >> 16) & 1u)) >> 16);
+})",
+    R"(float from_bfloat(int stored) { return FLOAT_OF(CAST(uint, stored) << 16); })",
+};
+
+// With its opening parenthesis.
+std::string_view name_in(std::string_view definition) {
+  const std::size_t start = definition.find(' ') + 1;
+  return definition.substr(start, definition.find('(') + 1 - start);
+}
+
+}  // namespace
+
+std::string functions_used_by(const std::string& text) {
+  std::string used;
+  for (const std::string_view definition : definitions) {
+    const std::string_view name = name_in(definition);
+    if (text.find(name) != std::string::npos || used.find(name) != std::string::npos) {
+      used.insert(0, std::string(definition) + "\n");
+    }
+  }
+  return used;
+}
+
+}  // namespace falconet::gpu

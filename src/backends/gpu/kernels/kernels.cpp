@@ -1,0 +1,100 @@
+#include "backends/gpu/kernels/kernels.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/gpu/kernels/expression.h"
+#include "backends/gpu/kernels/primitives.h"
+#include "core/fail.h"
+
+namespace falconet::gpu {
+namespace {
+
+template <typename Kind>
+concept HasKernel = requires(Kind kind, StepContext context) { write_kernel(kind, context); };
+
+bool has_kernel(const Primitive& primitive) {
+  return std::visit(
+      []<typename Kind>(const Kind&) { return HasKernel<Kind> || std::is_same_v<Kind, Raster>; },
+      primitive);
+}
+
+bool takes_type(const Step& step, DType dtype) {
+  if (step.as<Map>() || step.as<Raster>() || step.as<Gather>() || step.as<GatherElements>()) {
+    return true;
+  }
+  if (step.as<Reduce>() || step.as<Cumulative>()) return dtype == DType::f32 || !is_float(dtype);
+  return dtype == DType::f32;
+}
+
+std::optional<std::string> find_operand_obstacle(const TensorType& type, const Traits& traits) {
+  // Kernels count in 32 bits, and round their counts up to whole groups.
+  constexpr Index most_elements = std::numeric_limits<std::int32_t>::max() / 2;
+  if (!traits.handles(type.dtype)) return message("the device has no {}", type.dtype);
+  if (type.count() > most_elements || static_cast<Index>(type.bytes()) > traits.buffer_bytes) {
+    return message("a tensor of shape {} is larger than the device's largest buffer", type.shape);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> find_obstacle(const Program& program, const Step& step,
+                                         const Traits& traits) {
+  const std::string_view name = name_of(step.primitive);
+  if (!has_kernel(step.primitive)) return message("there is no GPU kernel for {}", name);
+  if (const DType dtype = program.dtype(step.inputs[0]); !takes_type(step, dtype)) {
+    return message("there is no GPU kernel for {} of {}", name, dtype);
+  }
+  for (const std::vector<ValueId>* operands : {&step.inputs, &step.outputs}) {
+    for (const ValueId value : *operands) {
+      if (auto obstacle = find_operand_obstacle(program.type(value), traits)) return obstacle;
+    }
+  }
+  if (program.type(step.inputs[0]).count() == 0 && program.type(step.outputs[0]).count() > 0) {
+    return "its input is empty";
+  }
+  const Expression* expression =
+      step.as<Map>() != nullptr ? &step.as<Map>()->expression : epilogue_of(step.primitive);
+  if (expression != nullptr && !can_evaluate(*expression, traits)) {
+    return "the device lacks one of its operations or types";
+  }
+  const Index bindings = std::ssize(step.inputs) + std::ssize(step.outputs) + 1;
+  if (step.as<Raster>() == nullptr && bindings > traits.bindings) {
+    return message("it has more operands than the device's {} bindings", traits.bindings);
+  }
+  if (step.as<Recurrent>() != nullptr &&
+      recurrent_local_bytes(program.shape(step.inputs[1])) > traits.local_bytes) {
+    return "its state does not fit the device's local memory";
+  }
+  return std::nullopt;
+}
+
+std::size_t count_variants(const StepContext& context) {
+  const Step& step = context.step;
+  if (epilogue_of(step.primitive) == nullptr || context.program.type(step.outputs[0]).count() == 0)
+    return 1;
+  const auto* conv = step.as<Conv>();
+  return conv != nullptr && is_depthwise(*conv, context) ? count_depthwise_variants()
+                                                         : count_product_variants(context);
+}
+
+std::vector<Launch> write_kernels(const StepContext& context) {
+  const Step& step = context.step;
+  std::vector<Launch> launches;
+  const auto is_empty = [&](ValueId value) { return context.program.type(value).count() == 0; };
+  if (std::all_of(step.outputs.begin(), step.outputs.end(), is_empty)) return launches;
+  const auto write = [&]<typename Kind>(const Kind& primitive) {
+    if constexpr (HasKernel<Kind>) {
+      launches.push_back(write_kernel(primitive, context));
+    } else {
+      for (std::size_t region = 0; region < step.inputs.size(); ++region) {
+        launches.push_back(write_copy(context.input(region), context.output(region), context));
+      }
+    }
+  };
+  std::visit(write, step.primitive);
+  return launches;
+}
+
+}  // namespace falconet::gpu

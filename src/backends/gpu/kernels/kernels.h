@@ -1,0 +1,47 @@
+// The kernel generator: writes the kernels that do a step.
+//
+// Extents, strides and the shape of a group are arguments, so that layers and sizes share kernels:
+// a driver takes 10 to 100 ms to load each. Only what unrolls or vectorizes is compiled in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/gpu/kernel_source.h"
+#include "backends/gpu/storage.h"
+
+namespace falconet::gpu {
+
+struct Launch {
+  std::string label;  ///< For profiles.
+  KernelSource source;
+  std::vector<Place> places;  ///< One for each binding.
+  std::vector<std::int32_t> sizes;
+  Index groups = 0;
+};
+
+struct StepContext {
+  const Program& program;
+  const Step& step;
+  const Storage& storage;
+  Traits traits;
+  /// Whether the model fixes every size. If not, none but a weight's may steer a kernel's text.
+  bool is_steady = false;
+  /// Which of the `count_variants` ways to take. The first is expected to be the fastest.
+  std::size_t variant = 0;
+
+  std::size_t number() const { return static_cast<std::size_t>(&step - program.steps.data()); }
+  Operand input(std::size_t number) const { return storage.operand(step.inputs[number]); }
+  Operand output(std::size_t number = 0) const { return storage.operand(step.outputs[number]); }
+};
+
+/// Why the device cannot do this step, if it cannot. Needs no layout.
+std::optional<std::string> find_obstacle(const Program& program, const Step& step,
+                                         const Traits& traits);
+
+std::size_t count_variants(const StepContext& context);
+
+std::vector<Launch> write_kernels(const StepContext& context);
+
+}  // namespace falconet::gpu

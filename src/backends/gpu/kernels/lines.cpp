@@ -1,0 +1,254 @@
+// The primitives that combine the elements along some axes. Those elements are a line, and a crew
+// of threads takes each line.
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "backends/gpu/kernels/access.h"
+#include "backends/gpu/kernels/expression.h"
+#include "backends/gpu/kernels/primitives.h"
+
+namespace falconet::gpu {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// The input and the output, as [lines..., elements...] with as few axes as their strides allow.
+struct Lines {
+  Lines(const Operand& source, const Operand& result, const Axes& along)
+      : input(source), output(result) {
+    Axes across = all_axes(source.shape.rank());
+    for (int i = along.rank() - 1; i >= 0; --i) across.erase(along[i]);
+    input.shape = input.strides = output.strides = {};
+    lines = add_axes(source, result, across);
+    elements = add_axes(source, result, along);
+    output.shape = input.shape;
+  }
+
+  Shape add_axes(const Operand& source, const Operand& result, const Axes& axes) {
+    std::array strides = {permuted(source.strides, axes), permuted(result.strides, axes)};
+    const Shape merged = merge_axes(permuted(source.shape, axes), strides);
+    for (int axis = 0; axis < merged.rank(); ++axis) {
+      input.shape.push_back(merged[axis]);
+      input.strides.push_back(strides[0][axis]);
+      output.strides.push_back(strides[1][axis]);
+    }
+    return merged;
+  }
+
+  Operand input;
+  Operand output;
+  Shape lines;
+  Shape elements;
+};
+
+class LineWriter {
+ public:
+  /// Declares `member`, this thread's number in its crew, and `has_line`.
+  LineWriter(const StepContext& context, const Lines& lines, bool in_crews = true)
+      : writer(context.traits, group_threads(context.traits)),
+        input(writer, lines.input),
+        output(writer, lines.output, Lanes::one, Access::Role::write),
+        length(writer.size(element_count(lines.elements))),
+        element_extents_(writer.extents(lines.elements)) {
+    const Index count = element_count(lines.lines);
+    const Index crew = in_crews ? crew_size(lines, context.traits) : 1;
+    const Index per_group = writer.threads() / crew;
+    // Neighbouring threads read neighbouring elements, of one line or of several.
+    const Index inner = lines.input.strides.back() == 1 ? 1 : per_group;
+    writer.set_groups(divide_up(count, per_group));
+    const Coordinates place =
+        writer.unravel("thread", writer.extents({per_group / inner, crew, inner}));
+    writer.line("const int member = {}, crew = {}, apart = {};", place[1], writer.size(crew),
+                writer.size(inner));
+    writer.line("const int number = group * {} + {} + {};", writer.size(per_group), place[0],
+                place[2]);
+    writer.line("const bool has_line = number < {};", writer.size(count));
+    line = writer.unravel("has_line ? number : 0", writer.extents(lines.lines));
+  }
+
+  /// Declares `position`, and gives the body the coordinates of each of this thread's elements.
+  void for_each_element(FunctionRef<void(const Coordinates&)> body) {
+    writer.loop("position", "member", length, "crew", [&] {
+      Coordinates coordinates = line;
+      for (std::string& inner : writer.unravel("position", element_extents_)) {
+        coordinates.push_back(std::move(inner));
+      }
+      body(coordinates);
+    });
+  }
+
+  struct Total {
+    std::string name;
+    std::string type;
+  };
+
+  /// Gives each member the crew's totals. `merge` joins another's, called `other_NAME`, to its own.
+  void combine(const std::vector<Total>& totals, FunctionRef<void()> merge) {
+    const auto each = [&](std::string_view pattern) {
+      for (const auto& [name, type] : totals) writer.line(fmt::runtime(pattern), name, type);
+    };
+    for (const auto& [name, type] : totals)
+      writer.add_local({type, "all_" + name, writer.threads()});
+    each("all_{0}[thread] = {0};");
+    writer.line("BARRIER;");
+    writer.block("ROLLED for (int reach = crew / 2; reach > 0; reach /= 2)", [&] {
+      writer.block("if (member < reach)", [&] {
+        each("const {1} other_{0} = all_{0}[thread + reach * apart];");
+        merge();
+        each("all_{0}[thread] = {0};");
+      });
+      writer.line("BARRIER;");
+    });
+    each("{0} = all_{0}[thread - member * apart];");
+  }
+
+  /// Declares `name`, and folds `term` of each element of the line into it.
+  void fold(const std::string& name, Op op, DType dtype, const std::string& identity,
+            FunctionRef<std::string(const std::string& element)> term) {
+    const std::string type(register_type(dtype));
+    const auto join = [&](const std::string& value) {
+      writer.line("{} = {};", name, write_operation(op, dtype, std::array{name, value}));
+    };
+    writer.line("{} {} = {};", type, name, identity);
+    for_each_element([&](const Coordinates& at) {
+      join(writer.let(type, term(writer.let(type, input.read(at)))));
+    });
+    combine({{name, type}}, [&] { join("other_" + name); });
+  }
+
+  Writer writer;
+  Access input;
+  Access output;
+  std::string length;
+  Coordinates line;
+
+ private:
+  static Index group_threads(const Traits& traits) {
+    return traits.family == Family::desktop ? std::min<Index>(traits.group_threads, 256)
+                                            : usual_group_threads(traits);
+  }
+
+  // Enough members to keep the device busy, while each has a few elements.
+  Index crew_size(const Lines& lines, const Traits& traits) const {
+    const Index wanted = divide_up(traits.units * 1024, element_count(lines.lines));
+    const Index joined_loads = lines.input.strides.back() == 1 ? 8 : 1;
+    const Index useful = std::max<Index>(element_count(lines.elements) / 2, 1);
+    return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(
+        std::min({std::max(wanted, joined_loads), useful, writer.threads()}))));
+  }
+
+  Writer::Extents element_extents_;
+};
+
+constexpr auto itself = [](const std::string& element) { return element; };
+
+void write_position_of_extreme(LineWriter& kernel, bool largest) {
+  Writer& writer = kernel.writer;
+  const std::string& type = kernel.input.type();
+  const auto merge = [&] {
+    const bool floats = type == "float";
+    writer.line("const bool is_nan = {}, other_is_nan = {};", floats ? "IS_NAN(best)" : "false",
+                floats ? "IS_NAN(other_best)" : "false");
+    writer.line("const bool ties = other_best == best || (is_nan && other_is_nan);");
+    writer.block(message("if (ties ? other_place < place : other_is_nan || other_best {} best)",
+                         largest ? ">" : "<"),
+                 [&] { writer.line("best = other_best; place = other_place;"); });
+  };
+  writer.line("{} best = {}; int place = 0;", type, kernel.input.read(kernel.line));
+  kernel.for_each_element([&](const Coordinates& at) {
+    writer.line("const {} other_best = {};", type, kernel.input.read(at));
+    writer.line("const int other_place = position;");
+    merge();
+  });
+  kernel.combine({{"best", type}, {"place", "int"}}, merge);
+}
+
+}  // namespace
+
+Launch write_kernel(const Reduce& reduce, const StepContext& context) {
+  Operand result = context.output();
+  for (const Index axis : reduce.axes) result.strides[axis] = 0;
+  const DType dtype = context.input(0).dtype;
+  const std::string_view type = register_type(dtype);
+  LineWriter kernel(context, Lines(context.input(0), result, reduce.axes));
+  const auto fold = [&](Op op, const std::string& identity) {
+    kernel.fold("total", op, dtype, identity, itself);
+    return std::string("total");
+  };
+  const auto number = [&](std::string_view value) { return message("CAST({}, {})", type, value); };
+  const auto value = [&]() -> std::string {
+    switch (reduce.op) {
+      case ReduceOp::sum: return fold(Op::add, number("0"));
+      case ReduceOp::mean:
+        // Narrow integers must not wrap on the way.
+        kernel.fold("total", Op::add, size_of(dtype) < 4 ? DType::i32 : dtype, number("0"), itself);
+        return "total / " + number(kernel.length);
+      case ReduceOp::product: return fold(Op::multiply, number("1"));
+      case ReduceOp::minimum: return fold(Op::minimum, kernel.input.read(kernel.line));
+      case ReduceOp::maximum: return fold(Op::maximum, kernel.input.read(kernel.line));
+      case ReduceOp::arg_minimum:
+      case ReduceOp::arg_maximum: break;
+    }
+    write_position_of_extreme(kernel, reduce.op == ReduceOp::arg_maximum);
+    return "CAST(long, place)";
+  }();
+  kernel.writer.block("if (has_line && member == 0)",
+                      [&] { kernel.output.write(kernel.line, value); });
+  return kernel.writer.finish("lines");
+}
+
+Launch write_kernel(const Softmax& softmax, const StepContext& context) {
+  LineWriter kernel(context, Lines(context.input(0), context.output(), {softmax.axis}));
+  const auto weight = [](const std::string& element) { return "exp(" + element + " - peak)"; };
+  kernel.fold("peak", Op::maximum, DType::f32, float_literal(-infinity), itself);
+  kernel.fold("total", Op::add, DType::f32, "0.0f", weight);
+  kernel.writer.line("if (!has_line) return;");
+  kernel.writer.line("const float share = 1.0f / total;");
+  kernel.for_each_element([&](const Coordinates& at) {
+    kernel.output.write(at, weight(kernel.input.read(at)) + " * share");
+  });
+  return kernel.writer.finish("lines");
+}
+
+Launch write_kernel(const Normalize& normalize, const StepContext& context) {
+  const Operand source = context.input(0);
+  LineWriter kernel(context, Lines(source, context.output(), {source.shape.rank() - 1}));
+  Writer& writer = kernel.writer;
+  const Access scale(writer, context.input(1));
+  const Access bias(writer, context.input(2));
+  writer.line("const float share = 1.0f / CAST(float, {});", kernel.length);
+  if (normalize.centered) kernel.fold("total", Op::add, DType::f32, "0.0f", itself);
+  writer.line("const float mean = {};", normalize.centered ? "total * share" : "0.0f");
+  kernel.fold("squares", Op::add, DType::f32, "0.0f", [](const std::string& element) {
+    return message("({0} - mean) * ({0} - mean)", element);
+  });
+  writer.line("if (!has_line) return;");
+  writer.line("const float factor = 1.0f / sqrt(squares * share + {});",
+              float_literal(normalize.epsilon));
+  kernel.for_each_element([&](const Coordinates& at) {
+    kernel.output.write(at, message("({} - mean) * factor * {} + {}", kernel.input.read(at),
+                                    scale.read({"position"}), bias.read({"position"})));
+  });
+  return writer.finish("lines");
+}
+
+Launch write_kernel(const Cumulative& cumulative, const StepContext& context) {
+  constexpr std::array operations = {Op::operand, Op::add, Op::multiply, Op::minimum, Op::maximum};
+  const Op op = operations.at(static_cast<std::size_t>(cumulative.combine));
+  const DType dtype = context.input(0).dtype;
+  LineWriter kernel(context, Lines(context.input(0), context.output(), {cumulative.axis}),
+                    /*in_crews=*/false);
+  Writer& writer = kernel.writer;
+  writer.line("if (!has_line) return;");
+  writer.line("{0} total = CAST({0}, 0);", kernel.input.type());
+  kernel.for_each_element([&](const Coordinates& at) {
+    const std::array<std::string, 2> terms = {
+        "total", writer.let(kernel.input.type(), kernel.input.read(at))};
+    writer.line("total = position == 0 ? {} : ({});", terms[1], write_operation(op, dtype, terms));
+    kernel.output.write(at, "total");
+  });
+  return writer.finish("scan");
+}
+
+}  // namespace falconet::gpu

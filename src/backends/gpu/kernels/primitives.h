@@ -1,0 +1,32 @@
+// The generator's function for each primitive that it knows.
+#pragma once
+
+#include "backends/gpu/kernels/kernels.h"
+
+namespace falconet::gpu {
+
+Launch write_kernel(const Map& map, const StepContext& context);
+Launch write_kernel(const Resample& resample, const StepContext& context);
+Launch write_kernel(const Gather& gather, const StepContext& context);
+Launch write_kernel(const GatherElements& gather, const StepContext& context);
+Launch write_kernel(const Conv& conv, const StepContext& context);
+Launch write_kernel(const MatMul& product, const StepContext& context);
+Launch write_kernel(const Pool& pool, const StepContext& context);
+Launch write_kernel(const Reduce& reduce, const StepContext& context);
+Launch write_kernel(const Softmax& softmax, const StepContext& context);
+Launch write_kernel(const Normalize& normalize, const StepContext& context);
+Launch write_kernel(const Cumulative& cumulative, const StepContext& context);
+Launch write_kernel(const Recurrent& layer, const StepContext& context);
+
+/// One region of a Raster.
+Launch write_copy(const Operand& source, const Operand& destination, const StepContext& context);
+
+bool is_depthwise(const Conv& conv, const StepContext& context);
+Launch write_depthwise(const Conv& conv, const StepContext& context);
+std::size_t count_depthwise_variants();
+std::size_t count_product_variants(const StepContext& context);
+
+/// The local memory that a recurrent layer with these state weights needs.
+Index recurrent_local_bytes(const Shape& weights);
+
+}  // namespace falconet::gpu

@@ -1,0 +1,37 @@
+// Kernels that the driver has recorded, so that one call enqueues them all.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backends/gpu/opencl/context.h"
+
+namespace falconet::gpu::opencl {
+
+/// A kernel with its arguments set.
+struct BoundKernel {
+  BoundKernel(const Context& context, const Dispatch& dispatch);
+
+  /// `event` may be null.
+  cl_int enqueue(const Api& api, cl_command_queue queue, cl_event* event) const;
+
+  Owned<cl_kernel> kernel;
+  std::vector<Owned<cl_mem>> images;
+  std::size_t group_threads;
+  std::size_t all_threads;
+};
+
+class Replay {
+ public:
+  virtual ~Replay() = default;
+
+  /// Onto the context's queue.
+  virtual cl_int enqueue() const = 0;
+};
+
+/// Through cl_khr_command_buffer or cl_qcom_recordable_queues. Null if the device has neither, or
+/// refuses these kernels.
+std::unique_ptr<Replay> try_to_record(const Context& context, std::span<const BoundKernel> kernels);
+
+}  // namespace falconet::gpu::opencl

@@ -1,0 +1,72 @@
+// Where and how a program's values lie on the device.
+#pragma once
+
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/gpu/driver.h"
+
+namespace falconet::gpu {
+
+/// A buffer of the program, or memory that holds a constant.
+struct Place {
+  BufferId buffer = 0;
+  DeviceMemoryPtr constant{};
+  std::size_t bytes = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// Strided elements, as a kernel is to see them.
+struct Operand {
+  Place place{};
+  DType dtype = DType::f32;
+  Shape shape{};
+  Strides strides{};
+  Index offset = 0;
+  bool is_halved = false;  ///< Whether float32 values are stored as float16.
+  bool is_padded = false;  ///< Whether zeros extend the last two axes to multiples of four.
+
+  Operand permuted(const Axes& order) const;
+  /// The new shape may only split axes, and add or drop those of extent one.
+  Operand split(const Shape& parts) const;
+};
+
+class Storage {
+ public:
+  /// `halved` says which buffers hold float32 values as float16.
+  Storage(const Program& program, const CompileContext& context, const Driver& driver,
+          std::vector<bool> halved, bool halves_weights);
+
+  /// A constant goes to the device once, for all plans, and stays compact where it is broadcast.
+  Operand operand(ValueId value) const;
+
+  /// The value, split into `parts` and permuted by `order`. A constant is also stored that way,
+  /// padded, and halved if `halves_weights`.
+  Operand weights(ValueId value, const Shape& parts, const Axes& order) const;
+
+  Operand table(const HostView& elements) const;
+
+  /// Three integers that a kernel sets on meeting a bad index: its step's number plus one, the
+  /// index, and the extent of its axis. This buffer follows the program's.
+  Operand faults() const;
+
+  std::size_t bytes_of(BufferId buffer) const;
+
+ private:
+  Operand upload(const ConstantPtr& constant, const std::string& format, Operand layout,
+                 FunctionRef<HostView(const HostView&)> arrange) const;
+  Operand constant_operand(const ConstantPtr& constant) const;
+
+  const Program& program_;
+  const CompileContext& context_;
+  const Driver& driver_;
+  std::vector<bool> halved_;
+  bool halves_weights_;
+};
+
+/// The buffers that may hold halves: those that feed a product or a pool and never visit the host.
+/// Sums, norms, softmax and box coordinates thus stay wide.
+std::vector<bool> find_halved_buffers(const Program& program, const std::vector<bool>& on_host);
+
+}  // namespace falconet::gpu

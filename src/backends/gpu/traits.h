@@ -1,0 +1,49 @@
+// What a GPU can do, and what suits it, whichever API reaches it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/arithmetic.h"
+#include "falconet/dtype.h"
+
+namespace falconet::gpu {
+
+enum class Family : std::uint8_t {
+  desktop,
+  adreno,
+  mali,  ///< And the other mobile GPUs.
+  host,  ///< A driver that runs on the CPU.
+};
+
+struct Traits {
+  std::string hardware;        ///< As the driver calls it.
+  std::string driver_version;  ///< Changes with every update of the driver.
+  Family family = Family::desktop;
+  Index units = 1;  ///< Cores that each run whole work groups.
+
+  Index group_threads = 0;
+  Index local_bytes = 0;
+  Index buffer_bytes = 0;
+  Index image_texels = 0;  ///< Zero if the device has no images.
+  Index bindings = 0;      ///< Buffers in one kernel.
+
+  bool half_arithmetic = false;
+  bool narrow_storage = false;  ///< Buffers of 8- and 16-bit elements.
+  bool long_integers = false;
+
+  /// Whether kernels can read, write and compute with this type.
+  bool handles(DType dtype) const;
+  /// Adreno's texture cache is much faster than its path to plain buffers.
+  bool prefers_images() const { return family == Family::adreno; }
+  bool is_mobile() const { return family == Family::adreno || family == Family::mali; }
+};
+
+/// For a GPU that is not a CPU, from its vendor's PCI number.
+Family family_of_vendor(std::uint32_t vendor);
+
+/// Holds a device to the limits and habits of a cheap phone's: "adreno" or "mali".
+Traits limited_like(std::string_view phone, Traits traits);
+
+}  // namespace falconet::gpu

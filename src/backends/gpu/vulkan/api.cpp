@@ -1,0 +1,55 @@
+#include "backends/gpu/vulkan/api.h"
+
+#include <array>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/platform/library.h"
+
+namespace falconet::gpu::vulkan {
+namespace {
+
+std::optional<Api> open_api() {
+  const platform::Library library(std::array{"libvulkan.so.1", "libvulkan.so"});
+  auto* const find =
+      library.find<std::remove_pointer_t<PFN_vkGetInstanceProcAddr>>("vkGetInstanceProcAddr");
+  if (find == nullptr) return std::nullopt;
+
+  auto application = blank<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
+  application.pEngineName = "Falconet";
+  application.apiVersion = VK_API_VERSION_1_1;
+  auto description = blank<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
+  description.pApplicationInfo = &application;
+  const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
+  Api api;
+  if (create(&description, nullptr, &api.instance) != VK_SUCCESS) return std::nullopt;
+
+  bool is_whole = true;
+  const auto load = [&]<typename Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(find(api.instance, name));
+    is_whole &= function != nullptr;
+  };
+#define FALCONET_LOAD(name) load(api.name, #name);
+  FALCONET_VULKAN_FUNCTIONS(FALCONET_LOAD)
+#undef FALCONET_LOAD
+  return is_whole ? std::optional(api) : std::nullopt;
+}
+
+}  // namespace
+
+const Api* load_api() {
+  static const std::optional<Api> api = open_api();
+  return api ? &*api : nullptr;
+}
+
+void check(VkResult result, std::string_view doing) {
+  if (result == VK_SUCCESS) return;
+  const bool lacks_memory = result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
+                            result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+                            result == VK_ERROR_TOO_MANY_OBJECTS;
+  fail(lacks_memory ? ErrorCode::out_of_memory : ErrorCode::device,
+       "Vulkan failed to {} ({}error {})", doing, lacks_memory ? "out of memory, " : "",
+       static_cast<int>(result));
+}
+
+}  // namespace falconet::gpu::vulkan

@@ -1,0 +1,107 @@
+#include "backends/gpu/vulkan/buffer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.h"
+
+namespace falconet::gpu::vulkan {
+namespace {
+
+constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+constexpr VkMemoryPropertyFlags reachable =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+// The host reads uncached memory a hundred times more slowly.
+constexpr VkMemoryPropertyFlags cached = reachable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+
+struct MemoryType {
+  std::uint32_t number = 0;
+  bool is_mapped = false;
+};
+
+// Vulkan promises a type that is local, and one that is reachable.
+MemoryType choose_type(const Context& context, std::uint32_t allowed, Buffer::Home home) {
+  const std::array wishes =
+      home == Buffer::Home::host
+          ? std::array{cached, reachable}
+          : std::array{context.shares_host_memory ? local | cached : local, local};
+  for (const VkMemoryPropertyFlags wish : wishes) {
+    for (std::uint32_t number = 0; number < context.memory.memoryTypeCount; ++number) {
+      const VkMemoryPropertyFlags flags = context.memory.memoryTypes[number].propertyFlags;
+      if ((allowed >> number & 1U) != 0 && (flags & wish) == wish) return {number, wish != local};
+    }
+  }
+  fail(ErrorCode::device, "the Vulkan device has no memory for buffers");
+}
+
+}  // namespace
+
+Buffer::Buffer(ContextPtr context, std::size_t bytes, Home home)
+    : context_(std::move(context)), bytes_(bytes) {
+  const Api& api = context_->api;
+  const std::string doing = message("allocate {} bytes", bytes);
+  auto description = blank<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
+  // Some drivers check the bounds of narrow elements by whole words.
+  description.size =
+      static_cast<VkDeviceSize>(round_up(std::max<Index>(static_cast<Index>(bytes), 1), 16));
+  description.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                      VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                      VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+  handle_ = context_->create(doing, api.vkCreateBuffer, api.vkDestroyBuffer, description);
+
+  VkMemoryRequirements needs;
+  api.vkGetBufferMemoryRequirements(context_->device, handle(), &needs);
+  const MemoryType type = choose_type(*context_, needs.memoryTypeBits, home);
+  auto request = blank<VkMemoryAllocateInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO);
+  request.allocationSize = needs.size;
+  request.memoryTypeIndex = type.number;
+  memory_ = context_->create(doing, api.vkAllocateMemory, api.vkFreeMemory, request);
+  check(api.vkBindBufferMemory(context_->device, handle(), memory_.get(), 0), doing);
+  if (!type.is_mapped) return;
+  void* address = nullptr;
+  check(api.vkMapMemory(context_->device, memory_.get(), 0, VK_WHOLE_SIZE, 0, &address), doing);
+  mapped_ = static_cast<std::byte*>(address);
+}
+
+void Buffer::read(std::size_t offset, std::span<std::byte> destination) const {
+  if (destination.empty()) return;
+  if (mapped_ != nullptr) {
+    std::memcpy(destination.data(), mapped_ + offset, destination.size());
+    return;
+  }
+  const Buffer staging(context_, destination.size(), Home::host);
+  copy(*this, staging, {offset, 0, destination.size()});
+  std::memcpy(destination.data(), staging.mapped_, destination.size());
+}
+
+void Buffer::write(std::size_t offset, std::span<const std::byte> source) {
+  if (source.empty()) return;
+  if (mapped_ != nullptr) {
+    std::memcpy(mapped_ + offset, source.data(), source.size());
+    return;
+  }
+  const Buffer staging(context_, source.size(), Home::host);
+  std::memcpy(staging.mapped_, source.data(), source.size());
+  copy(staging, *this, {0, offset, source.size()});
+}
+
+void Buffer::copy(const Buffer& source, const Buffer& destination,
+                  const VkBufferCopy& region) const {
+  CommandBuffer(*context_, [&](VkCommandBuffer commands) {
+    context_->api.vkCmdCopyBuffer(commands, source.handle(), destination.handle(), 1, &region);
+  }).run();
+}
+
+Owned<VkBufferView> Buffer::as_image(DType stored) const {
+  const std::size_t texel = 4 * size_of(stored);
+  auto description = blank<VkBufferViewCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO);
+  description.buffer = handle();
+  description.format =
+      stored == DType::f16 ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R32G32B32A32_SFLOAT;
+  description.range =
+      texel * std::min(bytes_ / texel, static_cast<std::size_t>(context_->traits.image_texels));
+  return context_->create("make an image", context_->api.vkCreateBufferView,
+                          context_->api.vkDestroyBufferView, description);
+}
+
+}  // namespace falconet::gpu::vulkan

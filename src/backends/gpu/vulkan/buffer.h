@@ -1,0 +1,38 @@
+// A Vulkan buffer with memory of its own.
+#pragma once
+
+#include "backends/gpu/vulkan/context.h"
+#include "core/device_memory.h"
+
+namespace falconet::gpu::vulkan {
+
+class Buffer final : public DeviceMemory {
+ public:
+  enum class Home : std::uint8_t {
+    device,  ///< Mapped too, if the device shares the host's memory.
+    host,    ///< Always mapped.
+  };
+
+  Buffer(ContextPtr context, std::size_t bytes, Home home = Home::device);
+
+  std::size_t size() const override { return bytes_; }
+  void read(std::size_t offset, std::span<std::byte> destination) const override;
+  void write(std::size_t offset, std::span<const std::byte> source) override;
+
+  VkBuffer handle() const { return handle_.get(); }
+  /// Null unless the host can reach the memory.
+  std::byte* mapped() const { return mapped_; }
+  /// The same memory as a row of texels, or as much of it as an image can span.
+  Owned<VkBufferView> as_image(DType stored) const;
+
+ private:
+  void copy(const Buffer& source, const Buffer& destination, const VkBufferCopy& region) const;
+
+  ContextPtr context_;
+  std::size_t bytes_;
+  Owned<VkDeviceMemory> memory_;
+  Owned<VkBuffer> handle_;
+  std::byte* mapped_ = nullptr;
+};
+
+}  // namespace falconet::gpu::vulkan

@@ -1,0 +1,199 @@
+#include "backends/gpu/vulkan/context.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/fail.h"
+
+namespace falconet::gpu::vulkan {
+namespace {
+
+// Appends `structure` to the chain that starts at `head`.
+template <typename Head, typename Structure>
+void chain(Head& head, Structure& structure) {
+  structure.pNext = std::exchange(head.pNext, &structure);
+}
+
+// The optional features that kernels use, as far as the device has them. It points into itself.
+struct Features {
+  Features(const Api& api, VkPhysicalDevice adapter)
+      : offered(enumerate<VkExtensionProperties>(api.vkEnumerateDeviceExtensionProperties, adapter,
+                                                 nullptr)) {
+    chain(core, shorts);
+    if (enable(VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) chain(core, bytes);
+    if (enable(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) chain(core, halves);
+    api.vkGetPhysicalDeviceFeatures2(adapter, &core);
+    // Some of the others slow every kernel down.
+    const VkBool32 longs = core.features.shaderInt64;
+    core.features = {};
+    core.features.shaderInt64 = longs;
+  }
+  Features(const Features&) = delete;
+  Features& operator=(const Features&) = delete;
+  ~Features() = default;
+
+  bool offers(std::string_view name) const {
+    return std::any_of(offered.begin(), offered.end(), [&](const VkExtensionProperties& extension) {
+      return name == extension.extensionName;
+    });
+  }
+
+  bool enable(const char* name) {
+    if (offers(name)) enabled.push_back(name);
+    return offers(name);
+  }
+
+  std::vector<VkExtensionProperties> offered;
+  std::vector<const char*> enabled;
+  VkPhysicalDeviceFeatures2 core =
+      blank<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+  VkPhysicalDevice16BitStorageFeatures shorts = blank<VkPhysicalDevice16BitStorageFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES);
+  VkPhysicalDevice8BitStorageFeatures bytes = blank<VkPhysicalDevice8BitStorageFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES);
+  VkPhysicalDeviceShaderFloat16Int8Features halves =
+      blank<VkPhysicalDeviceShaderFloat16Int8Features>(
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+};
+
+// Only NVIDIA's and AMD's drivers tell. The others get a typical number.
+Index count_units(const Context& context, VkPhysicalDevice adapter, const Features& features) {
+  auto all = blank<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
+  auto nvidia = blank<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
+  auto amd = blank<VkPhysicalDeviceShaderCoreProperties2AMD>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD);
+  if (features.offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(all, nvidia);
+  if (features.offers(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(all, amd);
+  context.api.vkGetPhysicalDeviceProperties2(adapter, &all);
+  if (const Index told = nvidia.shaderSMCount + amd.activeComputeUnitCount; told > 0) return told;
+  if (context.traits.family != Family::desktop) return 2;
+  return context.shares_host_memory ? 8 : 32;
+}
+
+Traits traits_of(const VkPhysicalDeviceProperties& properties, const Features& features) {
+  const VkPhysicalDeviceLimits& limits = properties.limits;
+  Traits traits;
+  traits.hardware = properties.deviceName;
+  traits.driver_version =
+      message("Vulkan {:x}, driver {:x}, ", properties.apiVersion, properties.driverVersion);
+  for (const std::uint8_t byte : properties.pipelineCacheUUID) {
+    traits.driver_version += message("{:02x}", byte);
+  }
+  traits.family = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
+                      ? Family::host
+                      : family_of_vendor(properties.vendorID);
+  traits.group_threads =
+      std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
+  traits.local_bytes = limits.maxComputeSharedMemorySize;
+  traits.buffer_bytes = limits.maxStorageBufferRange;
+  traits.image_texels = limits.maxTexelBufferElements;
+  traits.bindings = limits.maxPerStageDescriptorStorageBuffers;
+  traits.narrow_storage = features.shorts.storageBuffer16BitAccess == VK_TRUE &&
+                          features.bytes.storageBuffer8BitAccess == VK_TRUE;
+  traits.half_arithmetic = features.halves.shaderFloat16 == VK_TRUE;
+  traits.long_integers = features.core.features.shaderInt64 == VK_TRUE;
+  return traits;
+}
+
+VkAccessFlags accesses_in(VkPipelineStageFlags stages) {
+  VkAccessFlags accesses = 0;
+  if ((stages & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT) != 0) {
+    accesses |= VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_UNIFORM_READ_BIT;
+  }
+  if ((stages & VK_PIPELINE_STAGE_TRANSFER_BIT) != 0) {
+    accesses |= VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+  }
+  if ((stages & VK_PIPELINE_STAGE_HOST_BIT) != 0) accesses |= VK_ACCESS_HOST_READ_BIT;
+  return accesses;
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> find_queue_family(const Api& api, VkPhysicalDevice adapter) {
+  VkPhysicalDeviceProperties properties;
+  api.vkGetPhysicalDeviceProperties(adapter, &properties);
+  if (properties.apiVersion < VK_API_VERSION_1_1) return std::nullopt;
+  const std::vector families =
+      enumerate<VkQueueFamilyProperties>(api.vkGetPhysicalDeviceQueueFamilyProperties, adapter);
+  for (std::uint32_t family = 0; family < families.size(); ++family) {
+    if ((families[family].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return family;
+  }
+  return std::nullopt;
+}
+
+Context::Context(const Api& functions, VkPhysicalDevice adapter, std::uint32_t family)
+    : api(functions), queue_family(family) {
+  api.vkGetPhysicalDeviceProperties(adapter, &properties);
+  api.vkGetPhysicalDeviceMemoryProperties(adapter, &memory);
+  shares_host_memory = properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  const Features features(api, adapter);
+  traits = traits_of(properties, features);
+  traits.units = count_units(*this, adapter, features);
+
+  const float priority = 1;
+  auto queues = blank<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
+  queues.queueFamilyIndex = family;
+  queues.queueCount = 1;
+  queues.pQueuePriorities = &priority;
+  auto description = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
+  description.pNext = &features.core;
+  description.queueCreateInfoCount = 1;
+  description.pQueueCreateInfos = &queues;
+  description.enabledExtensionCount = count_of(features.enabled);
+  description.ppEnabledExtensionNames = features.enabled.data();
+  check(api.vkCreateDevice(adapter, &description, nullptr, &device), "open the device");
+  api.vkGetDeviceQueue(device, family, 0, &queue_);
+}
+
+void Context::submit(VkCommandBuffer commands, VkFence fence) const {
+  auto submission = blank<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
+  submission.commandBufferCount = 1;
+  submission.pCommandBuffers = &commands;
+  const std::scoped_lock lock(queue_mutex_);
+  check(api.vkQueueSubmit(queue_, 1, &submission, fence), "submit its commands");
+}
+
+CommandBuffer::CommandBuffer(const Context& context, FunctionRef<void(VkCommandBuffer)> record)
+    : context_(context) {
+  const Api& api = context.api;
+  auto pool = blank<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
+  pool.queueFamilyIndex = context.queue_family;
+  pool_ = context.create("make a command pool", api.vkCreateCommandPool, api.vkDestroyCommandPool,
+                         pool);
+  fence_ = context.create("make a fence", api.vkCreateFence, api.vkDestroyFence,
+                          blank<VkFenceCreateInfo>(VK_STRUCTURE_TYPE_FENCE_CREATE_INFO));
+  auto request = blank<VkCommandBufferAllocateInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO);
+  request.commandPool = pool_.get();
+  request.commandBufferCount = 1;
+  check(api.vkAllocateCommandBuffers(context.device, &request, &commands_), "record");
+
+  constexpr VkPipelineStageFlags work =
+      VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+  const auto begin = blank<VkCommandBufferBeginInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
+  check(api.vkBeginCommandBuffer(commands_, &begin), "record");
+  record_barrier(api, commands_, work, work);
+  record(commands_);
+  record_barrier(api, commands_, work, VK_PIPELINE_STAGE_HOST_BIT);
+  check(api.vkEndCommandBuffer(commands_), "record");
+}
+
+void CommandBuffer::run() const {
+  const Api& api = context_.api;
+  check(api.vkResetFences(context_.device, 1, &fence_.get()), "reset a fence");
+  context_.submit(commands_, fence_.get());
+  check(api.vkWaitForFences(context_.device, 1, &fence_.get(), VK_TRUE,
+                            std::numeric_limits<std::uint64_t>::max()),
+        "run its commands");
+}
+
+void record_barrier(const Api& api, VkCommandBuffer commands, VkPipelineStageFlags before,
+                    VkPipelineStageFlags after) {
+  auto barrier = blank<VkMemoryBarrier>(VK_STRUCTURE_TYPE_MEMORY_BARRIER);
+  barrier.srcAccessMask =
+      accesses_in(before) & (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT);
+  barrier.dstAccessMask = accesses_in(after);
+  api.vkCmdPipelineBarrier(commands, before, after, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+}  // namespace falconet::gpu::vulkan

@@ -1,0 +1,101 @@
+// An open Vulkan device and its queue.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "backends/gpu/traits.h"
+#include "backends/gpu/vulkan/api.h"
+#include "core/function_ref.h"
+
+namespace falconet::gpu::vulkan {
+
+/// An object that is destroyed through its device.
+template <typename Handle>
+class Owned {
+ public:
+  using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
+
+  Owned() = default;
+  Owned(VkDevice device, Handle handle, Destroy destroy)
+      : device_(device), handle_(handle), destroy_(destroy) {}
+  Owned(Owned&& other) noexcept { *this = std::move(other); }
+  Owned& operator=(Owned&& other) noexcept {
+    std::swap(device_, other.device_);
+    std::swap(handle_, other.handle_);
+    std::swap(destroy_, other.destroy_);
+    return *this;
+  }
+  ~Owned() {
+    if (destroy_ != nullptr) destroy_(device_, handle_, nullptr);
+  }
+
+  const Handle& get() const { return handle_; }
+
+ private:
+  VkDevice device_ = nullptr;
+  Handle handle_{};
+  Destroy destroy_ = nullptr;
+};
+
+class Context {
+ public:
+  Context(const Api& functions, VkPhysicalDevice adapter, std::uint32_t family);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { api.vkDestroyDevice(device, nullptr); }
+
+  template <typename Handle, typename Description>
+  Owned<Handle> create(std::string_view doing,
+                       VkResult (*make)(VkDevice, const Description*, const VkAllocationCallbacks*,
+                                        Handle*),
+                       typename Owned<Handle>::Destroy destroy,
+                       const Description& description) const {
+    Handle handle{};
+    check(make(device, &description, nullptr, &handle), doing);
+    return {device, handle, destroy};
+  }
+
+  void submit(VkCommandBuffer commands, VkFence fence) const;
+
+  const Api& api;
+  std::uint32_t queue_family;
+  VkPhysicalDeviceProperties properties{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  bool shares_host_memory = false;
+  Traits traits;
+  VkDevice device = nullptr;
+
+ private:
+  mutable std::mutex queue_mutex_;
+  VkQueue queue_ = nullptr;
+};
+
+using ContextPtr = std::shared_ptr<const Context>;
+
+/// The first family of queues that computes, if the device is recent enough to be used.
+std::optional<std::uint32_t> find_queue_family(const Api& api, VkPhysicalDevice adapter);
+
+/// Commands that are recorded once. They see all earlier work on the device, and the host sees
+/// what they wrote.
+class CommandBuffer {
+ public:
+  CommandBuffer(const Context& context, FunctionRef<void(VkCommandBuffer)> record);
+
+  /// Submits them, and waits.
+  void run() const;
+
+ private:
+  const Context& context_;
+  Owned<VkCommandPool> pool_;
+  VkCommandBuffer commands_ = nullptr;
+  Owned<VkFence> fence_;
+};
+
+/// Makes the kernels and copies after it wait for those before it, and see what they wrote.
+void record_barrier(const Api& api, VkCommandBuffer commands, VkPipelineStageFlags before,
+                    VkPipelineStageFlags after);
+
+}  // namespace falconet::gpu::vulkan

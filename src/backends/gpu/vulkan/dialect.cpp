@@ -1,0 +1,108 @@
+#include "backends/gpu/vulkan/dialect.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace falconet::gpu::vulkan {
+namespace {
+
+// An extension costs a device's feature only where the shader uses it.
+constexpr std::string_view prelude = R"text(#version 450
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#define CAST(type, x) type(x)
+#define VECTOR(type, x, y, z, w) type(x, y, z, w)
+#define WIDEN(x) vec4(x)
+#define BITS_OF(x) floatBitsToUint(x)
+#define FLOAT_OF(bits) uintBitsToFloat(bits)
+#define IS_NAN(x) isnan(x)
+#define WITHIN(i, extent) (uint(i) < uint(extent))
+#define UNROLLED [[unroll]]
+#define ROLLED [[dont_unroll]]
+#define BARRIER barrier()
+#define float4 vec4
+#define half4 f16vec4
+#define int4 ivec4
+#define uint4 uvec4
+#define long int64_t
+#define long4 i64vec4
+#define ulong uint64_t
+#define fabs abs
+#define rint roundEven
+#define native_exp exp
+#define native_recip(x) (1.0f / (x))
+#define fmod(a, b) ((a) - (b) * trunc((a) / (b)))
+uint mul_hi(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high; }
+)text";
+
+// Storage alone allows a narrow type to convert only to the 32-bit type of its own kind.
+struct Spelling {
+  std::string stored;
+  std::string widened;
+};
+
+Spelling spelling_of(const Binding& binding) {
+  const auto pick = [&](const char* scalar, const char* vector, const std::string& widened) {
+    return binding.form == Binding::Form::scalars ? Spelling{scalar, widened}
+                                                  : Spelling{vector, widened + "4"};
+  };
+  switch (binding.stored) {
+    case DType::f16: return pick("float16_t", "f16vec4", binding.stays_half ? "half" : "float");
+    case DType::i8: return pick("int8_t", "i8vec4", "int");
+    case DType::u8: return pick("uint8_t", "u8vec4", "uint");
+    case DType::i16: return pick("int16_t", "i16vec4", "int");
+    case DType::u16: return pick("uint16_t", "u16vec4", "uint");
+    default: return {binding.value_type(), binding.value_type()};
+  }
+}
+
+std::string declaration(const Binding& binding, std::size_t number) {
+  const std::string type = binding.value_type();
+  if (binding.form == Binding::Form::image) {
+    return message(
+        "layout(binding = {0}) uniform textureBuffer buffer{0};\n"
+        "#define read{0}(i) {1}(texelFetch(buffer{0}, i))\n",
+        number, type);
+  }
+  const auto [stored, widened] = spelling_of(binding);
+  std::string text = message(
+      "layout(binding = {0}) restrict {1}buffer Block{0} {{ {2} buffer{0}[]; }};\n"
+      "#define read{0}(i) {3}({4}(buffer{0}[i]))\n",
+      number, binding.written ? "" : "readonly ", stored, type, widened);
+  if (binding.written) {
+    text += message("#define write{0}(i, v) buffer{0}[i] = {1}({2}(v))\n", number, stored, widened);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_glsl(const KernelSource& source) {
+  std::string text(prelude);
+  if (source.computes_in_half()) {
+    text.insert(text.find("#define"),
+                "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n");
+  }
+  for (std::size_t number = 0; number < source.bindings.size(); ++number) {
+    text += declaration(source.bindings[number], number);
+  }
+  text += message("layout(binding = {}) uniform Sizes {{", source.bindings.size());
+  for (Index number = 0; number < source.size_vectors; ++number) {
+    text += message(" ivec4 sizes{};", number);
+  }
+  text += " int group_count; };\n";
+  for (const auto& [type, name, count] : source.locals) {
+    text += message("shared {} {}[{}];\n", type, name, count);
+  }
+  return text + source.functions + message("layout(local_size_x = {}) in;\n", source.threads) +
+         "void main() {\n"
+         "  const int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);\n"
+         "  const int thread = int(gl_LocalInvocationID.x);\n"
+         "  if (group >= group_count) return;\n" +
+         source.body + "}\n";
+}
+
+}  // namespace falconet::gpu::vulkan
