@@ -3,18 +3,23 @@
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <iostream>
 
+#include "core/error_names.h"
+#include "core/platform/process.h"
 #include "falconet/version.h"
 #include "mnn_arguments.h"
 #include "tools/bench.h"
 #include "tools/compare.h"
+#include "tools/convert.h"
 #include "tools/devices.h"
 #include "tools/inspect.h"
 #include "tools/measure/duel.h"
 #include "tools/measure/worker.h"
 #include "tools/profile.h"
+#include "tools/quantize.h"
 #include "tools/run.h"
 #include "tools/verify.h"
 
@@ -77,6 +82,18 @@ void add_setup_flags(CLI::App& command, tools::Setup& setup, bool has_default_ti
   add_input_flags(command, setup.inputs);
 }
 
+// For the commands that write a model.
+void add_editing_flags(CLI::App& command, std::filesystem::path& model,
+                       tools::Destination& destination, tools::Setup& setup) {
+  command.add_option("IN", model, "An ONNX file")->required();
+  command.add_option("OUT", destination.path, "The ONNX file to write")->required();
+  command.add_flag("--external-data", destination.external_data,
+                   "Puts the weights in a file beside OUT, as is done anyway past 2 GB");
+  command.add_option("--threads", setup.threads, "0, the default, takes as many as really help")
+      ->check(at_least(0));
+  add_input_flags(command, setup.inputs);
+}
+
 void add_loop_flags(CLI::App& command, int& loops, int& warmup) {
   command.add_option("--loops", loops, "Timed runs")->check(at_least(1))->capture_default_str();
   command.add_option("--warmup", warmup, "Untimed runs before them")
@@ -99,6 +116,8 @@ class CommandLine {
     add_compare();
     add_verify();
     add_inspect();
+    add_convert();
+    add_quantize();
     add("devices", "Lists the CPU's features and the devices", tools::devices);
     add_worker();
   }
@@ -223,6 +242,44 @@ class CommandLine {
     add_setup_flags(command, inspect_.setup, true);
   }
 
+  void add_convert() {
+    CLI::App& command = add("convert", "Simplifies a model, fixes its shapes or halves its weights",
+                            std::bind_front(tools::convert, std::cref(convert_)));
+    add_editing_flags(command, convert_.model, convert_.destination, convert_.setup);
+    command.add_flag("--half", convert_.half, "Stores the weights in float16");
+    command.add_flag("--keep-open", convert_.keep_open,
+                     "--shape serves only the check, and the model's sizes stay open");
+    command
+        .add_option("--tolerance", convert_.tolerance,
+                    "Relative error against IN (default 0.001; with --half 0.03)")
+        ->check(at_least(0));
+  }
+
+  void add_quantize() {
+    using enum tools::RangeMethod;
+    static const std::map<std::string, tools::RangeMethod> methods{
+        {"mse", mse}, {"minmax", minmax}, {"percentile", percentile}, {"entropy", entropy}};
+    CLI::App& command = add("quantize", "Makes an int8 model, calibrated on your data",
+                            std::bind_front(tools::quantize, std::cref(quantize_)));
+    add_editing_flags(command, quantize_.model, quantize_.destination, quantize_.setup);
+    command.add_option("--data", quantize_.data, "Pictures or .npy files like those it will meet")
+        ->type_name("[NAME=]DIR")
+        ->allow_extra_args(false)
+        ->required();
+    command
+        .add_option_function<std::string>(
+            "--method", [this](const std::string& name) { quantize_.method = methods.at(name); },
+            "How ranges are chosen (default mse)")
+        ->check(CLI::IsMember(methods));
+    command
+        .add_option("--max-error", quantize_.max_error,
+                    "Keeps layers in float until the outputs' relative error is within this")
+        ->check(at_least(0));
+    command.add_flag("--reduce-range", quantize_.reduce_range,
+                     "7-bit weights, for engines whose sums saturate on x86 without VNNI");
+    command.add_option("--json", quantize_.json, "Writes the report as JSON")->type_name("FILE");
+  }
+
   void add_worker() {
     CLI::App& command = add("worker", "Started by bench and compare", [this](Console& /*console*/) {
       return tools::serve_as_worker(worker_);
@@ -241,26 +298,36 @@ class CommandLine {
   tools::CompareRequest compare_;
   tools::VerifyRequest verify_;
   tools::InspectRequest inspect_;
+  tools::ConvertRequest convert_;
+  tools::QuantizeRequest quantize_;
   tools::WorkerRequest worker_;
 };
 
+// The Python package asks for errors in a file, so that it can raise them as they were thrown.
+Status report(const Error& error, Console& console) {
+  const std::string file = platform::environment("FALCONET_ERROR_FILE");
+  if (file.empty()) {
+    console.note(message("falconet: {}", error.what()));
+  } else {
+    std::ofstream(file) << name_of(error.code()) << '\0' << error.what() << '\0' << error.node();
+  }
+  return tools::status_of(error.code());
+}
+
 Status execute(int count, const char* const* words) {
   Console console(std::cout, std::cerr, isatty(STDERR_FILENO) != 0);
-  const auto report = [&](std::string_view cause, Status status) {
-    console.note(message("falconet: {}", cause));
-    return status;
-  };
   try {
     const Status status = CommandLine().execute(count, words, console);
-    return std::cout.flush() ? status : report("cannot write the results", Status::bad_input);
+    if (!std::cout.flush()) fail(ErrorCode::io, "cannot write the results");
+    return status;
   } catch (const Error& error) {
-    return report(error.what(), tools::status_of(error.code()));
+    return report(error, console);
   } catch (const std::filesystem::filesystem_error& error) {
-    return report(error.what(), Status::bad_input);
+    return report({ErrorCode::io, error.what()}, console);
   } catch (const std::bad_alloc&) {
-    return report("out of memory", Status::run_failed);
+    return report({ErrorCode::out_of_memory, "out of memory"}, console);
   } catch (const std::exception& error) {
-    return report(error.what(), Status::run_failed);
+    return report({ErrorCode::internal, error.what()}, console);
   }
 }
 

@@ -25,6 +25,9 @@ set_target_properties(falconet_python PROPERTIES
 
 if(SKBUILD)
   install(TARGETS falconet_python LIBRARY DESTINATION falconet COMPONENT wheel)
+  # falconet.tools runs the command. Only inside the package is its place certain.
+  install(PROGRAMS $<TARGET_FILE:falconet_command> DESTINATION falconet RENAME _command
+          COMPONENT wheel)
 else()
   # Links make the build tree importable, and keep it current without a build.
   file(MAKE_DIRECTORY ${package})
@@ -33,4 +36,5 @@ else()
     cmake_path(GET source FILENAME name)
     file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
   endforeach()
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/falconet ${package}/_command SYMBOLIC)
 endif()

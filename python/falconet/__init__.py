@@ -30,7 +30,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Imports `backend` on first use, since it needs the onnx package."""
-    if name != "backend":
+    """Imports `tools` and `backend` on first use. The second needs the onnx package."""
+    if name not in {"backend", "tools"}:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("falconet.backend")
+    return importlib.import_module(f"falconet.{name}")

@@ -3,25 +3,10 @@
 #include <new>
 
 #include "bindings.h"
-#include "falconet/error.h"
+#include "core/error_names.h"
 
 namespace falconet::python {
 namespace {
-
-const char* name_of(ErrorCode code) {
-  switch (code) {
-    case ErrorCode::invalid_argument: return "invalid_argument";
-    case ErrorCode::invalid_model: return "invalid_model";
-    case ErrorCode::unsupported: return "unsupported";
-    case ErrorCode::io: return "io";
-    case ErrorCode::out_of_memory: return "out_of_memory";
-    case ErrorCode::timeout: return "timeout";
-    case ErrorCode::cancelled: return "cancelled";
-    case ErrorCode::device: return "device";
-    case ErrorCode::internal: break;
-  }
-  return "internal";
-}
 
 void set_python_error(const Error& error) try {
   const nb::object type = nb::module_::import_("falconet._errors")

@@ -1,1 +1,1 @@
-target_sources(falconet PRIVATE element_type.cpp graph.cpp)
+target_sources(falconet PRIVATE element_type.cpp graph.cpp order.cpp)

@@ -1,10 +1,9 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
 
 #include "core/fail.h"
+#include "graph/order.h"
 
 namespace falconet {
 
@@ -41,30 +40,22 @@ void sort_nodes(Graph& graph) {
     }
   }
 
-  std::vector<std::vector<std::size_t>> readers(count);
-  std::vector<int> waiting_for(count);
-  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+  std::vector<std::vector<std::size_t>> producers(count);
   for (std::size_t node = 0; node < count; ++node) {
     for (const NameId name : graph.nodes[node].reads()) {
-      if (producer[name] == count) continue;
-      readers[producer[name]].push_back(node);
-      ++waiting_for[node];
+      if (producer[name] != count) producers[node].push_back(producer[name]);
     }
-    if (waiting_for[node] == 0) ready.push(node);
   }
 
   std::vector<GraphNode> sorted;
   sorted.reserve(count);
-  while (!ready.empty()) {
-    const std::size_t node = ready.top();
-    ready.pop();
+  std::vector<bool> is_sorted(count);
+  for (const std::size_t node : running_order(producers)) {
     sorted.push_back(std::move(graph.nodes[node]));
-    for (const std::size_t reader : readers[node]) {
-      if (--waiting_for[reader] == 0) ready.push(reader);
-    }
+    is_sorted[node] = true;
   }
   for (std::size_t node = 0; node < count; ++node) {
-    if (waiting_for[node] > 0) {
+    if (!is_sorted[node]) {
       blame(graph.nodes[node].info, {ErrorCode::invalid_model, "its inputs depend on a cycle"});
     }
   }

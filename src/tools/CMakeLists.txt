@@ -7,7 +7,18 @@ add_library(falconet_tools STATIC
   bench.cpp
   compare.cpp
   console.cpp
+  convert.cpp
   devices.cpp
+  edit/equivalence.cpp
+  edit/fold_constants.cpp
+  edit/fold_into_convolutions.cpp
+  edit/halve.cpp
+  edit/model_files.cpp
+  edit/simplify.cpp
+  edit/tidy.cpp
+  edit/trial.cpp
+  edit/upgrade.cpp
+  edit/wiring.cpp
   find_files.cpp
   input_flags.cpp
   inputs.cpp
@@ -28,12 +39,29 @@ add_library(falconet_tools STATIC
   model_graph.cpp
   output_files.cpp
   profile.cpp
+  quantize.cpp
+  quantize/bias_correction.cpp
+  quantize/calibration.cpp
+  quantize/histogram.cpp
+  quantize/judge.cpp
+  quantize/network.cpp
+  quantize/qdq_writer.cpp
+  quantize/report.cpp
+  quantize/samples.cpp
+  quantize/sensitivity.cpp
+  quantize/weights.cpp
   run.cpp
   runner.cpp
   setup.cpp
   values.cpp
   verify.cpp
   verify_test_data.cpp
+)
+# Only the tools edit and write ONNX files.
+target_sources(falconet_tools PRIVATE
+  ../onnx/document/document.cpp
+  ../onnx/document/document_reader.cpp
+  ../onnx/document/document_writer.cpp
 )
 falconet_configure(falconet_tools)
 target_include_directories(falconet_tools SYSTEM PRIVATE ${FALCONET_xxhash_INCLUDE_DIR})

@@ -87,8 +87,13 @@ std::map<std::string, T> match(const Model& model, std::string_view flag,
 
 }  // namespace
 
+std::map<std::string, std::filesystem::path> match_paths(const Model& model, std::string_view flag,
+                                                         const std::vector<std::string>& values) {
+  return match<std::filesystem::path>(model, flag, values, std::identity());
+}
+
 InputFlags match_input_flags(const Model& model, const InputOptions& options) {
-  return {match<std::filesystem::path>(model, "--input", options.files, std::identity()),
+  return {match_paths(model, "--input", options.files),
           match<Shape>(model, "--shape", options.shapes, parse_shape)};
 }
 

@@ -20,6 +20,10 @@ struct InputFlags {
 /// Leaves out the flags that are meant for other models.
 InputFlags match_input_flags(const Model& model, const InputOptions& options);
 
+/// The same for another flag whose values are [NAME=]PATH.
+std::map<std::string, std::filesystem::path> match_paths(const Model& model, std::string_view flag,
+                                                         const std::vector<std::string>& values);
+
 /// Throws if a flag is meant for a model that is not among these.
 void check_addressees(const InputOptions& options,
                       const std::vector<std::filesystem::path>& models);

@@ -48,6 +48,11 @@ std::string summarize(const Tensor& tensor) {
                  nans == 0 ? "" : message(", {} NaN", nans));
 }
 
+double ErrorSum::relative_error() const {
+  const double floor = least_scale * least_scale * std::max(count, 1.0);
+  return std::sqrt(squared_difference / std::max(squared_norm, floor));
+}
+
 Discrepancy measure_discrepancy(const Tensor& actual, const Tensor& expected) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return {infinity, message("{} {} where {} {} is expected", actual.dtype(), actual.shape(),
@@ -55,21 +60,17 @@ Discrepancy measure_discrepancy(const Tensor& actual, const Tensor& expected) {
   }
   const std::vector<double> got = values_of(actual);
   const std::vector<double> wanted = values_of(expected);
-  double squared_difference = 0;
-  double squared_norm = 0;
+  ErrorSum sum;
   for (std::size_t index = 0; index < got.size(); ++index) {
     if (std::isfinite(got[index]) && std::isfinite(wanted[index])) {
-      squared_difference += (got[index] - wanted[index]) * (got[index] - wanted[index]);
-      squared_norm += wanted[index] * wanted[index];
+      sum.add(got[index], wanted[index]);
     } else if (got[index] != wanted[index] &&
                !(std::isnan(got[index]) && std::isnan(wanted[index]))) {
       return {infinity,
               message("element {} is {} where {} is expected", index, got[index], wanted[index])};
     }
   }
-  const double floor = least_scale * least_scale * std::max<double>(got.size(), 1);
-  const double error = std::sqrt(squared_difference / std::max(squared_norm, floor));
-  return {error, message("relative error {:.1e}", error)};
+  return {sum.relative_error(), message("relative error {:.1e}", sum.relative_error())};
 }
 
 double default_tolerance(Precision precision) {

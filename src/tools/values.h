@@ -1,16 +1,34 @@
 // What a tensor's values look like, and how far they are from what they should be.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "falconet/session.h"
 
 namespace falconet::tools {
 
+/// Tensors by name.
+using Values = std::map<std::string, Tensor>;
+
 /// A few values in full, and more by their range and mean.
 std::string summarize(const Tensor& tensor);
 
 bool has_nan(const Tensor& tensor);
+
+/// The relative error below, of values that come a few at a time.
+struct ErrorSum {
+  void add(double actual, double expected) {
+    squared_difference += (actual - expected) * (actual - expected);
+    squared_norm += expected * expected;
+    ++count;
+  }
+  double relative_error() const;
+
+  double squared_difference = 0;
+  double squared_norm = 0;
+  double count = 0;
+};
 
 struct Discrepancy {
   /// The norm of the difference over the norm of the expected values, which count as at least

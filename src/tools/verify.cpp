@@ -11,8 +11,6 @@
 namespace falconet::tools {
 namespace {
 
-using Values = std::map<std::string, Tensor>;
-
 Values by_name(const std::vector<NamedTensor>& tensors) {
   Values values;
   for (const auto& [name, tensor] : tensors) values.emplace(name, tensor);

@@ -1,0 +1,146 @@
+"""Holds `falconet quantize` against ONNX Runtime's quantizer, each with its defaults.
+
+Both calibrate on the same crops, and are judged on crops of other photographs. ONNX Runtime runs
+all three versions of each model, without its integer kernels, whose sums saturate on some CPUs.
+"""
+
+import argparse
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnxruntime import quantization
+
+import falconet.tools
+from bench import agreement, catalog, photographs
+from bench.accuracy import relative_error
+from bench.agreement import Array
+from bench.workloads import SHARED_FOLDER
+
+QDQ_OPSET = 13
+
+
+@dataclass(frozen=True)
+class Subject:
+    file: str
+    size: tuple[int, int]
+    measure: agreement.Measure
+    mean: Sequence[float] = (0,)
+    deviation: Sequence[float] = (1,)
+    bgr: bool = False
+    channels_last: bool = False
+
+    def samples(self, names: Sequence[str], count: int) -> Iterator[Array]:
+        for crop in islice(photographs.crops(names, *self.size), count):
+            pixels = np.asarray(crop)[..., :: -1 if self.bgr else 1]
+            values = ((pixels - self.mean) / self.deviation).astype(np.float32)
+            yield np.ascontiguousarray(values if self.channels_last else values.transpose(2, 0, 1))[
+                np.newaxis
+            ]
+
+
+def _classifier(name: str) -> Subject:
+    mean, deviation = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+    return Subject(f"trained/{name}.onnx", (224, 224), agreement.same_class, mean, deviation)
+
+
+SUBJECTS = {
+    "resnet18": _classifier("resnet18.a1_in1k"),
+    "resnet50": _classifier("resnet50.a1_in1k"),
+    "yolox-nano": Subject(
+        "yolox-nano/yolox_nano.onnx",
+        (416, 416),
+        agreement.same_objects(agreement.decode_yolox),
+        bgr=True,
+    ),
+    "ultraface": Subject(
+        "ultraface/version-RFB-320.onnx",
+        (320, 240),
+        agreement.same_objects(agreement.decode_ultraface),
+        mean=(127,),
+        deviation=(128,),
+    ),
+    "selfie-seg": Subject(
+        "selfie-seg/selfie_segmentation_landscape.onnx",
+        (256, 144),
+        agreement.same_mask,
+        deviation=(255,),
+        channels_last=True,
+    ),
+}
+
+
+def _run(model: Path, samples: Iterator[Array]) -> Iterator[list[Array]]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    session = onnxruntime.InferenceSession(model, options)
+    for sample in samples:
+        yield session.run(None, {session.get_inputs()[0].name: sample})
+
+
+def _quantize_with_onnxruntime(source: Path, target: Path, samples: Iterator[Array]) -> None:
+    name = falconet.Session(source).inputs[0].name
+    feeds = ({name: sample} for sample in samples)
+    # Its preprocessing fails on the oldest of these models, so ONNX's converter goes first.
+    model = onnx.load(source)
+    if model.opset_import[0].version < QDQ_OPSET:
+        model = onnx.version_converter.convert_version(model, QDQ_OPSET)
+    onnx.save(model, target)
+    quantization.quant_pre_process(target, target, skip_symbolic_shape=True)
+    quantization.quantize_static(
+        target, target, SimpleNamespace(get_next=lambda: next(feeds, None))
+    )
+
+
+def study(name: str, source: Path, arguments: argparse.Namespace, folder: Path) -> None:
+    subject = SUBJECTS[name]
+    calibration = list(subject.samples(photographs.CALIBRATION, arguments.calibration))
+    versions = {"Falconet": folder / "ours.onnx", "ONNX Runtime": folder / "theirs.onnx"}
+    report = falconet.tools.quantize(source, versions["Falconet"], data=calibration, threads=1)
+    _quantize_with_onnxruntime(source, versions["ONNX Runtime"], iter(calibration))
+
+    def results(model: Path) -> Iterator[list[Array]]:
+        return _run(model, subject.samples(photographs.TEST, arguments.crops))
+
+    expected = list(results(source))
+    for quantizer, model in versions.items():
+        errors, counts = [], np.zeros(2, int)
+        for actual, wanted in zip(results(model), expected, strict=True):
+            errors.append(max(map(relative_error, actual, wanted)))
+            counts += subject.measure(actual, wanted)
+        share = f"  {report.quantized_share:.1%} in int8" if quantizer == "Falconet" else ""
+        print(
+            f"{name:12}{quantizer:14}median error {np.median(errors):.4f}"
+            f"  agreement {counts[0] / max(counts[1], 1):6.1%} of {counts[1]:<8}"
+            f"  {source.stat().st_size / model.stat().st_size:.2f}x smaller{share}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.quantization", description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
+    parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER)
+    parser.add_argument("--calibration", type=int, default=48, help="crops to calibrate on")
+    parser.add_argument("--crops", type=int, default=960, help="crops to judge on")
+    arguments = parser.parse_args()
+
+    onnxruntime.set_default_logger_severity(3)
+    logging.disable(logging.WARNING)
+    for name in arguments.models:
+        file = SUBJECTS[name].file
+        source = (arguments.folder if file.startswith("trained/") else SHARED_FOLDER) / file
+        with tempfile.TemporaryDirectory() as folder:
+            study(name, source, arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+#include "onnx/document/serialization.h"
+#include "onnx/messages.h"
+#include "onnx/wire.h"
+
+namespace falconet::onnx {
+namespace {
+
+// Offers each field to `take`, which says whether it read it, and gives the bytes of the others.
+template <typename Take>
+std::string sift(std::string_view bytes, const Take& take) {
+  std::string others;
+  Message message = open_message(bytes);
+  for (const char* start = bytes.data(); message.next(); start = message.data().data()) {
+    if (take(message)) continue;
+    message.skip();
+    others.append(start, message.data().data());
+  }
+  return others;
+}
+
+ValueInfoProto read_value_info(std::string_view bytes) {
+  ValueInfoProto value;
+  value.other_fields = sift(bytes, [&](Message& field) {
+    switch (field.tag_and_type()) {
+      case delimited(1): value.name = get_bytes(field); break;
+      case delimited(2): value.type = get_bytes(field); break;
+      default: return false;
+    }
+    return true;
+  });
+  return value;
+}
+
+class DocumentReader {
+ public:
+  explicit DocumentReader(const Source& source) : source_(source), tensors_(source) {}
+
+  Document read(std::string_view bytes) {
+    Document document;
+    const ModelMetadata metadata = ModelMessage(bytes).metadata;
+    document.ir_version = metadata.ir_version;
+    for (const auto& [domain, version] : metadata.opsets) {
+      document.opsets.push_back({domain, version});
+    }
+    document.other_fields = sift(bytes, [&](Message& field) {
+      switch (field.tag_and_type()) {
+        case varint(1):
+        case delimited(8): field.skip(); break;
+        case delimited(7): document.graph = read_graph(get_bytes(field)); break;
+        case delimited(25): document.functions.push_back(read_function(get_bytes(field))); break;
+        default: return false;
+      }
+      return true;
+    });
+    return document;
+  }
+
+ private:
+  FunctionProto read_function(std::string_view bytes) {
+    FunctionProto function;
+    function.other_fields = sift(bytes, [&](Message& field) {
+      if (field.tag_and_type() != delimited(7)) return false;
+      function.nodes.push_back(read_node(get_bytes(field)));
+      return true;
+    });
+    return function;
+  }
+
+  GraphProto read_graph(std::string_view bytes) {
+    GraphProto graph;
+    graph.other_fields = sift(bytes, [&](Message& field) {
+      switch (field.tag_and_type()) {
+        case delimited(1): graph.nodes.push_back(read_node(get_bytes(field))); break;
+        case delimited(5): graph.initializers.push_back(read_tensor(get_bytes(field))); break;
+        case delimited(11): graph.inputs.push_back(read_value_info(get_bytes(field))); break;
+        case delimited(12): graph.outputs.push_back(read_value_info(get_bytes(field))); break;
+        case delimited(13): graph.value_infos.push_back(read_value_info(get_bytes(field))); break;
+        default: return false;
+      }
+      return true;
+    });
+    return graph;
+  }
+
+  NodeProto read_node(std::string_view bytes) {
+    NodeProto node;
+    node.other_fields = sift(bytes, [&](Message& field) {
+      switch (field.tag_and_type()) {
+        case delimited(1): node.inputs.emplace_back(get_bytes(field)); break;
+        case delimited(2): node.outputs.emplace_back(get_bytes(field)); break;
+        case delimited(3): node.name = get_bytes(field); break;
+        case delimited(4): node.op_type = get_bytes(field); break;
+        case delimited(5): node.attributes.push_back(read_attribute(get_bytes(field))); break;
+        case delimited(7): node.domain = get_bytes(field); break;
+        default: return false;
+      }
+      return true;
+    });
+    return node;
+  }
+
+  AttributeProto read_attribute(std::string_view bytes) {
+    AttributeProto attribute;
+    attribute.other_fields = sift(bytes, [&](Message& field) {
+      switch (field.tag_and_type()) {
+        case delimited(1): attribute.name = get_bytes(field); break;
+        case delimited(5): attribute.tensor = read_tensor(get_bytes(field)); break;
+        case delimited(6): attribute.graph = {read_graph(get_bytes(field))}; break;
+        default: return false;
+      }
+      return true;
+    });
+    return attribute;
+  }
+
+  // Lists of floats become raw data, so that no copy of a document copies its weights.
+  TensorProto read_tensor(std::string_view bytes) {
+    const auto [name, value] = tensors_.read(bytes);
+    TensorProto tensor{std::string(name), value};
+    tensor.other_fields = sift(bytes, [&](Message& field) {
+      switch (field.tag_and_type()) {
+        case delimited(8):
+        case delimited(13): field.skip(); break;
+        case delimited(9):
+          tensor.raw = {std::as_bytes(std::span(get_bytes(field))), source_.bytes.owner};
+          break;
+        case varint(14):
+          if (field.get_int64() == 1) tensor.raw = tensor.value.bytes;
+          break;
+        case fixed32(4):
+        case delimited(4):
+          tensor.raw = tensor.value.bytes;
+          field.skip();
+          break;
+        default: return false;
+      }
+      return true;
+    });
+    return tensor;
+  }
+
+  const Source& source_;
+  TensorReader tensors_;
+};
+
+}  // namespace
+
+Document read_document(const Source& source) {
+  const std::span bytes = source.bytes.data;
+  return DocumentReader(source).read({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+}  // namespace falconet::onnx

@@ -1,0 +1,133 @@
+#include "tools/edit/model_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <system_error>
+
+#include "core/platform/pages.h"
+#include "files/file.h"
+#include "onnx/document/serialization.h"
+#include "onnx/reader.h"
+
+namespace falconet::tools {
+namespace {
+
+// Smaller tensors stay in the model, where shape inference expects to find them.
+constexpr std::size_t least_external_bytes = 1024;
+// Lets an engine use mapped weights in place.
+constexpr std::size_t external_alignment = 64;
+
+Bytes bytes_of(const std::shared_ptr<std::string>& text) {
+  return {std::as_bytes(std::span(*text)), text};
+}
+
+// A file beside `path` that is removed again, unless it takes that one's place.
+class Replacement {
+ public:
+  explicit Replacement(std::filesystem::path path)
+      : path_(std::move(path)), draft_(message("{}.{}.part", path_.string(), getpid())) {}
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() {
+    std::error_code ignored;
+    std::filesystem::remove(draft_, ignored);
+  }
+
+  void write(std::string_view content) const { files::write_file(draft_, content); }
+
+  void commit() const {
+    // After a power cut, the name must not lead to data that never reached the disk.
+    const int descriptor = open(draft_.c_str(), O_RDONLY | O_CLOEXEC);
+    const std::error_code error(fsync(descriptor) == 0 ? 0 : errno, std::generic_category());
+    close(descriptor);
+    if (error) fail(ErrorCode::io, "cannot write {}: {}", path_.string(), error.message());
+    std::filesystem::rename(draft_, path_);
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path draft_;
+};
+
+void replace_file(const std::filesystem::path& path, std::string_view content) {
+  const Replacement replacement(path);
+  replacement.write(content);
+  replacement.commit();
+}
+
+}  // namespace
+
+LoadedModel load_model(const std::filesystem::path& path) {
+  return {Model::open(path),
+          onnx::read_document({.bytes = platform::map_file(path),
+                               .external_data = onnx::resolver_for_folder(path.parent_path())})};
+}
+
+std::int64_t weight_bytes(Document document) {
+  std::size_t bytes = 0;
+  for_each_graph(document.graph, [&](const GraphProto& graph) {
+    for (const TensorProto& tensor : graph.initializers) bytes += tensor.value.type.bytes();
+  });
+  return static_cast<std::int64_t>(bytes);
+}
+
+void Destination::check() const {
+  if (!path.has_filename() || (exists(path) && !is_regular_file(path))) {
+    fail(ErrorCode::io, "cannot write {}: it is not a plain file", path.string());
+  }
+  Replacement(path).write("");
+}
+
+ModelFiles::ModelFiles(const Document& document, Destination destination)
+    : destination_(std::move(destination)) {
+  std::size_t total = 0;
+  const std::string outline = onnx::write_document(document, [&](const Bytes& raw) {
+    total += raw.data.size();
+    return std::optional(onnx::ExternalPlace{});
+  });
+  const bool is_split =
+      destination_.external_data || outline.size() + total > onnx::largest_message;
+
+  const auto write = [&] {
+    data_->clear();
+    *model_ = onnx::write_document(document, [&](const Bytes& raw) {
+      std::optional<onnx::ExternalPlace> place;
+      if (!is_split || raw.data.size() < least_external_bytes) return place;
+      data_->resize(round_up(std::ssize(*data_), external_alignment));
+      place = {data_name_, data_->size()};
+      data_->append(reinterpret_cast<const char*>(raw.data.data()), raw.data.size());
+      return place;
+    });
+  };
+  write();
+  if (data_->empty()) return;
+  // Two files cannot be replaced at once. Named after its content, the new data leaves the old
+  // model whole until that is replaced itself.
+  data_name_ = message("{}.{:016x}.data", destination_.path.filename().string(),
+                       XXH3_64bits(data_->data(), data_->size()));
+  write();
+}
+
+Document ModelFiles::read_back() const {
+  const auto resolve = [&](const std::string& /*location*/) { return bytes_of(data_); };
+  return onnx::read_document({.bytes = bytes_of(model_), .external_data = resolve});
+}
+
+std::filesystem::path ModelFiles::data_path() const {
+  return destination_.path.parent_path() / data_name_;
+}
+
+void ModelFiles::write() const {
+  if (!data_->empty()) replace_file(data_path(), *data_);
+  replace_file(destination_.path, *model_);
+}
+
+std::string ModelFiles::description() const {
+  return destination_.path.string() + (data_->empty() ? "" : " and " + data_path().string());
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,54 @@
+// Documents from files, and files from documents.
+#pragma once
+
+#include <filesystem>
+
+#include "tools/edit/wiring.h"
+
+namespace falconet::tools {
+
+struct LoadedModel {
+  Model model;
+  Document document;
+};
+
+/// Refuses what Model::open does.
+LoadedModel load_model(const std::filesystem::path& path);
+
+/// The bytes of all initializers, in subgraphs too.
+std::int64_t weight_bytes(Document document);
+
+/// Where a tool's result goes.
+struct Destination {
+  /// Throws if no file could be written there, so that the user learns it before the work is done.
+  void check() const;
+
+  std::filesystem::path path;
+  /// Puts the weights in a file beside the model, as happens anyway when they pass 2 GB.
+  bool external_data = false;
+};
+
+/// The content of a model's files, before it is written.
+class ModelFiles {
+ public:
+  ModelFiles(const Document& document, Destination destination);
+
+  /// What a reader of the files will get.
+  Document read_back() const;
+
+  /// Whenever the process ends, the destination holds the whole old model or the whole new one.
+  void write() const;
+
+  /// "out.onnx", or "out.onnx and out.onnx.HASH.data".
+  std::string description() const;
+
+ private:
+  std::filesystem::path data_path() const;
+
+  Destination destination_;
+  std::shared_ptr<std::string> model_ = std::make_shared<std::string>();
+  std::shared_ptr<std::string> data_ = std::make_shared<std::string>();
+  std::string data_name_;
+};
+
+}  // namespace falconet::tools

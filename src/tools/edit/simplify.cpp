@@ -1,0 +1,19 @@
+#include "tools/edit/simplify.h"
+
+#include "tools/edit/tidy.h"
+
+namespace falconet::tools {
+
+void simplify(Document& document, const Sample& sample, const Workbench& bench,
+              NarrowWeights narrow_weights) {
+  GraphProto& graph = document.graph;
+  normalize(document);
+  bypass_identities(graph);
+  remove_unused(graph);
+  fold_constants(document, sample, bench, narrow_weights);
+  fold_into_convolutions(graph);
+  merge_equal_constants(graph);
+  remove_unused(graph);
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,122 @@
+#include "tools/edit/trial.h"
+
+#include <algorithm>
+
+#include "onnx/document/serialization.h"
+
+namespace falconet::tools {
+namespace {
+
+void seed_random_operators(GraphProto& main_graph) {
+  for_each_graph(main_graph, [](GraphProto& graph) {
+    float seed = 0;
+    for (NodeProto& node : graph.nodes) {
+      if (draws_random_numbers(node) && !node.find("seed")) node.set_real("seed", ++seed);
+    }
+  });
+}
+
+// The nodes of the main graph, in the order in which the engine starts to plan them.
+class PlanningLog : public RunObserver {
+ public:
+  explicit PlanningLog(const GraphProto& graph) : wiring_(graph) {}
+
+  void node_entered(const NodeInfo& node) override {
+    const std::size_t number = wiring_.producer(node.name);
+    if (number != Wiring::nobody) nodes.push_back(number);
+  }
+
+  std::vector<std::size_t> nodes;
+
+ private:
+  Wiring wiring_;
+};
+
+}  // namespace
+
+Model open_document(Document document, const Workbench& bench) {
+  seed_random_operators(document.graph);
+  // Each tensor is an external file of its own, whose name is its place in this list.
+  std::vector<Bytes> tensors;
+  const auto text = std::make_shared<const std::string>(
+      onnx::write_document(document, [&](const Bytes& raw) -> std::optional<onnx::ExternalPlace> {
+        tensors.push_back(raw);
+        return {{std::to_string(tensors.size() - 1)}};
+      }));
+  const auto resolve = [&](const std::string& location) {
+    const std::optional number = parse_count<std::size_t>(location);
+    if (!number || *number >= tensors.size()) {
+      fail(ErrorCode::unsupported, "a sparse tensor in external data cannot be rewritten");
+    }
+    return tensors[*number];
+  };
+  return Model::from_bytes({std::as_bytes(std::span(*text)), text}, {resolve, bench.model_name});
+}
+
+Model open_document(Document document, const Names& wanted, const Workbench& bench) {
+  std::unordered_set<std::string> seen;
+  document.graph.outputs.clear();
+  for (const std::string& name : wanted) {
+    if (seen.insert(name).second) document.graph.outputs.push_back({name});
+  }
+  return open_document(std::move(document), bench);
+}
+
+Trial::Trial(const Document& document, const Names& wanted, const Workbench& bench)
+    : session_(open_document(document, wanted, bench), session_options(bench.setup)),
+      options_(run_options(bench.setup)) {
+  for (const std::string& name : wanted) values_.try_emplace(name);
+}
+
+const Values& Trial::run(const Sample& sample) {
+  std::vector<Input> inputs;
+  for (const auto& [name, tensor] : sample) inputs.emplace_back(name, tensor);
+  std::vector<Output> outputs;
+  for (auto& [name, tensor] : values_) outputs.emplace_back(name, tensor);
+  if (!outputs.empty()) session_.run(inputs, outputs, options_);
+  return values_;
+}
+
+Document named_by_outputs(Document document) {
+  for_each_graph(document.graph, [](GraphProto& graph) {
+    for (NodeProto& node : graph.nodes) node.name.clear();
+  });
+  return document;
+}
+
+bool has_fixed_shape(const ValueInfo& input) {
+  return input.shape && !input.is_optional &&
+         std::ranges::all_of(*input.shape,
+                             [](const Dimension& axis) { return axis.size.has_value(); });
+}
+
+// `prepare` has no elements to look at, so what it gets through depends on none. It may stop inside
+// the last node that it enters; an Identity at the end takes that place when all goes well.
+std::unordered_set<std::string> values_of_settled_shape(const Document& document,
+                                                        const Sample& sample,
+                                                        const Workbench& bench) {
+  Document probe = named_by_outputs(document);
+  GraphProto& graph = probe.graph;
+  if (graph.outputs.empty()) return {};
+  const std::string last = Namer(graph).fresh("last");
+  graph.nodes.push_back({"Identity", {graph.outputs.front().name}, {last}});
+  graph.outputs.push_back({last});
+
+  std::unordered_set<std::string> settled;
+  std::vector<InputShape> shapes;
+  for (const auto& [name, tensor] : sample) {
+    shapes.push_back({name, tensor.shape()});
+    settled.insert(name);
+  }
+  PlanningLog log(graph);
+  RunOptions options = run_options(bench.setup);
+  options.observer = &log;
+  Session(open_document(probe, bench), session_options(bench.setup)).prepare(shapes, options);
+  for (std::size_t place = 0; place + 1 < log.nodes.size(); ++place) {
+    const Names& outputs = graph.nodes[log.nodes[place]].outputs;
+    settled.insert(outputs.begin(), outputs.end());
+  }
+  return settled;
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,51 @@
+// Runs a document that is being edited. Tools learn every type, shape and value this way.
+#pragma once
+
+#include "tools/edit/wiring.h"
+#include "tools/inputs.h"
+#include "tools/values.h"
+
+namespace falconet::tools {
+
+using Sample = std::vector<NamedTensor>;
+
+/// How the trials of one model run, and what their errors call it.
+struct Workbench {
+  std::string model_name;
+  Setup setup;
+};
+
+/// The document as a model that shares its weights. Random operators get seeds, so that two
+/// versions of a model can be compared.
+Model open_document(Document document, const Workbench& bench);
+
+/// The same, giving these values of the main graph in place of its outputs.
+Model open_document(Document document, const Names& wanted, const Workbench& bench);
+
+/// A session that computes chosen tensors of a document, and only what they depend on.
+class Trial {
+ public:
+  Trial(const Document& document, const Names& wanted, const Workbench& bench);
+
+  /// The next run overwrites the tensors.
+  const Values& run(const Sample& sample);
+
+ private:
+  Session session_;
+  RunOptions options_;
+  Values values_;
+};
+
+/// The document with each node of the main graph called after its first output, which unlike the
+/// file's names tells an observer exactly which node is meant.
+Document named_by_outputs(Document document);
+
+bool has_fixed_shape(const ValueInfo& input);
+
+/// The values whose shapes follow from the sample's shapes, whatever its elements are. Some that
+/// come after a loop or a size that depends on data may be missing.
+std::unordered_set<std::string> values_of_settled_shape(const Document& document,
+                                                        const Sample& sample,
+                                                        const Workbench& bench);
+
+}  // namespace falconet::tools

@@ -1,0 +1,118 @@
+#include "tools/edit/wiring.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/host_view.h"
+
+namespace falconet::tools {
+namespace {
+
+void collect_definitions(const GraphProto& graph, std::unordered_set<std::string>& names) {
+  for (const auto& input : graph.inputs) names.insert(input.name);
+  for (const TensorProto& tensor : graph.initializers) names.insert(tensor.name);
+  for (const NodeProto& node : graph.nodes) names.insert(node.outputs.begin(), node.outputs.end());
+}
+
+void append_captures(const GraphProto& graph, Names& captures) {
+  std::unordered_set<std::string> defined;
+  collect_definitions(graph, defined);
+  const auto read = [&](const std::string& name) {
+    if (!defined.contains(name)) captures.push_back(name);
+  };
+  for (const NodeProto& node : graph.nodes) std::ranges::for_each(reads_of(node), read);
+  for (const auto& output : graph.outputs) read(output.name);
+}
+
+}  // namespace
+
+Names reads_of(const NodeProto& node) {
+  Names names = node.inputs;
+  std::erase(names, "");
+  for (const auto& attribute : node.attributes) {
+    for (const GraphProto& body : attribute.graph) append_captures(body, names);
+  }
+  return names;
+}
+
+void for_each_graph(GraphProto& graph, FunctionRef<void(GraphProto&)> visit) {
+  for (NodeProto& node : graph.nodes) {
+    for (auto& attribute : node.attributes) {
+      for (GraphProto& body : attribute.graph) for_each_graph(body, visit);
+    }
+  }
+  visit(graph);
+}
+
+bool is_among(const NodeProto& node, std::initializer_list<std::string_view> operators) {
+  return node.is_standard() && std::ranges::find(operators, node.op_type) != operators.end();
+}
+
+bool draws_random_numbers(const NodeProto& node) {
+  return is_among(node, {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
+                         "RandomUniform", "RandomUniformLike"});
+}
+
+const std::string& name_of(const NodeProto& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+}
+
+std::vector<float> floats_of(const StoredTensor& tensor) {
+  std::vector<float> values(tensor.type.count());
+  const HostView view = HostView::dense(tensor.bytes.data.data(), tensor.type);
+  for (Index index = 0; index < std::ssize(values); ++index)
+    values[index] = view.load<float>(index);
+  return values;
+}
+
+Wiring::Wiring(const GraphProto& graph) {
+  for (const TensorProto& tensor : graph.initializers) values_[tensor.name].constant = tensor.value;
+  for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+    for (const std::string& name : reads_of(graph.nodes[node])) {
+      values_[name].readers.push_back(node);
+    }
+    for (const std::string& name : graph.nodes[node].outputs) values_[name].producer = node;
+  }
+  for (const auto& output : graph.outputs) values_[output.name].readers.push_back(nobody);
+  values_.erase("");
+}
+
+const Wiring::Links& Wiring::links(const std::string& value) const {
+  static const Links none;
+  const auto found = values_.find(value);
+  return found != values_.end() ? found->second : none;
+}
+
+const StoredTensor* Wiring::constant(const std::string& value) const {
+  const std::optional<StoredTensor>& tensor = links(value).constant;
+  return tensor ? &*tensor : nullptr;
+}
+
+std::size_t Wiring::producer(const std::string& value) const {
+  return links(value).producer;
+}
+
+std::span<const std::size_t> Wiring::readers(const std::string& value) const {
+  return links(value).readers;
+}
+
+std::size_t Wiring::sole_reader(const std::string& value) const {
+  return readers(value).size() == 1 ? readers(value).front() : nobody;
+}
+
+// A node without a name is called after its output, so nodes' names are taken too.
+Namer::Namer(GraphProto& main_graph) {
+  for_each_graph(main_graph, [&](const GraphProto& graph) {
+    collect_definitions(graph, taken_);
+    for (const NodeProto& node : graph.nodes) taken_.insert(node.name);
+    for (const auto& value : graph.value_infos) taken_.insert(value.name);
+  });
+}
+
+std::string Namer::fresh(const std::string& wish) {
+  std::string name = wish;
+  for (int number = 2; !taken_.insert(name).second; ++number) name = message("{}_{}", wish, number);
+  return name;
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,163 @@
+#include "tools/quantize/network.h"
+
+#include <algorithm>
+
+#include "tools/edit/equivalence.h"
+#include "tools/quantize/weights.h"
+
+namespace falconet::tools {
+namespace {
+
+class WorkCounter : public RunObserver {
+ public:
+  void step_started(const StepInfo& step) override {
+    total += step.multiply_adds;
+    if (!step.nodes.empty()) by_node[step.nodes.front().name] += step.multiply_adds;
+  }
+
+  std::int64_t total = 0;
+  std::unordered_map<std::string, std::int64_t> by_node;
+};
+
+}  // namespace
+
+Network::Network(Document document, const Sample& sample, const Workbench& bench)
+    : document_(std::move(document)), wiring_(document_.graph), bench_(bench) {
+  // One run shows each node's work, and the types of the products that have no weights to tell.
+  Names wanted;
+  for (const NodeProto& node : document_.graph.nodes) {
+    if (is_among(node, {"Conv", "ConvTranspose", "Gemm", "MatMul"})) {
+      wanted.push_back(node.outputs[0]);
+    }
+  }
+  const Document named = named_by_outputs(document_);
+  const Values products = Trial(named, wanted, bench).run(sample);
+  WorkCounter work;
+  outputs_of(named, sample, bench, &work);
+  multiply_adds_ = work.total;
+
+  for (const NodeProto& node : document_.graph.nodes) {
+    const Role role = roles_.emplace_back(find_role(node, products));
+    if (role == Role::function) arguments_[node.outputs[0]] = argument_of(variables(node).front());
+    if (role != Role::layer) continue;
+    const StoredTensor* weights = wiring_.constant(node.inputs[1]);
+    layers_.push_back({roles_.size() - 1, work.by_node[node.outputs[0]],
+                       weights != nullptr ? std::ssize(weights->bytes.data) : 0});
+  }
+}
+
+Role Network::find_role(const NodeProto& node, const Values& products) const {
+  if (variables(node).empty()) return Role::other;
+  if (is_layer(node, products)) return Role::layer;
+  if (is_rectifier(node)) return Role::rectifier;
+  if (is_function(node)) return Role::function;
+  if (is_move(node)) return Role::move;
+  if (is_among(node, {"AveragePool", "GlobalAveragePool", "ReduceMean"})) return Role::mix;
+  const bool is_mix = is_among(node, {"Add", "Mul", "Concat"}) && variables(node) == node.inputs;
+  return is_mix ? Role::mix : Role::other;
+}
+
+bool Network::is_layer(const NodeProto& node, const Values& products) const {
+  const auto result = products.find(node.outputs[0]);
+  if (result == products.end() || result->second.dtype() != DType::f32) return false;
+  if (wiring_.constant(node.inputs[0]) != nullptr) return false;
+  if (wiring_.constant(node.inputs[1]) != nullptr) return has_plain_weights(node, wiring_);
+  // Weights that are computed, such as those that are quantized already, stay as they are.
+  const std::size_t producer = wiring_.producer(node.inputs[1]);
+  return node.is("MatMul") &&
+         (producer == Wiring::nobody || !variables(this->node(producer)).empty());
+}
+
+bool Network::is_rectifier(const NodeProto& node) const {
+  // The grid of a value that calibration never saw above zero reaches 1.
+  const bool clips_from_zero =
+      node.is("Clip") && scalar(node, 1) == 0.0F && (!node.has_input(2) || scalar(node, 2) >= 1.0F);
+  if (!node.is("Relu") && !clips_from_zero) return false;
+  const std::size_t producer = wiring_.producer(node.inputs[0]);
+  return producer != Wiring::nobody && wiring_.readers(node.inputs[0]).size() == 1 &&
+         (role(producer) == Role::layer || role(producer) == Role::mix);
+}
+
+bool Network::is_function(const NodeProto& node) const {
+  if (!is_among(node, {"Add", "Clip", "Div", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish",
+                       "LeakyRelu", "Max", "Min", "Mish", "Mul", "Relu", "Selu", "Sigmoid",
+                       "Softplus", "Sub", "Tanh"})) {
+    return false;
+  }
+  const std::string argument = argument_of(variables(node).front());
+  return std::ranges::all_of(reads_of(node), [&](const std::string& input) {
+    const StoredTensor* constant = wiring_.constant(input);
+    return constant != nullptr ? constant->type.count() == 1 : argument_of(input) == argument;
+  });
+}
+
+bool Network::is_move(const NodeProto& node) const {
+  if (node.is("Pad")) return !node.has_input(2) || scalar(node, 2) == 0.0F;
+  return is_among(node, {"DepthToSpace", "Flatten", "GlobalMaxPool", "MaxPool", "Reshape", "Resize",
+                         "Slice", "SpaceToDepth", "Split", "Squeeze", "Transpose", "Unsqueeze"});
+}
+
+Names Network::variables(const NodeProto& node) const {
+  Names names = reads_of(node);
+  std::erase_if(names, [&](const std::string& name) { return wiring_.constant(name) != nullptr; });
+  return names;
+}
+
+std::optional<float> Network::scalar(const NodeProto& node, std::size_t input) const {
+  const StoredTensor* tensor =
+      node.has_input(input) ? wiring_.constant(node.inputs[input]) : nullptr;
+  if (tensor == nullptr || tensor->type.count() != 1) return std::nullopt;
+  return floats_of(*tensor).front();
+}
+
+const std::string& Network::argument_of(const std::string& value) const {
+  const auto found = arguments_.find(value);
+  return found != arguments_.end() ? found->second : value;
+}
+
+Names Network::operands(std::size_t number) const {
+  const NodeProto& reader = node(number);
+  if (role(number) == Role::other || role(number) == Role::rectifier) return {};
+  if (role(number) == Role::move || reader.is("ReduceMean")) return {reader.inputs[0]};
+  Names names = variables(reader);
+  if (role(number) == Role::function) {
+    std::erase_if(names, [&](const std::string& name) { return argument_of(name) != name; });
+  }
+  return names;
+}
+
+Selection Network::select(std::span<const std::size_t> kept_in_float) const {
+  const auto data_producers = [&](std::size_t number) {
+    const bool reads_all = role(number) == Role::function || role(number) == Role::rectifier;
+    std::vector<std::size_t> producers;
+    for (const std::string& input : reads_all ? variables(node(number)) : operands(number)) {
+      const std::size_t producer = wiring_.producer(input);
+      if (producer == Wiring::nobody) continue;
+      const bool is_indices = node(producer).is("MaxPool") && node(producer).outputs[0] != input;
+      if (!is_indices) producers.push_back(producer);
+    }
+    return producers;
+  };
+
+  Selection layers(size());
+  for (const LayerCost& layer : layers_) layers[layer.node] = true;
+  for (const std::size_t number : kept_in_float) layers[number] = false;
+
+  Selection follows_layer = layers;
+  for (std::size_t number = 0; number < size(); ++number) {
+    if (role(number) == Role::layer) continue;
+    for (const std::size_t producer : data_producers(number)) {
+      if (follows_layer[producer]) follows_layer[number] = true;
+    }
+  }
+  Selection selection = layers;
+  for (std::size_t number = size(); number-- > 0;) {
+    if (!selection[number]) continue;
+    for (const std::size_t producer : data_producers(number)) {
+      if (follows_layer[producer]) selection[producer] = true;
+    }
+  }
+  return selection;
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,164 @@
+#include "tools/quantize/qdq_writer.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace falconet::tools {
+
+// One model in the making.
+class QdqWriter::Draft {
+ public:
+  Draft(const QdqWriter& writer, Selection selection)
+      : writer_(writer),
+        network_(writer.network_),
+        selection_(std::move(selection)),
+        document_(network_.document()),
+        namer_(document_.graph) {
+    document_.graph.nodes.clear();
+  }
+
+  NodeProto& add_float(std::size_t number) {
+    return document_.graph.nodes.emplace_back(network_.node(number));
+  }
+
+  NodeProto& add_integer(std::size_t number) {
+    NodeProto node = network_.node(number);
+    const auto parameters = writer_.parameters_.find(number);
+    if (parameters != writer_.parameters_.end()) replace_weights(node, parameters->second);
+    const Names operands = network_.operands(number);
+    for (std::string& input : node.inputs) {
+      if (std::ranges::count(operands, input) > 0) input = rounded(input);
+    }
+    return document_.graph.nodes.emplace_back(std::move(node));
+  }
+
+  std::string fresh(const std::string& wish) { return namer_.fresh(wish); }
+
+  // A Shape that read a value before its rounding would keep it from being fused away.
+  Document finish() {
+    for (NodeProto& node : document_.graph.nodes) {
+      if (!is_among(node, {"Shape", "Size"}) || !rounded_.contains(node.inputs[0])) continue;
+      node.inputs[0] = rounded_[node.inputs[0]];
+    }
+    return std::move(document_);
+  }
+
+ private:
+  template <typename T>
+  std::string add_constant(const std::string& wish, std::vector<T> elements, const Shape& shape) {
+    return namer_.add_constant(document_.graph, wish, std::move(elements), shape);
+  }
+
+  // The selected node of this role that makes the value, or null.
+  const NodeProto* made_by(Role role, const std::string& value) const {
+    const std::size_t producer = network_.wiring().producer(value);
+    const bool is_so =
+        producer != Wiring::nobody && selection_[producer] && network_.role(producer) == role;
+    return is_so ? &network_.node(producer) : nullptr;
+  }
+
+  Quantization grid_of(const std::string& value) const {
+    const NodeProto* move = made_by(Role::move, value);
+    return move != nullptr ? grid_of(move->inputs[0]) : writer_.grids_.at(value);
+  }
+
+  // The value after QuantizeLinear and DequantizeLinear. A rectified one's grid starts at zero and
+  // ends within the Clip, so quantizing the rectifier's input gives the same integers.
+  std::string rounded(const std::string& value) {
+    if (const auto found = rounded_.find(value); found != rounded_.end()) return found->second;
+    const Quantization grid = grid_of(value);
+    const std::string scale = add_constant(value + "_scale", std::vector{grid.scale}, {});
+    const std::string zero_point = add_constant(
+        value + "_zero_point", std::vector{static_cast<std::uint8_t>(grid.zero_point)}, {});
+    const NodeProto* rectifier = made_by(Role::rectifier, value);
+    const std::string integers = namer_.fresh(value + "_quantized");
+    document_.graph.nodes.push_back({"QuantizeLinear",
+                                     {rectifier ? rectifier->inputs[0] : value, scale, zero_point},
+                                     {integers}});
+    return rounded_[value] = add_dequantize(value, {integers, scale, zero_point}).outputs[0];
+  }
+
+  NodeProto& add_dequantize(const std::string& value, Names inputs) {
+    return document_.graph.nodes.emplace_back(
+        NodeProto{"DequantizeLinear", std::move(inputs), {namer_.fresh(value + "_dequantized")}});
+  }
+
+  template <typename Integer>
+  std::string add_by_channel(const std::string& name, const StoredTensor& integers,
+                             const std::vector<float>& scales, Index axis) {
+    const Shape shape{std::ssize(scales)};
+    const std::string stored = namer_.fresh(name + "_quantized");
+    document_.graph.initializers.push_back(TensorProto::of(stored, integers));
+    NodeProto& node = add_dequantize(
+        name, {stored, add_constant(name + "_scale", scales, shape),
+               add_constant(name + "_zero_point", std::vector<Integer>(scales.size()), shape)});
+    node.set_integer("axis", axis);
+    return node.outputs[0];
+  }
+
+  void replace_weights(NodeProto& layer, const Parameters& parameters) {
+    const auto& [weights, bias] = parameters;
+    const std::string bias_name = layer.has_input(2) ? layer.inputs[2] : layer.inputs[1] + "_bias";
+    std::string& shared = weights_[{layer.inputs[1], weights.axis, weights.scales}];
+    if (shared.empty()) {
+      shared = add_by_channel<std::int8_t>(layer.inputs[1], weights.integers, weights.scales,
+                                           weights.axis);
+    }
+    layer.inputs = {layer.inputs[0], shared};
+    if (bias.empty()) return;
+    const std::vector scales =
+        weights.bias_scales(std::ssize(bias), grid_of(layer.inputs[0]).scale);
+    const StoredTensor integers =
+        onnx::tensor_of(quantize_bias(bias, scales), {DType::i32, {std::ssize(bias)}});
+    layer.inputs.push_back(add_by_channel<std::int32_t>(bias_name, integers, scales, 0));
+  }
+
+  const QdqWriter& writer_;
+  const Network& network_;
+  Selection selection_;
+  Document document_;
+  Namer namer_;
+  std::unordered_map<std::string, std::string> rounded_;
+  // Layers that share weights, and scale them alike, go on sharing them.
+  std::map<std::tuple<std::string, Index, std::vector<float>>, std::string> weights_;
+};
+
+QdqWriter::QdqWriter(const Network& network, Grids grids, WeightRange range)
+    : network_(network), grids_(std::move(grids)) {
+  const Wiring& wiring = network.wiring();
+  for (const LayerCost& cost : network.layers()) {
+    const NodeProto& layer = network.node(cost.node);
+    const StoredTensor* weights = wiring.constant(layer.inputs[1]);
+    if (weights == nullptr) continue;
+    std::vector<float> bias(layer.is("MatMul") ? 0 : output_channels(layer, wiring));
+    if (layer.has_input(2)) bias = floats_of(*wiring.constant(layer.inputs[2]));
+    const float input_scale = grids_.at(layer.inputs[0]).scale;
+    parameters_.emplace(cost.node, Parameters{{layer, *weights, bias, input_scale, range}, bias});
+  }
+}
+
+Document QdqWriter::write(const Selection& selection) const {
+  Draft draft(*this, selection);
+  for (std::size_t number = 0; number < network_.size(); ++number) {
+    selection[number] ? draft.add_integer(number) : draft.add_float(number);
+  }
+  return draft.finish();
+}
+
+Document QdqWriter::write_twins(Names& twins) const {
+  Draft draft(*this, network_.select({}));
+  for (std::size_t number = 0; number < network_.size(); ++number) {
+    draft.add_float(number);
+    if (network_.role(number) != Role::layer) continue;
+    twins.push_back(draft.fresh(network_.node(number).outputs[0] + "_twin"));
+    draft.add_integer(number).outputs = {twins.back()};
+  }
+  return draft.finish();
+}
+
+std::span<float> QdqWriter::bias(std::size_t layer) {
+  const auto found = parameters_.find(layer);
+  return found != parameters_.end() ? std::span(found->second.bias) : std::span<float>();
+}
+
+}  // namespace falconet::tools

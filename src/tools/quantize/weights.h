@@ -1,0 +1,37 @@
+// A layer's weights and bias in integers.
+#pragma once
+
+#include "tools/edit/wiring.h"
+
+namespace falconet::tools {
+
+/// Whether a layer's weights are a finite float32 constant, and any bias one with a number for each
+/// channel that is added as it is.
+bool has_plain_weights(const NodeProto& layer, const Wiring& wiring);
+
+/// The channels of the result of a layer with plain weights.
+Index output_channels(const NodeProto& layer, const Wiring& wiring);
+
+enum class WeightRange : std::uint8_t {
+  full = 127,
+  /// Two products with uint8 then fit 16 bits, in which some engines add them.
+  reduced = 63,
+};
+
+/// Symmetric, with a scale for each output channel.
+struct IntegerWeights {
+  /// `bias` has a number for each channel, or none.
+  IntegerWeights(const NodeProto& layer, const StoredTensor& weights, std::span<const float> bias,
+                 float input_scale, WeightRange range);
+
+  /// The bias in the units of the layer's sums.
+  std::vector<float> bias_scales(Index channels, float input_scale) const;
+
+  Index axis = 0;  ///< Of the weights, along which the scales lie.
+  std::vector<float> scales;
+  StoredTensor integers;
+};
+
+std::vector<std::int32_t> quantize_bias(std::span<const float> bias, std::span<const float> scales);
+
+}  // namespace falconet::tools
