@@ -27,6 +27,7 @@ add_subdirectory(src/ops)
 add_subdirectory(src/backends)
 add_subdirectory(src/passes)
 add_subdirectory(src/runtime)
+add_subdirectory(src/eager)
 add_subdirectory(src/image)
 
 if(FALCONET_BUILD_TOOLS)

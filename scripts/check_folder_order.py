@@ -17,6 +17,7 @@ ORDER = [
     "src/backends",
     "src/passes",
     "src/runtime",
+    "src/eager",
     "src/image",
     "src/files",
     "src/tools",

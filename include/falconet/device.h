@@ -47,6 +47,7 @@ class FALCONET_API Device {
 
  private:
   friend class Session;
+  friend const std::shared_ptr<const Backend>& backend_of(const Device& device);
 
   std::shared_ptr<const Backend> backend_;
 };

@@ -7,6 +7,7 @@
 #include "falconet/image.h"
 #include "falconet/log.h"
 #include "falconet/model.h"
+#include "falconet/operations.h"
 #include "falconet/run_options.h"
 #include "falconet/session.h"
 #include "falconet/shape.h"

@@ -1,4 +1,4 @@
-// Pixels to a model's input in one pass, and the way back for the model's coordinates.
+// Pixels to a model's input in one pass, and the way back for the model's pixels and coordinates.
 #pragma once
 
 #include <array>
@@ -11,57 +11,58 @@
 
 namespace falconet {
 
-/// The order of a pixel's bytes in memory. Alpha is ignored.
-enum class PixelFormat : std::uint8_t { rgb, bgr, rgba, bgra, grey };
+/// The first five name the order of a pixel's bytes in memory; alpha is ignored. The rest have a
+/// plane of luma, and one U and one V for each two by two pixels.
+enum class PixelFormat : std::uint8_t {
+  rgb,
+  bgr,
+  rgba,
+  bgra,
+  grey,
+  nv21,  ///< Then pairs of V and U.
+  nv12,  ///< Then pairs of U and V.
+  i420,  ///< Then a plane of U and a plane of V.
+};
 
-/// A grid of samples. Strides are in bytes and may be negative, so a region, a mirror image or a
-/// quarter turn is a plane too.
+/// How YUV stands for colours. In video range luma runs from 16 to 235.
+enum class YuvSpace : std::uint8_t {
+  bt601_video,  ///< What OpenCV assumes.
+  bt601_full,   ///< JPEG, and most Android cameras.
+  bt709_video,  ///< HD video.
+  bt709_full,
+};
+
+/// A grid of samples. Strides are in bytes and may be negative.
 struct Plane {
   const std::uint8_t* data = nullptr;  ///< The top-left sample.
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t pixel_stride = 0;
 };
 
-/// Borrowed 8-bit pixels.
+/// Borrowed 8-bit pixels in the host's memory.
 struct FALCONET_API ImageView {
-  /// Pixels that lie side by side in each row. A `row_stride` of zero means rows without gaps.
+  /// One buffer, in which any planes follow each other. A `row_stride` of zero means rows without
+  /// gaps. Rows of chroma have the same stride rounded up to even, or half of that in I420.
   static ImageView packed(const std::uint8_t* data, PixelFormat format, int width, int height,
                           std::ptrdiff_t row_stride = 0);
+  /// Three planes that lie anywhere, as in Android's YUV_420_888.
+  static ImageView yuv420(const Plane& y, const Plane& u, const Plane& v, int width, int height,
+                          YuvSpace space = YuvSpace::bt601_video);
 
   PixelFormat format = PixelFormat::rgb;
   int width = 0;
   int height = 0;
-  /// A format that interleaves its channels uses only the first.
+  /// Y, U and V, in that order. The other formats use only the first.
   std::array<Plane, 3> planes{};
+  YuvSpace space = YuvSpace::bt601_video;
 };
 
-/// How an image of other proportions goes into the tensor.
-enum class Fit : std::uint8_t {
-  stretch,             ///< All of it, distorted.
-  letterbox,           ///< All of it, centred on padding.
-  letterbox_top_left,  ///< All of it, with the padding to the right or below.
-  crop,                ///< The largest centred part that fills the tensor.
-};
-
-enum class TensorLayout : std::uint8_t {
-  automatic,  ///< Whichever of the two has 1 or 3 channels. It is an error if both have.
-  nchw,
-  nhwc,
-};
-
-enum class ChannelOrder : std::uint8_t { rgb, bgr };
-
-/// An element is (pixel - mean) / deviation, where pixels run from 0 to 255. Both go by the
-/// tensor's channels, in its order.
-struct ToTensorOptions {
-  Fit fit = Fit::stretch;
-  TensorLayout layout = TensorLayout::automatic;
-  ChannelOrder order = ChannelOrder::rgb;
-  std::array<float, 3> mean{};
-  /// By default 255 for a tensor of floats, and 1 for a tensor of bytes.
-  std::optional<std::array<float, 3>> deviation{};
-  /// The pixel value around a letterboxed image. The default is the grey that YOLO is trained on.
-  float padding = 114;
+/// Whole pixels.
+struct Region {
+  std::int32_t left = 0;
+  std::int32_t top = 0;
+  std::int32_t width = 0;
+  std::int32_t height = 0;
 };
 
 /// Pixel (x, y) covers the square from (x, y) to (x + 1, y + 1).
@@ -72,18 +73,92 @@ struct Point {
 
 /// A projective map of the plane.
 struct FALCONET_API Transform {
-  /// Row by row; it multiplies the column (x, y, 1).
-  std::array<double, 9> matrix{1, 0, 0, 0, 1, 0, 0, 0, 1};
+  /// Takes each of three points to its partner. It is an error if they lie on a line.
+  static Transform affine(const std::array<Point, 3>& from, const std::array<Point, 3>& to);
+  /// The same for four points.
+  static Transform perspective(const std::array<Point, 4>& from, const std::array<Point, 4>& to);
+  /// Clockwise, where y points down.
+  static Transform rotation(double degrees, Point centre);
 
   Point operator()(Point point) const;
+  /// This map, followed by `next`.
+  Transform then(const Transform& next) const;
+  Transform inverse() const;
+
+  /// Row by row; it multiplies the column (x, y, 1).
+  std::array<double, 9> matrix{1, 0, 0, 0, 1, 0, 0, 0, 1};
 };
 
-/// Resizes, orders and normalises `image` into `tensor`, and gives the map from the tensor's
-/// coordinates back to the image's. Allocates nothing, and uses only the caller's thread.
+/// How an image of other proportions goes into the tensor.
+enum class Fit : std::uint8_t {
+  stretch,             ///< All of it, distorted.
+  letterbox,           ///< All of it, centred on padding.
+  letterbox_top_left,  ///< All of it, with the padding to the right or below.
+  crop,                ///< The largest centred part that fills the tensor.
+};
+
+/// All three sample at pixel centres.
+enum class Sampling : std::uint8_t {
+  nearest,
+  bilinear,
+  area,  ///< The mean of all that an element covers. Best for shrinking by much.
+};
+
+enum class TensorLayout : std::uint8_t {
+  automatic,  ///< Whichever of the two has 1 or 3 channels. It is an error if both have.
+  nchw,
+  nhwc,
+};
+
+enum class ChannelOrder : std::uint8_t { rgb, bgr };
+
+/// The image is cropped, rotated, mirrored and fitted, in that order.
 ///
-/// The tensor holds floats or uint8, with any strides. It has a batch axis of one or none, and 3
-/// channels, or 1 for BT.601 luma. Resizing is bilinear on pixel centres, as OpenCV's is.
+/// An element is (pixel - mean) / deviation, where pixels run from 0 to 255. Both go by the
+/// tensor's channels, in its order, and so does the padding.
+struct ToTensorOptions {
+  std::optional<Region> crop{};
+  int rotation = 0;     ///< Degrees clockwise, a multiple of 90. For other angles, warp.
+  bool mirror = false;  ///< Left to right. With a rotation of 180, that flips top to bottom.
+  Fit fit = Fit::stretch;
+  /// From the image's coordinates to the tensor's, in place of rotation, mirror and fit. What
+  /// falls outside the image or the crop is padding.
+  std::optional<Transform> warp{};
+  Sampling sampling = Sampling::bilinear;
+  TensorLayout layout = TensorLayout::automatic;
+  ChannelOrder order = ChannelOrder::rgb;
+  std::array<float, 3> mean{};
+  /// By default 255 for a tensor of floats or a quantized one, and 1 for one of plain integers.
+  std::optional<std::array<float, 3>> deviation{};
+  /// The pixel around a letterboxed image. The default is the grey that YOLO is trained on.
+  std::array<float, 3> padding{114, 114, 114};
+};
+
+/// Samples, orders and normalises `image` into `tensor`, and gives the map from the tensor's
+/// coordinates back to the image's. A repeated call allocates nothing, even if the crop or the warp
+/// has moved. On the CPU it uses only the caller's thread.
+///
+/// The tensor holds floats of up to 32 bits or bytes, with any strides. It has a batch axis of one
+/// or none, and 3 channels, or 1 for BT.601 luma.
 FALCONET_API Transform to_tensor(const ImageView& image, const Tensor& tensor,
                                  const ToTensorOptions& options = {});
+
+/// The smallest tensor, as {height, width}, whose sides are multiples of `stride` and that holds an
+/// image letterboxed to `longest_side`. For models that take any size.
+FALCONET_API Shape letterbox_size(int width, int height, int longest_side, int stride);
+
+/// A pixel is element * deviation + mean, rounded and saturated. All is as in ToTensorOptions.
+struct ToPictureOptions {
+  PixelFormat format = PixelFormat::rgb;  ///< Any but the YUV ones. Alpha becomes 255.
+  TensorLayout layout = TensorLayout::automatic;
+  ChannelOrder order = ChannelOrder::rgb;
+  std::array<float, 3> mean{};
+  std::optional<std::array<float, 3>> deviation{};
+};
+
+/// The reverse of `to_tensor`, without resizing. Writes uint8 [height,width,bytes of a pixel] into
+/// `pixels`, or into a new tensor if that is null, and gives it.
+FALCONET_API Tensor to_picture(const Tensor& tensor, const Tensor& pixels = {},
+                               const ToPictureOptions& options = {});
 
 }  // namespace falconet

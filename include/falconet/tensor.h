@@ -21,14 +21,23 @@ namespace falconet {
 struct Quantization {
   float scale = 1;
   std::int32_t zero_point = 0;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+/// What a mapping that may write finds in the elements.
+enum class Contents : std::uint8_t {
+  keep,
+  discard,  ///< Anything. The caller writes every element, so a device need not send them first.
 };
 
 /// A tensor's elements, reachable by the host for as long as this object lives.
 template <typename T>
 class Mapping {
  public:
-  /// The element whose indices are all zero. The tensor's strides lead to the others.
+  /// The element whose indices are all zero. `strides` leads to the others.
   T* data() const { return elements_.data(); }
+  const Strides& strides() const { return strides_; }
 
   // The rest treat the elements as one row-major run. A tensor that is not dense has no such run,
   // and its mapping has size zero.
@@ -39,10 +48,11 @@ class Mapping {
 
  private:
   friend class Tensor;
-  Mapping(std::span<T> elements, std::shared_ptr<const void> owner)
-      : elements_(elements), owner_(std::move(owner)) {}
+  Mapping(std::span<T> elements, const Strides& strides, std::shared_ptr<const void> owner)
+      : elements_(elements), strides_(strides), owner_(std::move(owner)) {}
 
   std::span<T> elements_;
+  Strides strides_;
   std::shared_ptr<const void> owner_;
 };
 
@@ -78,13 +88,36 @@ class FALCONET_API Tensor {
   const std::optional<Quantization>& quantization() const { return quantization_; }
   void set_quantization(std::optional<Quantization> value) { quantization_ = value; }
 
-  /// Reaches the elements. `T` is the tensor's element type or std::byte, const to only read.
+  // Views share the tensor's elements, on any device, and cost nothing. A negative axis counts
+  // from the last. Whatever would reach outside the tensor is an error.
+
+  /// Indices `begin`, `begin + step` and so on along one axis, up to but without `end`. The step
+  /// may be negative: `slice(axis, size - 1, -1, -1)` is a mirror image.
+  Tensor slice(int axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1) const;
+  /// One index of an axis, without that axis.
+  Tensor select(int axis, std::int64_t index) const;
+  /// A region of interest in the leading axes. The other axes stay whole.
+  Tensor region(const AxisList& start, const Shape& size) const;
+  /// Axis `i` of the result is axis `order[i]`.
+  Tensor permute(const AxisList& order) const;
+  /// The same elements in row-major order. One extent may be -1, for whatever is left. It is an
+  /// error if that would take a copy.
+  Tensor reshape(const Shape& shape) const;
+  /// Repeats the elements as NumPy does. If any are repeated, the result is read-only.
+  Tensor broadcast(const Shape& shape) const;
+  /// Any elements of the memory behind this tensor, starting `offset` elements from its first.
+  Tensor view(std::int64_t offset, const Shape& shape, const Strides& strides) const;
+  /// The same bits as another type of the same size.
+  Tensor reinterpret(DType dtype) const;
+
+  /// Reaches the elements. `T` is the tensor's element type or std::byte, const to only read. To
+  /// reach a region, map a view of it.
   template <typename T>
-  Mapping<T> map() const {
+  Mapping<T> map([[maybe_unused]] Contents contents = Contents::keep) const {
     std::optional<DType> expected;
     if constexpr (!std::is_same_v<const T, const std::byte>) expected = dtype_of<T>();
     const std::span<std::byte> bytes = checked_bytes(expected, !std::is_const_v<T>);
-    return {{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)}, owner_};
+    return {{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)}, strides_, owner_};
   }
 
  private:
@@ -92,8 +125,10 @@ class FALCONET_API Tensor {
 
   std::span<std::byte> checked_bytes(std::optional<DType> expected, bool for_writing) const;
 
-  std::byte* data_ = nullptr;
-  std::size_t capacity_ = 0;  // Bytes from `data_` that a session may fill with a new shape.
+  std::byte* storage_ = nullptr;  // The memory that this tensor shares with its views.
+  std::size_t storage_bytes_ = 0;
+  std::size_t offset_ = 0;    // Of the first element within the storage, in bytes.
+  std::size_t capacity_ = 0;  // Bytes from there that a session may fill with a new shape.
   std::shared_ptr<const void> owner_;
   Device device_;
   Shape shape_;

@@ -10,6 +10,7 @@ target_sources(falconet PRIVATE
   shape.cpp
   team.cpp
   tensor.cpp
+  tensor_views.cpp
   thread_pool.cpp
   version.cpp
   platform/library.cpp

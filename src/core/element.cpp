@@ -14,8 +14,11 @@ std::uint16_t narrow(double value, int fraction_bits) {
   const std::uint64_t sign = bits >> 48U & 0x8000U;
   const int bias = (1 << (14 - fraction_bits)) - 1;
   const std::uint64_t infinity = 0x7FFFU >> fraction_bits << fraction_bits;
-  if (std::isnan(value))
-    return static_cast<std::uint16_t>(sign | infinity | 1U << (fraction_bits - 1));
+  if (std::isnan(value)) {
+    const std::uint64_t quiet = 1U << (fraction_bits - 1);
+    const std::uint64_t payload = bits >> (double_fraction_bits - fraction_bits) & (quiet - 1);
+    return static_cast<std::uint16_t>(sign | infinity | quiet | payload);
+  }
 
   const int exponent = static_cast<int>(bits >> double_fraction_bits & 0x7FFU) - double_bias + bias;
   const int dropped = double_fraction_bits - fraction_bits + std::max(0, 1 - exponent);
@@ -50,6 +53,12 @@ Float16 to_float16(double value) {
 
 BFloat16 to_bfloat16(double value) {
   return {narrow(value, 7)};
+}
+
+std::pair<double, double> integer_limits(DType dtype) {
+  const double count = std::ldexp(1.0, static_cast<int>(8 * size_of(dtype)));
+  const double lowest = is_signed_integer(dtype) ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
 }
 
 }  // namespace falconet

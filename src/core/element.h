@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "falconet/dtype.h"
 
@@ -26,6 +27,10 @@ constexpr bool is_signed_integer(DType dtype) {
 
 constexpr bool is_unsigned_integer(DType dtype) {
   return dtype >= DType::u8 && dtype <= DType::u64;
+}
+
+constexpr bool is_integer(DType dtype) {
+  return is_signed_integer(dtype) || is_unsigned_integer(dtype);
 }
 
 /// Calls `function` with a zero of the C++ type that `dtype` names.
@@ -55,7 +60,8 @@ inline float to_float(BFloat16 value) {
   return std::bit_cast<float>(std::uint32_t{value.bits} << 16U);
 }
 
-/// Both round to nearest even, and keep infinities, NaN and subnormals.
+/// Both round to nearest even, and keep infinities, subnormals, and NaN with the start of its
+/// payload, as processors do.
 Float16 to_float16(double value);
 BFloat16 to_bfloat16(double value);
 
@@ -83,6 +89,26 @@ To cast_element(From value) {
     return static_cast<To>(value);
   }
 }
+
+/// The integer of type `To` that is nearest to a double or an integer, with ties to even. NaN gives
+/// zero.
+template <typename To, typename From>
+To saturate_element(From value) {
+  using Limits = std::numeric_limits<To>;
+  if constexpr (std::is_floating_point_v<From>) {
+    if (std::isnan(value)) return 0;
+    value = std::nearbyint(value);
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  } else {
+    if (std::cmp_less(value, Limits::min())) return Limits::min();
+    if (std::cmp_greater(value, Limits::max())) return Limits::max();
+  }
+  return static_cast<To>(value);
+}
+
+/// The lowest and the highest value of an integer type, as near as doubles come.
+std::pair<double, double> integer_limits(DType dtype);
 
 /// Reads a `T` from an address of any alignment. Any non-zero byte is a true bool.
 template <typename T>

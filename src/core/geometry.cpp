@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/fail.h"
+
 namespace falconet {
 namespace {
 
@@ -80,6 +82,37 @@ bool same_strides(const Shape& shape, const Strides& a, const Strides& b) {
     if (shape[axis] > 1 && a[axis] != b[axis]) return false;
   }
   return true;
+}
+
+Range byte_reach(const TensorType& type, const Strides& strides) {
+  constexpr Index farthest = Index{1} << 56;  // Sums and element sizes cannot overflow it.
+  if (type.count() == 0) return {};
+  Range reach{0, 1};
+  for (int axis = 0; axis < strides.rank(); ++axis) {
+    Index distance = 0;
+    if (__builtin_mul_overflow(type.shape[axis] - 1, strides[axis], &distance) ||
+        distance < reach.size() - farthest || distance > farthest - reach.size()) {
+      fail(ErrorCode::invalid_argument, "the shape {} with strides {} is too large to address",
+           type.shape, strides);
+    }
+    (distance < 0 ? reach.begin : reach.end) += distance;
+  }
+  const auto size = static_cast<Index>(size_of(type.dtype));
+  return {reach.begin * size, reach.end * size};
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.rank() >= b.rank() ? a : b;
+  const Shape& shorter = a.rank() >= b.rank() ? b : a;
+  for (int axis = 0; axis < shorter.rank(); ++axis) {
+    Index& extent = result[axis + result.rank() - shorter.rank()];
+    if (extent == 1) {
+      extent = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
+      fail(ErrorCode::invalid_argument, "the shapes {} and {} do not broadcast", a, b);
+    }
+  }
+  return result;
 }
 
 std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides,

@@ -44,6 +44,13 @@ inline bool is_dense(const Shape& shape, const Strides& strides) {
   return element_count(shape) == 0 || same_strides(shape, strides, dense_strides(shape));
 }
 
+/// The smallest run of bytes that holds every element, counted from the first element. Throws if
+/// that is too long to address.
+Range byte_reach(const TensorType& type, const Strides& strides);
+
+/// The shape that NumPy's broadcasting gives.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
 /// The strides that show the same elements under the shape `to`, if there are any.
 std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides, const Shape& to);
 

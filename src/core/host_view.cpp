@@ -23,13 +23,8 @@ void copy_run(const std::byte* source, Index source_stride, std::byte* destinati
 }  // namespace
 
 std::span<const std::byte> HostView::extent() const {
-  if (count() == 0) return {};
-  Index lowest = 0;
-  Index highest = 0;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    (strides[axis] < 0 ? lowest : highest) += (shape[axis] - 1) * strides[axis];
-  }
-  return {address(lowest), address(highest + 1)};
+  const Range reach = byte_reach(type(), strides);
+  return {data + reach.begin, data + reach.end};
 }
 
 void copy_elements(const HostView& source, const HostView& destination) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "core/element.h"
@@ -51,6 +52,12 @@ struct HostView {
   /// The smallest run of bytes that holds every element.
   std::span<const std::byte> extent() const;
 };
+
+inline bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const std::less<const std::byte*> before;
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
+         before(b.data(), a.data() + a.size());
+}
 
 /// Copies between views of one type and shape that do not overlap. Allocates nothing.
 void copy_elements(const HostView& source, const HostView& destination);

@@ -17,7 +17,7 @@ Tensor Tensor::uninitialized(DType dtype, const Shape& shape, const Device& devi
 
 Tensor Tensor::zeros(DType dtype, const Shape& shape, const Device& device) {
   Tensor tensor = uninitialized(dtype, shape, device);
-  std::memset(tensor.data_, 0, tensor.capacity_);
+  std::memset(tensor.storage_, 0, tensor.capacity_);
   return tensor;
 }
 
@@ -31,10 +31,13 @@ Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& 
     fail(ErrorCode::invalid_argument, "the strides {} do not match the shape {}", strides, shape);
   }
   Tensor tensor;
-  tensor.data_ = static_cast<std::byte*>(data);
   tensor.owner_ = std::move(owner);
   tensor.shape_ = shape;
   tensor.strides_ = strides.empty() ? dense_strides(shape) : strides;
+  const Range reach = byte_reach({dtype, shape}, tensor.strides_);
+  tensor.storage_ = static_cast<std::byte*>(data) + reach.begin;
+  tensor.storage_bytes_ = static_cast<std::size_t>(reach.size());
+  tensor.offset_ = static_cast<std::size_t>(-reach.begin);
   tensor.dtype_ = dtype;
   tensor.present_ = true;
   tensor.writable_ = true;
@@ -61,7 +64,16 @@ std::span<std::byte> Tensor::checked_bytes(std::optional<DType> expected, bool f
   if (for_writing && !writable_) {
     fail(ErrorCode::invalid_argument, "the tensor is read-only; map it with a const element type");
   }
-  return {data_, is_dense() ? TensorType{dtype_, shape_}.bytes() : 0};
+  return {storage_ + offset_, is_dense() ? TensorType{dtype_, shape_}.bytes() : 0};
+}
+
+bool TensorAccess::overlap(const Tensor& a, const Tensor& b) {
+  return falconet::overlap(view(a).extent(), view(b).extent());
+}
+
+bool TensorAccess::coincide(const Tensor& a, const Tensor& b) {
+  return view(a).data == view(b).data && size_of(a.dtype_) == size_of(b.dtype_) &&
+         a.shape_ == b.shape_ && same_strides(a.shape_, a.strides_, b.strides_);
 }
 
 bool TensorAccess::fits(const Tensor& tensor, const TensorType& type) {

@@ -1,5 +1,7 @@
 target_sources(falconet PRIVATE
+  channels.cpp
   image.cpp
-  placement.cpp
+  to_picture.cpp
   to_tensor.cpp
+  transform.cpp
 )

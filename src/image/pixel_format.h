@@ -1,26 +1,25 @@
 // Where a format keeps each colour.
 #pragma once
 
-#include <array>
-
 #include "falconet/image.h"
 
 namespace falconet {
 
-struct PixelLayout {
-  int bytes;
-  std::array<int, 3> rgb_offsets;
-};
-
-constexpr PixelLayout layout_of(PixelFormat format) {
-  switch (format) {
-    case PixelFormat::rgb: return {3, {0, 1, 2}};
-    case PixelFormat::bgr: return {3, {2, 1, 0}};
-    case PixelFormat::rgba: return {4, {0, 1, 2}};
-    case PixelFormat::bgra: return {4, {2, 1, 0}};
-    case PixelFormat::grey: break;
-  }
-  return {1, {0, 0, 0}};
+constexpr bool is_yuv(PixelFormat format) {
+  return format >= PixelFormat::nv21;
 }
+
+constexpr bool starts_with_blue(PixelFormat format) {
+  return format == PixelFormat::bgr || format == PixelFormat::bgra;
+}
+
+/// Of a pixel in the first plane.
+constexpr int pixel_bytes(PixelFormat format) {
+  if (format == PixelFormat::rgb || format == PixelFormat::bgr) return 3;
+  return format == PixelFormat::rgba || format == PixelFormat::bgra ? 4 : 1;
+}
+
+/// The first plane as [height,width,1], or as [height,width,3] in the order red, green, blue.
+Tensor first_plane(const ImageView& image);
 
 }  // namespace falconet

@@ -1,162 +1,211 @@
-// Samples, orders and normalises pixels, a strip of columns at a time.
+// Turns a call of `to_tensor` into one Picture step.
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <span>
 
+#include "core/element.h"
 #include "core/fail.h"
-#include "core/host_view.h"
-#include "falconet/image.h"
+#include "core/tensor_access.h"
+#include "eager/operands.h"
+#include "eager/plans.h"
+#include "falconet/operations.h"
+#include "image/channels.h"
 #include "image/pixel_format.h"
-#include "image/placement.h"
 
 namespace falconet {
 namespace {
 
-// Wide enough to spread the cost of finding a row, and narrow enough to live on the stack.
-constexpr Index strip_columns = 256;
+// Floats hold every coordinate and its half exactly up to here.
+constexpr Index max_picture_side = Index{1} << 22;
 
-using Colour = std::array<float, 3>;
-
-constexpr Colour bt601_luma{0.299F, 0.587F, 0.114F};
-
-bool is_channel_count(Index extent) {
-  return extent == 1 || extent == 3;
+YuvDecoding decoding_of(YuvSpace space) {
+  const bool is_709 = space == YuvSpace::bt709_video || space == YuvSpace::bt709_full;
+  const bool is_full = space == YuvSpace::bt601_full || space == YuvSpace::bt709_full;
+  const auto [red, green, blue] = is_709 ? std::array{0.2126F, 0.7152F, 0.0722F} : bt601_luma;
+  const float chroma_gain = is_full ? 1 : 255.0F / 224;
+  const float red_v = 2 * (1 - red) * chroma_gain;
+  const float blue_u = 2 * (1 - blue) * chroma_gain;
+  return {.luma_floor = is_full ? 0 : 16.0F,
+          .luma_gain = is_full ? 1 : 255.0F / 219,
+          .red_v = red_v,
+          .green_u = -blue_u * blue / green,
+          .green_v = -red_v * red / green,
+          .blue_u = blue_u};
 }
 
-// The tensor with its axes as channels, rows and columns.
-HostView as_planes(HostView view, TensorLayout layout) {
-  const Shape given = view.shape;
-  if (given.rank() == 4 && given[0] == 1) {
-    view.shape.erase(0);
-    view.strides.erase(0);
+Picture describe_picture(const ImageView& image, const Tensor& planes,
+                         const ToTensorOptions& options) {
+  Picture picture{.sampling = options.sampling, .warps = options.warp.has_value()};
+  if (is_yuv(image.format)) picture.yuv = decoding_of(image.space);
+  const std::array scales = channel_scales(planes, options.mean, options.deviation);
+  const Index channels = planes.shape()[0];
+  for (Index channel = 0; channel < channels; ++channel) {
+    std::array<float, 3> weights{};
+    if (image.format == PixelFormat::grey) {
+      weights[0] = 1;
+    } else if (channels == 1) {
+      weights = bt601_luma;
+    } else {
+      weights.at(options.order == ChannelOrder::rgb ? channel : 2 - channel) = 1;
+    }
+    const ChannelScale& scaling = scales.at(channel);
+    std::array<float, 4>& mix = picture.mix.at(channel);
+    std::ranges::transform(weights, mix.begin(), [&](float weight) {
+      return static_cast<float>(weight * scaling.scale);
+    });
+    mix.back() = static_cast<float>(scaling.shift);
+    picture.padding.at(channel) =
+        static_cast<float>(options.padding.at(channel) * scaling.scale + scaling.shift);
   }
-  const bool is_image = view.shape.rank() == 3 && view.count() > 0;
-  const bool nchw = is_image && layout != TensorLayout::nhwc && is_channel_count(view.shape[0]);
-  const bool nhwc = is_image && layout != TensorLayout::nchw && is_channel_count(view.shape[2]);
-  if (nchw && nhwc) {
-    fail(ErrorCode::invalid_argument, "a tensor of shape {} could be NCHW or NHWC; name the layout",
-         given);
-  }
-  if (!nchw && !nhwc) {
+  return picture;
+}
+
+Region window_of(const ImageView& image, const std::optional<Region>& crop) {
+  const Region window = crop.value_or(Region{0, 0, image.width, image.height});
+  if (window.left < 0 || window.top < 0 || window.width <= 0 || window.height <= 0 ||
+      window.width > image.width - window.left || window.height > image.height - window.top) {
     fail(ErrorCode::invalid_argument,
-         "a tensor of shape {} cannot take a picture, which needs {} with C of 1 or 3", given,
-         layout == TensorLayout::nchw   ? "[1,C,H,W]"
-         : layout == TensorLayout::nhwc ? "[1,H,W,C]"
-                                        : "[1,C,H,W] or [1,H,W,C]");
+         "the crop of {}x{} at ({}, {}) is empty or leaves the image of {}x{}; to pad it, use a "
+         "warp",
+         window.width, window.height, window.left, window.top, image.width, image.height);
   }
-  const Axes order = nchw ? Axes{0, 1, 2} : Axes{2, 0, 1};
-  return {view.data, view.dtype, permuted(view.shape, order), permuted(view.strides, order)};
+  return window;
 }
 
-// One of the tensor's channels, as a function of a pixel's red, green and blue.
-struct Channel {
-  Colour weights{};
-  float mean = 0;
-  float deviation = 1;
+// Where a picture of this size lands in a tensor of that size.
+Region fitted(Index width, Index height, Index room_across, Index room_down, Fit fit) {
+  const double zoom_x = static_cast<double>(room_across) / static_cast<double>(width);
+  const double zoom_y = static_cast<double>(room_down) / static_cast<double>(height);
+  const double zoom = fit == Fit::crop ? std::max(zoom_x, zoom_y) : std::min(zoom_x, zoom_y);
+  const auto along = [&](Index source, Index room) {
+    constexpr double most = 0x1p30;
+    const double zoomed = std::clamp(std::nearbyint(static_cast<double>(source) * zoom), 1.0, most);
+    const Index size = fit == Fit::stretch ? room : static_cast<Index>(zoomed);
+    const Index begin = fit == Fit::letterbox_top_left ? 0 : (room - size) / 2;
+    return std::pair(static_cast<std::int32_t>(begin), static_cast<std::int32_t>(size));
+  };
+  const auto [left, across] = along(width, room_across);
+  const auto [top, down] = along(height, room_down);
+  return {left, top, across, down};
+}
 
-  float operator()(const Colour& pixel) const {
-    const float level = weights[0] * pixel[0] + weights[1] * pixel[1] + weights[2] * pixel[2];
-    return (level - mean) / deviation;
+// The tensor, seen so that the picture lands in it upright. Turns and mirror images then cost the
+// sampling nothing.
+struct TurnedOutput {
+  void mirror() {
+    const auto width = static_cast<std::int32_t>(planes.shape()[2]);
+    planes = planes.slice(2, width - 1, -1, -1);
+    target.left = width - target.left - target.width;
+    from_tensor = from_tensor.then({{-1, 0, static_cast<double>(width), 0, 1, 0, 0, 0, 1}});
   }
+
+  void undo_quarter_turn() {
+    mirror();
+    planes = planes.permute({0, 2, 1});
+    target = {target.top, target.left, target.height, target.width};
+    from_tensor = from_tensor.then({{0, 1, 0, 1, 0, 0, 0, 0, 1}});
+  }
+
+  Tensor planes;
+  Region target;
+  Transform from_tensor{};
 };
 
-std::array<Channel, 3> describe_channels(const ImageView& image, const HostView& planes,
-                                         const ToTensorOptions& options) {
-  const float full_scale = is_float(planes.dtype) ? 255 : 1;
-  std::array<Channel, 3> channels;
-  for (Index index = 0; index < planes.shape[0]; ++index) {
-    Channel& channel = channels[index];
-    channel.weights[options.order == ChannelOrder::rgb ? index : 2 - index] = 1;
-    channel.mean = options.mean[index];
-    channel.deviation = options.deviation ? (*options.deviation)[index] : full_scale;
-    if (!std::isfinite(channel.mean) || !std::isnormal(channel.deviation)) {
-      fail(ErrorCode::invalid_argument, "cannot normalise channel {} by mean {} and deviation {}",
-           index, channel.mean, channel.deviation);
-    }
+// Sets the geometry's target, turns `planes`, and gives the map back to the image.
+Transform place_resized(const ToTensorOptions& options, PictureGeometry& geometry, Tensor& planes) {
+  if (options.rotation % 90 != 0) {
+    fail(ErrorCode::invalid_argument,
+         "the rotation is {} degrees, but must be a multiple of 90; for other angles, use a warp",
+         options.rotation);
   }
-  if (planes.shape[0] == 1 && image.format != PixelFormat::grey) channels[0].weights = bt601_luma;
-  return channels;
+  const int turns = (options.rotation / 90 % 4 + 4) % 4;
+  const Region& window = geometry.window;
+  const auto [width, height] = turns % 2 == 0 ? std::pair(window.width, window.height)
+                                              : std::pair(window.height, window.width);
+  TurnedOutput output{planes,
+                      fitted(width, height, planes.shape()[2], planes.shape()[1], options.fit)};
+  if (options.mirror) output.mirror();
+  for (int turn = 0; turn < turns; ++turn) output.undo_quarter_turn();
+  planes = output.planes;
+  const Region& target = geometry.target = output.target;
+  const double scale_x = static_cast<double>(window.width) / target.width;
+  const double scale_y = static_cast<double>(window.height) / target.height;
+  return output.from_tensor.then({{scale_x, 0, window.left - scale_x * target.left,  //
+                                   0, scale_y, window.top - scale_y * target.top,    //
+                                   0, 0, 1}});
 }
 
-// Blends the four pixels around each of a row's positions.
-void sample(const ImageView& image, const Tap& row, std::span<const Tap> columns, Colour* colours) {
-  const Plane& plane = image.planes[0];
-  const std::array<int, 3> offsets = layout_of(image.format).rgb_offsets;
-  const std::uint8_t* upper = plane.data + row.first * plane.row_stride;
-  const std::uint8_t* lower = plane.data + row.second * plane.row_stride;
-  const auto blend = [](float a, float b, float weight) { return a + (b - a) * weight; };
-  for (const Tap& column : columns) {
-    for (std::size_t colour = 0; colour < offsets.size(); ++colour) {
-      const Index left = column.first * plane.pixel_stride + offsets[colour];
-      const Index right = column.second * plane.pixel_stride + offsets[colour];
-      (*colours)[colour] =
-          blend(blend(upper[left], upper[right], column.second_weight),
-                blend(lower[left], lower[right], column.second_weight), row.second_weight);
-    }
-    ++colours;
+// Sets the geometry's matrix, and gives it.
+Transform place_warped(const Transform& warp, const ToTensorOptions& options, const Shape& shape,
+                       PictureGeometry& geometry) {
+  if (options.rotation != 0 || options.mirror || options.fit != Fit::stretch) {
+    fail(ErrorCode::invalid_argument, "a warp takes the place of rotation, mirror and fit");
   }
+  if (options.sampling == Sampling::area) {
+    fail(ErrorCode::invalid_argument, "a warp samples nearest or bilinear, not by area");
+  }
+  // Any multiple of the matrix is the same map. The one that is wanted has the tensor's centre in
+  // front of the horizon, and entries that floats can hold.
+  const Transform back = warp.inverse();
+  const std::array<double, 9>& m = back.matrix;
+  const double depth =
+      m[6] * static_cast<double>(shape[2]) / 2 + m[7] * static_cast<double>(shape[1]) / 2 + m[8];
+  const double divisor = depth != 0 ? depth : 1;
+  std::ranges::transform(m, geometry.matrix.begin(),
+                         [&](double entry) { return static_cast<float>(entry / divisor); });
+  return back;
 }
 
-void store(std::span<const Colour> colours, const Channel channel, const HostView& planes,
-           Index offset) {
-  const Index step = planes.strides[2];
-  if (planes.dtype == DType::f32) {
-    float* row = reinterpret_cast<float*>(planes.data) + offset;
-    for (Index x = 0; x < std::ssize(colours); ++x) row[x * step] = channel(colours[x]);
-    return;
-  }
-  for (Index x = 0; x < std::ssize(colours); ++x) {
-    float value = channel(colours[x]);
-    if (planes.dtype == DType::u8) value = std::nearbyint(std::clamp(value, 0.0F, 255.0F));
-    planes.store(offset + x * step, value);
-  }
+Tensor chroma_plane(const ImageView& image, std::size_t number) {
+  const Plane& plane = image.planes.at(number);
+  if (plane.data == nullptr)
+    fail(ErrorCode::invalid_argument, "the YUV image has no plane {}", number);
+  return Tensor::wrap(plane.data, DType::u8, {(image.height + 1) / 2, (image.width + 1) / 2},
+                      {plane.row_stride, plane.pixel_stride});
 }
 
-void check(const ImageView& image, const Tensor& tensor) {
-  if (image.planes[0].data == nullptr || image.width <= 0 || image.height <= 0) {
-    fail(ErrorCode::invalid_argument, "the image of {}x{} has no pixels", image.width,
-         image.height);
+void check_picture_output(const ImageView& image, const Tensor& planes) {
+  eager::check_destination(planes);
+  const DType dtype = planes.dtype();
+  if (dtype != DType::f32 && !is_half(dtype) && dtype != DType::u8 && dtype != DType::i8) {
+    fail(ErrorCode::invalid_argument,
+         "a picture goes into floats of up to 32 bits or 8-bit integers, not {}", dtype);
   }
-  if (!tensor) fail(ErrorCode::invalid_argument, "the tensor is null; make it with Tensor::zeros");
-  if (!is_float(tensor.dtype()) && tensor.dtype() != DType::u8) {
-    fail(ErrorCode::invalid_argument, "a picture goes into floats or uint8, not {}",
-         tensor.dtype());
+  if (std::max<Index>({image.width, image.height, planes.shape()[1], planes.shape()[2]}) >
+      max_picture_side) {
+    fail(ErrorCode::invalid_argument, "no side of a picture may be longer than {}",
+         max_picture_side);
   }
 }
 
 }  // namespace
 
 Transform to_tensor(const ImageView& image, const Tensor& tensor, const ToTensorOptions& options) {
-  check(image, tensor);
-  const Mapping<std::byte> mapping = tensor.map<std::byte>();
-  const HostView planes =
-      as_planes({mapping.data(), tensor.dtype(), tensor.shape(), tensor.strides()}, options.layout);
-  const Index height = planes.shape[1];
-  const Index width = planes.shape[2];
-  const std::array<Channel, 3> channels = describe_channels(image, planes, options);
-  const Placement placement = place(image, width, height, options.fit);
-
-  std::array<Tap, strip_columns> taps;
-  std::array<Colour, strip_columns> colours;
-  for (Index left = 0; left < width; left += strip_columns) {
-    const Index right = std::min(left + strip_columns, width);
-    const Index first = std::clamp(placement.x.covered.begin, left, right);
-    const std::span columns(taps.data(), std::clamp(placement.x.covered.end, left, right) - first);
-    for (Index x = 0; x < std::ssize(columns); ++x) columns[x] = placement.x.tap(first + x);
-
-    const std::span strip(colours.data(), right - left);
-    for (Index y = 0; y < height; ++y) {
-      std::ranges::fill(strip, Colour{options.padding, options.padding, options.padding});
-      if (placement.y.covers(y)) {
-        sample(image, placement.y.tap(y), columns, strip.data() + (first - left));
-      }
-      for (Index channel = 0; channel < planes.shape[0]; ++channel) {
-        store(strip, channels[channel], planes, dot({channel, y, left}, planes.strides));
-      }
-    }
+  PictureGeometry geometry;
+  std::array<Tensor, eager::max_inputs> inputs = {
+      Tensor::wrap(&geometry, DType::i32, {picture_geometry_words}), first_plane(image)};
+  Tensor planes = as_planes(tensor, options.layout);
+  check_picture_output(image, planes);
+  const std::span used = std::span(inputs).first(is_yuv(image.format) ? 4 : 2);
+  for (std::size_t i = 2; i < used.size(); ++i) used[i] = chroma_plane(image, i - 1);
+  for (Tensor& input : used) {
+    if (TensorAccess::overlap(input, planes)) input = copy(input);
   }
-  return placement.to_image();
+
+  geometry.window = window_of(image, options.crop);
+  const Transform back = options.warp
+                             ? place_warped(*options.warp, options, planes.shape(), geometry)
+                             : place_resized(options, geometry, planes);
+  eager::run_step(describe_picture(image, planes, options), used, planes);
+  return back;
+}
+
+Shape letterbox_size(int width, int height, int longest_side, int stride) {
+  if (std::min({width, height, longest_side, stride}) <= 0) {
+    fail(ErrorCode::invalid_argument, "cannot letterbox {}x{} to {} by a stride of {}", width,
+         height, longest_side, stride);
+  }
+  const Region region = fitted(width, height, longest_side, longest_side, Fit::letterbox);
+  return {round_up(region.height, stride), round_up(region.width, stride)};
 }
 
 }  // namespace falconet

@@ -7,20 +7,6 @@
 
 namespace falconet {
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  Shape result = a.rank() >= b.rank() ? a : b;
-  const Shape& shorter = a.rank() >= b.rank() ? b : a;
-  for (int axis = 0; axis < shorter.rank(); ++axis) {
-    Index& extent = result[axis + result.rank() - shorter.rank()];
-    if (extent == 1) {
-      extent = shorter[axis];
-    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
-      fail(ErrorCode::invalid_argument, "the shapes {} and {} do not broadcast", a, b);
-    }
-  }
-  return result;
-}
-
 Index checked_axis(Index axis, int rank) {
   if (axis < -rank || axis >= rank) {
     fail(ErrorCode::invalid_argument, "there is no axis {} in a tensor of rank {}", axis, rank);

@@ -48,9 +48,6 @@ class BuildContext : public Evaluator {
   virtual HostView read_input(std::size_t number) = 0;
 };
 
-/// The shape that NumPy's broadcasting gives.
-Shape broadcast_shapes(const Shape& a, const Shape& b);
-
 /// Turns an axis that may count from the end into one of [0, rank), or throws.
 Index checked_axis(Index axis, int rank);
 
@@ -111,6 +108,10 @@ class Builder {
 
   Value map(Op op, std::initializer_list<Operand> arguments);
   Value cast(const Value& x, DType dtype);
+  /// To the nearest value of an integer type, with ties to even. NaN gives zero.
+  Value saturate(const Value& x, DType dtype) {
+    return emit_map({Op::saturate, dtype}, {&x, 1}, x.shape);
+  }
   Value add(const Operand& a, const Operand& b) { return map(Op::add, {a, b}); }
   Value subtract(const Operand& a, const Operand& b) { return map(Op::subtract, {a, b}); }
   Value multiply(const Operand& a, const Operand& b) { return map(Op::multiply, {a, b}); }

@@ -16,7 +16,8 @@ enum class Op : std::uint8_t {
   operand,   ///< Reads one of the step's tensors.
   constant,  ///< A floating-point number.
 
-  cast,  ///< To the instruction's type, as `cast_element` does.
+  cast,      ///< To the instruction's type, as `cast_element` does.
+  saturate,  ///< To the instruction's integer type, as `saturate_element` does.
   negate,
   absolute,
   sign,
@@ -69,8 +70,9 @@ enum class Op : std::uint8_t {
   less,
   less_equal,
 
-  select,  ///< bool condition, if true, if false
-  clamp,   ///< x, lowest, highest. A NaN x stays NaN; if the bounds cross, `highest` wins.
+  select,       ///< bool condition, if true, if false
+  scale_shift,  ///< x * scale + shift in floats. The product is rounded too: never a fused one.
+  clamp,        ///< x, lowest, highest. A NaN x stays NaN; if the bounds cross, `highest` wins.
 };
 
 constexpr std::size_t argument_count(Op op) {
@@ -84,7 +86,7 @@ constexpr bool is_comparison(Op op) {
 }
 
 constexpr bool needs_floats(Op op) {
-  return op >= Op::floor && op <= Op::gelu_tanh;
+  return (op >= Op::floor && op <= Op::gelu_tanh) || op == Op::scale_shift;
 }
 
 /// The most instructions in one expression. It bounds the kernels' scratch.

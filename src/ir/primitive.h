@@ -12,6 +12,7 @@
 #include "core/geometry.h"
 #include "ir/expression.h"
 #include "ir/irregular_primitives.h"
+#include "ir/picture.h"
 
 namespace falconet {
 
@@ -180,7 +181,7 @@ using Primitive =
     std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
                  Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
-                 RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent>;
+                 RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture>;
 
 std::string_view name_of(const Primitive& primitive);
 

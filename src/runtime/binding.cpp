@@ -17,12 +17,6 @@ std::span<const Tensor> tensors_of(const Input& input) {
   return {input.tensor, 1};
 }
 
-bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
-  const std::less<const std::byte*> before;
-  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
-         before(b.data(), a.data() + a.size());
-}
-
 void check_destination(const Output& output, std::span<const Output> outputs,
                        std::span<const Input> inputs) {
   const Tensor& tensor = *output.tensor;

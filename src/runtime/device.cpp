@@ -24,6 +24,12 @@ Device Device::open(std::string_view name, const DeviceOptions& options) {
   return device;
 }
 
+const std::shared_ptr<const Backend>& backend_of(const Device& device) {
+  if (device.backend_) return device.backend_;
+  static const Device default_device = Device::open("cpu");
+  return default_device.backend_;
+}
+
 std::vector<std::string> Device::available() {
   std::vector<std::string> names = gpu::device_names();
   names.insert(names.begin(), {"cpu", "reference"});

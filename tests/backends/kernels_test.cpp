@@ -90,17 +90,19 @@ void watch_all(Kernel&... kernels) {
   }(std::make_integer_sequence<int, sizeof...(Kernel)>{});
 }
 
-// The bindings stop compiling when the table gains an entry, which must then be listed here.
+// The bindings stop compiling when the table gains an entry, which must then be listed here. The
+// tests of the eager operations run the pictures' kernels, and every conversion and combination.
 TEST(KernelCases, ReachEveryEntryOfTheTable) {
   Kernels kernels = cpu::runnable_kernels().back();
   auto& [lanes, tiles, gemm, depthwise, winograd] = kernels.products;
   auto& [two, four, six] = winograd;
-  auto& [strip, copy, transpose, softmax_across, softmax_down, normalize, sum, minimum, maximum,
-         max_pool, average_pool, resample] = kernels.vectors;
+  auto& [strip, wrap, elements, pictures, softmax_across, softmax_down, normalize, sum, minimum,
+         maximum, max_pool, average_pool, resample] = kernels.vectors;
   watch_all(gemm, depthwise, two.weights, two.input, two.output, four.weights, four.input,
-            four.output, six.weights, six.input, six.output, copy, transpose, softmax_across,
-            softmax_down, normalize, sum.across, sum.down, minimum.across, minimum.down,
-            maximum.across, maximum.down, max_pool, average_pool, resample);
+            four.output, six.weights, six.input, six.output, wrap, elements.copy,
+            elements.masked_copy, softmax_across, softmax_down, normalize, sum.across, sum.down,
+            minimum.across, minimum.down, maximum.across, maximum.down, max_pool, average_pool,
+            resample);
   for (const auto& cases : {product_cases(), vector_cases()}) {
     for (const KernelCase& test : cases)
       execute(test.design, target_for(kernels, test, usual_cache));

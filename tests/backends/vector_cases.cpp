@@ -17,6 +17,8 @@ Value apply(Sketch& b, Op op, const Value& x) {
   const auto other = [&] { return b.random_input(x.shape, 0.5, 2); };
   const auto other_truth = [&] { return truth(b.random_input(x.shape)); };
   if (op == Op::cast) return b.cast(b.map(Op::round, {x}), DType::boolean);
+  if (op == Op::saturate) return b.saturate(b.multiply(x, 20), DType::i8);
+  if (op == Op::scale_shift) return b.map(op, {x, other(), 3});
   if (op == Op::bit_not) return b.map(op, {truth(x)});
   if (op >= Op::bit_and && op <= Op::bit_xor) return b.map(op, {truth(x), other_truth()});
   if (op == Op::equal) return b.map(op, {b.map(Op::round, {x}), 1});
@@ -30,9 +32,9 @@ void add_maps(Cases& cases) {
     const auto op = static_cast<Op>(number);
     if (op == Op::shift_left || op == Op::shift_right) continue;  // Integers only.
     for (const Index length : {1, 77, 1001}) {
-      cases.push_back({message("operation {} on {}", number, length), "strips",
-                       [=](Sketch& b) { return apply(b, op, b.random_input({length}, -8, 8)); },
-                       2e-6});
+      cases.push_back(
+          {message("operation {} on {}", number, length), op == Op::select ? "" : "strips",
+           [=](Sketch& b) { return apply(b, op, b.random_input({length}, -8, 8)); }, 2e-6});
     }
   }
   for (const Op op : {Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid, Op::softplus, Op::sqrt,
@@ -60,6 +62,33 @@ void add_maps(Cases& cases) {
         {message("rounding through {}", half), "strips",
          [=](Sketch& b) { return b.cast(b.cast(b.random_input({3, 211}), half), DType::f32); }, 0});
   }
+  for (const DType whole : {DType::u8, DType::i8, DType::u16, DType::i16, DType::i32, DType::i64}) {
+    cases.push_back({message("wrapping to {}", whole), "strips",
+                     [=](Sketch& b) {
+                       return b.cast(b.input_of({0, -0.9F, 1.9F, -1, 127, 128, -129, 300, 40000,
+                                                 -40000, 70000.5F, 3e9F, -3e9F, 1e19F, -1e19F,
+                                                 infinity, -infinity, not_a_number}),
+                                     whole);
+                     },
+                     0});
+  }
+  cases.push_back({"quantizing and dequantizing", "strips",
+                   [](Sketch& b) {
+                     const Value steps =
+                         b.map(Op::round, {b.divide(b.random_input({3, 211}, -9, 9), 0.05)});
+                     const Value bytes = b.cast(b.clamp(b.add(steps, 3), -128, 127), DType::i8);
+                     return b.multiply(b.subtract(b.cast(bytes, DType::f32), 3), 0.05);
+                   },
+                   0});
+  cases.push_back({"selecting integers", "masked",
+                   [](Sketch& b) {
+                     const auto integers = [&] {
+                       return b.cast(b.random_input({5, 67}, -1e9, 1e9), DType::i64);
+                     };
+                     return b.select(b.map(Op::less, {b.random_input({5, 67}), 0}), integers(),
+                                     integers());
+                   },
+                   0});
   cases.push_back({"bytes to floats", "strips", [](Sketch& b) {
                      return b.divide(
                          b.cast(b.cast(b.random_input({3, 211}, 0, 255), DType::u8), DType::f32),
@@ -84,7 +113,7 @@ void add_copies(Cases& cases) {
   }
   add_permutation("transpose", {33, 35, 37}, {2, 1, 0});
   for (const DType dtype : {DType::u8, DType::f16, DType::i64})
-    add_permutation("scalar", {5, 7, 9}, {2, 0, 1}, dtype);
+    add_permutation("transpose", {5, 7, 9}, {2, 0, 1}, dtype);
   cases.push_back({"backward steps and fills", "",
                    [](Sketch& b) {
                      const Value picked = b.slice(b.random_input({5, 41}), 1, 40, 14, -3);

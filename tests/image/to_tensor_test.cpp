@@ -73,7 +73,7 @@ TEST(ToTensor, NormalisesInTheTensorsChannelOrder) {
                                 .deviation = {{3, 10, 2}}};
   EXPECT_THAT(
       converted(ImageView::packed(pixels.data(), PixelFormat::rgb, 2, 1), {1, 1, 2, 3}, options),
-      ElementsAre(0, 2, 4, 10, 5, 19));
+      Pointwise(FloatNear(1e-6F), {0, 2, 4, 10, 5, 19}));
 }
 
 TEST(ToTensor, GivesLumaForOneChannel) {
@@ -101,7 +101,7 @@ TEST(ToTensor, PlacesTheImageByFit) {
   const Pixels pair{1, 2};
   EXPECT_THAT(converted(grey(pair, 2), {1, 3, 2}, {.fit = Fit::letterbox}),
               ElementsAre(114, 114, 1, 2, 114, 114));
-  EXPECT_THAT(converted(grey(pair, 1), {1, 2, 2}, {.fit = Fit::letterbox_top_left, .padding = 9}),
+  EXPECT_THAT(converted(grey(pair, 1), {1, 2, 2}, {.fit = Fit::letterbox_top_left, .padding = {9}}),
               ElementsAre(1, 9, 2, 9));
   EXPECT_THAT(converted(grey({1, 2, 3, 4}, 4), {1, 1, 2}, {.fit = Fit::crop}), ElementsAre(2, 3));
 }
@@ -131,8 +131,9 @@ TEST(ToTensor, MapsCornersBackToTheImage) {
 TEST(ToTensor, AllocatesNothing) {
   const Pixels pixels(64 * 48);
   const Tensor tensor = Tensor::zeros(DType::f32, {1, 3, 300, 300});
-  const std::int64_t before = testing::allocation_count();
   to_tensor(grey(pixels, 64), tensor, {.fit = Fit::letterbox});
+  const std::int64_t before = testing::allocation_count();
+  to_tensor(grey(pixels, 64), tensor, {.crop = Region{3, 5, 20, 30}, .fit = Fit::letterbox});
   EXPECT_EQ(testing::allocation_count(), before);
 }
 

@@ -1,12 +1,19 @@
 target_sources(falconet PRIVATE
   backend.cpp
   elementwise.cpp
+  idioms.cpp
   interpreter.cpp
+  interpreter_plan.cpp
+  masked_copy.cpp
   partition.cpp
   recurrent.cpp
   reductions.cpp
   sampling.cpp
   strided_copy.cpp
+  pictures/picture.cpp
+  pictures/resizer.cpp
+  pictures/taps.cpp
+  pictures/warper.cpp
   products/batched.cpp
   products/convolution.cpp
   products/depthwise.cpp

@@ -15,9 +15,9 @@
 namespace falconet::cpu {
 namespace {
 
-// Whether the vector kernels take the step's type. Map and Raster convert or move any.
+// Whether the vector kernels take the step's type. Map, Raster and Picture convert or move any.
 bool has_kernel_type(const Program& program, const Step& step) {
-  return step.as<Map>() || step.as<Raster>() ||
+  return step.as<Map>() || step.as<Raster>() || step.as<Picture>() ||
          (!step.inputs.empty() && program.dtype(step.inputs[0]) == DType::f32);
 }
 
@@ -30,7 +30,7 @@ class CpuBackend final : public HostBackend {
   std::string isa() const override { return std::string(kernels_.isa); }
   bool wants_optimization() const override { return true; }
   bool uses_threads() const override { return true; }
-  bool fuses(const Map& map) const override { return Interpreter::accepts(map.expression); }
+  bool fuses(const Map& map) const override { return Interpreter::composes(map.expression); }
 
   StepLayouts layouts(const Program& program, const Step& step) const override {
     StepLayouts layouts{std::vector(step.inputs.size(), Layout::any),

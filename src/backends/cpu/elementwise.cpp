@@ -2,11 +2,26 @@
 #include <vector>
 
 #include "backends/cpu/interpreter.h"
+#include "backends/cpu/masked_copy.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/strided_copy.h"
+#include "backends/step_info.h"
 
 namespace falconet::cpu {
 namespace {
+
+// Past this many bytes read and written, a result would have left any cache before it is read.
+// Writing it past the caches then spares reading each of its lines first.
+constexpr Index streaming_bytes = Index{32} << 20;
+
+bool outgrows_caches(const Program& program, const Step& step) {
+  const auto is_large = [&](ValueId output) {
+    return static_cast<Index>(program.type(output).bytes()) > streaming_bytes / 8;
+  };
+  if (std::none_of(step.outputs.begin(), step.outputs.end(), is_large)) return false;
+  const StepInfo traffic = describe_step(program, step);
+  return traffic.bytes_read + traffic.bytes_written > streaming_bytes;
+}
 
 class MapRoutine final : public Routine {
  public:
@@ -25,6 +40,7 @@ class MapRoutine final : public Routine {
     for (const HostOperand& operand : operands_) strides_.push_back(operand.strides);
     const Shape extents = merge_axes(operands_.front().shape, strides_, 2);
     walk_ = {extents, Cut::either, interpreter_.cycles_per_element(), context.threads()};
+    if (outgrows_caches(context.program, context.step)) interpreter_.stream_output();
   }
 
   void run(const RunContext& context) const override {
@@ -51,11 +67,12 @@ class MapRoutine final : public Routine {
 class RasterRoutine final : public Routine {
  public:
   explicit RasterRoutine(const StepContext& context) {
+    const bool streams = outgrows_caches(context.program, context.step);
     for (std::size_t i = 0; i < context.step.inputs.size(); ++i) {
       HostOperand source = context.input(i);
       HostOperand target = context.operand(context.step.outputs[i]);
       const StridedCopy copy(context.kernels.vectors, {source.dtype, source.shape}, source.strides,
-                             target.strides, context.threads());
+                             target.strides, context.threads(), streams);
       regions_.push_back({std::move(source), std::move(target), copy});
     }
     kernel = regions_.front().copy.method();
@@ -80,6 +97,7 @@ class RasterRoutine final : public Routine {
 }  // namespace
 
 RoutinePtr make_routine(const Map& map, const StepContext& context) {
+  if (RoutinePtr routine = make_masked_copy(map, context)) return routine;
   if (!Interpreter::accepts(map.expression)) return nullptr;
   return std::make_unique<MapRoutine>(map, context);
 }

@@ -1,6 +1,8 @@
+// Cuts a block into strips, and runs the passes over each.
 #include "backends/cpu/interpreter.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "backends/reference/scalar_math.h"
 #include "core/element.h"
@@ -11,181 +13,301 @@ namespace {
 
 // Long enough to hide the call of each loop, short enough for all intermediates to stay in cache.
 constexpr Index strip_size = 384;
+// Rows shorter than this would leave vectors mostly empty, so a strip's rows are joined instead.
+constexpr Index narrow_columns = 8;
+// A strip has this many rows where an operand is transposed, so that squares of it can be turned.
+constexpr Index transposed_rows = 8;
 
-bool fits_a_float(DType dtype) {
-  return dtype == DType::f32 || is_half(dtype) || dtype == DType::boolean;
+Index element_bytes(const BlockOperand& operand) {
+  return static_cast<Index>(size_of(operand.dtype));
 }
 
-// Whether kernels can use the operand where it lies.
-bool is_direct(const BlockOperand& operand, Index columns) {
-  return operand.dtype == DType::f32 && (operand.column_stride == 1 || columns == 1);
+Matrix<std::byte> as_bytes(Matrix<float> floats) {
+  return {reinterpret_cast<std::byte*>(floats.data), floats.stride * Index{sizeof(float)}};
 }
 
-// Calls `body(element, value)` for the matching places of an operand and a float matrix.
-template <typename Float, typename Body>
-void for_each_pair(const BlockOperand& operand, Index offset, Matrix<Float> floats, Block block,
-                   Body body) {
-  visit_element(operand.dtype, [&]<typename T>(T /*tag*/) {
-    // A bool from outside may hold any byte.
-    using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-    for (Index row = 0; row < block.rows; ++row) {
-      Stored* elements =
-          reinterpret_cast<Stored*>(operand.data) + offset + row * operand.row_stride;
-      Float* values = floats.data + row * floats.stride;
-      for (Index i = 0; i < block.columns; ++i)
-        body(T{}, elements[i * operand.column_stride], values[i]);
-    }
-  });
+Matrix<const std::byte> as_bytes(const StripArgument& floats) {
+  return {reinterpret_cast<const std::byte*>(floats.data), floats.stride * Index{sizeof(float)}};
 }
 
-void load(const BlockOperand& operand, Index offset, Matrix<float> target, Block block) {
-  for_each_pair(operand, offset, target, block, []<typename T>(T, auto element, float& value) {
-    value = cast_element<float>(cast_element<T>(element));
-  });
+Matrix<float> as_floats(Matrix<std::byte> bytes) {
+  return {reinterpret_cast<float*>(bytes.data), bytes.stride / Index{sizeof(float)}};
 }
 
-void store(Matrix<const float> source, const BlockOperand& operand, Index offset, Block block) {
-  for_each_pair(operand, offset, source, block, []<typename T>(T, auto& element, float value) {
-    element = cast_element<T>(value);
-  });
-}
-
-// Rare operations, and rounding to a 16-bit type.
-void run_scalar(const Instruction& instruction, const StripJob& job) {
+template <typename From, typename To, typename Convert>
+void convert_singly(const ConvertJob job, Convert convert) {
   for (Index row = 0; row < job.block.rows; ++row) {
-    for (Index column = 0; column < job.block.columns; ++column) {
-      std::array<double, 3> values{};
-      for (std::size_t i = 0; i < argument_count(instruction.op); ++i) {
-        const StripArgument& argument = job.arguments.at(i);
-        values.at(i) = argument.data[argument.repeats ? 0 : row * argument.stride + column];
-      }
-      float& result = job.output.data[row * job.output.stride + column];
-      if (instruction.op != Op::cast) {
-        result =
-            static_cast<float>(reference::apply(instruction.op, values[0], values[1], values[2]));
-      } else {
-        result = instruction.dtype == DType::f16 ? to_float(to_float16(values[0]))
-                                                 : to_float(to_bfloat16(values[0]));
-      }
+    const std::byte* source = job.input.data + row * job.input.stride;
+    std::byte* target = job.output.data + row * job.output.stride;
+    for (Index i = 0; i < job.block.columns; ++i) {
+      const To value = convert(read_unaligned<From>(source + i * sizeof(From)));
+      std::memcpy(target + i * sizeof(To), &value, sizeof(To));
     }
   }
 }
 
-// Everything is a float already.
-bool is_cast_to_float(const Instruction& instruction) {
-  return instruction.op == Op::cast && instruction.dtype == DType::f32;
+// These two are for the types that are wider than a float.
+void load_singly(DType dtype, const ConvertJob& job) {
+  visit_element(dtype, [&]<typename T>(T /*tag*/) {
+    if constexpr (sizeof(T) >= 4)
+      convert_singly<T, float>(job, [](T x) { return cast_element<float>(x); });
+  });
+}
+
+void store_singly(Op op, DType dtype, const ConvertJob& job) {
+  visit_element(dtype, [&]<typename T>(T /*tag*/) {
+    if constexpr (sizeof(T) >= 4) {
+      convert_singly<float, T>(job, [&](float value) {
+        if constexpr (std::is_integral_v<T>) {
+          if (op == Op::saturate) return saturate_element<T>(value);
+        }
+        return cast_element<T>(value);
+      });
+    }
+  });
+}
+
+void run_scalar(Op op, const StripJob& job) {
+  for (Index row = 0; row < job.block.rows; ++row) {
+    for (Index column = 0; column < job.block.columns; ++column) {
+      std::array<double, 3> values{};
+      for (std::size_t i = 0; i < argument_count(op); ++i) {
+        const StripArgument& argument = job.arguments.at(i);
+        values.at(i) = argument.data[argument.repeats ? 0 : row * argument.stride + column];
+      }
+      job.output.data[row * job.output.stride + column] =
+          static_cast<float>(reference::apply(op, values[0], values[1], values[2]));
+    }
+  }
 }
 
 }  // namespace
 
-struct Interpreter::Strip {
-  Index row;
-  Index column;
-  Block block;
-
-  Index offset_in(const BlockOperand& operand) const {
-    return row * operand.row_stride + column * operand.column_stride;
+// One call of `run`. An operand whose rows are not contiguous is gathered into a staging buffer
+// first, and such an output is scattered from one.
+class Interpreter::Walk {
+ public:
+  Walk(const Interpreter& plan, std::span<const BlockOperand> inputs, const BlockOperand& output,
+       Block whole)
+      : plan_(plan), inputs_(inputs), output_(output), whole_(whole) {
+    if (holds_for_all([&](const BlockOperand& x) { return joins(x); })) {
+      whole_ = {1, whole.rows * whole.columns};
+    }
+    is_flat_ = whole_.rows > 1 && whole_.columns < narrow_columns;
+    streams_ = plan.streams_ && output.column_stride == 1 && whole_.columns >= 4 * strip_size;
   }
 
-  Matrix<float> within(const BlockOperand& operand) const {
-    return {reinterpret_cast<float*>(operand.data) + offset_in(operand), operand.row_stride};
+  void run() {
+    if (needs_no_buffers()) return run_strip(0, 0, whole_);
+    const Block size = strip_shape();
+    stride_ = is_flat_ ? size.columns : round_up(size.columns, max_lanes);
+    for (Index row = 0; row < whole_.rows; row += size.rows) {
+      const Index rows = std::min(size.rows, whole_.rows - row);
+      Index length = streams_ ? columns_before_line(row) : size.columns;
+      for (Index column = 0; column < whole_.columns; column += length, length = size.columns) {
+        run_strip(row, column, {rows, std::min(length, whole_.columns - column)});
+      }
+    }
+    if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
+
+ private:
+  template <typename Test>
+  bool holds_for_all(Test test) const {
+    return test(output_) && std::ranges::all_of(inputs_, test);
+  }
+
+  bool joins(const BlockOperand& operand) const {
+    return operand.row_stride == whole_.columns * operand.column_stride;
+  }
+
+  // Whether kernels can use the operand where it lies.
+  bool is_direct(const BlockOperand& operand) const {
+    if (is_flat_) return operand.column_stride == 1 && joins(operand);
+    return operand.column_stride == 1 || whole_.columns == 1;
+  }
+
+  bool needs_no_buffers() const {
+    const auto writes = [](const Pass& pass) {
+      return pass.kind != Pass::Kind::constant &&
+             !(pass.kind == Pass::Kind::load && pass.dtype == DType::f32 && !pass.convert);
+    };
+    const std::span passes(plan_.passes_);
+    return !streams_ && std::ranges::none_of(passes.first(passes.size() - 1), writes) &&
+           passes.back().kind != Pass::Kind::store && passes.back().kind != Pass::Kind::narrow &&
+           writes(passes.back()) &&
+           holds_for_all([&](const BlockOperand& x) { return is_direct(x); });
+  }
+
+  Block strip_shape() const {
+    if (is_flat_) return {strip_size / whole_.columns / max_lanes * max_lanes, whole_.columns};
+    const bool turns = !holds_for_all([](const BlockOperand& x) {
+      return std::abs(x.row_stride) != 1 || std::abs(x.column_stride) <= 1;
+    });
+    const Index least_rows = turns && !streams_ ? std::min(whole_.rows, transposed_rows) : 1;
+    const Index columns = std::min(whole_.columns, strip_size / least_rows / max_lanes * max_lanes);
+    return {strip_size / round_up(columns, max_lanes), columns};
+  }
+
+  // A first strip of this length lets the others write whole cache lines.
+  Index columns_before_line(Index row) const {
+    const Index size = element_bytes(output_);
+    const auto address =
+        reinterpret_cast<std::uintptr_t>(output_.data + row * output_.row_stride * size);
+    return strip_size - static_cast<Index>(address % memory_alignment) / size;
+  }
+
+  std::byte* address_in(const BlockOperand& operand) const {
+    return operand.data +
+           (row_ * operand.row_stride + column_ * operand.column_stride) * element_bytes(operand);
+  }
+
+  // The strip's part of an operand, with contiguous rows.
+  Matrix<std::byte> gather(const BlockOperand& operand, std::byte* buffer) const {
+    const Index size = element_bytes(operand);
+    if (is_direct(operand)) return {address_in(operand), operand.row_stride * size};
+    plan_.kernels_.copy({.source = address_in(operand),
+                         .target = buffer,
+                         .size = size,
+                         .rows = {part_.rows, operand.row_stride * size, stride_ * size},
+                         .columns = {part_.columns, operand.column_stride * size, size}});
+    return {buffer, stride_ * size};
+  }
+
+  void scatter(const std::byte* buffer) const {
+    const Index size = element_bytes(output_);
+    plan_.kernels_.copy({.source = buffer,
+                         .target = address_in(output_),
+                         .size = size,
+                         .rows = {part_.rows, stride_ * size, output_.row_stride * size},
+                         .columns = {part_.columns, size, output_.column_stride * size},
+                         .streams = streams_});
+  }
+
+  void run_strip(Index row, Index column, Block part) {
+    row_ = row;
+    column_ = column;
+    part_ = part;
+    block_ = is_flat_ ? Block{1, part.rows * part.columns} : part;
+    const std::size_t last = plan_.passes_.size() - 1;
+    float(*free)[strip_size] = intermediates_;
+    for (std::size_t number = 0; number < last; ++number) {
+      const Pass& pass = plan_.passes_[number];
+      if (pass.kind == Pass::Kind::constant) {
+        values_[number] = {&plan_.constants_[number * max_lanes], 0, true};
+        continue;
+      }
+      const Matrix<std::byte> buffer = as_bytes(Matrix<float>{*free++, stride_});
+      if (pass.kind == Pass::Kind::load && is_loaded(inputs_[pass.arguments[0]])) continue;
+      const Matrix<float> result = as_floats(run_pass(pass, buffer));
+      values_[number] = {result.data, result.stride, false};
+    }
+    write_result(plan_.passes_[last]);
+    is_first_ = false;
+  }
+
+  // Whether the first strip's values serve for this one too.
+  bool is_loaded(const BlockOperand& operand) const {
+    return !is_first_ && !streams_ && operand.row_stride == 0 &&
+           (operand.column_stride == 0 || part_.columns == whole_.columns);
+  }
+
+  void write_result(const Pass& pass) {
+    const Index size = element_bytes(output_);
+    const bool is_staged = streams_ || !is_direct(output_);
+    const Matrix<std::byte> target =
+        is_staged ? Matrix<std::byte>{staging_[2], stride_ * size}
+                  : Matrix<std::byte>{address_in(output_), output_.row_stride * size};
+    const Matrix<std::byte> result = run_pass(pass, target);
+    if (result.data != target.data) {  // The result is an operand as it lies.
+      plan_.kernels_.convert(DType::f32,
+                             DType::f32)({{result.data, result.stride}, target, block_});
+    }
+    if (is_staged) scatter(target.data);
+  }
+
+  // Gives where the result is, which is `target` unless it is a float operand.
+  Matrix<std::byte> run_pass(const Pass& pass, Matrix<std::byte> target) {
+    const auto [a, b, c] = pass.arguments;
+    switch (pass.kind) {
+      case Pass::Kind::load: return load(pass, target);
+      case Pass::Kind::vector: pass.strip(strip_job(pass, target)); break;
+      case Pass::Kind::scalar: run_scalar(pass.op, strip_job(pass, target)); break;
+      case Pass::Kind::narrow: narrow(spread(values_[a]), pass.dtype, target); break;
+      case Pass::Kind::store:
+        store(pass, {spread(values_[a]), target, block_, pass.rescale});
+        break;
+      default: combine(inputs_[a], inputs_[b], target);
+    }
+    return target;
+  }
+
+  StripJob strip_job(const Pass& pass, Matrix<std::byte> target) const {
+    const auto [a, b, c] = pass.arguments;
+    return {{values_[a], values_[b], values_[c]}, as_floats(target), block_};
+  }
+
+  Matrix<std::byte> load(const Pass& pass, Matrix<std::byte> target) {
+    const BlockOperand& operand = inputs_[pass.arguments[0]];
+    const bool is_plain = pass.dtype == DType::f32 && pass.convert == nullptr;
+    const bool is_last = &pass == &plan_.passes_.back();
+    const Matrix<std::byte> source =
+        gather(operand, is_plain && !is_last ? target.data : staging_[0]);
+    if (is_plain) return source;
+    const ConvertJob job{{source.data, source.stride}, target, block_, pass.rescale};
+    pass.convert != nullptr ? pass.convert(job) : load_singly(pass.dtype, job);
+    return target;
+  }
+
+  static void store(const Pass& pass, const ConvertJob& job) {
+    pass.convert != nullptr ? pass.convert(job) : store_singly(pass.op, pass.dtype, job);
+  }
+
+  // Only the strip kernels read a constant from one vector.
+  Matrix<const std::byte> spread(const StripArgument& value) {
+    if (!value.repeats) return as_bytes(value);
+    std::fill_n(reinterpret_cast<float*>(staging_[1]), strip_size, *value.data);
+    return {staging_[1], 0};
+  }
+
+  void narrow(Matrix<const std::byte> source, DType dtype, Matrix<std::byte> target) {
+    const Index stride = stride_ * Index{sizeof(Float16)};
+    plan_.kernels_.convert(DType::f32, dtype)({source, {staging_[0], stride}, block_});
+    plan_.kernels_.convert(dtype, DType::f32)({{staging_[0], stride}, target, block_});
+  }
+
+  void combine(const BlockOperand& a, const BlockOperand& b, Matrix<std::byte> target) {
+    const Matrix<std::byte> first = gather(a, staging_[0]);
+    const Matrix<std::byte> second = gather(b, staging_[1]);
+    CombineJob job = plan_.combination_;
+    job.inputs = {{{first.data, first.stride}, {second.data, second.stride}}};
+    job.output = target;
+    job.block = block_;
+    plan_.combine_(job);
+  }
+
+  const Interpreter& plan_;
+  std::span<const BlockOperand> inputs_;
+  const BlockOperand& output_;
+  Block whole_;
+  bool is_flat_ = false;  // Whether kernels see a strip's rows as one.
+  bool streams_ = false;
+  Index stride_ = 0;  // Between rows in the buffers, in elements.
+
+  Index row_ = 0;  // The strip's place and size,
+  Index column_ = 0;
+  Block part_;
+  Block block_;  // and its size as the kernels see it.
+  bool is_first_ = true;
+
+  StripArgument values_[max_passes];
+  alignas(memory_alignment) float intermediates_[max_instructions][strip_size];
+  alignas(memory_alignment) std::byte staging_[3][strip_size * sizeof(double)];
 };
-
-bool Interpreter::accepts(const Expression& expression) {
-  return std::all_of(expression.begin(), expression.end(), [&](const Instruction& instruction) {
-    if (instruction.op == Op::operand || is_cast_to_float(instruction)) return true;
-    const auto* first = instruction.arguments.begin();
-    return fits_a_float(instruction.dtype) &&
-           std::all_of(first, first + argument_count(instruction.op), [&](std::size_t argument) {
-             return fits_a_float(expression[argument].dtype);
-           });
-  });
-}
-
-Interpreter::Interpreter(const VectorKernels& kernels, Expression expression)
-    : expression_(std::move(expression)) {
-  kernels_.reserve(expression_.size());
-  constants_.reserve(expression_.size() * max_lanes);
-  for (const Instruction& instruction : expression_) {
-    const bool computes = argument_count(instruction.op) > 0 && !is_cast_to_float(instruction);
-    const bool rounds = instruction.op == Op::cast && is_half(instruction.dtype);
-    kernels_.push_back(computes && !rounds ? kernels.strip(instruction.op) : nullptr);
-    constants_.insert(constants_.end(), max_lanes, static_cast<float>(instruction.constant));
-    operations_ += computes ? 1 : 0;
-  }
-}
-
-double Interpreter::cycles_per_element() const {
-  constexpr double vector_cycles = 0.4;
-  constexpr double scalar_cycles = 40;
-  const auto vector_operations = static_cast<double>(
-      std::count_if(kernels_.begin(), kernels_.end(), [](StripKernel kernel) { return kernel; }));
-  return (vector_operations + 1) * vector_cycles +
-         (operations_ - vector_operations) * scalar_cycles;
-}
 
 void Interpreter::run(std::span<const BlockOperand> inputs, BlockOperand output,
                       Block block) const {
-  const auto holds_for_all = [&](auto test) {
-    return test(output) && std::all_of(inputs.begin(), inputs.end(), test);
-  };
-  if (holds_for_all(
-          [&](const BlockOperand& x) { return x.row_stride == block.columns * x.column_stride; })) {
-    block = {1, block.rows * block.columns};
-  }
-  if (operations_ == 1 && !is_cast_to_float(expression_.back()) &&
-      holds_for_all([&](const BlockOperand& x) { return is_direct(x, block.columns); })) {
-    return run_strip(inputs, output, {0, 0, block});  // It needs no intermediates.
-  }
-  const Index columns = std::min(block.columns, strip_size);
-  const Index rows = strip_size / round_up(columns, max_lanes);
-  for (Index row = 0; row < block.rows; row += rows) {
-    for (Index column = 0; column < block.columns; column += columns) {
-      const Block part{std::min(rows, block.rows - row), std::min(columns, block.columns - column)};
-      run_strip(inputs, output, {row, column, part});
-    }
-  }
-}
-
-void Interpreter::run_strip(std::span<const BlockOperand> inputs, const BlockOperand& output,
-                            const Strip& strip) const {
-  alignas(memory_alignment) float intermediates[max_instructions][strip_size];
-  StripArgument values[max_instructions];
-  const Block block = strip.block;
-  const Index padded_columns = round_up(block.columns, max_lanes);
-  const std::size_t last = expression_.size() - 1;
-
-  for (std::size_t number = 0; number <= last; ++number) {
-    const Instruction& instruction = expression_[number];
-    Matrix<float> result{intermediates[number], padded_columns};
-    if (instruction.op == Op::constant) {
-      values[number] = {&constants_[number * max_lanes], 0, true};
-      continue;
-    }
-    if (is_cast_to_float(instruction)) {
-      values[number] = values[instruction.arguments[0]];
-      continue;
-    }
-    if (instruction.op == Op::operand) {
-      const BlockOperand& input = inputs[instruction.arguments[0]];
-      if (is_direct(input, block.columns)) {
-        result = strip.within(input);
-      } else {
-        load(input, strip.offset_in(input), result, block);
-      }
-    } else {
-      const bool writes_output = number == last && is_direct(output, block.columns);
-      StripJob job{{}, writes_output ? strip.within(output) : result, block};
-      for (std::size_t i = 0; i < argument_count(instruction.op); ++i) {
-        job.arguments[i] = values[instruction.arguments[i]];
-      }
-      kernels_[number] != nullptr ? kernels_[number](job) : run_scalar(instruction, job);
-      if (writes_output) return;
-    }
-    values[number] = {result.data, result.stride, false};
-  }
-  store({values[last].data, values[last].stride}, output, strip.offset_in(output), block);
+  Walk(*this, inputs, output, block).run();
 }
 
 }  // namespace falconet::cpu

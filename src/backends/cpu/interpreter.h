@@ -1,11 +1,11 @@
 // Runs an elementwise expression over strips that stay in the first-level cache, with one
-// precompiled loop per operation.
+// precompiled loop per operation. All values are floats in between.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/idioms.h"
 
 namespace falconet::cpu {
 
@@ -19,11 +19,17 @@ struct BlockOperand {
 
 class Interpreter {
  public:
-  /// Whether every value that the expression computes fits a float: floats up to 32 bits, and
-  /// bools.
+  /// Whether every value that the expression computes fits a float: floats up to 32 bits, bools,
+  /// and integers up to 16 bits, which are converted and compared but not calculated with. Two such
+  /// expressions, one feeding the other, make another.
+  static bool composes(const Expression& expression);
+  /// The same, but it may end in a conversion to any type.
   static bool accepts(const Expression& expression);
 
-  Interpreter(const VectorKernels& kernels, Expression expression);
+  Interpreter(const VectorKernels& kernels, const Expression& expression);
+
+  /// Makes `run` write its output past the caches.
+  void stream_output() { streams_ = true; }
 
   /// The output may be one of the inputs.
   void run(std::span<const BlockOperand> inputs, BlockOperand output, Block block) const;
@@ -32,15 +38,40 @@ class Interpreter {
   double cycles_per_element() const;
 
  private:
-  struct Strip;
+  /// One pass over a strip. Arguments are earlier passes.
+  struct Pass {
+    enum class Kind : std::uint8_t {
+      constant,
+      load,    ///< The first argument is the operand's number.
+      vector,  ///< By `strip`.
+      scalar,  ///< A rare operation.
+      narrow,  ///< Through a 16-bit float and back.
+      store,
+      combine,  ///< The whole expression, from the operands that the first two arguments number.
+    };
 
-  void run_strip(std::span<const BlockOperand> inputs, const BlockOperand& output,
-                 const Strip& strip) const;
+    Kind kind = Kind::constant;
+    Op op = Op::constant;
+    DType dtype = DType::f32;  ///< What is loaded, stored or narrowed to.
+    std::array<std::size_t, 3> arguments{};
+    StripKernel strip = nullptr;
+    ConvertKernel convert = nullptr;  ///< Null for a load or a store that goes one by one.
+    Rescale rescale{};
+    float constant = 0;
+  };
 
-  Expression expression_;
-  std::vector<StripKernel> kernels_;  // By instruction; null where it takes none or has none.
-  std::vector<float> constants_;      // A vector's worth for each instruction.
-  int operations_ = 0;
+  class Planner;
+  class Walk;
+
+  /// An instruction may bring its type's two limits along, but then reads an earlier pass.
+  static constexpr std::size_t max_passes = 3 * max_instructions;
+
+  ElementKernels kernels_;
+  std::vector<Pass> passes_;      // The last one gives the result.
+  std::vector<float> constants_;  // A vector's worth for each pass.
+  CombineKernel combine_ = nullptr;
+  CombineJob combination_;
+  bool streams_ = false;
 };
 
 }  // namespace falconet::cpu

@@ -34,6 +34,7 @@ inline Slide slide_of(const WindowAxis& axis, Index input_size) {
 
 RoutinePtr make_routine(const Raster& raster, const StepContext& context);
 RoutinePtr make_routine(const Map& map, const StepContext& context);
+RoutinePtr make_routine(const Picture& picture, const StepContext& context);
 RoutinePtr make_routine(const Conv& conv, const StepContext& context);
 RoutinePtr make_routine(const MatMul& product, const StepContext& context);
 RoutinePtr make_routine(const Reduce& reduce, const StepContext& context);

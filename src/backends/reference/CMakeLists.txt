@@ -6,6 +6,7 @@ target_sources(falconet PRIVATE
   map.cpp
   movement.cpp
   numerics.cpp
+  picture.cpp
   products.cpp
   recurrent.cpp
   reductions.cpp

@@ -39,6 +39,7 @@ void run(const Normalize& normalize, const Operands& operands);
 
 void run(const Pool& pool, const Operands& operands);
 void run(const Resample& resample, const Operands& operands);
+void run(const Picture& picture, const Operands& operands);
 
 void run(const Cumulative& cumulative, const Operands& operands);
 void run(const Gather& gather, const Operands& operands);

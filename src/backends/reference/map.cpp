@@ -56,6 +56,34 @@ void cast(DType from, DType to, std::span<std::uint64_t> strip) {
   });
 }
 
+void saturate(DType from, DType to, const Strip& source, std::span<std::uint64_t> result) {
+  visit_wide(from, [&]<typename Source>(Source /*tag*/) {
+    visit_wide(to, [&]<typename Target>(Target /*tag*/) {
+      if constexpr (std::is_integral_v<Target>) {
+        const auto [lowest, highest] = range_of<Target>(to);
+        for (std::size_t i = 0; i < result.size(); ++i) {
+          const auto nearest = saturate_element<Target>(std::bit_cast<Source>(source[i]));
+          result[i] = std::bit_cast<std::uint64_t>(std::clamp(nearest, lowest, highest));
+        }
+      }
+    });
+  });
+}
+
+// Applies `op` to arguments of type `from`, and rounds or wraps the result to `to`.
+void calculate(Op op, DType from, DType to, const std::array<const std::uint64_t*, 3>& arguments,
+               std::span<std::uint64_t> result) {
+  visit_wide(from, [&]<typename T>(T /*tag*/) {
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      const T x = std::bit_cast<T>(arguments[0][i]);
+      const T y = std::bit_cast<T>(arguments[1][i]);
+      const T z = std::bit_cast<T>(arguments[2][i]);
+      result[i] = std::bit_cast<std::uint64_t>(op == Op::cast ? x : apply(op, x, y, z));
+    }
+  });
+  cast(from, to, result);
+}
+
 void operate(const Expression& expression, const Instruction& instruction,
              std::span<const Strip> strips, std::span<std::uint64_t> result) {
   const Op op = instruction.op;
@@ -74,14 +102,14 @@ void operate(const Expression& expression, const Instruction& instruction,
     for (std::size_t i = 0; i < result.size(); ++i) result[i] = a[i] ^ 1U;
     return;
   }
-  visit_wide(dtype, [&]<typename T>(T /*tag*/) {
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      const T x = std::bit_cast<T>(a[i]);
-      result[i] = std::bit_cast<std::uint64_t>(
-          op == Op::cast ? x : apply(op, x, std::bit_cast<T>(b[i]), std::bit_cast<T>(c[i])));
-    }
-  });
-  cast(dtype, instruction.dtype, result);
+  if (op == Op::saturate) {
+    saturate(dtype, instruction.dtype, a, result);
+  } else if (op == Op::scale_shift) {
+    calculate(Op::multiply, dtype, dtype, {a.data(), b.data(), b.data()}, result);
+    calculate(Op::add, dtype, dtype, {result.data(), c.data(), c.data()}, result);
+  } else {
+    calculate(op, dtype, instruction.dtype, {a.data(), b.data(), c.data()}, result);
+  }
 }
 
 }  // namespace

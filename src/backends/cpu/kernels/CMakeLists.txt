@@ -3,11 +3,15 @@ function(falconet_add_kernels isa)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "DEFINITIONS;OPTIONS")
   set(target falconet_kernels_${isa})
   add_library(${target} OBJECT
+    conversions.cpp
     copies.cpp
+    masks.cpp
+    pictures.cpp
     products.cpp
     reductions.cpp
     sampling.cpp
     strips.cpp
+    transposes.cpp
     vectors.cpp
   )
   falconet_configure(${target})
@@ -17,7 +21,8 @@ function(falconet_add_kernels isa)
   # Optimised in every build type. That also inlines every shared inline function, whose
   # out-of-line copy could carry wider instructions into the rest of the program.
   # Kernels never throw, and GCC 12 and 13 crash on some of them when they might.
-  target_compile_options(${target} PRIVATE -O2 -fno-exceptions ${ARG_OPTIONS})
+  # They fuse a multiply and an add only where they say so.
+  target_compile_options(${target} PRIVATE -O2 -fno-exceptions -ffp-contract=off ${ARG_OPTIONS})
   target_sources(falconet PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

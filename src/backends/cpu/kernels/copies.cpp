@@ -1,110 +1,283 @@
-// Copying and transposing blocks of 32-bit elements.
-#include "backends/cpu/kernels/vector_math.h"
+// Copying blocks of any strides: each kind of block has its method.
+#include <utility>
+
+#include "backends/cpu/kernels/byte_lanes.h"
 #include "backends/cpu/kernels/vectors.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 namespace {
 
-// Through memcpy, since weights in a file are unaligned and the elements need not be floats.
-void transpose_elements(const BlockJob job) {
-  for (Index column = 0; column < job.block.columns; ++column) {
-    for (Index row = 0; row < job.block.rows; ++row) {
-      std::memcpy(job.output.data + column * job.output.stride + row,
-                  job.input.data + row * job.input.stride + column, sizeof(float));
+// From here the library's copy repays its set-up, and so does streaming.
+constexpr Index long_run = 1024;
+// From here a row repays the making of a pattern or a table.
+constexpr Index many_pixels = 16;
+
+// Calls `body(source, target)` at the start of each row.
+template <typename Body>
+HWY_INLINE void for_each_row(const CopyJob job, Body body) {
+  for (Index layer = 0; layer < job.layers.count; ++layer) {
+    const std::byte* source = job.source + layer * job.layers.from;
+    std::byte* target = job.target + layer * job.layers.to;
+    for (Index row = 0; row < job.rows.count; ++row) {
+      body(source + row * job.rows.from, target + row * job.rows.to);
     }
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
-
-constexpr Index side = 4;
-
-HWY_INLINE void transpose_square(const float* source, Index source_stride, float* target,
-                                 Index target_stride) {
-  const hn::FixedTag<float, side> quad;
-  const auto row = [&](Index number) { return hn::LoadU(quad, source + number * source_stride); };
-  const auto even_left = hn::InterleaveLower(quad, row(0), row(2));
-  const auto odd_left = hn::InterleaveLower(quad, row(1), row(3));
-  const auto even_right = hn::InterleaveUpper(quad, row(0), row(2));
-  const auto odd_right = hn::InterleaveUpper(quad, row(1), row(3));
-  hn::StoreU(hn::InterleaveLower(quad, even_left, odd_left), quad, target);
-  hn::StoreU(hn::InterleaveUpper(quad, even_left, odd_left), quad, target + target_stride);
-  hn::StoreU(hn::InterleaveLower(quad, even_right, odd_right), quad, target + 2 * target_stride);
-  hn::StoreU(hn::InterleaveUpper(quad, even_right, odd_right), quad, target + 3 * target_stride);
+void copy_singly(CopyJob job) {
+  constexpr Index short_loop = 8;
+  if (job.columns.count < short_loop && job.rows.count > job.columns.count) {
+    std::swap(job.rows, job.columns);
+  }
+  const CopyAxis columns = job.columns;
+  with_element(job.size, [&]<typename T>(T /*tag*/) {
+    for_each_row(job, [&](const std::byte* source, std::byte* target) FALCONET_INLINE {
+      _Pragma("GCC unroll 4") for (Index i = 0; i < columns.count; ++i) {
+        std::memcpy(target + i * columns.to, source + i * columns.from, sizeof(T));
+      }
+    });
+  });
 }
 
-// Sixteen rows at a time fill whole cache lines of the output. The last squares overlap.
-void transpose_squares(const BlockJob job) {
-  constexpr Index band = 16;
-  const Index last_row = job.block.rows - side;
-  const Index last_column = job.block.columns - side;
-  for (Index top = 0; top < job.block.rows; top += band) {
-    const Index bottom = HWY_MIN(top + band, job.block.rows);
-    for (Index left = 0; left < job.block.columns; left += side) {
-      const Index column = HWY_MIN(left, last_column);
-      for (Index next = top; next < bottom; next += side) {
-        const Index row = HWY_MIN(next, last_row);
-        transpose_square(job.input.data + row * job.input.stride + column, job.input.stride,
-                         job.output.data + column * job.output.stride + row, job.output.stride);
+// Runs of `Piece` bytes or more. The last piece overlaps.
+template <Index Piece>
+void copy_in_pieces(const CopyJob& job, Index bytes) {
+  if constexpr (Piece > 1) {
+    if (bytes < Piece) return copy_in_pieces<Piece / 2>(job, bytes);
+  }
+  const auto copy_piece = [](const std::byte* source, std::byte* target) FALCONET_INLINE {
+    if constexpr (Piece == byte_lanes) {
+      store_to(load_from(byte_tag, source), target);
+    } else {
+      std::memcpy(target, source, Piece);
+    }
+  };
+  for_each_row(job, [&](const std::byte* source, std::byte* target) FALCONET_INLINE {
+    copy_piece(source, target);
+    if constexpr (Piece >= HWY_MAX(byte_lanes, block_bytes)) {
+      for (Index at = Piece; at < bytes - Piece; at += Piece) copy_piece(source + at, target + at);
+    }
+    copy_piece(source + bytes - Piece, target + bytes - Piece);
+  });
+}
+
+// The bytes from `target` up to the start of a cache line.
+HWY_INLINE Index bytes_before_line(const std::byte* target) {
+  return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(target) % line_bytes);
+}
+
+// The target starts a cache line.
+HWY_INLINE void copy_line(const std::byte* source, std::byte* target, bool streams) {
+  FALCONET_UNROLL
+  for (Index at = 0; at < line_bytes; at += byte_lanes) {
+    const Bytes bytes = load_from(byte_tag, source + at);
+    auto* place = reinterpret_cast<std::uint8_t*>(target + at);
+    streams ? hn::Stream(bytes, byte_tag, place) : hn::Store(bytes, byte_tag, place);
+  }
+}
+
+void stream_run(const std::byte* source, std::byte* target, Index bytes) {
+  Index at = HWY_MIN(bytes_before_line(target), bytes);
+  if (at > 0) std::memcpy(target, source, static_cast<std::size_t>(at));
+  for (; at + line_bytes <= bytes; at += line_bytes) copy_line(source + at, target + at, true);
+  if (at < bytes) std::memcpy(target + at, source + at, static_cast<std::size_t>(bytes - at));
+}
+
+void copy_runs(const CopyJob& job, Index bytes) {
+  constexpr Index least_streamed = 4 * line_bytes;
+  if (job.streams && bytes >= least_streamed && byte_lanes > 1) {
+    for_each_row(job, [&](const std::byte* from, std::byte* to) { stream_run(from, to, bytes); });
+  } else if (bytes >= long_run) {
+    for_each_row(job, [&](const std::byte* from, std::byte* to) { std::memcpy(to, from, bytes); });
+  } else {
+    copy_in_pieces<HWY_MAX(byte_lanes, block_bytes)>(job, bytes);
+  }
+}
+
+// Fills `bytes` with a pixel of up to a line. The pattern is made of whole pixels and whole lines.
+void repeat_pixel(const std::byte* pixel, Index size, std::byte* target, Index bytes,
+                  bool streams) {
+  if (bytes < long_run || byte_lanes == 1) return spell_out(pixel, size, target, bytes);
+  const Index period = (size >> __builtin_ctzll(static_cast<std::uint64_t>(size))) * line_bytes;
+  std::byte pattern[(line_bytes + 2) * line_bytes];
+  spell_out(pixel, size, pattern, period + 2 * line_bytes);
+  const Index head = bytes_before_line(target);
+  std::memcpy(target, pattern, line_bytes);
+  Index at = head;
+  Index phase = 0;
+  for (; at + line_bytes <= bytes; at += line_bytes) {
+    copy_line(pattern + head + phase, target + at, streams);
+    phase = phase + line_bytes == period ? 0 : phase + line_bytes;
+  }
+  std::memcpy(target + at, pattern + head + phase, static_cast<std::size_t>(bytes - at));
+}
+
+// Each row is one element over and over.
+void repeat_elements(const CopyJob& job) {
+  const Index bytes = job.columns.count * job.size;
+  if (bytes >= long_run) {
+    return for_each_row(job, [&](const std::byte* source, std::byte* target) {
+      repeat_pixel(source, job.size, target, bytes, job.streams);
+    });
+  }
+  with_element(job.size, [&]<typename T>(T /*tag*/) {
+    const hn::CappedTag<T, HWY_MAX(byte_lanes / sizeof(T), 1)> d;
+    constexpr Index width = hn::MaxLanes(d) * sizeof(T);
+    if (bytes < width) return copy_singly(job);
+    for_each_row(job, [&](const std::byte* source, std::byte* target) FALCONET_INLINE {
+      T element;
+      std::memcpy(&element, source, sizeof(T));
+      for (Index at = 0; at < bytes; at += width) {
+        store_to(hn::Set(d, element), target + HWY_MIN(at, bytes - width));
+      }
+    });
+  });
+}
+
+// Makes the columns one element, and so the rows the columns.
+HWY_INLINE CopyJob as_pixels(const CopyJob& job, Index pixel_bytes) {
+  return {job.source, job.target, pixel_bytes, {}, job.layers, job.rows, job.streams};
+}
+
+#ifdef FALCONET_LANES
+
+// Fills a block of the target from a window of a few blocks of the source, with a table for each.
+struct Shuffle {
+  static constexpr Index most_blocks = 4;
+
+  std::uint8_t tables[most_blocks][block_bytes];
+  Index blocks;
+  Index start;   // Of the window, from the first pixel.
+  Index pixels;  // That one window gives.
+  Index windows;
+};
+
+// The rows of `job` are pixels that lie side by side in the target.
+Shuffle plan_shuffle(const CopyJob& job) {
+  const Index step = HWY_MAX(job.rows.from, -job.rows.from);
+  const Index reach = (job.columns.count - 1) * job.columns.from;
+  const Index pixel_span = HWY_MAX(reach, -reach) + job.size;
+  constexpr Index widest = Shuffle::most_blocks * block_bytes;
+  Shuffle shuffle{};
+  if (step == 0 || pixel_span + step > widest) return shuffle;
+
+  shuffle.pixels = HWY_MIN(block_bytes / job.rows.to, (widest - pixel_span) / step + 1);
+  shuffle.blocks = ((shuffle.pixels - 1) * step + pixel_span - 1) / block_bytes + 1;
+  const Index window = shuffle.blocks * block_bytes;
+  shuffle.start = HWY_MIN(reach, 0) + (job.rows.from > 0 ? 0 : pixel_span - window);
+  const Index spare_source = (job.rows.count - 1) * step + pixel_span - window;
+  const Index spare_target = job.rows.count * job.rows.to - block_bytes;
+  if (spare_source < 0 || spare_target < 0) return shuffle;
+  shuffle.windows = HWY_MIN(spare_source / step, spare_target / job.rows.to) / shuffle.pixels + 1;
+
+  constexpr int nothing = 0x80;
+  std::memset(shuffle.tables, nothing, sizeof(shuffle.tables));
+  Index lane = 0;
+  for (Index pixel = 0; pixel < shuffle.pixels; ++pixel) {
+    for (Index column = 0; column < job.columns.count; ++column) {
+      const Index first = pixel * job.rows.from + column * job.columns.from - shuffle.start;
+      for (Index at = first; at < first + job.size; ++at) {
+        shuffle.tables[at / block_bytes][lane++] = static_cast<std::uint8_t>(at % block_bytes);
       }
     }
   }
+  return shuffle;
 }
 
-// Two or three planes into pixels: colour images and channel shuffles.
-template <int Planes>
-void interleave(const BlockJob job) {
-  for (Index next = 0; next < job.block.columns; next += lanes) {
-    const Index column = overlapping_vector<L>(next, job.block.columns);
-    const auto plane = [&](Index row) {
-      return L::load(job.input.data + row * job.input.stride + column);
-    };
-    float* pixels = job.output.data + column * Planes;
-    if constexpr (Planes == 2) {
-      hn::StoreInterleaved2(plane(0), plane(1), tag, pixels);
-    } else {
-      hn::StoreInterleaved3(plane(0), plane(1), plane(2), tag, pixels);
-    }
+template <Index Blocks>
+void shuffle_windows(const CopyJob job, const Shuffle& shuffle) {
+  if constexpr (Blocks > 1) {
+    if (shuffle.blocks < Blocks) return shuffle_windows<Blocks - 1>(job, shuffle);
   }
+  const hn::Full128<std::uint8_t> d;
+  hn::Vec<decltype(d)> tables[Blocks];
+  for (Index i = 0; i < Blocks; ++i) tables[i] = hn::LoadU(d, shuffle.tables[i]);
+  const CopyAxis windows{shuffle.windows, shuffle.pixels * job.rows.from,
+                         shuffle.pixels * job.rows.to};
+  for_each_row({job.source + shuffle.start, job.target, job.size, job.layers, windows},
+               [&](const std::byte* source, std::byte* target) FALCONET_INLINE {
+                 auto bytes = hn::Zero(d);
+                 FALCONET_UNROLL
+                 for (Index i = 0; i < Blocks; ++i) {
+                   const auto block = load_from(d, source + i * block_bytes);
+                   bytes = hn::Or(bytes, hn::TableLookupBytesOr0(block, tables[i]));
+                 }
+                 store_to(bytes, target);
+               });
+}
+
+// Mirror images, every second or third element, channels reordered, dropped or repeated.
+bool shuffle_pixels(CopyJob job) {
+  if (job.rows.to != job.columns.count * job.size || job.rows.to > block_bytes ||
+      job.rows.count < many_pixels) {
+    return false;
+  }
+  const Shuffle shuffle = plan_shuffle(job);
+  if (shuffle.windows == 0) return false;
+  shuffle_windows<Shuffle::most_blocks>(job, shuffle);
+  const Index done = shuffle.windows * shuffle.pixels;
+  job.source += done * job.rows.from;
+  job.target += done * job.rows.to;
+  job.rows.count -= done;
+  copy_singly(job);
+  return true;
+}
+
+#else
+
+bool shuffle_pixels(const CopyJob& /*job*/) {
+  return false;
 }
 
 #endif
 
-void copy_rows(const BlockJob job) {
-  constexpr Index long_row = 256;  // From here the library's copy repays its set-up.
-  const Index columns = job.block.columns;
-  for (Index row = 0; row < job.block.rows; ++row) {
-    const float* source = job.input.data + row * job.input.stride;
-    float* target = job.output.data + row * job.output.stride;
-    if (columns >= long_row) {
-      std::memcpy(target, source, static_cast<std::size_t>(columns) * sizeof(float));
-    } else if (columns < lanes) {
-      L::store_first(L::load_first(source, columns), target, columns);
-    } else {
-      for (Index next = 0; next < columns; next += lanes) {
-        const Index column = overlapping_vector<L>(next, columns);
-        L::store(L::load(source + column), target + column);
-      }
-    }
+// The columns are contiguous on both sides.
+void copy_contiguous(const CopyJob& job) {
+  const Index bytes = job.columns.count * job.size;
+  if (bytes > job.size && bytes <= 8 && (bytes & (bytes - 1)) == 0) {
+    return copy(as_pixels(job, bytes));
   }
+  if (job.rows.from == 0 && job.rows.to == bytes && bytes <= line_bytes &&
+      job.rows.count >= many_pixels) {
+    return for_each_row(as_pixels(job, bytes), [&](const std::byte* source, std::byte* target) {
+      repeat_pixel(source, bytes, target, job.rows.count * bytes, job.streams);
+    });
+  }
+  if (bytes > block_bytes / 2 || !shuffle_pixels(job)) copy_runs(job, bytes);
+}
+
+// Turns an axis round, which copies the same elements.
+HWY_INLINE void reverse_axis(CopyJob& job, CopyAxis& axis) {
+  job.source += (axis.count - 1) * axis.from;
+  job.target += (axis.count - 1) * axis.to;
+  axis = {axis.count, -axis.from, -axis.to};
 }
 
 }  // namespace
 
-void copy(const BlockJob& job) {
-  copy_rows(job);
-}
-
-void transpose(const BlockJob& job) {
-#if HWY_TARGET != HWY_SCALAR
-  const Block& block = job.block;
-  if (block.rows >= side && block.columns >= side) return transpose_squares(job);
-  if (job.output.stride == block.rows && block.columns >= lanes) {
-    if (block.rows == 2) return interleave<2>(job);
-    if (block.rows == 3) return interleave<3>(job);
+void copy(const CopyJob& given) {
+  CopyJob job = given.columns.count == 1 ? as_pixels(given, given.size) : given;
+  if (job.columns.to < 0) reverse_axis(job, job.columns);
+  if (job.rows.to < 0) reverse_axis(job, job.rows);
+  if (job.columns.to != job.size) return copy_singly(job);
+  if (job.columns.from == job.size) return copy_contiguous(job);
+  if (job.columns.from == 0) {
+    if (!shuffle_pixels(job)) repeat_elements(job);
+    return;
   }
-#endif
-  transpose_elements(job);
+  CopyJob turned = job;
+  if (job.rows.from < 0) reverse_axis(turned, turned.rows);
+  if (turned.rows.from == job.size && transpose(turned)) return;
+  if (shuffle_pixels(job)) return;
+  // Single elements are pixels too.
+  const CopyJob first_layer{job.source, job.target,  job.size,
+                            job.rows,   job.columns, {1, 0, job.size}};
+  for (Index layer = 0; layer < job.layers.count; ++layer) {
+    CopyJob part = first_layer;
+    part.source += layer * job.layers.from;
+    part.target += layer * job.layers.to;
+    if (!shuffle_pixels(part)) return copy_singly(job);
+  }
 }
 
 }  // namespace falconet::cpu::FALCONET_ISA

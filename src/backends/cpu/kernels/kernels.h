@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <string_view>
 
+#include "backends/cpu/kernels/element_jobs.h"
+#include "backends/cpu/kernels/picture_jobs.h"
 #include "core/arithmetic.h"
 #include "ir/expression.h"
 
@@ -139,17 +141,6 @@ struct ProductKernels {
   std::array<WinogradKernels, 3> winograd{};
 };
 
-template <typename T>
-struct Matrix {
-  T* data = nullptr;
-  Index stride = 0;
-};
-
-struct Block {
-  Index rows = 0;
-  Index columns = 0;
-};
-
 /// An argument of an elementwise operation. One that `repeats` is `max_lanes` equal floats.
 struct StripArgument {
   const float* data;
@@ -166,7 +157,7 @@ struct StripJob {
 
 using StripKernel = void (*)(const StripJob&);
 
-/// A block from one matrix to another, which may be the same for all but the copies.
+/// A block from one matrix to another, which may be the same.
 struct BlockJob {
   Matrix<const float> input{};
   Matrix<float> output{};
@@ -207,11 +198,13 @@ struct ResampleJob {
 
 /// All other vector code, written once with Highway.
 struct VectorKernels {
-  /// Null for an operation that has no vector form.
+  /// Null for an operation that has no vector form. `cast` is to bool, and `saturate` takes the
+  /// limits of its type as its second and third arguments.
   StripKernel (*strip)(Op op) = nullptr;
-  /// Both take any 32-bit elements at any alignment. `block` is the input's.
-  BlockKernel copy = nullptr;
-  BlockKernel transpose = nullptr;
+  /// Casts to the integer type whose limits are the second and third arguments.
+  StripKernel wrap = nullptr;
+  ElementKernels elements{};
+  PictureKernels pictures{};
   BlockKernel softmax_across = nullptr;
   BlockKernel softmax_down = nullptr;
   void (*normalize)(const NormalizeJob&) = nullptr;

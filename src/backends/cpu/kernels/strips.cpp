@@ -27,12 +27,29 @@ HWY_INLINE Vector gelu_tanh(Vector x) {
   return hn::Div(x, sigmoid_divisor(argument));
 }
 
+HWY_INLINE Vector saturated(Vector x, Vector lowest, Vector highest) {
+  // Adding zero turns a negative zero into the one that integers have.
+  const Vector whole = hn::Add(hn::Round(hn::Min(hn::Max(x, lowest), highest)), hn::Zero(tag));
+  return hn::IfThenZeroElse(hn::IsNaN(x), whole);
+}
+
+// As `cast_element` does. The count of values is a power of two, so all of this is exact.
+HWY_INLINE Vector wrapped(Vector x, Vector lowest, Vector highest) {
+  const Vector count = hn::Add(hn::Sub(highest, lowest), L::splat(1));
+  const Vector whole = hn::Trunc(x);
+  const Vector rest = hn::NegMulAdd(hn::Floor(hn::Div(whole, count)), count, whole);
+  const Vector value = hn::Sub(rest, hn::IfThenElseZero(hn::Lt(highest, rest), count));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), L::splat(0x1p63F)), hn::Add(value, hn::Zero(tag)),
+                        saturated(x, lowest, highest));
+}
+
 template <Op Operation>
 HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Vector c) {
   const Vector zero = hn::Zero(tag);
   const Vector one = L::splat(1);
   switch (Operation) {
     case Op::cast: return as_number(hn::Not(hn::Eq(a, zero)));  // To bool.
+    case Op::saturate: return saturated(a, b, c);
     case Op::negate: return hn::Neg(a);
     case Op::absolute: return hn::Abs(a);
     case Op::bit_not: return hn::Sub(one, a);
@@ -66,35 +83,40 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::less: return as_number(hn::Lt(a, b));
     case Op::less_equal: return as_number(hn::Le(a, b));
     case Op::select: return hn::IfThenElse(hn::Eq(a, zero), c, b);
+    case Op::scale_shift: return hn::Add(hn::Mul(a, b), c);
     default: return L::at_most(L::at_least(a, b), c);
   }
 }
 
-template <Op Operation>
+template <int Count, Vector (*Function)(Vector, Vector, Vector)>
 void strip(const StripJob& original) {
-  constexpr int count = argument_count(Operation);
   const StripJob job = original;
   Index masks[3] = {};
   FALCONET_UNROLL
-  for (int i = 0; i < count; ++i) masks[i] = job.arguments[i].repeats ? 0 : -1;
+  for (int i = 0; i < Count; ++i) masks[i] = job.arguments[i].repeats ? 0 : -1;
   for (Index row = 0; row < job.block.rows; ++row) {
     float* output = job.output.data + row * job.output.stride;
     for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
       Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
       FALCONET_UNROLL
-      for (int i = 0; i < count; ++i) {
+      for (int i = 0; i < Count; ++i) {
         const StripArgument& argument = job.arguments[i];
         values[i] = access.load(argument.data + row * argument.stride + (column & masks[i]));
       }
-      access.store(apply<Operation>(values[0], values[1], values[2]), output + column);
+      access.store(Function(values[0], values[1], values[2]), output + column);
     });
   }
 }
 
+template <Op Operation>
+constexpr StripKernel strip_of = strip < Operation == Op::saturate ? 3 : argument_count(Operation),
+                      apply < Operation >>
+    ;
+
 template <Op... Operations>
 StripKernel find_among(Op op) {
   StripKernel found = nullptr;
-  ((found = op == Operations ? strip<Operations> : found), ...);
+  ((found = op == Operations ? strip_of<Operations> : found), ...);
   return found;
 }
 
@@ -102,10 +124,14 @@ StripKernel find_among(Op op) {
 
 StripKernel strip_kernel(Op op) {
   using enum Op;
-  return find_among<cast, negate, absolute, bit_not, floor, ceil, round, reciprocal, sqrt, exp, log,
-                    tanh, erf, sigmoid, softplus, silu, hard_swish, gelu, gelu_tanh, add, subtract,
-                    multiply, divide, minimum, maximum, leaky_relu, bit_and, bit_or, bit_xor, equal,
-                    less, less_equal, select, clamp>(op);
+  return find_among<cast, saturate, negate, absolute, bit_not, floor, ceil, round, reciprocal, sqrt,
+                    exp, log, tanh, erf, sigmoid, softplus, silu, hard_swish, gelu, gelu_tanh, add,
+                    subtract, multiply, divide, minimum, maximum, leaky_relu, bit_and, bit_or,
+                    bit_xor, equal, less, less_equal, select, scale_shift, clamp>(op);
+}
+
+void wrap(const StripJob& job) {
+  strip<3, wrapped>(job);
 }
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -4,8 +4,9 @@ namespace falconet::cpu::FALCONET_ISA {
 
 extern constinit const VectorKernels vector_kernels = {
     .strip = strip_kernel,
-    .copy = copy,
-    .transpose = transpose,
+    .wrap = wrap,
+    .elements = {copy, masked_copy, convert_kernel, combine_kernel},
+    .pictures = {project_row, locate_samples, fetch_words, blend_tap, mix_rows},
     .softmax_across = softmax_across,
     .softmax_down = softmax_down,
     .normalize = normalize,

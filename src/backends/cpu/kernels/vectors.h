@@ -6,9 +6,18 @@
 namespace falconet::cpu::FALCONET_ISA {
 
 StripKernel strip_kernel(Op op);
+void wrap(const StripJob& job);
 
-void copy(const BlockJob& job);
-void transpose(const BlockJob& job);
+void copy(const CopyJob& job);
+void masked_copy(const MaskedCopyJob& job);
+ConvertKernel convert_kernel(DType from, DType to);
+CombineKernel combine_kernel(Op op, DType dtype);
+
+void project_row(const ProjectJob& job);
+void locate_samples(const LocateJob& job);
+void fetch_words(const FetchJob& job);
+void blend_tap(const BlendJob& job);
+void mix_rows(const MixJob& job);
 
 void softmax_across(const BlockJob& job);
 void softmax_down(const BlockJob& job);

@@ -1,0 +1,96 @@
+// The kernels that sample pictures. Each is one pass over arrays with an entry for each output
+// pixel of a row. The arrays have room for `count` rounded up to `picture_granule`, and the
+// kernels work on all of that.
+//
+// Bytes are gathered as 32-bit words, since one word serves several channels, and often two taps.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/arithmetic.h"
+#include "ir/picture.h"
+
+namespace falconet::cpu {
+
+inline constexpr Index picture_granule = 16;
+
+/// The taps of a warp along one axis of the picture: the one before a point, and the one after.
+struct WarpTaps {
+  std::array<std::int32_t*, 2> pixels{};  ///< Inside the window.
+  std::array<float*, 2> weights{};        ///< Zero for a tap that was outside.
+};
+
+struct ProjectJob {
+  const PictureGeometry* geometry = nullptr;
+  bool is_nearest = false;  ///< Then only the first taps count.
+  Index row = 0;
+  Index count = 0;
+  float* coverage = nullptr;  ///< The sum of the weights of all four taps.
+  WarpTaps across{};
+  WarpTaps down{};
+};
+
+/// Finds each sample as the offset of a word that holds it, and its first bit there.
+struct LocateJob {
+  const std::int32_t* columns = nullptr;
+  const std::int32_t* rows = nullptr;  ///< Null for row zero.
+  int subsampling = 0;                 ///< Both are first shifted right by this.
+  std::int32_t pixel_stride = 0;
+  std::int32_t row_stride = 0;
+  std::int32_t last_word = 0;  ///< The highest offset that a word may be read at.
+  bool keeps_offsets = false;  ///< Whether the words there are known to hold these samples too.
+  std::int32_t* offsets = nullptr;
+  std::int32_t* shifts = nullptr;
+  Index count = 0;
+};
+
+struct FetchJob {
+  const std::byte* base = nullptr;
+  const std::int32_t* offsets = nullptr;
+  std::int32_t* words = nullptr;
+  Index count = 0;
+};
+
+/// One channel of a tap: the byte `shifts[i] + extra_shift` bits up in `words[i]`.
+struct TapChannel {
+  const std::int32_t* words = nullptr;
+  const std::int32_t* shifts = nullptr;
+  std::int32_t extra_shift = 0;
+};
+
+/// Decodes one tap's pixels, and adds them to the sums by its weights.
+struct BlendJob {
+  std::array<TapChannel, 3> channels{};
+  Index channel_count = 0;  ///< 1 or 3.
+  const YuvDecoding* yuv = nullptr;
+  const float* weights = nullptr;
+  const float* factors = nullptr;  ///< If not null, they multiply the weights.
+  bool is_first = false;           ///< Whether the sums start here.
+  std::array<float*, 3> sums{};
+  Index count = 0;
+};
+
+/// A constant plus a weighted sum of rows. The output may be one of them. It alone has no room past
+/// `count`.
+struct MixJob {
+  static constexpr std::size_t most_rows = 9;
+
+  std::array<const float*, most_rows> rows{};
+  std::array<float, most_rows> weights{};
+  std::size_t row_count = 0;
+  float constant = 0;
+  float* output = nullptr;
+  Index count = 0;
+};
+
+struct PictureKernels {
+  void (*project)(const ProjectJob&) = nullptr;
+  void (*locate)(const LocateJob&) = nullptr;
+  void (*fetch)(const FetchJob&) = nullptr;
+  void (*blend)(const BlendJob&) = nullptr;
+  void (*mix)(const MixJob&) = nullptr;
+};
+
+}  // namespace falconet::cpu

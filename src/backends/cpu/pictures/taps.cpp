@@ -1,0 +1,102 @@
+#include "backends/cpu/pictures/taps.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace falconet::cpu {
+namespace {
+
+constexpr Index word_bytes = sizeof(std::int32_t);
+
+}  // namespace
+
+bool TapReader::reads(const Shape& shape, const Strides& strides) {
+  const Index reach = byte_reach({DType::u8, shape}, strides).size();
+  return (shape[1] - 1) * std::abs(strides[1]) + 1 >= word_bytes &&
+         reach < std::numeric_limits<std::int32_t>::max() - word_bytes;
+}
+
+TapReader::TapReader(const PictureKernels& kernels, const Picture& picture,
+                     std::span<const HostView> planes, Index count, RowArrays& arrays)
+    : kernels_(kernels), yuv_(picture.yuv ? &*picture.yuv : nullptr), count_(count) {
+  const HostView& pixels = planes.front();
+  for (Index channel = 0; channel < pixels.shape[2]; ++channel) {
+    add_channel(pixels, pixels.address(channel * pixels.strides[2]), 0);
+  }
+  for (const HostView& chroma : planes.subspan(1)) add_channel(chroma, chroma.data, 1);
+  for (Source& source : sources_) source.words = arrays.take<std::int32_t>(count);
+}
+
+void TapReader::add_channel(const HostView& plane, const std::byte* data, int subsampling) {
+  const auto channel = static_cast<std::size_t>(colour_count_++);
+  channel_data_.at(channel) = data;
+  if (source_count_ > 0) {
+    Source& last = sources_.at(source_count_ - 1);
+    const auto distance = static_cast<Index>(reinterpret_cast<std::uintptr_t>(data) -
+                                             reinterpret_cast<std::uintptr_t>(last.data));
+    const Index width = std::max(last.width, distance + 1) - std::min<Index>(distance, 0);
+    if (width <= word_bytes && last.subsampling == subsampling &&
+        last.row_stride == plane.strides[0] && last.pixel_stride == plane.strides[1]) {
+      if (distance < 0) last.data = data;
+      last.width = width;
+      channel_sources_.at(channel) = source_count_ - 1;
+      return;
+    }
+  }
+  channel_sources_.at(channel) = source_count_;
+  sources_.at(source_count_++) = {
+      data, 1, plane.shape[0], plane.shape[1], plane.strides[0], plane.strides[1], subsampling};
+}
+
+TapTable TapReader::make_table(RowArrays& arrays) const {
+  TapTable table;
+  for (std::size_t i = 0; i < source_count_; ++i) {
+    table.offsets.at(i) = arrays.take<std::int32_t>(count_);
+    table.shifts.at(i) = arrays.take<std::int32_t>(count_);
+  }
+  return table;
+}
+
+TapTable TapReader::locate(const std::int32_t* columns, const std::int32_t* rows, TapTable table,
+                           const TapTable* before) {
+  for (std::size_t i = 0; i < source_count_; ++i) {
+    Source& source = sources_.at(i);
+    const bool shares = before != nullptr && source.pixel_stride > 0 &&
+                        source.pixel_stride + source.width <= word_bytes;
+    if (shares) {
+      table.offsets.at(i) = before->offsets.at(i);
+    } else {
+      source.fetched = {};
+    }
+    Index last_pixel = std::max<Index>((source.columns - 1) * source.pixel_stride, 0);
+    if (rows != nullptr) last_pixel += std::max<Index>((source.rows - 1) * source.row_stride, 0);
+    kernels_.locate({columns, rows, source.subsampling,
+                     static_cast<std::int32_t>(source.pixel_stride),
+                     static_cast<std::int32_t>(source.row_stride),
+                     static_cast<std::int32_t>(last_pixel + source.width - word_bytes), shares,
+                     table.offsets.at(i), table.shifts.at(i), count_});
+  }
+  return table;
+}
+
+void TapReader::blend(const TapTable& table, Index row, BlendJob job) {
+  for (std::size_t i = 0; i < source_count_; ++i) {
+    Source& source = sources_.at(i);
+    const std::byte* base = source.data + (row >> source.subsampling) * source.row_stride;
+    if (source.fetched.base == base && source.fetched.offsets == table.offsets.at(i)) continue;
+    source.fetched = {base, table.offsets.at(i), source.words, count_};
+    kernels_.fetch(source.fetched);
+  }
+  for (std::size_t channel = 0; std::cmp_less(channel, colour_count_); ++channel) {
+    const std::size_t number = channel_sources_.at(channel);
+    const Source& source = sources_.at(number);
+    const auto byte = static_cast<std::int32_t>(channel_data_.at(channel) - source.data);
+    job.channels.at(channel) = {source.words, table.shifts.at(number), 8 * byte};
+  }
+  job.channel_count = colour_count_;
+  job.yuv = yuv_;
+  job.count = count_;
+  kernels_.blend(job);
+}
+
+}  // namespace falconet::cpu

@@ -1,0 +1,210 @@
+// `multiply`, `add` and `subtract`, as Maps in the narrowest type that gives the exact result.
+#include <algorithm>
+#include <cmath>
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "core/geometry.h"
+#include "eager/formula.h"
+#include "eager/operands.h"
+#include "falconet/operations.h"
+
+namespace falconet {
+namespace {
+
+// Floats hold every whole number up to here.
+constexpr double exact_in_float = 0x1p24;
+
+double largest_magnitude(DType dtype) {
+  const auto [lowest, highest] = integer_limits(dtype);
+  return std::max(-lowest, highest);
+}
+
+double quantization_scale(const Tensor& tensor) {
+  return tensor.quantization().value_or(Quantization{}).scale;
+}
+
+class Arithmetic {
+ public:
+  Arithmetic(Op op, const Tensor& a, const Tensor& b, const Tensor& result,
+             const ArithmeticOptions& options)
+      : op_(op), a_(a), b_(b), result_(result), options_(options), formula_(result) {}
+
+  void run() {
+    if (a_.quantization() || b_.quantization() || result_.quantization()) {
+      formula_.write(quantized());
+    } else if (is_float(a_.dtype()) || is_float(b_.dtype()) || is_float(result_.dtype())) {
+      formula_.write(nearest(in_floats(float_type())));
+    } else {
+      formula_.write(integer());
+    }
+  }
+
+ private:
+  using Term = eager::Formula::Term;
+
+  bool wraps() const { return options_.overflow == Overflow::wrap; }
+
+  DType float_type() const {
+    const auto fits = [](DType dtype) { return size_of(dtype) < 4 || dtype == DType::f32; };
+    const bool all_fit = fits(a_.dtype()) && fits(b_.dtype()) && size_of(result_.dtype()) <= 4;
+    return all_fit ? DType::f32 : DType::f64;
+  }
+
+  Term combined(DType dtype) {
+    const Term a = formula_.read_centred(a_, dtype);
+    return formula_.apply(op_, a, formula_.read_centred(b_, dtype));
+  }
+
+  Term in_floats(DType dtype) { return formula_.times(combined(dtype), options_.scale); }
+
+  // Writing rounds and saturates, which leaves only wrapping to do here.
+  Term nearest(Term x) {
+    if (!wraps() || is_float(result_.dtype())) return x;
+    return formula_.cast(formula_.apply(Op::round, x), result_.dtype());
+  }
+
+  Term truncated(Term x) {
+    if (!wraps()) {
+      const auto [lowest, highest] = integer_limits(result_.dtype());
+      const Term low = formula_.constant(lowest, x);
+      x = formula_.apply(Op::clamp, x, low, formula_.constant(highest, x));
+    }
+    return formula_.cast(x, result_.dtype());
+  }
+
+  // In steps of the result. All the scales are folded into one factor, or one for each term.
+  Term quantized() {
+    if (wraps()) fail(ErrorCode::invalid_argument, "quantized arithmetic cannot wrap");
+    const DType dtype = float_type();
+    const double factor = options_.scale / quantization_scale(result_);
+    if (op_ == Op::multiply) {
+      const double product_scale = quantization_scale(a_) * quantization_scale(b_);
+      return formula_.times(combined(dtype), product_scale * factor);
+    }
+    const auto steps = [&](const Tensor& x) {
+      return formula_.times(formula_.read_centred(x, dtype), quantization_scale(x) * factor);
+    };
+    const Term a = steps(a_);
+    return formula_.apply(op_, a, steps(b_));
+  }
+
+  Term integer() {
+    const double scale = options_.scale;
+    int exponent = 0;
+    const bool is_power_of_two = std::frexp(scale, &exponent) == 0.5 && scale <= 1;
+    if (!is_power_of_two) {
+      const bool are_bytes = size_of(a_.dtype()) == 1 && size_of(b_.dtype()) == 1;
+      return nearest(in_floats(are_bytes ? float_type() : DType::f64));
+    }
+    if (floats_are_exact()) {
+      const Term x = in_floats(DType::f32);
+      return scale == 1 && !wraps() ? x : truncated(x);
+    }
+    constexpr double least_integer_scale = 0x1p-62;
+    if (scale == 1 && !wraps() && largest_result() >= 0x1p63) return saturated_past_64_bits();
+    const bool are_wide = size_of(a_.dtype()) == 8 || size_of(b_.dtype()) == 8;
+    if (scale < least_integer_scale || (scale < 1 && are_wide)) return in_doubles_toward_zero();
+    Term x = combined(wide_type());
+    if (scale < 1) {
+      const Term divisor = formula_.cast(formula_.constant(1 / scale, x), wide_type());
+      x = formula_.apply(Op::divide, x, divisor);
+    }
+    return wraps() ? formula_.cast(x, result_.dtype()) : x;
+  }
+
+  // Before scaling.
+  double largest_result() const {
+    const double a = largest_magnitude(a_.dtype());
+    const double b = largest_magnitude(b_.dtype());
+    return op_ == Op::multiply ? a * b : a + b;
+  }
+
+  // A result that floats would round may also be one that saturates anyway.
+  bool floats_are_exact() const {
+    if (size_of(a_.dtype()) > 2 || size_of(b_.dtype()) > 2 || size_of(result_.dtype()) > 4) {
+      return false;
+    }
+    return largest_result() <= exact_in_float ||
+           (!wraps() && largest_magnitude(result_.dtype()) <= exact_in_float * options_.scale);
+  }
+
+  DType wide_type() const {
+    const bool is_never_negative =
+        is_unsigned_integer(a_.dtype()) && is_unsigned_integer(b_.dtype()) && op_ != Op::subtract;
+    return is_never_negative ? DType::u64 : DType::i64;
+  }
+
+  Term in_doubles_toward_zero() {
+    const Term x = in_floats(DType::f64);
+    const Term whole = formula_.apply(Op::floor, formula_.apply(Op::absolute, x));
+    return nearest(formula_.apply(Op::multiply, whole, formula_.apply(Op::sign, x)));
+  }
+
+  // No type is wider. A result has wrapped if it is far from its estimate in doubles.
+  Term saturated_past_64_bits() {
+    eager::Formula& f = formula_;
+    const Term a = f.read(a_);
+    const Term b = f.read(b_);
+    const auto combined_as = [&](DType dtype) {
+      const Term left = f.cast(a, dtype);
+      return f.apply(op_, left, f.cast(b, dtype));
+    };
+    const DType dtype = result_.dtype();
+    const Term wrapped = combined_as(dtype == DType::u64 ? DType::u64 : DType::i64);
+    const Term estimate = combined_as(DType::f64);
+    const Term error =
+        f.apply(Op::absolute, f.apply(Op::subtract, estimate, f.cast(wrapped, DType::f64)));
+    const Term is_right = f.apply(Op::less, error, f.constant(0x1p62, error));
+    const Term limit = f.saturate(f.times(estimate, 2), dtype);
+    return f.apply(Op::select, is_right, f.saturate(wrapped, dtype), limit);
+  }
+
+  Op op_;
+  const Tensor& a_;
+  const Tensor& b_;
+  const Tensor& result_;
+  ArithmeticOptions options_;
+  eager::Formula formula_;
+};
+
+Tensor combine(Op op, const Tensor& a, const Tensor& b, Tensor result,
+               const ArithmeticOptions& options) {
+  eager::check_operand(a, "first operand");
+  eager::check_operand(b, "second operand");
+  if (!result) {
+    if (a.dtype() != b.dtype()) {
+      fail(ErrorCode::invalid_argument,
+           "the operands are {} and {}; give a destination, to say which type the result has",
+           a.dtype(), b.dtype());
+    }
+    result = Tensor::uninitialized(a.dtype(), broadcast_shapes(a.shape(), b.shape()), a.device());
+    result.set_quantization(a.quantization());
+  }
+  eager::check_destination(result);
+  if (a.dtype() == DType::boolean || b.dtype() == DType::boolean ||
+      result.dtype() == DType::boolean) {
+    fail(ErrorCode::invalid_argument, "there is no arithmetic on bools; convert them first");
+  }
+  Arithmetic(op, a, b, result, options).run();
+  return result;
+}
+
+}  // namespace
+
+Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& destination,
+                const ArithmeticOptions& options) {
+  return combine(Op::multiply, a, b, destination, options);
+}
+
+Tensor add(const Tensor& a, const Tensor& b, const Tensor& destination,
+           const ArithmeticOptions& options) {
+  return combine(Op::add, a, b, destination, options);
+}
+
+Tensor subtract(const Tensor& a, const Tensor& b, const Tensor& destination,
+                const ArithmeticOptions& options) {
+  return combine(Op::subtract, a, b, destination, options);
+}
+
+}  // namespace falconet
