@@ -1,12 +1,16 @@
 """The measure by which one engine's outputs are held against another's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 F32_BOUND = 1e-3
+BOUNDS = {"fp32": F32_BOUND, "fp16": 3e-2, "bf16": 1e-1}
+# An int8 file may be this many times as far from its float model as the specification puts it.
+INT8_ALLOWANCE = 1.5
 # An expected output counts as at least this large per value, so that near-zeros do not dominate.
 _FLOOR = 1e-3
 
@@ -34,3 +38,15 @@ def worst_error(
         return [part for output in outputs for part in np.split(output, row_breaks, axis=1)]
 
     return max(relative_error(a, e) for a, e in zip(parts(actual), parts(expected), strict=True))
+
+
+def run_as_written(path: Path, feeds: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:
+    """In ONNX Runtime without its optimiser, whose integer kernels saturate on some processors."""
+    import onnxruntime  # Not in the other engines' processes.
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    options.intra_op_num_threads = 1
+    outputs: Sequence[NDArray[Any]] = onnxruntime.InferenceSession(path, options).run(None, feeds)
+    return outputs

@@ -53,6 +53,8 @@ SETS: dict[str, tuple[Network, ...]] = {
     ),
 }
 NETWORKS = {network.name: network for networks in SETS.values() for network in networks}
+# These are also raced as int8 files, under their names with "_int8".
+QUANTIZED = ("yolov8n_160", "squeezenet1_1", "mobilenet_v2", "resnet50", "resnet101")
 
 
 def select(name: str) -> tuple[Network, ...]:

@@ -1,4 +1,4 @@
-"""Falconet and its peers behind one interface, each held to true f32 arithmetic.
+"""Falconet and its peers behind one interface, each held to the precision under test.
 
 A run goes from NumPy arrays to NumPy arrays, so every engine pays for its own copies and layouts.
 Libraries are imported where they are used: any peer may be absent, and each has its own process.
@@ -9,7 +9,7 @@ import importlib.util
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +29,20 @@ class Job:
     feeds: Feeds  # In the model's order.
     output_names: list[str]
     threads: int
+    precision: str = "fp32"  # Only Falconet and OpenVINO take another.
 
 
 def _open_falconet(job: Job) -> Run:
     import falconet
 
-    session = falconet.Session(job.path, threads=job.threads, precision="fp32")
+    session = falconet.Session(job.path, threads=job.threads, precision=job.precision)
+    if (used := session.report().precision) != job.precision:
+        raise RuntimeError(f"this processor lacks {job.precision}, so it computes in {used}")
     return lambda: list(session.run(job.feeds).values())
+
+
+def _open_falconet_in_f32(job: Job) -> Run:
+    return _open_falconet(replace(job, precision="fp32"))
 
 
 def _open_onnxruntime(job: Job) -> Run:
@@ -55,7 +62,7 @@ def _open_openvino(job: Job) -> Run:
     model = core.read_model(job.path)
     model.reshape({name: list(value.shape) for name, value in job.feeds.items()})
     options = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": job.precision.replace("fp", "f"),
         "INFERENCE_NUM_THREADS": job.threads,
         "PERFORMANCE_HINT": "LATENCY",
     }
@@ -139,6 +146,10 @@ def _convert_for_ncnn(workload: Workload, feeds: Feeds, folder: Path) -> Path:
     return _call_converter(command, folder / "model.ncnn.param")
 
 
+def _float_model(workload: Workload, feeds: Feeds, folder: Path) -> Path:
+    return workload.original or workload.path
+
+
 @dataclass(frozen=True)
 class Engine:
     module: str
@@ -150,12 +161,14 @@ class Engine:
 
 
 FALCONET = "falconet"
+OWN_F32 = "falconet_f32"  # Runs beside Falconet in a race at a lower precision.
 ORACLE = "onnxruntime"
 ENGINES = {
     FALCONET: Engine("falconet", _open_falconet),
+    OWN_F32: Engine("falconet", _open_falconet_in_f32, _float_model),
     ORACLE: Engine("onnxruntime", _open_onnxruntime),
     "openvino": Engine("openvino", _open_openvino),
     "mnn": Engine("MNN", _open_mnn, _convert_for_mnn),
     "ncnn": Engine("ncnn", _open_ncnn, _convert_for_ncnn),
 }
-PEERS = tuple(name for name in ENGINES if name != FALCONET)
+PEERS = tuple(name for name in ENGINES if name not in (FALCONET, OWN_F32))

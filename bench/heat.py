@@ -11,7 +11,7 @@ import onnx
 
 from bench import accuracy
 from bench.contestant import Contestant, Start
-from bench.engines import ENGINES, ORACLE, Job
+from bench.engines import ENGINES, ORACLE, PEERS, Job
 from bench.workloads import Workload
 
 # OpenMP runtimes spin for up to 200 ms after their last piece of work.
@@ -25,6 +25,7 @@ class Rules:
     rounds: int
     seconds_per_turn: float
     cache: Path  # For the peers' converted models.
+    precision: str = "fp32"
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Heat:
         self._workload = workload
         self._rules = rules
         self._results = {engine: Result() for engine in rules.engines}
-        self._expected: Start | None = None
+        self._expected, self._bound = workload.standard(rules.precision)
         graph = onnx.load(workload.path).graph
         feeds = workload.feeds()
         self._feeds = {each.name: feeds[each.name] for each in graph.input if each.name in feeds}
@@ -89,18 +90,21 @@ class Heat:
 
     @contextlib.contextmanager
     def _enter(self, engine: str) -> Iterator[Contestant]:
-        job = Job(self._model_for(engine), self._feeds, self._output_names, self._rules.threads)
+        rules = self._rules
+        job = Job(
+            self._model_for(engine), self._feeds, self._output_names, rules.threads, rules.precision
+        )
         with contextlib.closing(Contestant(engine, job)) as contestant:
-            self._check(contestant.start, self._results[engine])
+            self._check(engine, contestant.start)
             yield contestant
 
-    def _check(self, start: Start, result: Result) -> None:
-        self._expected = self._expected or start
+    def _check(self, engine: str, start: Start) -> None:
+        result = self._results[engine]
         result.version = start.version
-        error = accuracy.worst_error(
-            start.outputs, self._expected.outputs, self._workload.row_breaks
-        )
-        if error > accuracy.F32_BOUND:
+        error = accuracy.worst_error(start.outputs, self._expected, self._workload.row_breaks)
+        # A peer whose integer sums saturate stays in the race, with its error on record.
+        excused = self._workload.original is not None and engine in PEERS
+        if error > self._bound and not excused:
             raise ValueError(f"its output is wrong: the relative error is {error:.1e}")
         result.relative_error = error
 

@@ -1,4 +1,4 @@
-"""Races Falconet against the installed peers in f32, and checks every engine's output."""
+"""Races Falconet against the installed peers, and checks every engine's output."""
 
 import argparse
 import dataclasses
@@ -8,8 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-from bench import catalog, workloads
-from bench.engines import ENGINES, FALCONET, ORACLE, PEERS
+from bench import accuracy, catalog, workloads
+from bench.engines import ENGINES, FALCONET, ORACLE, OWN_F32, PEERS
 from bench.heat import Heat, Result, Rules
 from bench.table import Table
 
@@ -32,6 +32,12 @@ def parse_arguments() -> argparse.Namespace:
         default=PEERS,
         choices=PEERS,
         help=f"default: all; {ORACLE} always runs, since outputs are checked against it",
+    )
+    parser.add_argument(
+        "--precision",
+        default="fp32",
+        choices=accuracy.BOUNDS,
+        help="of Falconet and OpenVINO; int8 comes from the models (default: fp32)",
     )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7, help="turns for each engine (default: 7)")
@@ -108,11 +114,16 @@ def main() -> None:
         sys.exit(f"Missing: {', '.join(missing)}. bench/export makes all but the shared set.")
 
     engines = installed_engines(arguments.peers)
+    if arguments.precision != "fp32" or any(each.original for each in entries):
+        engines.insert(-1, OWN_F32)
     cache = arguments.folder / "converted"
-    rules = Rules(engines, arguments.threads, arguments.rounds, arguments.seconds, cache)
+    rules = Rules(
+        engines, arguments.threads, arguments.rounds, arguments.seconds, cache, arguments.precision
+    )
     setting = {
         "cpu": cpu_name(),
         "threads": rules.threads,
+        "precision": rules.precision,
         "rounds": rules.rounds,
         "measure": "open to first result" if arguments.cold else "warm run",
     }

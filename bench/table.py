@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 
-from bench.engines import FALCONET, ORACLE
+from bench.engines import FALCONET, ORACLE, OWN_F32
 
 _NAME_WIDTH = 20
 _CELL_WIDTH = 13
@@ -21,6 +21,8 @@ class Table:
         self._unit = unit
         self._engines = engines
         self._ratios: dict[str, dict[str, float]] = {"vs ORT": {}, "vs best peer": {}}
+        if OWN_F32 in engines:
+            self._ratios["vs own f32"] = {}
 
     def header(self) -> str:
         return _line(f"median {self._unit}", [*self._engines, *self._ratios])
@@ -30,8 +32,10 @@ class Table:
         medians = {engine: statistics.median(values) for engine, values in rounds.items()}
         cells = [f"{medians[name]:.3f}" if name in medians else "-" for name in self._engines]
         if FALCONET in medians:
-            best_peer = min(medians.keys() - {FALCONET}, key=medians.__getitem__)
-            for ratios, peer in zip(self._ratios.values(), (ORACLE, best_peer), strict=True):
+            best_peer = min(medians.keys() - {FALCONET, OWN_F32}, key=medians.__getitem__)
+            for ratios, peer in zip(
+                self._ratios.values(), (ORACLE, best_peer, OWN_F32), strict=False
+            ):
                 ratios[model] = speedup(rounds[peer], rounds[FALCONET])
                 cells.append(f"{ratios[model]:.2f}x")
         return _line(model, cells)

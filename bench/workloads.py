@@ -1,13 +1,14 @@
 """Models together with the inputs that they are timed and checked on."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import catalog, hub
+from bench import accuracy, catalog, hub
 
 SHARED_FOLDER = catalog.ROOT.parent / "shared" / "models"
 
@@ -22,6 +23,7 @@ class Workload:
     row_breaks: tuple[int, ...] = ()
     scale: float = 1  # The random values lie between zero and this.
     fixed: Feeds = field(default_factory=dict)
+    original: Path | None = None  # The float model that this one was quantized from.
 
     def feeds(self) -> Feeds:
         random = np.random.default_rng(0)
@@ -29,6 +31,15 @@ class Workload:
             name: random.random(shape, np.float32) * np.float32(self.scale)
             for name, shape in self.shapes.items()
         }
+
+    def standard(self, precision: str = "fp32") -> tuple[Sequence[NDArray[Any]], float]:
+        """The float model's outputs, and the relative error that an engine may have."""
+        expected = accuracy.run_as_written(self.original or self.path, self.feeds())
+        if self.original is None:
+            return expected, accuracy.BOUNDS[precision]
+        specified = accuracy.run_as_written(self.path, self.feeds())
+        error = accuracy.worst_error(specified, expected, self.row_breaks)
+        return expected, accuracy.INT8_ALLOWANCE * error
 
 
 def _shared(name: str, file: str, shapes: dict[str, tuple[int, ...]], **options: Any) -> Workload:
@@ -58,8 +69,9 @@ _SHARED = (
 )
 _SHARED_SETS = {"shared": _SHARED} | {workload.name: (workload,) for workload in _SHARED}
 
-SET_NAMES = (*catalog.SETS, "shared")
-NAMES = (*catalog.SETS, *catalog.NETWORKS, *_SHARED_SETS, "minilm")
+INT8_NAMES = tuple(f"{name}_int8" for name in catalog.QUANTIZED)
+SET_NAMES = (*catalog.SETS, "shared", "int8")
+NAMES = (*SET_NAMES, *catalog.NETWORKS, *_SHARED_SETS, *INT8_NAMES, "minilm", "minilm_int8")
 
 
 def _minilm() -> Workload:
@@ -72,8 +84,21 @@ def _minilm() -> Workload:
     return Workload("minilm", hub.fetch(hub.MINILM, "onnx/model.onnx"), {}, fixed=inputs)
 
 
+def _quantized(name: str, folder: Path) -> Workload:
+    (source,) = select(name.removesuffix("_int8"), folder)
+    if name == "minilm_int8":
+        path = hub.fetch(hub.MINILM, "onnx/model_quantized.onnx")
+    elif not (path := folder / f"{name}.onnx").exists() and source.path.exists():
+        from bench import quantize_models  # Its import takes a second.
+
+        quantize_models.quantize(source.path, path, source.shapes["input"][-1])
+    return replace(source, name=name, path=path, original=source.path)
+
+
 def select(name: str, folder: Path) -> list[Workload]:
     """The workloads of a set, or the one of that name. Exported networks lie in `folder`."""
+    if name.endswith("int8"):
+        return [_quantized(each, folder) for each in (INT8_NAMES if name == "int8" else [name])]
     if name == "minilm":
         return [_minilm()]
     if name in _SHARED_SETS:

@@ -33,7 +33,8 @@ all of them listed. The default domain's others work on text or decode images:
 {missing}.
 
 Tensors hold floats (f16, bf16, f32, f64), signed or unsigned integers of 8 to 64 bits, or bool, and
-have up to 12 axes. Strings, complex numbers, 8-bit floats and types of under 8 bits are refused.
+have up to 12 axes. Strings, complex numbers, 8-bit floats and types of under 8 bits are refused,
+except for 4-bit weights that go to DequantizeLinear.
 
 ## The default domain
 

@@ -124,6 +124,8 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual bool runs_well_in_bands(const Program& /*program*/, const Step& /*step*/) const {
     return false;
   }
+  /// Whether quantized layers should become the primitives of ir/integer_primitives.h.
+  virtual bool computes_in_integers() const { return false; }
   /// The cache that one thread has to itself.
   virtual std::size_t cache_bytes() const { return 0; }
 

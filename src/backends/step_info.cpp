@@ -5,9 +5,11 @@ namespace {
 
 Index multiply_adds(const Program& program, const Step& step) {
   const Index results = program.type(step.outputs[0]).count();
-  if (step.as<MatMul>() != nullptr) return results * program.shape(step.inputs[0]).back();
-  const auto* conv = step.as<Conv>();
-  if (conv == nullptr) return 0;
+  if (step.as<MatMul>() || step.as<IntegerMatMul>()) {
+    return results * program.shape(step.inputs[0]).back();
+  }
+  const std::optional conv = convolution_of(step.primitive);
+  if (!conv) return 0;
   const Shape& image = program.shape(conv->transposed ? step.inputs[0] : step.outputs[0]);
   return element_count(without(image, 1)) * program.type(step.inputs[1]).count();
 }

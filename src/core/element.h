@@ -21,6 +21,10 @@ constexpr bool is_half(DType dtype) {
   return dtype == DType::f16 || dtype == DType::bf16;
 }
 
+constexpr bool is_byte(DType dtype) {
+  return dtype == DType::u8 || dtype == DType::i8;
+}
+
 constexpr bool is_signed_integer(DType dtype) {
   return dtype >= DType::i8 && dtype <= DType::i64;
 }

@@ -1,5 +1,6 @@
 #include "ir/primitive.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace falconet {
@@ -14,6 +15,16 @@ bool is_logical(const Primitive& primitive) {
          std::holds_alternative<Concat>(primitive);
 }
 
+bool only_selects(const Primitive& primitive) {
+  if (const auto* pool = std::get_if<Pool>(&primitive)) return pool->op == PoolOp::maximum;
+  if (const auto* resample = std::get_if<Resample>(&primitive)) {
+    return std::all_of(resample->axes.begin(), resample->axes.end(),
+                       [](const ResampleAxis& axis) { return axis.weights.empty(); });
+  }
+  return std::holds_alternative<Gather>(primitive) ||
+         (is_logical(primitive) && !std::holds_alternative<Concat>(primitive));
+}
+
 const Expression* epilogue_of(const Primitive& primitive) {
   if (const auto* conv = std::get_if<Conv>(&primitive)) return &conv->epilogue;
   if (const auto* product = std::get_if<MatMul>(&primitive)) return &product->epilogue;
@@ -22,6 +33,25 @@ const Expression* epilogue_of(const Primitive& primitive) {
 
 Expression* epilogue_of(Primitive& primitive) {
   return const_cast<Expression*>(epilogue_of(std::as_const(primitive)));
+}
+
+const IntegerEnding* ending_of(const Primitive& primitive) {
+  if (const auto* conv = std::get_if<IntegerConv>(&primitive)) return &conv->ending;
+  if (const auto* product = std::get_if<IntegerMatMul>(&primitive)) return &product->ending;
+  return nullptr;
+}
+
+IntegerEnding* ending_of(Primitive& primitive) {
+  return const_cast<IntegerEnding*>(ending_of(std::as_const(primitive)));
+}
+
+std::optional<Conv> convolution_of(const Primitive& primitive) {
+  const auto geometry = [](const auto& conv) {
+    return Conv{conv.window, conv.groups, conv.transposed};
+  };
+  if (const auto* conv = std::get_if<Conv>(&primitive)) return geometry(*conv);
+  if (const auto* conv = std::get_if<IntegerConv>(&primitive)) return geometry(*conv);
+  return std::nullopt;
 }
 
 }  // namespace falconet

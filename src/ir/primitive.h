@@ -11,8 +11,10 @@
 
 #include "core/geometry.h"
 #include "ir/expression.h"
+#include "ir/integer_primitives.h"
 #include "ir/irregular_primitives.h"
 #include "ir/picture.h"
+#include "ir/window.h"
 
 namespace falconet {
 
@@ -84,21 +86,6 @@ struct Reduce {
   Axes axes;
   bool operator==(const Reduce&) const = default;
 };
-
-/// Along one axis, tap `t` of output `o` reads input `o * stride + t * dilation - pad_before`.
-struct WindowAxis {
-  Index taps = 1;
-  Index stride = 1;
-  Index dilation = 1;
-  Index pad_before = 0;
-  Index pad_after = 0;
-
-  Index span() const { return (taps - 1) * dilation + 1; }
-  bool operator==(const WindowAxis&) const = default;
-};
-
-/// Height, then width. Lowering expresses other numbers of spatial axes with these two.
-using Window = std::array<WindowAxis, 2>;
 
 /// Conv and MatMul have three inputs of their own. In their epilogue, operand 0 is the result so
 /// far and operand `i` is input `i + 2`, which has the output's shape. An empty one does nothing.
@@ -180,6 +167,7 @@ struct Gather {
 using Primitive =
     std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
                  Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
+                 Quantize, Lookup, CombineBytes, IntegerConv, IntegerMatMul, IntegerAverage,     //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
                  RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture>;
 
@@ -187,8 +175,18 @@ std::string_view name_of(const Primitive& primitive);
 
 bool is_logical(const Primitive& primitive);
 
+/// Whether each output is an element of the first input, chosen by its place or by its rank.
+bool only_selects(const Primitive& primitive);
+
 /// The epilogue of a Conv or MatMul, and null for the others.
 Expression* epilogue_of(Primitive& primitive);
 const Expression* epilogue_of(const Primitive& primitive);
+
+/// The ending of an IntegerConv or IntegerMatMul, and null for the others.
+IntegerEnding* ending_of(Primitive& primitive);
+const IntegerEnding* ending_of(const Primitive& primitive);
+
+/// The geometry of a Conv or IntegerConv, without any epilogue.
+std::optional<Conv> convolution_of(const Primitive& primitive);
 
 }  // namespace falconet

@@ -102,9 +102,10 @@ void GraphReader::read_graph(const GraphMessage& message, Scope& scope) {
   Graph& graph = scope.graph;
   const auto add_initializer = [&](NamedTensor named) {
     if (named.name.empty()) return;
+    if (named.had_four_bits) four_bit_names_.insert(named.name);
     graph.initializers.push_back({scope.define(named.name), std::move(named.tensor)});
   };
-  for (const auto bytes : message.initializers) add_initializer(tensors_.read(bytes));
+  for (const auto bytes : message.initializers) add_initializer(tensors_.read_initializer(bytes));
   for (const auto bytes : message.sparse_initializers) add_initializer(tensors_.read_sparse(bytes));
 
   for (const std::string_view bytes : message.inputs) {
@@ -153,7 +154,14 @@ void GraphReader::read_nodes(const ByteStrings& nodes, Scope& scope) {
 }
 
 void GraphReader::read_node(const NodeMessage& message, GraphNode& node, Scope& scope) {
-  for (const auto name : message.inputs) node.inputs.push_back(scope.resolve(name));
+  for (const auto name : message.inputs) {
+    // Any other operator would take the widened numbers for what they now seem.
+    if (four_bit_names_.contains(name) && message.op_type != "DequantizeLinear") {
+      fail(ErrorCode::unsupported, "{} has integers of 4 bits, which only DequantizeLinear takes",
+           quote(name));
+    }
+    node.inputs.push_back(scope.resolve(name));
+  }
   for (const auto name : message.outputs) node.outputs.push_back(scope.resolve(name));
   for (const std::string_view bytes : message.attributes) {
     if (std::optional attribute = read_attribute(bytes, scope)) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.h"
@@ -51,6 +52,7 @@ class GraphReader {
   const ModelMessage& model_;
   TensorReader& tensors_;
   std::size_t node_count_ = 0;
+  std::unordered_set<std::string_view> four_bit_names_;
 };
 
 }  // namespace falconet::onnx

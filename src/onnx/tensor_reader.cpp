@@ -30,6 +30,10 @@ struct TensorReader::Fields {
 
 namespace {
 
+constexpr Index uint8_type = 2;
+constexpr Index uint4_type = 21;
+constexpr Index int4_type = 22;
+
 std::uint64_t parse_size(std::string_view text) {
   std::uint64_t size = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
@@ -46,6 +50,17 @@ StoredTensor narrowed(const std::vector<Index>& integers, const TensorType& type
     std::memcpy(&bytes[i * size], &integers[i], size);
   }
   return tensor_of(std::move(bytes), type);
+}
+
+// Each byte holds two numbers, the first in its lower half.
+StoredTensor widened(std::span<const std::byte> pairs, const TensorType& type) {
+  const int sign_bit = type.dtype == DType::i8 ? 8 : 0;
+  std::vector<std::int8_t> numbers(type.bytes());
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const int bits = std::to_integer<int>(pairs[i / 2] >> (i % 2 * 4)) & 15;
+    numbers[i] = static_cast<std::int8_t>((bits ^ sign_bit) - sign_bit);
+  }
+  return tensor_of(std::move(numbers), type);
 }
 
 }  // namespace
@@ -130,6 +145,22 @@ StoredTensor TensorReader::contents(Fields& fields) {
 
 NamedTensor TensorReader::read(std::string_view bytes) {
   Fields fields(bytes);
+  return read(fields);
+}
+
+NamedTensor TensorReader::read_initializer(std::string_view bytes) {
+  Fields fields(bytes);
+  if (fields.element_type != uint4_type && fields.element_type != int4_type) return read(fields);
+  const TensorType type{fields.element_type == int4_type ? DType::i8 : DType::u8,
+                        Shape(fields.extents)};
+  fields.element_type = uint8_type;
+  fields.extents = {divide_up(type.count(), 2)};
+  const NamedTensor packed = read(fields);
+  if (packed.tensor.type.dtype != DType::u8) return packed;
+  return {packed.name, widened(packed.tensor.bytes.data, type), true};
+}
+
+NamedTensor TensorReader::read(Fields& fields) {
   try {
     return {fields.name, contents(fields)};
   } catch (const Error& error) {
@@ -153,7 +184,7 @@ NamedTensor TensorReader::read_sparse(std::string_view bytes) {
       default: message.skip();
     }
   }
-  const auto [name, values] = read(values_message);
+  const auto [name, values, had_four_bits] = read(values_message);
   const StoredTensor indices = read(indices_message).tensor;
   const TensorType type{values.type.dtype, Shape(extents)};
   const std::size_t size = size_of(type.dtype);

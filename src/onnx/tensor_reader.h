@@ -22,6 +22,7 @@ struct Source {
 struct NamedTensor {
   std::string_view name;
   StoredTensor tensor;
+  bool had_four_bits = false;
 };
 
 /// A tensor that owns `elements`.
@@ -37,6 +38,8 @@ class TensorReader {
 
   /// Reads a TensorProto. Raw data is referred to, not copied.
   NamedTensor read(std::string_view bytes);
+  /// The same, but integers of four bits are widened to bytes rather than refused.
+  NamedTensor read_initializer(std::string_view bytes);
   /// Reads a SparseTensorProto into a dense tensor.
   NamedTensor read_sparse(std::string_view bytes);
 
@@ -47,6 +50,7 @@ class TensorReader {
  private:
   struct Fields;
 
+  NamedTensor read(Fields& fields);
   StoredTensor contents(Fields& fields);
   Bytes external_bytes(const Fields& fields, std::size_t size);
 

@@ -18,6 +18,7 @@ target_sources(falconet PRIVATE
   operator.cpp
   pooling.cpp
   quantization.cpp
+  quantized_layers.cpp
   random.cpp
   recurrent.cpp
   reduction.cpp

@@ -22,6 +22,7 @@ std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> pooling_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> quantized_layer_operators();
 std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
@@ -33,12 +34,14 @@ std::span<const Operator> shape_operators();
 std::span<const Operator> signal_operators();
 
 inline constexpr std::array families = {
-    activation_operators, arithmetic_operators,      attention_operators, convolution_operators,
-    einsum_operators,     fused_attention_operators, generator_operators, indexing_operators,
-    loss_operators,       matrix_operators,          movement_operators,  normalization_operators,
-    pooling_operators,    quantization_operators,    random_operators,    recurrent_operators,
-    reduction_operators,  resize_operators,          sampling_operators,  selection_operators,
-    sequence_operators,   shape_operators,           signal_operators,
+    activation_operators,  arithmetic_operators,   attention_operators,
+    convolution_operators, einsum_operators,       fused_attention_operators,
+    generator_operators,   indexing_operators,     loss_operators,
+    matrix_operators,      movement_operators,     normalization_operators,
+    pooling_operators,     quantization_operators, quantized_layer_operators,
+    random_operators,      recurrent_operators,    reduction_operators,
+    resize_operators,      sampling_operators,     selection_operators,
+    sequence_operators,    shape_operators,        signal_operators,
 };
 
 }  // namespace falconet

@@ -1,4 +1,6 @@
 // Pooling over windows and over whole planes.
+#include "ops/pooling.h"
+
 #include <algorithm>
 
 #include "ops/arguments.h"
@@ -31,9 +33,7 @@ Value pool(Builder& b, const Value& x, PoolOp op, const SlidingWindow& window) {
 }
 
 void average_pool(Builder& b, const Node& node) {
-  const Value& x = node.input(0);
-  const PoolOp op = node.flag("count_include_pad") ? PoolOp::padded_average : PoolOp::average;
-  node.set_output(0, pool(b, x, op, read_pooling_window(node, x)));
+  node.set_output(0, average_over_windows(b, node, node.input(0)));
 }
 
 // Like `tap_sources`, but a tap in the padding repeats its window's first real one.
@@ -127,6 +127,11 @@ void lrn(Builder& b, const Node& node) {
 }
 
 }  // namespace
+
+Value average_over_windows(Builder& b, const Node& node, const Value& x) {
+  const PoolOp op = node.flag("count_include_pad") ? PoolOp::padded_average : PoolOp::average;
+  return pool(b, x, op, read_pooling_window(node, x));
+}
 
 std::span<const Operator> pooling_operators() {
   static constexpr Operator table[] = {

@@ -76,7 +76,7 @@ Quantized quantize_dynamically(Builder& b, const Value& x) {
   const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, 255));
   const Value zero_point =
       saturate(b, b.map(Op::round, {b.divide(b.map(Op::negate, {lowest}), scale)}), DType::u8);
-  return {from_steps(b, b.divide(x, scale), zero_point), scale, zero_point};
+  return {quantize(b, x, scale, zero_point), scale, zero_point};
 }
 
 void dynamic_quantize_linear(Builder& b, const Node& node) {
@@ -121,7 +121,7 @@ void matmul_integer(Builder& b, const Node& node) {
 void qlinear_matmul(Builder& b, const Node& node) {
   const Value y = real_product(b, {node.input(0), node.input(1), node.input(2)},
                                {node.input(3), node.input(4), node.input(5)});
-  node.set_output(0, from_steps(b, b.divide(y, widen(b, node.input(6))), node.input(7)));
+  node.set_output(0, quantize(b, y, node.input(6), node.input(7)));
 }
 
 Value plus_bias(Builder& b, const Value& y, const std::optional<Value>& bias) {
@@ -160,7 +160,7 @@ void conv_integer(Builder& b, const Node& node) {
 }
 
 void qlinear_conv(Builder& b, const Node& node) {
-  const Value x = centered(b, node.input(0), node.input(2));
+  const Value x = centered(b, channels_first(b, node, node.input(0)), node.input(2));
   const Value weights = centered_filters(b, node.input(3), node.input(5));
   const std::optional bias =
       node.has_input(8) ? std::optional(b.cast(node.input(8), DType::f32)) : std::nullopt;
@@ -168,7 +168,8 @@ void qlinear_conv(Builder& b, const Node& node) {
   const Value scale =
       b.divide(b.multiply(scalar(b, node.input(1)), line_up(b, node.input(4), sums, 1)),
                scalar(b, node.input(6)));
-  node.set_output(0, from_steps(b, b.multiply(sums, scale), scalar(b, node.input(7))));
+  const Value y = from_steps(b, b.multiply(sums, scale), scalar(b, node.input(7)));
+  node.set_output(0, restore_channels(b, node, y));
 }
 
 // Unpacks the last axis, whose bytes hold fields of `bits` from the lowest up.
@@ -232,6 +233,18 @@ Value dequantize(Builder& b, const Quantized& x) {
   return b.multiply(centered(b, x.integers, x.zero_point), b.cast(x.scale, DType::f32));
 }
 
+Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero_point) {
+  return from_steps(b, b.divide(x, widen(b, scale)), zero_point);
+}
+
+Value channels_first(Builder& b, const Node& node, const Value& x) {
+  return node.flag("channels_last") ? move_axis(b, x, -1, 1) : x;
+}
+
+Value restore_channels(Builder& b, const Node& node, const Value& y) {
+  return node.flag("channels_last") ? move_axis(b, y, 1, -1) : y;
+}
+
 Value real_product(Builder& b, const Quantized& left, const Quantized& right) {
   const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),
                               centered(b, right.integers, right.zero_point));
@@ -239,20 +252,20 @@ Value real_product(Builder& b, const Quantized& left, const Quantized& right) {
 }
 
 std::span<const Operator> quantization_operators() {
-  constexpr std::string_view in_floats = "Computed in float32.";
   static constexpr Operator table[] = {
       {"ConvInteger", conv_integer},
       {"DequantizeLinear", dequantize_linear},
       {"DynamicQuantizeLinear", dynamic_quantize_linear},
       {"MatMulInteger", matmul_integer},
-      {"QLinearConv", qlinear_conv, in_floats},
-      {"QLinearMatMul", qlinear_matmul, in_floats},
+      {"QLinearConv", qlinear_conv},
+      {"QLinearMatMul", qlinear_matmul},
       {"QuantizeLinear", quantize_linear},
       microsoft("DequantizeLinear", dequantize_linear),
-      microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul, in_floats),
+      microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul),
       microsoft("GatherBlockQuantized", gather_block_quantized, "Only data packed in uint8."),
-      microsoft("MatMulIntegerToFloat", matmul_integer_to_float, in_floats),
+      microsoft("MatMulIntegerToFloat", matmul_integer_to_float),
       microsoft("MatMulNBits", matmul_nbits, "The weights are widened to float32. No g_idx."),
+      microsoft("QLinearConv", qlinear_conv),
       microsoft("QuantizeLinear", quantize_linear),
   };
   return table;

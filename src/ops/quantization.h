@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ir/builder.h"
+#include "ops/node.h"
 
 namespace falconet {
 
@@ -16,6 +16,13 @@ struct Quantized {
 
 /// In float32. The scale and the zero point broadcast to the integers.
 Value dequantize(Builder& b, const Quantized& x);
+
+/// To the zero point's type.
+Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero_point);
+
+/// These move the channels from and to the last axis, if the node's `channels_last` says so.
+Value channels_first(Builder& b, const Node& node, const Value& x);
+Value restore_channels(Builder& b, const Node& node, const Value& y);
 
 /// In float32. A vector of scales or zero points goes with the left's rows or the right's columns.
 Value real_product(Builder& b, const Quantized& left, const Quantized& right);

@@ -1,15 +1,20 @@
 target_sources(falconet PRIVATE
+  compute_in_integers.cpp
+  dequantized.cpp
   fold_affine.cpp
   fold_padding.cpp
   fuse_epilogues.cpp
+  fuse_integer_endings.cpp
   fuse_maps.cpp
   hoist_maps.cpp
   lay_out.cpp
   natural_strides.cpp
   passes.cpp
   plan_memory.cpp
+  quantizer.cpp
   recognize_activations.cpp
   recognize_normalization.cpp
+  rejoin_integer_sums.cpp
   rewriter.cpp
   run_by_bands.cpp
   simplify_views.cpp

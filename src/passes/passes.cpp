@@ -6,6 +6,9 @@ namespace falconet {
 
 std::span<const Optimization> all_optimizations() {
   static constexpr std::array optimizations = {
+      Optimization{"rejoin_integer_sums", rejoin_integer_sums},
+      Optimization{"compute_in_integers", compute_in_integers},
+      Optimization{"fuse_integer_endings", fuse_integer_endings},
       Optimization{"recognize_normalization", recognize_normalization},
       Optimization{"hoist_maps", hoist_maps},
       Optimization{"simplify_views", simplify_views},

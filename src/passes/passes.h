@@ -30,6 +30,9 @@ std::span<const Optimization> all_optimizations();
 void run_passes(Program& program, const PassContext& context,
                 std::span<const Optimization> optimizations);
 
+void rejoin_integer_sums(Program& program, const PassContext& context);
+void compute_in_integers(Program& program, const PassContext& context);
+void fuse_integer_endings(Program& program, const PassContext& context);
 void simplify_views(Program& program, const PassContext& context);
 void recognize_normalization(Program& program, const PassContext& context);
 void hoist_maps(Program& program, const PassContext& context);

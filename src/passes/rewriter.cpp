@@ -46,12 +46,18 @@ void Rewriter::record_new_steps(const Step& origin) {
 }
 
 const Step* Rewriter::producer(ValueId id) const {
-  const bool known = id < producers_.size() && producers_[id] != Dataflow::nobody;
-  return known ? &program_.steps[producers_[id]] : nullptr;
+  if (id < producers_.size() && producers_[id] != Dataflow::nobody) {
+    return &program_.steps[producers_[id]];
+  }
+  for (const Step& step : std::span(program_.steps).subspan(recorded_steps_)) {
+    if (step.outputs[0] == id) return &step;  // The current rule has emitted it.
+  }
+  return nullptr;
 }
 
-Value Rewriter::emit_again(Step step) {
-  step.outputs = {program_.add_value({program_.type(step.outputs[0])})};
+Value Rewriter::emit_again(Step step, std::optional<DType> dtype) {
+  const Value earlier = value(step.outputs[0]);
+  step.outputs = {program_.add_value({{dtype.value_or(earlier.dtype), earlier.shape}})};
   return value(program_.steps.emplace_back(std::move(step)).outputs[0]);
 }
 

@@ -34,7 +34,7 @@ class Rewriter {
   bool has_one_reader(ValueId id) const { return id < readers_.size() && readers_[id] == 1; }
 
   /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
-  Value emit_again(Step step);
+  Value emit_again(Step step, std::optional<DType> dtype = {});
 
   /// Emits a step that does a part of an earlier one's work, under that one's nodes alone.
   Value emit_part(Step step, const Shape& shape);

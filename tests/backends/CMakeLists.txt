@@ -1,4 +1,6 @@
 target_sources(falconet_tests PRIVATE
+  half_cases.cpp
+  integer_cases.cpp
   kernels_test.cpp
   product_cases.cpp
   sixteen_lanes.cpp
@@ -6,4 +8,4 @@ target_sources(falconet_tests PRIVATE
 )
 # Sixteen lanes in narrower registers take the optimiser minutes, and their speed does not matter.
 set_source_files_properties(sixteen_lanes.cpp TARGET_DIRECTORY falconet_tests
-                            PROPERTIES COMPILE_OPTIONS -Og)
+                            PROPERTIES COMPILE_OPTIONS "-Og;-ffp-contract=off")

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "backends/cpu/kernels/integers/kernels.h"
 #include "support/sketch.h"
 
 namespace falconet::testing {
@@ -17,5 +18,8 @@ struct KernelCase {
 
 std::vector<KernelCase> product_cases();
 std::vector<KernelCase> vector_cases();
+std::vector<KernelCase> half_cases(DType dtype);
+std::vector<KernelCase> integer_cases();
+std::vector<KernelCase> integer_winograd_cases(const cpu::IntegerWinogradKernels& method);
 
 }  // namespace falconet::testing

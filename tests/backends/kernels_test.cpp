@@ -27,27 +27,30 @@ constexpr std::size_t usual_cache = 1 << 20;
 
 std::vector<Kernels> tables() {
   std::vector<Kernels> all = cpu::runnable_kernels();
-  all.push_back({"sixteen_lanes", sixteen_lane_products, all.front().vectors});
+  all.push_back(
+      {"sixteen_lanes", sixteen_lane_products, all.front().vectors, &sixteen_lane_integers});
   return all;
 }
 
-Target target_for(Kernels kernels, const KernelCase& test, std::size_t cache) {
+Target target_for(Kernels kernels, const KernelCase& test, std::size_t cache,
+                  Precision precision = Precision::fp32) {
   auto& methods = kernels.products.winograd;
   for (const cpu::WinogradKernels method : methods) {
     if (method.size == test.winograd_size) methods.fill(method);
   }
-  return Target(cpu::make_backend(kernels, cache));
+  return Target(cpu::make_backend(kernels, cache)->for_session({precision}));
 }
 
-void check(const Kernels& kernels, const std::vector<KernelCase>& cases) {
+void check(const Kernels& kernels, const std::vector<KernelCase>& cases,
+           Precision precision = Precision::fp32) {
   for (const KernelCase& test : cases) {
     SCOPED_TRACE(test.name);
     const Outcome expected = execute_on_reference(test.design);
-    const Outcome alone =
-        execute(test.design, target_for(kernels, test, usual_cache), 1, Placement::guard_after);
+    const Outcome alone = execute(test.design, target_for(kernels, test, usual_cache, precision), 1,
+                                  Placement::guard_after);
     EXPECT_THAT(alone.kernels(), ::testing::HasSubstr(test.kernel));
     EXPECT_TRUE(agrees(alone, expected, test.tolerance));
-    const Target banded = target_for(kernels, test, tiny_cache);
+    const Target banded = target_for(kernels, test, tiny_cache, precision);
     EXPECT_TRUE(
         agrees(execute(test.design, banded, 1, Placement::guard_before), expected, test.tolerance));
     // Sharing out the work changes no bit.
@@ -66,20 +69,46 @@ TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
   check(GetParam(), vector_cases());
 }
 
+TEST_P(KernelTable, ProductsOfHalvesAgreeWithTheReferenceOrAreReportedAbsent) {
+  const auto check_precision = [](Precision precision, DType dtype, bool is_present) {
+    SessionReport report;
+    cpu::make_backend(GetParam(), usual_cache)->for_session({precision})->describe(report);
+    EXPECT_EQ(report.precision, is_present ? precision : Precision::fp32);
+    if (is_present) check(GetParam(), half_cases(dtype), precision);
+  };
+  check_precision(Precision::bf16, DType::bf16, GetParam().bf16 != nullptr);
+  check_precision(Precision::fp16, DType::f16, GetParam().fp16 != nullptr);
+}
+
+TEST_P(KernelTable, IntegerKernelsGiveTheReferencesBits) {
+  check(GetParam(), integer_cases());
+}
+
+TEST_P(KernelTable, IntegerWinogradGivesTheReferencesBits) {
+  if (GetParam().integers->winograd[0].size == 0) GTEST_SKIP() << "its products are of bytes";
+  for (const cpu::IntegerWinogradKernels method : GetParam().integers->winograd) {
+    cpu::IntegerKernels integers = *GetParam().integers;
+    integers.winograd.fill(method);
+    Kernels kernels = GetParam();
+    kernels.integers = &integers;
+    check(kernels, integer_winograd_cases(method));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(EachInstructionSet, KernelTable, ::testing::ValuesIn(tables()),
                          ::testing::PrintToStringParamName());
 
 std::set<int> unreached;
 
 // Puts a function in front of a kernel that notes when it is called.
-template <int Number, typename Job>
-void watch(void (*&kernel)(const Job&)) {
-  static void (*original)(const Job&);
+template <int Number, typename... Arguments>
+void watch(void (*&kernel)(Arguments...)) {
+  static void (*original)(Arguments...);
   original = kernel;
   unreached.insert(Number);
-  kernel = [](const Job& job) {
+  kernel = [](Arguments... arguments) {
     unreached.erase(Number);
-    original(job);
+    original(arguments...);
   };
 }
 
@@ -94,11 +123,11 @@ void watch_all(Kernel&... kernels) {
 // tests of the eager operations run the pictures' kernels, and every conversion and combination.
 TEST(KernelCases, ReachEveryEntryOfTheTable) {
   Kernels kernels = cpu::runnable_kernels().back();
-  auto& [lanes, tiles, gemm, depthwise, winograd] = kernels.products;
+  auto& [gemm, depthwise, winograd] = kernels.products;
   auto& [two, four, six] = winograd;
   auto& [strip, wrap, elements, pictures, softmax_across, softmax_down, normalize, sum, minimum,
          maximum, max_pool, average_pool, resample] = kernels.vectors;
-  watch_all(gemm, depthwise, two.weights, two.input, two.output, four.weights, four.input,
+  watch_all(gemm.run, depthwise, two.weights, two.input, two.output, four.weights, four.input,
             four.output, six.weights, six.input, six.output, wrap, elements.copy,
             elements.masked_copy, softmax_across, softmax_down, normalize, sum.across, sum.down,
             minimum.across, minimum.down, maximum.across, maximum.down, max_pool, average_pool,
@@ -106,6 +135,19 @@ TEST(KernelCases, ReachEveryEntryOfTheTable) {
   for (const auto& cases : {product_cases(), vector_cases()}) {
     for (const KernelCase& test : cases)
       execute(test.design, target_for(kernels, test, usual_cache));
+  }
+  EXPECT_THAT(unreached, ::testing::IsEmpty());
+}
+
+TEST(KernelCases, ReachEveryIntegerKernel) {
+  Kernels kernels = cpu::runnable_kernels().back();
+  cpu::IntegerKernels integers = *kernels.integers;
+  kernels.integers = &integers;
+  auto& [format, gemm, tile, lane_taps, interleave, depthwise, winograd, quantize, look_up, combine,
+         max_pool, average_pool] = integers;
+  watch_all(gemm, interleave, depthwise, quantize, look_up, combine, max_pool, average_pool);
+  for (const KernelCase& test : integer_cases()) {
+    execute(test.design, target_for(kernels, test, usual_cache));
   }
   EXPECT_THAT(unreached, ::testing::IsEmpty());
 }

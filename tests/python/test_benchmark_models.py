@@ -26,3 +26,14 @@ def test_agrees_with_onnx_runtime(name):
         )
         print(f"{name} under {isa}: relative error {error:.1e}")
         assert error < accuracy.F32_BOUND, isa
+
+
+@pytest.mark.skipif(not FOLDER, reason="`scripts/test models` exports the models and runs this")
+@pytest.mark.parametrize("name", workloads.INT8_NAMES)
+def test_an_int8_file_stays_near_its_float_model(name):
+    (workload,) = workloads.select(name, Path(FOLDER))
+    expected, bound = workload.standard()
+    for isa in falconet.Device.available_isas():
+        session = falconet.Session(workload.path, device=falconet.Device(max_isa=isa))
+        outputs = list(session.run(workload.feeds()).values())
+        assert accuracy.worst_error(outputs, expected, workload.row_breaks) < bound, isa

@@ -10,6 +10,11 @@ target_sources(falconet PRIVATE
   reductions.cpp
   sampling.cpp
   strided_copy.cpp
+  integers/depthwise.cpp
+  integers/elementwise.cpp
+  integers/pools.cpp
+  integers/products.cpp
+  integers/results.cpp
   pictures/picture.cpp
   pictures/resizer.cpp
   pictures/taps.cpp
@@ -19,6 +24,8 @@ target_sources(falconet PRIVATE
   products/depthwise.cpp
   products/direct.cpp
   products/filter.cpp
+  products/float_direct.cpp
+  products/float_winograd.cpp
   products/results.cpp
   products/winograd.cpp
 )

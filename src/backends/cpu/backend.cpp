@@ -15,22 +15,41 @@
 namespace falconet::cpu {
 namespace {
 
-// Whether the vector kernels take the step's type. Map, Raster and Picture convert or move any.
+bool is_elementwise(const Step& step) {
+  return step.as<Map>() || step.as<Quantize>() || step.as<Lookup>() || step.as<CombineBytes>();
+}
+
+// Whether the kernels take the step's type. Map, Raster and Picture convert or move any.
 bool has_kernel_type(const Program& program, const Step& step) {
-  return step.as<Map>() || step.as<Raster>() || step.as<Picture>() ||
-         (!step.inputs.empty() && program.dtype(step.inputs[0]) == DType::f32);
+  if (is_elementwise(step) || step.as<Raster>() || step.as<Picture>() ||
+      step.as<IntegerAverage>() || ending_of(step.primitive) != nullptr) {
+    return true;
+  }
+  if (step.inputs.empty()) return false;
+  const DType dtype = program.dtype(step.inputs[0]);
+  return dtype == DType::f32 || (dtype == DType::u8 && only_selects(step.primitive));
 }
 
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(const Kernels& kernels, std::size_t cache_bytes)
-      : kernels_(kernels), cache_bytes_(cache_bytes) {}
+  CpuBackend(const Kernels& kernels, std::size_t cache_bytes, Precision precision = Precision::fp32)
+      : kernels_(kernels), cache_bytes_(cache_bytes), precision_(precision) {}
 
   std::string name() const override { return "cpu"; }
   std::string isa() const override { return std::string(kernels_.isa); }
+  void describe(SessionReport& report) const override {
+    report.precision = half_gemm() != nullptr ? precision_ : Precision::fp32;
+  }
+  std::shared_ptr<const Backend> for_session(const SessionNeeds& needs) const override {
+    if (needs.precision == precision_) return shared_from_this();
+    return std::make_shared<CpuBackend>(kernels_, cache_bytes_, needs.precision);
+  }
+  std::shared_ptr<const Backend> host() const override { return for_session({}); }
+
   bool wants_optimization() const override { return true; }
   bool uses_threads() const override { return true; }
   bool fuses(const Map& map) const override { return Interpreter::composes(map.expression); }
+  bool computes_in_integers() const override { return true; }
 
   StepLayouts layouts(const Program& program, const Step& step) const override {
     StepLayouts layouts{std::vector(step.inputs.size(), Layout::any),
@@ -42,36 +61,47 @@ class CpuBackend final : public HostBackend {
       output = Layout::channels_last;
     } else if (step.as<MatMul>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[2] = output = Layout::rows;
+    } else if (ending_of(step.primitive) != nullptr) {
+      output = step.as<IntegerConv>() != nullptr ? Layout::channels_last : Layout::rows;
+      layouts.inputs[integer_input::x] = output;
+      if (step.inputs.size() > integer_input::residual) layouts.inputs.back() = output;
     } else if (step.as<Normalize>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[1] = layouts.inputs[2] = output = Layout::rows;
     } else if (step.as<Recurrent>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[3] = layouts.inputs[4] = Layout::rows;
-    } else if (step.as<Pool>() != nullptr) {
+    } else if (step.as<Pool>() || step.as<IntegerAverage>()) {
       layouts.inputs[0] = output = Layout::channels_last;
-    } else if (step.as<Map>() || step.as<Reduce>() || step.as<Softmax>() || step.as<Resample>()) {
+    } else if (is_elementwise(step) || step.as<Reduce>() || step.as<Softmax>() ||
+               step.as<Resample>()) {
       output = Layout::any;
     }
     return layouts;
   }
 
   bool may_overwrite(const Program& program, const Step& step, std::size_t input) const override {
-    if (step.as<Map>() != nullptr) return true;
+    if (is_elementwise(step)) return true;
+    if (ending_of(step.primitive) != nullptr) return input == integer_input::residual;
     if (!has_kernel_type(program, step)) return false;
     if (step.as<Softmax>() || step.as<Normalize>()) return input == 0;
     return epilogue_of(step.primitive) != nullptr && product_may_overwrite(program, step, input);
   }
 
   bool runs_well_in_bands(const Program& program, const Step& step) const override {
-    return has_kernel_type(program, step) &&
+    return program.dtype(step.inputs[0]) == DType::f32 &&
            (step.as<Pool>() || convolution_suits_bands(program, step, cache_bytes_));
   }
 
   std::size_t cache_bytes() const override { return cache_bytes_; }
 
  private:
+  const GemmKernel* half_gemm() const {
+    if (precision_ == Precision::fp32) return nullptr;
+    return precision_ == Precision::bf16 ? kernels_.bf16 : kernels_.fp16;
+  }
+
   RoutinePtr compile_step(const Program& program, const Step& step,
                           const CompileContext& context) const override {
-    const StepContext step_context{kernels_, program, step, context, cache_bytes_};
+    const StepContext step_context{kernels_, program, step, context, cache_bytes_, half_gemm()};
     const auto with_kernels = [&](const auto& primitive) -> RoutinePtr {
       if constexpr (requires { make_routine(primitive, step_context); }) {
         if (has_kernel_type(program, step)) return make_routine(primitive, step_context);
@@ -92,16 +122,18 @@ class CpuBackend final : public HostBackend {
 
   Kernels kernels_;
   std::size_t cache_bytes_;
+  Precision precision_;
 };
 
 // Instruction sets of different processors compare by their vectors' widths, so that one cap means
 // something on every machine.
 int rank_of(std::string_view isa, std::string_view given_by) {
-  constexpr std::array<std::string_view, 4> names = {"portable", "neon", "avx2", "avx512"};
+  constexpr std::array<std::string_view, 8> names = {
+      "portable", "neon", "neon_dot", "neon_i8mm", "avx2", "avx2_vnni", "avx512", "avx512_vnni"};
   const auto* found = std::find(names.begin(), names.end(), isa);
   if (found == names.end()) {
-    fail(ErrorCode::invalid_argument, "{} is {}, but must be portable, neon, avx2 or avx512",
-         given_by, quote(isa));
+    fail(ErrorCode::invalid_argument, "{} is {}, but must be one of {}", given_by, quote(isa),
+         fmt::to_string(fmt::join(names, ", ")));
   }
   return static_cast<int>(found - names.begin());
 }

@@ -29,13 +29,8 @@ class MapRoutine final : public Routine {
       : interpreter_(context.kernels.vectors, map.expression) {
     kernel = "strips";
     operands_.push_back(context.output());
-    const HostOperand& output = operands_.front();
-    // Constants are arranged like the output, so that they are contiguous where it is.
-    const bool channels_last =
-        output.shape.rank() > 2 && output.shape[1] > 1 && output.strides[1] == 1;
     for (const ValueId input : context.step.inputs) {
-      operands_.push_back(
-          context.operand_like(input, channels_last ? Layout::channels_last : Layout::any));
+      operands_.push_back(context.operand_like(input, layout_like(operands_.front())));
     }
     for (const HostOperand& operand : operands_) strides_.push_back(operand.strides);
     const Shape extents = merge_axes(operands_.front().shape, strides_, 2);

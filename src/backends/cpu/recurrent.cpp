@@ -15,17 +15,17 @@ namespace {
 class StateProduct {
  public:
   StateProduct(const StepContext& context, Index depth, Range columns)
-      : gemm_(context.kernels.products.gemm),
+      : gemm_(context.kernels.products.gemm.run),
         depth_(depth),
-        panels_(context.kernels.products, columns.size()),
+        panels_(context.kernels.products.gemm.format, columns.size()),
         filter_(context, {},
                 message("columns {} to {} in panels of {}x{}", columns.begin, columns.end,
-                        panels_.vectors, panels_.lanes),
-                depth * panels_.padded_columns(),
+                        panels_.vectors, panels_.format.lanes),
+                depth * panels_.padded_columns() * bytes_of(DType::f32),
                 [panels = panels_, &kernels = context.kernels.vectors, columns](
-                    const HostView& weights, float* packed) {
+                    const HostView& weights, std::byte* packed) {
                   panels.pack(kernels, some_outputs(weights, columns.begin, columns.size()),
-                              packed);
+                              reinterpret_cast<float*>(packed));
                 }) {}
 
   void run(const RunContext& context, const float* state, const float* addend, float* sums) const {
@@ -38,12 +38,12 @@ class StateProduct {
            .segment_depth = depth_,
            .weights = filter_.prepare(context),
            .panel_vectors = panels_.vectors,
-           .columns = panels_.columns,
-           .finish = {.output = {sums}, .residual = {addend}}});
+           .columns = panels_.columns},
+          {.output = {sums}, .residual = {addend}});
   }
 
  private:
-  void (*gemm_)(const GemmJob&);
+  void (*gemm_)(const GemmJob&, const Finish&);
   Index depth_;
   Panels panels_;
   Filter filter_;

@@ -12,7 +12,8 @@ struct StepContext {
   const Program& program;
   const Step& step;
   const CompileContext& compile;
-  std::size_t cache_bytes;  ///< Of one core's second level.
+  std::size_t cache_bytes;      ///< Of one core's second level.
+  const GemmKernel* half_gemm;  ///< Null unless the session allows it, and the processor has it.
 
   HostOperand operand(ValueId value, Layout layout = Layout::any) const {
     return {program, value, compile, layout};
@@ -32,6 +33,29 @@ inline Slide slide_of(const WindowAxis& axis, Index input_size) {
   return {input_size, axis.taps, axis.stride, axis.dilation, axis.pad_before};
 }
 
+inline Index bytes_of(DType dtype) {
+  return static_cast<Index>(size_of(dtype));
+}
+
+/// Grows a scratch by an aligned block, and gives that block's offset.
+inline std::size_t append_to(std::size_t& scratch_bytes, std::size_t bytes) {
+  const std::size_t offset = (scratch_bytes + memory_alignment - 1) & ~(memory_alignment - 1);
+  scratch_bytes = offset + bytes;
+  return offset;
+}
+
+/// The places along an axis that count towards an average.
+inline Range counted_by_average(const WindowAxis& axis, Index size, bool counts_padding) {
+  return counts_padding ? Range{-axis.pad_before, size + axis.pad_after} : Range{0, size};
+}
+
+/// Constants are best arranged like a step's output, so that they are contiguous where it is.
+inline Layout layout_like(const HostOperand& output) {
+  const bool channels_last =
+      output.shape.rank() > 2 && output.shape[1] > 1 && output.strides[1] == 1;
+  return channels_last ? Layout::channels_last : Layout::any;
+}
+
 RoutinePtr make_routine(const Raster& raster, const StepContext& context);
 RoutinePtr make_routine(const Map& map, const StepContext& context);
 RoutinePtr make_routine(const Picture& picture, const StepContext& context);
@@ -43,6 +67,14 @@ RoutinePtr make_routine(const Normalize& normalize, const StepContext& context);
 RoutinePtr make_routine(const Pool& pool, const StepContext& context);
 RoutinePtr make_routine(const Resample& resample, const StepContext& context);
 RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context);
+
+RoutinePtr make_routine(const Quantize& quantize, const StepContext& context);
+RoutinePtr make_routine(const Lookup& lookup, const StepContext& context);
+RoutinePtr make_routine(const CombineBytes& combine, const StepContext& context);
+RoutinePtr make_routine(const IntegerConv& conv, const StepContext& context);
+RoutinePtr make_routine(const IntegerMatMul& product, const StepContext& context);
+RoutinePtr make_routine(const IntegerAverage& average, const StepContext& context);
+RoutinePtr make_byte_maximum(const Pool& pool, const StepContext& context);
 
 /// What a convolution asks of its input. One with few channels arranges a band at a time itself.
 Layout convolution_input_layout(const Program& program, const Step& step);

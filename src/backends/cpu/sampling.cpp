@@ -1,4 +1,5 @@
 // The routines for Pool and Resample.
+#include <algorithm>
 #include <vector>
 
 #include "backends/cpu/partition.h"
@@ -16,8 +17,7 @@ class PoolRoutine final : public Routine {
     kernel = is_maximum ? "maximum" : "average";
     const auto& [down, across] = pool.window;
     const auto counted = [&](const WindowAxis& axis, Index size) {
-      return pool.op == PoolOp::padded_average ? Range{-axis.pad_before, size + axis.pad_after}
-                                               : Range{0, size};
+      return counted_by_average(axis, size, pool.op == PoolOp::padded_average);
     };
     job_ = {.window = {.input = {nullptr, input_.strides[2], input_.strides[3]},
                        .down = slide_of(down, input_.shape[2]),
@@ -99,6 +99,7 @@ class ResampleRoutine final : public Routine {
 
   void run(const RunContext& context) const override {
     lines_.run(context, [&](Index image, Range lines, int /*thread*/) {
+      if (input_.dtype == DType::u8) return copy_bytes(context, image, lines);
       const float* input = input_.data<float>(context) + offset_at(image, images_, strides_[1]);
       float* output = output_.data<float>(context) + offset_at(image, images_, strides_[0]);
       for (Index y = lines.begin; y < lines.end; ++y) {
@@ -112,6 +113,20 @@ class ResampleRoutine final : public Routine {
   }
 
  private:
+  // Bytes are never blended.
+  void copy_bytes(const RunContext& context, Index image, Range lines) const {
+    const std::byte* input = input_.data(context) + offset_at(image, images_, strides_[1]);
+    std::byte* output = output_.data(context) + offset_at(image, images_, strides_[0]);
+    for (Index y = lines.begin; y < lines.end; ++y) {
+      const std::byte* line = input + *down_.of(y).offsets;
+      std::byte* target = output + y * down_.output_stride;
+      for (const Index offset : across_.offsets) {
+        std::copy_n(line + offset, channels_, target);
+        target += across_.output_stride;
+      }
+    }
+  }
+
   HostOperand input_;
   HostOperand output_;
   void (*resample_)(const ResampleJob&);
@@ -126,6 +141,7 @@ class ResampleRoutine final : public Routine {
 }  // namespace
 
 RoutinePtr make_routine(const Pool& pool, const StepContext& context) {
+  if (context.output().dtype == DType::u8) return make_byte_maximum(pool, context);
   return std::make_unique<PoolRoutine>(pool, context);
 }
 

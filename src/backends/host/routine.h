@@ -27,6 +27,12 @@ class HostOperand {
     return reinterpret_cast<T*>(base + byte_offset_);
   }
 
+  /// Null unless it is a constant.
+  template <typename T = std::byte>
+  const T* constant() const {
+    return constant_ != nullptr ? reinterpret_cast<const T*>(constant_ + byte_offset_) : nullptr;
+  }
+
   /// Moves the first element.
   void advance(Index elements) { byte_offset_ += elements * static_cast<Index>(size_of(dtype)); }
 

@@ -3,6 +3,7 @@ target_sources(falconet PRIVATE
   compute.cpp
   detection.cpp
   indexing.cpp
+  integers.cpp
   map.cpp
   movement.cpp
   numerics.cpp

@@ -33,6 +33,13 @@ void run(const Map& map, const Operands& operands);
 void run(const Conv& conv, const Operands& operands);
 void run(const MatMul& product, const Operands& operands);
 
+void run(const Quantize& quantize, const Operands& operands);
+void run(const Lookup& lookup, const Operands& operands);
+void run(const CombineBytes& combine, const Operands& operands);
+void run(const IntegerConv& conv, const Operands& operands);
+void run(const IntegerMatMul& product, const Operands& operands);
+void run(const IntegerAverage& average, const Operands& operands);
+
 void run(const Reduce& reduce, const Operands& operands);
 void run(const Softmax& softmax, const Operands& operands);
 void run(const Normalize& normalize, const Operands& operands);

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <xmmintrin.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace falconet::platform {
@@ -58,8 +61,22 @@ ProcessorFeatures processor_features() {
   features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") &&
                     __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                     __builtin_cpu_supports("avx512bw");
+  features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
+  features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
+  // Older compilers have no name for this one.
+  unsigned eax = 0;
+  unsigned unused = 0;
+  __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused);
+  features.avx2_vnni = features.avx2 && (eax & bit_AVXVNNI) != 0;
 #elif defined(__aarch64__)
-  features.neon = true;
+  // The bits are Linux's, whose names older headers lack.
+  const auto has = [](unsigned long word, unsigned bit) {
+    return (getauxval(word) >> bit & 1U) != 0;
+  };
+  features.neon_dot = has(AT_HWCAP, 20);
+  features.neon_fp16 = features.neon_dot && has(AT_HWCAP, 10);
+  features.neon_i8mm = features.neon_dot && has(AT_HWCAP2, 13);
+  features.neon_bf16 = features.neon_i8mm && has(AT_HWCAP2, 14);
 #endif
   return features;
 }

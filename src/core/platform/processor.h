@@ -10,7 +10,13 @@ namespace falconet::platform {
 struct ProcessorFeatures {
   bool avx2 = false;    ///< With FMA, F16C and BMI2: the x86-64-v3 level.
   bool avx512 = false;  ///< F, VL, DQ and BW: the x86-64-v4 level.
-  bool neon = false;
+  bool avx2_vnni = false;
+  bool avx512_vnni = false;
+  bool avx512_bf16 = false;
+  bool neon_dot = false;  ///< Every AArch64 processor has plain NEON.
+  bool neon_fp16 = false;
+  bool neon_i8mm = false;
+  bool neon_bf16 = false;
 };
 
 ProcessorFeatures processor_features();

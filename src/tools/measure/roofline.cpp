@@ -92,8 +92,8 @@ using Floats16 = float __attribute__((vector_size(64)));
 
 Probes probes_for([[maybe_unused]] std::string_view isa) {
 #if defined(__x86_64__)
-  if (isa == "avx2") return {multiply_and_add_avx2, add_one_avx2};
-  if (isa == "avx512") return {multiply_and_add_avx512, add_one_avx512};
+  if (isa.starts_with("avx2")) return {multiply_and_add_avx2, add_one_avx2};
+  if (isa.starts_with("avx512")) return {multiply_and_add_avx512, add_one_avx512};
 #endif
   return {multiply_and_add<Floats4>, add_one<Floats4>};
 }

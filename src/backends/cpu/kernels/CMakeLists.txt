@@ -1,19 +1,8 @@
-# Compiles the kernels for one instruction set, into a namespace of that name.
+# Compiles kernel sources for one instruction set, into a namespace of that name.
 function(falconet_add_kernels isa)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "DEFINITIONS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;DEFINITIONS;OPTIONS")
   set(target falconet_kernels_${isa})
-  add_library(${target} OBJECT
-    conversions.cpp
-    copies.cpp
-    masks.cpp
-    pictures.cpp
-    products.cpp
-    reductions.cpp
-    sampling.cpp
-    strips.cpp
-    transposes.cpp
-    vectors.cpp
-  )
+  add_library(${target} OBJECT ${ARG_SOURCES})
   falconet_configure(${target})
   # Highway's own dispatch needs AES for its NEON target, which a Raspberry Pi 4 lacks.
   target_compile_definitions(${target} PRIVATE
@@ -26,17 +15,45 @@ function(falconet_add_kernels isa)
   target_sources(falconet PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
+set(integers integers/native.cpp)
+set(all
+  conversions.cpp
+  copies.cpp
+  masks.cpp
+  pictures.cpp
+  products.cpp
+  reductions.cpp
+  sampling.cpp
+  strips.cpp
+  transposes.cpp
+  vectors.cpp
+  ${integers}
+)
+
 target_sources(falconet PRIVATE tables.cpp)
-falconet_add_kernels(portable DEFINITIONS HWY_COMPILE_ONLY_EMU128)
+falconet_add_kernels(portable SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_EMU128 FALCONET_PORTABLE)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  falconet_add_kernels(avx2 DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=8
+  falconet_add_kernels(avx2 SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=8
                        OPTIONS -march=x86-64-v3)
-  falconet_add_kernels(avx512 DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=16
-                       OPTIONS -march=x86-64-v4)
+  falconet_add_kernels(avx2_vnni SOURCES ${integers} OPTIONS -march=x86-64-v3 -mavxvnni)
+  # GCC 12 warns of the undefined vectors inside its own intrinsics.
+  set(avx512 -march=x86-64-v4 $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+  falconet_add_kernels(avx512 SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=16
+                       OPTIONS ${avx512})
+  falconet_add_kernels(avx512_vnni SOURCES ${integers} OPTIONS ${avx512} -mavx512vnni)
+  falconet_add_kernels(avx512_bf16 SOURCES halves_x86.cpp DEFINITIONS HWY_COMPILE_ONLY_STATIC
+                       FALCONET_LANES=16 OPTIONS ${avx512} -mavx512bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  # GCC's first scheduling pass hoists so many loads that the sums spill. Highway marks its
-  # functions +crypto, and they inline only into code marked alike. No such instruction is emitted.
-  falconet_add_kernels(neon DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=4
-                       OPTIONS -march=armv8-a+crypto $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # GCC's first scheduling pass hoists so many loads that the sums spill.
+  set(unscheduled $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # Highway marks its functions +crypto, and they inline only into code marked alike. No such
+  # instruction is emitted.
+  falconet_add_kernels(neon SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=4
+                       OPTIONS -march=armv8-a+crypto ${unscheduled})
+  falconet_add_kernels(neon_dot SOURCES ${integers} OPTIONS -march=armv8.2-a+dotprod ${unscheduled})
+  falconet_add_kernels(neon_i8mm SOURCES ${integers}
+                       OPTIONS -march=armv8.2-a+dotprod+i8mm ${unscheduled})
+  falconet_add_kernels(neon_fp16 SOURCES halves_arm.cpp OPTIONS -march=armv8.2-a+fp16 ${unscheduled})
+  falconet_add_kernels(neon_bf16 SOURCES halves_arm.cpp OPTIONS -march=armv8.2-a+bf16 ${unscheduled})
 endif()

@@ -1,55 +1,73 @@
-// The matrix product behind dense convolutions, Winograd and MatMul.
+// The matrix product behind dense convolutions, Winograd and MatMul, in every number format.
+//
+// A multiplier `M` holds an instruction set's arithmetic; see gemm_steps.h. An `Ending` starts a
+// tile's sums, and finishes and stores them.
 #pragma once
 
 #include <cstdint>
 
-#include "backends/cpu/kernels/lane_loops.h"
+#include "backends/cpu/kernels/gemm_steps.h"
 
 namespace falconet::cpu {
 
-template <typename L>
+/// Where a tile's results go, counted from the job's first.
+struct TilePlace {
+  Index pixel;
+  Index column;
+  Index last_lanes;  ///< How much of the last vector is real.
+};
+
+template <typename M>
+constexpr GemmFormat format_of(void (*stage)(const StageJob&) = nullptr) {
+  return {.lanes = M::count,
+          .tiles = M::tiles,
+          .input = dtype_of<typename M::Input>(),
+          .weights = dtype_of<typename M::Weight>(),
+          .lane_depth = M::lane_depth,
+          .step_depth = M::step_depth,
+          .cycles = M::cycles,
+          .stage = stage};
+}
+
+template <typename M, typename Ending>
 class Gemm {
  public:
-  // A tile's sums, one row of weights and one broadcast input must fit the registers. More than
-  // eight pixels would run x86 out of pointers.
-  static constexpr std::array<GemmTile, max_panel_vectors> tiles =
-      L::registers >= 32
-          ? std::array<GemmTile, max_panel_vectors>{{{8, 0.7}, {8, 0.92}, {8, 0.99}, {6, 1}}}
-          : std::array<GemmTile, max_panel_vectors>{{{8, 0.75}, {6, 1}, {4, 0.96}, {0, 0}}};
+  using Finish = typename Ending::Finish;
 
-  static void run(const GemmJob& job) {
+  static void run(const GemmJob& job, const Finish& finish) {
     const Index depth = job.segments * job.segment_depth;
-    const Index width = job.panel_vectors * L::count;
+    const Index width = job.panel_vectors * M::count;
     auto upcoming = reinterpret_cast<std::uintptr_t>(job.upcoming);
-    for (Index column = job.pixels == 1 ? run_lone_pixel(job) : 0; column < job.columns;
+    for (Index column = job.pixels == 1 ? run_lone_pixel(job, finish) : 0; column < job.columns;
          column += width) {
       const Index columns = job.columns - column < width ? job.columns - column : width;
-      const Index vectors = (columns + L::count - 1) / L::count;
+      const Index vectors = (columns + M::count - 1) / M::count;
       unroll<max_panel_vectors>([&](auto index) FALCONET_INLINE {
-        if constexpr (tiles[index].pixels > 0) {
+        if constexpr (M::tiles[index].pixels > 0) {
           if (vectors == index + 1) {
-            run_panel<index + 1>(job, {.weights = job.weights + column * depth,
-                                       .column = column,
-                                       .last_lanes = columns - index * L::count,
-                                       .input = job.input.data,
-                                       .ahead = upcoming});
+            run_panel<index + 1>(
+                job, finish,
+                {.weights = static_cast<const Weight*>(job.weights) + column * depth,
+                 .place = {0, column, columns - index * M::count},
+                 .input = static_cast<const Input*>(job.input.data),
+                 .ahead = upcoming});
           }
         }
       });
-      upcoming += static_cast<std::uintptr_t>(job.upcoming_floats_per_panel) * sizeof(float);
+      upcoming += static_cast<std::uintptr_t>(job.upcoming_bytes_per_panel);
     }
   }
 
  private:
-  using Vector = typename L::Vector;
+  using Vector = typename M::Vector;
+  using Input = typename M::Input;
+  using Weight = typename M::Weight;
 
   // The progress of one panel through the job's pixels.
   struct Pass {
-    const float* weights;
-    Index column;
-    Index last_lanes;  // How much of the panel's last vector is real.
-    const float* input;
-    Index pixel = 0;
+    const Weight* weights;
+    TilePlace place;
+    const Input* input;
     Index pixel_in_line = 0;
     // A little is fetched at each step of depth, so that memory works while the multipliers do.
     std::uintptr_t ahead = 0;
@@ -58,16 +76,16 @@ class Gemm {
 
   // One pixel uses each weight once, so memory sets its pace, and a core draws nearly twice as much
   // from several streams as from one. Gives the first column that is left to do.
-  static Index run_lone_pixel(const GemmJob& job) {
+  static Index run_lone_pixel(const GemmJob& job, const Finish& finish) {
     constexpr int most_streams = 6;
     Index column = 0;
     unroll<max_panel_vectors>([&](auto index) FALCONET_INLINE {
-      if constexpr (tiles[index].pixels > 0) {
-        constexpr int fitting = (L::registers - 2) / (index + 1);
+      if constexpr (M::method == Multiplying::by_spreading && M::tiles[index].pixels > 0) {
+        constexpr int fitting = (M::registers - 2) / (index + 1);
         constexpr int panels = fitting < most_streams ? fitting : most_streams;
-        constexpr Index width = panels * (index + 1) * L::count;
+        constexpr Index width = panels * (index + 1) * M::count;
         for (; job.panel_vectors == index + 1 && column + width <= job.columns; column += width) {
-          run_side_by_side<panels, index + 1>(job, column);
+          run_side_by_side<panels, index + 1>(job, finish, column);
         }
       }
     });
@@ -75,85 +93,85 @@ class Gemm {
   }
 
   template <int Panels, int Vectors>
-  __attribute__((noinline)) static void run_side_by_side(const GemmJob& job, Index column) {
-    constexpr Index width = Vectors * L::count;
+  __attribute__((noinline)) static void run_side_by_side(const GemmJob& job, const Finish& finish,
+                                                         Index column) {
+    constexpr Index width = Vectors * M::count;
     const Index depth = job.segments * job.segment_depth;
-    const float* const bias = job.finish.bias;
+    const TilePlace place{0, column, M::count};
     Vector sums[1][Panels * Vectors];
-    FALCONET_UNROLL
-    for (int v = 0; v < Panels * Vectors; ++v) {
-      sums[0][v] = bias != nullptr ? L::load(bias + column + v * L::count) : L::splat(0);
-    }
-    const float* weights = job.weights + column * depth;
+    Ending::start(finish, place, sums);
+    const Weight* weights = static_cast<const Weight*>(job.weights) + column * depth;
     for (Index segment = 0; segment < job.segments; ++segment) {
-      const float* const inputs = job.input.data + job.segment_offsets[segment];
-      for (Index k = 0; k < job.segment_depth; ++k, weights += width) {
-        const Vector input = L::splat(inputs[k]);
+      const Input* inputs =
+          static_cast<const Input*>(job.input.data) + job.segment_offsets[segment];
+      for (Index k = 0; k < job.segment_depth; k += M::step_depth) {
+        const auto input = M::load_inputs(inputs + k);
         FALCONET_UNROLL
         for (int v = 0; v < Panels * Vectors; ++v) {
-          const float* const panel = weights + v / Vectors * width * depth;
-          sums[0][v] = L::multiply_add(input, L::load(panel + v % Vectors * L::count), sums[0][v]);
+          const Weight* panel = weights + v / Vectors * width * depth;
+          sums[0][v] = M::multiply_add(
+              input, M::load_weights(panel + v % Vectors * M::count * M::step_depth), sums[0][v]);
         }
+        weights += width * M::step_depth;
       }
     }
-    finish(job.finish,
-           {.weights = nullptr, .column = column, .last_lanes = L::count, .input = nullptr}, sums);
+    Ending::end(finish, place, sums);
   }
 
   template <int Vectors>
-  static void run_panel(const GemmJob& job, Pass pass) {
-    constexpr int most = tiles[Vectors - 1].pixels;
-    constexpr std::uint32_t row_bytes = Vectors * L::count * sizeof(float);
+  static void run_panel(const GemmJob& job, const Finish& finish, Pass pass) {
+    constexpr int most = M::tiles[Vectors - 1].pixels;
+    constexpr std::uint32_t step_bytes = Vectors * M::count * M::step_depth * sizeof(Weight);
     constexpr std::uint32_t cache_line = 64;
-    // Tiles of nearly equal height, since a short last one would be bound by latency.
+    // Tiles of nearly equal height, since a short last one would be bound by latency. Matrix
+    // instructions would waste half a pair of rows in each odd one.
     const auto pixels = static_cast<std::uint32_t>(job.pixels);
     const std::uint32_t count = (pixels + most - 1) / most;
-    const std::uint32_t missing = count * most - pixels;
-    const std::uint32_t height = missing == 0 ? most : pixels / count;
-    const std::uint32_t taller = pixels - height * count;
+    const bool whole_tiles = M::method == Multiplying::by_matrices || count * most == pixels;
+    const std::uint32_t low = whole_tiles ? pixels - (count - 1) * most : pixels / count;
+    const std::uint32_t high = whole_tiles ? most : low + 1;
+    const std::uint32_t high_count = whole_tiles ? count - 1 : pixels - low * count;
 
     const Index depth = job.segments * job.segment_depth;
-    std::uint32_t bytes_per_step = row_bytes;
+    std::uint32_t bytes_per_step = step_bytes;
     if (job.upcoming == nullptr) {
-      pass.ahead = reinterpret_cast<std::uintptr_t>(pass.weights + depth * Vectors * L::count);
+      pass.ahead = reinterpret_cast<std::uintptr_t>(pass.weights + depth * Vectors * M::count);
     } else {
       bytes_per_step =
-          static_cast<std::uint32_t>(job.upcoming_floats_per_panel * Index{sizeof(float)} / depth);
+          static_cast<std::uint32_t>(job.upcoming_bytes_per_panel * M::step_depth / depth);
     }
     const std::uint32_t share = (bytes_per_step + count - 1) / count;
     pass.ahead_step = share < cache_line ? share : cache_line;
     unroll<most>([&](auto index) FALCONET_INLINE {
       constexpr std::uint32_t rows = most - index;
-      if (rows == height + 1 && taller > 0) run_tiles<rows, Vectors>(job, pass, taller);
-      if (rows == height) run_tiles<rows, Vectors>(job, pass, count - taller);
+      const Index tiles = (rows == high ? high_count : 0) + (rows == low ? count - high_count : 0);
+      if (tiles > 0) run_tiles<rows, Vectors>(job, finish, pass, tiles);
     });
   }
 
   template <int Rows, int Vectors>
-  __attribute__((noinline)) static void run_tiles(const GemmJob& job, Pass& pass, Index count) {
+  __attribute__((noinline)) static void run_tiles(const GemmJob& job, const Finish& finish,
+                                                  Pass& pass, Index count) {
     for (; count > 0; --count) {
-      const float* rows[Rows];
+      const Input* rows[Rows];
       locate_rows(job, pass, rows);
       Vector sums[Rows][Vectors];
-      FALCONET_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const float* bias = job.finish.bias;
-        const Vector start =
-            bias != nullptr ? load<Vectors>(bias + pass.column, v, pass) : L::splat(0);
-        FALCONET_UNROLL
-        for (int row = 0; row < Rows; ++row) sums[row][v] = start;
+      Ending::start(finish, pass.place, sums);
+      if constexpr (M::method == Multiplying::by_runs) {
+        accumulate_runs(job, pass.weights, rows, sums);
+      } else {
+        accumulate(job, pass, rows, sums);
       }
-      accumulate(job, pass, rows, sums);
-      finish(job.finish, pass, sums);
-      pass.pixel += Rows;
+      Ending::end(finish, pass.place, sums);
+      pass.place.pixel += Rows;
     }
   }
 
   template <int Rows>
   FALCONET_INLINE static void locate_rows(const GemmJob& job, Pass& pass,
-                                          const float* (&rows)[Rows]) {
+                                          const Input* (&rows)[Rows]) {
     const Index stride = job.input.pixel_stride;
-    const float* line = pass.input;
+    const Input* line = pass.input;
     Index position = pass.pixel_in_line;
     if (position + Rows <= job.line_length) {
       FALCONET_UNROLL
@@ -175,81 +193,39 @@ class Gemm {
 
   template <int Rows, int Vectors>
   FALCONET_INLINE static void accumulate(const GemmJob& job, Pass& pass,
-                                         const float* const (&rows)[Rows],
+                                         const Input* const (&rows)[Rows],
                                          Vector (&sums)[Rows][Vectors]) {
-    const float* weights = pass.weights;
+    const Weight* weights = pass.weights;
     std::uintptr_t ahead = pass.ahead;
     const std::uintptr_t ahead_step = pass.ahead_step;
     const Index* segment = job.segment_offsets;
     const Index* const segments_end = segment + job.segments;
+    TileSums<M, Rows, Vectors> tile(sums);
     do {
       Index k = *segment;
       const Index end = k + job.segment_depth;
       do {
-        Vector row_of_weights[Vectors];
-        FALCONET_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          row_of_weights[v] = L::load(weights + v * L::count);
-        }
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(*-int-to-ptr)
-        FALCONET_UNROLL
-        for (int row = 0; row < Rows; ++row) {
-          const Vector input = L::splat(rows[row][k]);
-          FALCONET_UNROLL
-          for (int v = 0; v < Vectors; ++v) {
-            sums[row][v] = L::multiply_add(input, row_of_weights[v], sums[row][v]);
-          }
-        }
-        weights += Vectors * L::count;
+        tile.add_step(rows, k, weights);
+        weights += Vectors * M::count * M::step_depth;
         ahead += ahead_step;
-      } while (++k != end);
+      } while ((k += M::step_depth) != end);
     } while (++segment != segments_end);
+    tile.hand_back(sums);
     pass.ahead = ahead;
   }
 
-  template <int Vectors>
-  FALCONET_INLINE static Vector load(const float* row, int v, const Pass& pass) {
-    const bool whole = v < Vectors - 1 || pass.last_lanes == L::count;
-    return whole ? L::load(row + v * L::count) : L::load_first(row + v * L::count, pass.last_lanes);
-  }
-
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void finish(const Finish& finish, const Pass& pass,
-                                     Vector (&sums)[Rows][Vectors]) {
-    if (finish.residual.data != nullptr) {
-      const Index stride = finish.residual.pixel_stride;
-      const float* residual = finish.residual.data + pass.pixel * stride + pass.column;
-      FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row, step(residual, stride)) {
-        FALCONET_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          sums[row][v] = L::add(sums[row][v], load<Vectors>(residual, v, pass));
-        }
+  FALCONET_INLINE static void accumulate_runs(const GemmJob& job, const Weight* weights,
+                                              const Input* const (&rows)[Rows],
+                                              Vector (&sums)[Rows][Vectors]) {
+    for (Index segment = 0; segment < job.segments; ++segment) {
+      const Index end = job.segment_offsets[segment] + job.segment_depth;
+      for (Index k = job.segment_offsets[segment]; k < end; k += M::run_depth) {
+        const Range run = {k, end - k < M::run_depth ? end : k + M::run_depth};
+        M::add_run(rows, run, weights, sums);
+        weights += (run.end - run.begin) * Vectors * M::count;
       }
-    }
-    if (finish.clamps) {
-      FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row) {
-        FALCONET_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[row][v] = clamped<L>(sums[row][v], finish);
-      }
-    }
-    const Index stride = finish.output.pixel_stride;
-    float* target = finish.output.data + pass.pixel * stride + pass.column;
-    const auto store_all = [&](auto last) FALCONET_INLINE {
-      FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row, step(target, stride)) {
-        FALCONET_UNROLL
-        for (int v = 0; v < Vectors - 1; ++v) {
-          L::store(sums[row][v], target + v * L::count);
-        }
-        last.store(sums[row][Vectors - 1], target + (Vectors - 1) * L::count);
-      }
-    };
-    if (pass.last_lanes == L::count) {
-      store_all(AllLanes<L>{});
-    } else {
-      store_all(FirstLanes<L>{pass.last_lanes});
     }
   }
 };

@@ -2,7 +2,7 @@
 //
 // A kernel holds no state, allocates nothing, and touches no byte outside its job's operands.
 // The loops take their job by value: a copy cannot alias the output, so it stays in registers.
-// Strides count floats. Channels and columns are contiguous.
+// Strides count elements. Channels and columns are contiguous.
 #pragma once
 
 #include <array>
@@ -22,6 +22,8 @@ inline constexpr Index max_lanes = 16;
 /// Pixels in lines.
 template <typename T>
 struct Image {
+  operator Image<const void>() const { return {data, line_stride, pixel_stride}; }
+
   T* data = nullptr;
   Index line_stride = 0;
   Index pixel_stride = 0;
@@ -40,20 +42,20 @@ struct Finish {
 /// Multiplies pixels by packed weights. A pixel's values are a list of segments, which spares a
 /// convolution any im2col copy. Results go to consecutive pixels of the output's first line.
 struct GemmJob {
-  Image<const float> input{};
+  Image<const void> input{};  ///< In the kernel's format, like the weights.
   Index line_length = 0;
   Index pixels = 0;
   const Index* segment_offsets = nullptr;
   Index segments = 0;
-  Index segment_depth = 0;
-  /// Panel after panel, each [depth][width]. The last is only as many vectors wide as it needs.
-  const float* weights = nullptr;
+  Index segment_depth = 0;  ///< Whole steps of the format.
+  /// Panel after panel, each [depth / lane depth][width][lane depth]. The last is only as many
+  /// vectors wide as it needs.
+  const void* weights = nullptr;
   Index panel_vectors = 0;
   Index columns = 0;
-  Finish finish{};
   /// What to fetch into the cache meanwhile. By default, each panel fetches the next.
-  const float* upcoming = nullptr;
-  Index upcoming_floats_per_panel = 0;
+  const std::byte* upcoming = nullptr;
+  Index upcoming_bytes_per_panel = 0;
 };
 
 /// The register tile for panels of some width.
@@ -63,6 +65,34 @@ struct GemmTile {
 };
 
 inline constexpr std::size_t max_panel_vectors = 4;
+
+/// By panel width in vectors, less one.
+using GemmTiles = std::array<GemmTile, max_panel_vectors>;
+
+/// Converts a block of a product's input to the kernel's format. The output has no gaps.
+struct StageJob {
+  Matrix<const void> input{};
+  void* output = nullptr;
+  Block block{};
+};
+
+/// How a GEMM kernel wants its operands, and what it costs.
+struct GemmFormat {
+  Index lanes = 0;
+  GemmTiles tiles{};
+  DType input = DType::f32;
+  DType weights = DType::f32;
+  Index lane_depth = 1;                      ///< How many products one instruction adds to a lane.
+  Index step_depth = 1;                      ///< How many inputs the kernel reads at once.
+  double cycles = 0.5;                       ///< For a vector of sums and one unit of depth.
+  void (*stage)(const StageJob&) = nullptr;  ///< Null for float32.
+};
+
+/// One that gives floats.
+struct GemmKernel {
+  GemmFormat format{};
+  void (*run)(const GemmJob&, const Finish&) = nullptr;
+};
 
 /// A window sliding along one axis: tap `t` of output `o` reads `o * stride + t * dilation - pad`.
 struct Slide {
@@ -134,9 +164,7 @@ struct WinogradKernels {
 
 /// The inner products: one template over a vector type.
 struct ProductKernels {
-  Index lanes = 0;
-  std::array<GemmTile, max_panel_vectors> tiles{};  ///< By panel width in vectors, less one.
-  void (*gemm)(const GemmJob&) = nullptr;
+  GemmKernel gemm{};
   void (*depthwise)(const DepthwiseJob&) = nullptr;
   std::array<WinogradKernels, 3> winograd{};
 };
@@ -216,10 +244,16 @@ struct VectorKernels {
   void (*resample)(const ResampleJob&) = nullptr;
 };
 
+struct IntegerKernels;
+
 struct Kernels {
   std::string_view isa;
   ProductKernels products;
   VectorKernels vectors;
+  const IntegerKernels* integers;
+  /// Products of 16-bit floats, where the processor has them.
+  const GemmKernel* bf16 = nullptr;
+  const GemmKernel* fp16 = nullptr;
 };
 
 }  // namespace falconet::cpu

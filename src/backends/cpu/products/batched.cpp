@@ -19,7 +19,7 @@ class BatchedRoutine final : public Routine {
         right_(std::move(right)),
         kernels_(context.kernels),
         results_(product.results(context)),
-        panels_(kernels_.products, product.group_outputs),
+        panels_(kernels_.products.gemm.format, product.group_outputs),
         rows_(product.width),
         depth_(product.group_inputs),
         bands_(band_count(product, context)) {
@@ -60,16 +60,16 @@ class BatchedRoutine final : public Routine {
                   {right_.channel_stride, right_.line_stride, 0, 0}},
                  panel);
     constexpr Index whole_row = 0;
-    kernels_.products.gemm({.input = left_.image<const float>(context, {at.sample, 0, at.x}),
-                            .line_length = block.rows,
-                            .pixels = block.rows,
-                            .segment_offsets = &whole_row,
-                            .segments = 1,
-                            .segment_depth = depth_,
-                            .weights = panel,
-                            .panel_vectors = panels_.vectors,
-                            .columns = block.columns,
-                            .finish = results_.finish(context, at)});
+    kernels_.products.gemm.run({.input = left_.image<const float>(context, {at.sample, 0, at.x}),
+                                .line_length = block.rows,
+                                .pixels = block.rows,
+                                .segment_offsets = &whole_row,
+                                .segments = 1,
+                                .segment_depth = depth_,
+                                .weights = panel,
+                                .panel_vectors = panels_.vectors,
+                                .columns = block.columns},
+                               results_.finish(context, at));
     results_.complete(context, at, block);
   }
 

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/integers/products.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
@@ -11,11 +12,17 @@ namespace {
 // Up to this many channels, an image in planes is interleaved a band at a time, in cache.
 constexpr Index few_channels = 4;
 
-// The output, then the epilogue's other operands.
+bool is_integer(const StepContext& context) {
+  return ending_of(context.step.primitive) != nullptr;
+}
+
+// The output, then the other operands of the epilogue or the ending.
 std::vector<HostOperand> result_operands(const StepContext& context, Layout layout) {
   std::vector operands = {context.output()};
-  for (const ValueId input : std::span(context.step.inputs).subspan(product_input_count)) {
-    operands.push_back(context.operand_like(input, layout));
+  const std::size_t first = is_integer(context) ? integer_input::residual : product_input_count;
+  for (const ValueId input : std::span(context.step.inputs).subspan(first)) {
+    operands.push_back(is_integer(context) ? context.operand(input, layout)
+                                           : context.operand_like(input, layout));
   }
   return operands;
 }
@@ -94,8 +101,9 @@ Convolution describe(const Conv& conv, const StepContext& context) {
 
 RoutinePtr make_best(const Convolution& convolution, const StepContext& context) {
   if (is_depthwise(context.program.shape(context.step.inputs[1]), convolution.groups)) {
-    return make_depthwise(convolution, context);
+    return (is_integer(context) ? make_integer_depthwise : make_depthwise)(convolution, context);
   }
+  if (is_integer(context)) return make_integer_product(convolution, context);
   if (RoutinePtr winograd = make_winograd(convolution, context)) return winograd;
   return make_direct(convolution, context);
 }
@@ -175,7 +183,7 @@ RoutinePtr make_matrix_product(const StepContext& context) {
     product = pointwise(operands, strides, without(output, rank - 1));
     product.group_inputs = operands.back().shape.back();
     product.group_outputs = output.back();
-    return make_direct(product, context);
+    return (is_integer(context) ? make_integer_product : make_direct)(product, context);
   }
 
   const Shape samples = sublist(output, 0, rank - 2);
@@ -204,6 +212,14 @@ RoutinePtr make_routine(const Conv& conv, const StepContext& context) {
 }
 
 RoutinePtr make_routine(const MatMul& /*product*/, const StepContext& context) {
+  return make_matrix_product(context);
+}
+
+RoutinePtr make_routine(const IntegerConv& conv, const StepContext& context) {
+  return make_routine(*convolution_of(conv), context);
+}
+
+RoutinePtr make_routine(const IntegerMatMul& /*product*/, const StepContext& context) {
   return make_matrix_product(context);
 }
 

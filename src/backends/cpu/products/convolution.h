@@ -6,6 +6,19 @@
 
 namespace falconet::cpu {
 
+/// The inputs that a run of outputs reads, padding included.
+inline Range footprint(const Slide& slide, Range outputs) {
+  const Index first = outputs.begin * slide.stride - slide.pad;
+  return {first,
+          first + (outputs.size() - 1) * slide.stride + (slide.taps - 1) * slide.dilation + 1};
+}
+
+/// Those of some inputs that are not padding.
+inline Range inside(const Slide& slide, Range inputs) {
+  const Index first = std::clamp<Index>(inputs.begin, 0, slide.input_size);
+  return {first, std::clamp(inputs.end, first, slide.input_size)};
+}
+
 struct Convolution {
   Index samples() const { return element_count(input.samples); }
   Index taps() const { return down.taps * across.taps; }
@@ -26,6 +39,9 @@ struct Convolution {
   Index group_inputs = 0;
   Index group_outputs = 0;
 };
+
+/// The kernel that `make_direct` uses.
+const GemmKernel& direct_gemm(const Convolution& convolution, const StepContext& context);
 
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context);

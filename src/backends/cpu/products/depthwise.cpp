@@ -17,21 +17,22 @@ class DepthwiseRoutine final : public Routine {
       : shape_(convolution),
         kernels_(context.kernels),
         results_(convolution.results(context)),
-        filter_(context, shape_.filter, "depthwise", shape_.taps() * shape_.groups,
-                [this](const HostView& weights, float* packed) { pack(weights, packed); }) {
+        filter_(context, shape_.filter, "depthwise",
+                shape_.taps() * shape_.groups * bytes_of(DType::f32),
+                [this](const HostView& weights, std::byte* packed) { pack(weights, packed); }) {
     kernel = "depthwise";
     scratch.shared = filter_.scratch_bytes();
     const Index line_floats = shape_.width * shape_.groups;
     const double cycles = static_cast<double>(shape_.samples() * shape_.height * line_floats) *
                           static_cast<double>(shape_.taps()) /
-                          static_cast<double>(kernels_.products.lanes);
+                          static_cast<double>(kernels_.products.gemm.format.lanes);
     lines_per_call_ =
         results_.needs_completing() ? divide_up(epilogue_floats, line_floats) : shape_.height;
     lines_ = {shape_.samples(), shape_.height, 1, task_count(cycles, context.threads())};
   }
 
   void run(const RunContext& context) const override {
-    const float* weights = filter_.prepare(context);
+    const auto* weights = reinterpret_cast<const float*>(filter_.prepare(context));
     lines_.run(context, [&](Index sample, Range lines, int /*thread*/) {
       DepthwiseJob job{.window = {.input = shape_.input.image<const float>(context, {sample}),
                                   .down = shape_.down,
@@ -50,7 +51,7 @@ class DepthwiseRoutine final : public Routine {
   }
 
  private:
-  void pack(const HostView& weights, float* packed) const {
+  void pack(const HostView& weights, std::byte* packed) const {
     const Strides strides = {1, 0, shape_.across.taps * shape_.groups, shape_.groups};
     StridedCopy(kernels_.vectors, weights.type(), weights.strides, strides)
         .run_here(weights.data, packed);

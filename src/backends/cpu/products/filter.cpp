@@ -21,10 +21,8 @@ HostView FilterChoice::apply(HostView weights) const {
 }
 
 Filter::Filter(const StepContext& context, const FilterChoice& choice, const std::string& format,
-               Index packed_floats, Packer packer)
-    : choice_(choice),
-      bytes_(static_cast<std::size_t>(packed_floats) * sizeof(float)),
-      packer_(std::move(packer)) {
+               Index packed_bytes, Packer packer)
+    : choice_(choice), bytes_(static_cast<std::size_t>(packed_bytes)), packer_(std::move(packer)) {
   const ConstantPtr& constant = context.program.constant(context.step.inputs[1]);
   if (!constant) {
     source_ = context.input(1);
@@ -36,28 +34,27 @@ Filter::Filter(const StepContext& context, const FilterChoice& choice, const std
   packed_ =
       compile.constants.packed(constant, key, compile.evaluator, [&](const HostView& weights) {
         Memory memory(bytes_);
-        packer_(choice_.apply(weights), memory.as<float>());
+        packer_(choice_.apply(weights), memory.data());
         return memory;
       });
 }
 
-const float* Filter::prepare(const RunContext& context) const {
-  if (packed_) return packed_->memory.as<float>();
-  auto* packed = reinterpret_cast<float*>(context.shared_scratch);
-  packer_(choice_.apply(source_.view(context)), packed);
-  return packed;
+const std::byte* Filter::prepare(const RunContext& context) const {
+  if (packed_) return packed();
+  packer_(choice_.apply(source_.view(context)), context.shared_scratch);
+  return context.shared_scratch;
 }
 
-Panels::Panels(const ProductKernels& kernels, Index column_count, Index wanted)
-    : columns(column_count), lanes(kernels.lanes) {
-  const Index total = divide_up(columns, lanes);
+Panels::Panels(const GemmFormat& gemm_format, Index column_count, Index wanted)
+    : format(gemm_format), columns(column_count) {
+  const Index total = divide_up(columns, format.lanes);
   const auto cost = [&](Index width) {
     if (width == 0) return 0.0;
-    return 0.5 * static_cast<double>(width) /
-           kernels.tiles.at(static_cast<std::size_t>(width - 1)).efficiency;
+    return format.cycles * static_cast<double>(width) /
+           format.tiles.at(static_cast<std::size_t>(width - 1)).efficiency;
   };
   Index width = 0;
-  for (const GemmTile& tile : kernels.tiles) {
+  for (const GemmTile& tile : format.tiles) {
     if (++width > total || tile.pixels == 0) break;
     if (width > 2 && divide_up(total, width) < wanted) break;  // One vector wide is too slow.
     const Index whole_panels = total / width;
@@ -75,7 +72,7 @@ void Panels::pack(const VectorKernels& kernels, const HostView& weights, float* 
   for (Index column = 0; column < weights.shape[0]; column += width()) {
     const HostView panel =
         some_outputs(weights, column, std::min(width(), weights.shape[0] - column));
-    const Index row = round_up(panel.shape[0], lanes);
+    const Index row = round_up(panel.shape[0], format.lanes);
     float* target = packed + column * depth;
     if (row != panel.shape[0]) std::fill_n(target, row * depth, 0.0F);
     const Strides strides = {1, row, weights.shape[3] * inputs * row, inputs * row};

@@ -1,6 +1,7 @@
 // A product's weights in the order that its kernel reads them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 
@@ -22,15 +23,21 @@ struct FilterChoice {
 class Filter {
  public:
   /// Takes what FilterChoice gives. It must not allocate, unless the weights are constant.
-  using Packer = std::function<void(const HostView& weights, float* packed)>;
+  using Packer = std::function<void(const HostView& weights, std::byte* packed)>;
 
   Filter(const StepContext& context, const FilterChoice& choice, const std::string& format,
-         Index packed_floats, Packer packer);
+         Index packed_bytes, Packer packer);
 
   std::size_t scratch_bytes() const { return packed_ ? 0 : bytes_; }
 
   /// Call it once a run, before the tasks start.
-  const float* prepare(const RunContext& context) const;
+  const std::byte* prepare(const RunContext& context) const;
+
+  /// Only for constant weights.
+  template <typename T = std::byte>
+  const T* packed() const {
+    return packed_->memory.as<T>();
+  }
 
  private:
   FilterChoice choice_;
@@ -44,22 +51,54 @@ class Filter {
 struct Panels {
   /// Picks the width that wastes the least on this many columns. If they can, the panels number
   /// at least `wanted`.
-  Panels(const ProductKernels& kernels, Index column_count, Index wanted = 1);
+  Panels(const GemmFormat& gemm_format, Index column_count, Index wanted = 1);
 
-  Index width() const { return vectors * lanes; }
+  Index width() const { return vectors * format.lanes; }
   Index count() const { return divide_up(columns, width()); }
-  Index padded_columns() const { return round_up(columns, lanes); }
+  Index padded_columns() const { return round_up(columns, format.lanes); }
 
   /// Packs [columns, inputs, taps, taps] weights, with the depth in the order tap, then input.
   void pack(const VectorKernels& kernels, const HostView& weights, float* packed) const;
 
+  /// The same for formats with several weights to a lane. Each run of `segment_taps` taps is filled
+  /// up to whole steps with zeros. `read` gives the weight at an offset.
+  template <typename Weight, typename Read>
+  void pack_lanes(const HostView& weights, Index segment_taps, Read read, Weight* packed) const;
+
+  const GemmFormat& format;
   Index columns;
-  Index lanes;
   Index vectors = 1;
   Index tile_pixels = 1;
-  /// For one pixel and one step of depth, where a vector multiply-add takes half a cycle.
+  /// For one pixel and one unit of depth.
   double cycles = 0;
 };
+
+template <typename Weight, typename Read>
+void Panels::pack_lanes(const HostView& weights, Index segment_taps, Read read,
+                        Weight* packed) const {
+  const Shape shape = weights.shape;
+  const Strides strides = weights.strides;
+  const Index lane_depth = format.lane_depth;
+  const Index column_stride = strides[0];
+  const Index segment_depth = round_up(segment_taps * shape[1], format.step_depth);
+  const Index depth = shape[2] * shape[3] / segment_taps * segment_depth;
+  for (Index first = 0; first < shape[0]; first += width()) {
+    const Index count = std::min(width(), shape[0] - first);
+    const Index row = round_up(count, format.lanes) * lane_depth;
+    Weight* panel = packed + first * depth;
+    std::fill_n(panel, depth / lane_depth * row, Weight{});
+    for (Index tap = 0; tap < shape[2] * shape[3]; ++tap) {
+      Index source = first * strides[0] + tap / shape[3] * strides[2] + tap % shape[3] * strides[3];
+      const Index start = tap / segment_taps * segment_depth + tap % segment_taps * shape[1];
+      for (Index k = start; k < start + shape[1]; ++k, source += strides[1]) {
+        Weight* target = panel + k / lane_depth * row + k % lane_depth;
+        for (Index column = 0; column < count; ++column) {
+          target[column * lane_depth] = static_cast<Weight>(read(source + column * column_stride));
+        }
+      }
+    }
+  }
+}
 
 /// Output channels `first` to `first + count` of what FilterChoice gives.
 inline HostView some_outputs(const HostView& weights, Index first, Index count) {

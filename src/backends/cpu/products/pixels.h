@@ -36,6 +36,10 @@ struct Pixels {
     return {operand.data<T>(context) + offset(at), line_stride, pixel_stride};
   }
 
+  std::byte* address(const RunContext& context, const Position& at) const {
+    return operand.data(context) + offset(at) * static_cast<Index>(size_of(operand.dtype));
+  }
+
   /// Keeps only every `step`th line and pixel, from `first` on.
   void decimate(const Position& first, Index line_step, Index pixel_step) {
     operand.advance(offset(first));
@@ -50,5 +54,12 @@ struct Pixels {
   Index pixel_stride = 0;
   Index channel_stride = 0;
 };
+
+/// Whether in all operands one pixel stride leads from the end of each line to the next line.
+inline bool lines_join(std::span<const Pixels> operands, Index width) {
+  return std::all_of(operands.begin(), operands.end(), [&](const Pixels& operand) {
+    return operand.line_stride == width * operand.pixel_stride;
+  });
+}
 
 }  // namespace falconet::cpu

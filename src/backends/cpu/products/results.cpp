@@ -62,12 +62,6 @@ Results::Results(const VectorKernels& kernels, const Expression& epilogue,
   if (!epilogue_.rest.empty()) rest_.emplace(kernels, epilogue_.rest);
 }
 
-bool Results::lines_join(Index width) const {
-  return std::all_of(operands_.begin(), operands_.end(), [&](const Pixels& operand) {
-    return operand.line_stride == width * operand.pixel_stride;
-  });
-}
-
 Finish Results::finish(const RunContext& context, const Position& at) const {
   Finish finish{operands_[0].image<float>(context, at), bias_.data<float>(context) + at.channel};
   if (epilogue_.residual) {
@@ -86,9 +80,7 @@ void Results::complete(const RunContext& context, const Position& at,
   std::array<BlockOperand, max_instructions> blocks;
   for (std::size_t i = 0; i < operands_.size(); ++i) {
     const Pixels& pixels = operands_[i];
-    const DType dtype = pixels.operand.dtype;
-    const Index offset = pixels.offset(at) * static_cast<Index>(size_of(dtype));
-    blocks.at(i) = {pixels.operand.data(context) + offset, dtype, pixels.pixel_stride,
+    blocks.at(i) = {pixels.address(context, at), pixels.operand.dtype, pixels.pixel_stride,
                     pixels.channel_stride};
   }
   rest_->run(std::span(blocks).first(operands_.size()), blocks[0], pixels_by_channels);
@@ -97,7 +89,7 @@ void Results::complete(const RunContext& context, const Position& at,
 void Results::complete_lines(const RunContext& context, Position at, Index lines, Index width,
                              Index channels) const {
   if (!rest_) return;
-  if (lines_join(width)) return complete(context, at, {lines * width, channels});
+  if (lines_join(operands_, width)) return complete(context, at, {lines * width, channels});
   for (const Index end = at.y + lines; at.y < end; ++at.y) complete(context, at, {width, channels});
 }
 

@@ -25,9 +25,6 @@ class Results {
   Results(const VectorKernels& kernels, const Expression& epilogue, std::vector<Pixels> operands,
           HostOperand bias);
 
-  /// Whether one pixel stride leads from the end of each line to the start of the next.
-  bool lines_join(Index width) const;
-
   /// For a kernel whose first result is at this position.
   Finish finish(const RunContext& context, const Position& at) const;
 

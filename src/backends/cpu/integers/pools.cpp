@@ -1,0 +1,65 @@
+// The routine for pools over bytes.
+#include "backends/cpu/kernels/integers/kernels.h"
+#include "backends/cpu/partition.h"
+#include "backends/cpu/routines.h"
+
+namespace falconet::cpu {
+namespace {
+
+class BytePoolRoutine final : public Routine {
+ public:
+  // Without an `average`, it takes the maximum.
+  BytePoolRoutine(const Window& window, const IntegerAverage* average, const StepContext& context)
+      : input_(context.input(0, Layout::channels_last)),
+        output_(context.output()),
+        pool_(average != nullptr ? context.kernels.integers->average_pool
+                                 : context.kernels.integers->max_pool),
+        job_{.input = {nullptr, input_.strides[2], input_.strides[3]},
+             .down = slide_of(window[0], input_.shape[2]),
+             .across = slide_of(window[1], input_.shape[3]),
+             .output = {nullptr, output_.strides[3]},
+             .block = {output_.shape[3], output_.shape[1]}} {
+    kernel = average != nullptr ? "average of bytes" : "maximum of bytes";
+    if (average != nullptr) {
+      job_.counted_lines = counted_by_average(window[0], input_.shape[2], average->counts_padding);
+      job_.counted_pixels = counted_by_average(window[1], input_.shape[3], average->counts_padding);
+      job_.zero_point = average->zero_point;
+      job_.scale = average->scale;
+      job_.narrowing = Narrowing(average->rounding);
+    }
+    const double cycles = 0.05 * static_cast<double>(element_count(output_.shape)) *
+                          static_cast<double>(window[0].taps) * static_cast<double>(window[1].taps);
+    lines_ = {output_.shape[0], output_.shape[2], 1, task_count(cycles, context.threads())};
+  }
+
+  void run(const RunContext& context) const override {
+    lines_.run(context, [&](Index sample, Range lines, int /*thread*/) {
+      BytePoolJob job = job_;
+      job.input.data = input_.data<Byte>(context) + sample * input_.strides[0];
+      for (job.line = lines.begin; job.line < lines.end; ++job.line) {
+        job.output.data = output_.data<Byte>(context) + sample * output_.strides[0] +
+                          job.line * output_.strides[2];
+        pool_(job);
+      }
+    });
+  }
+
+ private:
+  HostOperand input_;
+  HostOperand output_;
+  void (*pool_)(const BytePoolJob&);
+  BytePoolJob job_;
+  Partition lines_;
+};
+
+}  // namespace
+
+RoutinePtr make_byte_maximum(const Pool& pool, const StepContext& context) {
+  return std::make_unique<BytePoolRoutine>(pool.window, nullptr, context);
+}
+
+RoutinePtr make_routine(const IntegerAverage& average, const StepContext& context) {
+  return std::make_unique<BytePoolRoutine>(average.window, &average, context);
+}
+
+}  // namespace falconet::cpu

@@ -1,0 +1,12 @@
+// The ways to run an IntegerConv or IntegerMatMul.
+#pragma once
+
+#include "backends/cpu/products/convolution.h"
+
+namespace falconet::cpu {
+
+/// Takes Winograd's method where that is exact and faster.
+RoutinePtr make_integer_product(const Convolution& convolution, const StepContext& context);
+RoutinePtr make_integer_depthwise(const Convolution& convolution, const StepContext& context);
+
+}  // namespace falconet::cpu

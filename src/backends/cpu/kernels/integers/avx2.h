@@ -1,0 +1,113 @@
+// Integer intrinsics for AVX2, with and without AVX-VNNI.
+#pragma once
+
+#include <immintrin.h>
+
+#include "backends/cpu/kernels/integers/vectors.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+
+struct NativeBytes : IntegerVectors<8> {
+  static constexpr int registers = 16;
+
+  static Vector widen(const Byte* source) {
+    return bits_as<Vector>(_mm256_cvtepu8_epi32(_mm_loadu_si64(source)));
+  }
+  static Words widen_to_words(const Byte* source) {
+    return bits_as<Words>(_mm256_cvtepu8_epi16(load_as<__m128i>(source)));
+  }
+
+  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const Narrowing& narrowing) {
+    // The conversion gives the least integer for a NaN and for all that it cannot hold.
+    const auto whole = [&](int part) FALCONET_INLINE {
+      return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(narrowing.most_steps), steps[part]));
+    };
+    const auto words = [&](int part) FALCONET_INLINE {
+      return _mm256_adds_epi16(_mm256_packs_epi32(whole(part), whole(part + 1)),
+                               spread(&narrowing.zero_points));
+    };
+    const __m256i bytes =
+        _mm256_max_epu8(_mm256_packus_epi16(words(0), words(2)), spread(&narrowing.lowest));
+    return bits_as<Bytes>(
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+
+  FALCONET_INLINE static Bytes look_up(Bytes bytes, const Byte* table) {
+    return bits_as<Bytes>(look_up_among<8>(bits_as<__m256i>(bytes), table));
+  }
+
+ protected:
+  static __m256i spread(const void* lane) { return _mm256_set1_epi32(load_as<int>(lane)); }
+
+ private:
+  // A shuffle reads sixteen entries. Each higher bit of the byte chooses between two halves.
+  template <int Bits>
+  FALCONET_INLINE static __m256i look_up_among(__m256i bytes, const Byte* table) {
+    if constexpr (Bits == 4) {
+      return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_as<__m128i>(table)),
+                                 _mm256_and_si256(bytes, _mm256_set1_epi8(15)));
+    } else {
+      return _mm256_blendv_epi8(look_up_among<Bits - 1>(bytes, table),
+                                look_up_among<Bits - 1>(bytes, table + (1 << (Bits - 1))),
+                                _mm256_slli_epi16(bytes, 8 - Bits));
+    }
+  }
+};
+
+#ifdef __AVXVNNI__
+
+struct Multiplier : NativeBytes {
+  using Input = Byte;
+  using Weight = std::int8_t;
+
+  static constexpr GemmTiles tiles = {{{8, 0.7}, {6, 1}, {4, 0.96}, {0, 0}}};
+  static constexpr double cycles = 0.125;
+
+  static Vector multiply_add(__m256i inputs, __m256i weights, Vector sum) {
+    // As an intrinsic, GCC moves each sum to another register and back.
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(inputs), "xm"(weights));
+    return sum;
+  }
+
+  static void interleave(const SixteenBytes (&lines)[4], Input* target) {
+    interleave_four(lines, target);
+  }
+
+#else
+
+// The instruction that multiplies bytes saturates the sum of each pair, so these are words.
+struct Multiplier : NativeBytes {
+  using Input = std::int16_t;
+  using Weight = std::int16_t;
+
+  static constexpr GemmTiles tiles = {{{8, 0.8}, {6, 1}, {3, 0.93}, {0, 0}}};
+  static constexpr double cycles = 0.34;
+
+  static Vector multiply_add(__m256i inputs, __m256i weights, Vector sum) {
+    sum += bits_as<Vector>(_mm256_madd_epi16(inputs, weights));
+    __asm__("" : "+x"(sum));  // Or the compiler puts off the additions, and spills.
+    return sum;
+  }
+
+  static void interleave(const SixteenBytes (&lines)[2], Input* target) {
+    const auto first = bits_as<__m128i>(lines[0]);
+    const auto second = bits_as<__m128i>(lines[1]);
+    store_to(target, _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(first, second)));
+    store_to(target + 16, _mm256_cvtepu8_epi16(_mm_unpackhi_epi8(first, second)));
+  }
+
+#endif
+
+  static constexpr Multiplying method = Multiplying::by_spreading;
+  static constexpr Index lane_depth = 4 / sizeof(Input);
+  static constexpr Index step_depth = lane_depth;
+  static constexpr Index lane_taps = lane_depth;
+
+  static __m256i load_inputs(const Input* source) { return spread(source); }
+  static __m256i load_weights(const Weight* source) { return load_as<__m256i>(source); }
+  static Vector multiply_lanes(const Input* inputs, __m256i weights, Vector sum) {
+    return multiply_add(load_as<__m256i>(inputs), weights, sum);
+  }
+};
+
+}  // namespace falconet::cpu::FALCONET_ISA

@@ -1,0 +1,144 @@
+// Integer intrinsics for AArch64: plain NEON, the dot product, and the matrix product.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "backends/cpu/kernels/integers/vectors.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+
+struct NativeBytes : IntegerVectors<4> {
+  static constexpr int registers = 32;
+
+  static Vector widen(const Byte* source) {
+    const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(load_as<std::uint32_t>(source)));
+    return vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
+  }
+  static Words widen_to_words(const Byte* source) {
+    return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(source)));
+  }
+
+  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const Narrowing& narrowing) {
+    // The conversion saturates, but would take a NaN to zero.
+    const auto whole = [&](int part) FALCONET_INLINE {
+      return vcvtnq_s32_f32(vmaxnmq_f32(steps[part], vdupq_n_f32(-byte_values)));
+    };
+    const auto words = [&](int part) FALCONET_INLINE {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole(part)), whole(part + 1)),
+                        vreinterpretq_s16_u32(vdupq_n_u32(narrowing.zero_points)));
+    };
+    const uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16(words(0)), words(2));
+    return vminq_u8(vmaxq_u8(bytes, vreinterpretq_u8_u32(vdupq_n_u32(narrowing.lowest))),
+                    vreinterpretq_u8_u32(vdupq_n_u32(narrowing.highest)));
+  }
+
+  FALCONET_INLINE static Bytes look_up(Bytes bytes, const Byte* table) {
+    uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), bytes);
+    FALCONET_UNROLL
+    for (int first = 64; first < byte_values; first += 64) {
+      found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), bytes - static_cast<Byte>(first));
+    }
+    return found;
+  }
+
+ protected:
+  static int32x4_t as_signed(Vector sum) { return vreinterpretq_s32_u32(sum); }
+  static Vector as_sums(int32x4_t sum) { return vreinterpretq_u32_s32(sum); }
+};
+
+/// The inputs of all pixels stay in registers beside the sums.
+inline constexpr GemmTiles lane_tiles = {{{8, 0.6}, {8, 0.85}, {7, 0.96}, {6, 1}}};
+
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+
+struct Multiplier : NativeBytes {
+  using Input = Byte;
+  using Weight = std::int8_t;
+
+  static constexpr Multiplying method = Multiplying::by_matrices;
+  static constexpr GemmTiles tiles = matrix_tiles;
+  static constexpr Index lane_depth = 8;
+  static constexpr Index step_depth = 8;
+  static constexpr Index lane_taps = 4;
+  static constexpr double cycles = 0.0625;
+
+  static uint8x16_t load_inputs(const Input* first, const Input* second) {
+    return vcombine_u8(vld1_u8(first), vld1_u8(second));
+  }
+  static int8x16_t load_weights(const Weight* source) { return vld1q_s8(source); }
+  static Vector multiply_add(uint8x16_t inputs, int8x16_t weights, Vector sum) {
+    return as_sums(vusmmlaq_s32(as_signed(sum), inputs, weights));
+  }
+  static Vector multiply_lanes(const Input* inputs, int8x16_t weights, Vector sum) {
+    return as_sums(vusdotq_s32(as_signed(sum), vld1q_u8(inputs), weights));
+  }
+  static void interleave(const SixteenBytes (&lines)[4], Input* target) {
+    interleave_four(lines, target);
+  }
+};
+
+#elif defined(__ARM_FEATURE_DOTPROD)
+
+// Both sides of this dot product must be signed.
+struct Multiplier : NativeBytes {
+  using Input = std::int8_t;
+  using Weight = std::int8_t;
+
+  static constexpr Multiplying method = Multiplying::by_lanes;
+  static constexpr GemmTiles tiles = lane_tiles;
+  static constexpr Index lane_depth = 4;
+  static constexpr Index step_depth = 8;
+  static constexpr Index lane_taps = 4;
+  static constexpr double cycles = 0.125;
+
+  static int8x8_t load_inputs(const Input* source) { return vld1_s8(source); }
+  static int8x16_t load_weights(const Weight* source) { return vld1q_s8(source); }
+  template <int Lane>
+  static Vector multiply_add(int8x8_t inputs, int8x16_t weights, Vector sum) {
+    // As an intrinsic, GCC copies the inputs to wider registers, and spills.
+    __asm__("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(weights), "w"(inputs), "i"(Lane));
+    return sum;
+  }
+  static Vector multiply_lanes(const Input* inputs, int8x16_t weights, Vector sum) {
+    return as_sums(vdotq_s32(as_signed(sum), vld1q_s8(inputs), weights));
+  }
+  static void interleave(const SixteenBytes (&lines)[4], Input* target) {
+    constexpr Byte flip = sign_shift;
+    interleave_four({lines[0] ^ flip, lines[1] ^ flip, lines[2] ^ flip, lines[3] ^ flip}, target);
+  }
+};
+
+#else
+
+// Bytes multiply only into 16 bits here, which two products overflow, so these are words.
+struct Multiplier : NativeBytes {
+  using Input = std::int16_t;
+  using Weight = std::int16_t;
+
+  static constexpr Multiplying method = Multiplying::by_lanes;
+  static constexpr GemmTiles tiles = lane_tiles;
+  static constexpr Index lane_depth = 1;
+  static constexpr Index step_depth = 4;
+  static constexpr Index lane_taps = 1;
+  static constexpr double cycles = 0.5;
+
+  static int16x4_t load_inputs(const Input* source) { return vld1_s16(source); }
+  static int16x4_t load_weights(const Weight* source) { return vld1_s16(source); }
+  template <int Lane>
+  static Vector multiply_add(int16x4_t inputs, int16x4_t weights, Vector sum) {
+    // As an intrinsic, GCC copies the inputs to wider registers, and spills.
+    __asm__("smlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(inputs), "i"(Lane));
+    return sum;
+  }
+  static Vector multiply_lanes(const Input* inputs, int16x4_t weights, Vector sum) {
+    return as_sums(vmlal_s16(as_signed(sum), vld1_s16(inputs), weights));
+  }
+  static void interleave(const SixteenBytes (&lines)[1], Input* target) {
+    store_to(target, vmovl_u8(vget_low_u8(lines[0])));
+    store_to(target + 8, vmovl_high_u8(lines[0]));
+  }
+};
+
+#endif
+
+}  // namespace falconet::cpu::FALCONET_ISA

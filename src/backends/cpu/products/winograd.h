@@ -1,0 +1,98 @@
+// 3x3 convolution by Winograd's method in any number format, and the cost model that picks its
+// tile.
+//
+// A block of tiles is transformed, multiplied by one matrix per tile position, and transformed
+// back, a chunk of output channels at a time so that the products stay in cache.
+#pragma once
+
+#include "backends/cpu/partition.h"
+#include "backends/cpu/products/convolution.h"
+
+namespace falconet::cpu {
+
+/// Whether the shape allows the method, for kernels that take at least this many channels.
+bool suits_winograd(const Convolution& convolution, const StepContext& context, Index channels);
+
+/// The cycles for one sample with tiles of this size, where size one is the direct method.
+double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
+                       const StepContext& context, Index size);
+
+class WinogradRoutine : public Routine {
+ protected:
+  /// Packs one panel of weights, to a matrix for each position that many elements apart.
+  using PanelPacker = FunctionRef<void(const HostView& weights, std::byte* packed, Index stride)>;
+
+  /// The part of an input tile that lies inside the image.
+  struct InputTile {
+    Position first;
+    Range lines;
+    Range pixels;
+  };
+
+  /// Where a tile's results go.
+  struct OutputTile {
+    Position first;
+    Block lines_by_pixels;
+    Index channels;
+  };
+
+  WinogradRoutine(const Convolution& convolution, const GemmFormat& format, Index size,
+                  const StepContext& context);
+
+  /// The weights are constant, so `pack_panel` is not kept.
+  Filter make_filter(const StepContext& context, PanelPacker pack_panel) const;
+  void run_tiles(const RunContext& context, const std::byte* weights) const;
+
+  Convolution shape_;
+  Panels panels_;
+  Index depth_;  ///< In whole steps.
+
+ private:
+  // The inputs are [position][tile][input channel], and the products of each chunk
+  // [position][tile][output channel]. A product takes four bytes in every format.
+  struct Work {
+    Index tiles;
+    const std::byte* weights;
+    const std::byte* inputs;
+    std::byte* products;
+  };
+
+  virtual void transform_input(const RunContext& context, const InputTile& tile,
+                               Matrix<void> positions) const = 0;
+  virtual void multiply(const GemmJob& job, Matrix<void> products) const = 0;
+  virtual void transform_output(const RunContext& context, Matrix<const void> positions,
+                                const OutputTile& tile) const = 0;
+  /// Follows the last of some tiles that lie side by side.
+  virtual void complete(const RunContext& /*context*/, const OutputTile& /*tiles*/) const {}
+
+  void run_alone(const RunContext& context, const std::byte* weights, Range tiles,
+                 std::byte* inputs) const;
+  void run_together(const RunContext& context, const std::byte* weights, Range tiles) const;
+  Range columns_of(Index chunk) const;
+  Range tiles_of(Index block) const;
+  Position corner_of(Index tile) const;
+  void choose_blocks(const StepContext& context);
+  void transform_inputs(const RunContext& context, Range tiles, std::byte* inputs) const;
+  void multiply_positions(const Work& work, Index chunk, Range positions) const;
+  void transform_outputs(const RunContext& context, Range tiles, const std::byte* products,
+                         Index chunk) const;
+
+  Index size_;
+  Index positions_;
+  Index element_bytes_;  // Of a transformed input, and of a weight.
+  Index chunks_;
+  Index tiles_across_;
+  Index tiles_per_sample_;
+  Index tiles_;
+
+  Index blocks_ = 1;
+  bool shares_blocks_ = false;  // Whether all threads work on one block at a time.
+  Partition tasks_;
+  // In bytes.
+  Index input_pitch_ = 0;  // Between tiles.
+  Index product_pitch_ = 0;
+  Index input_stride_ = 0;  // Between positions.
+  Index product_stride_ = 0;
+};
+
+}  // namespace falconet::cpu

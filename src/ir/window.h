@@ -1,0 +1,25 @@
+// The window that a convolution or a pool slides over an image.
+#pragma once
+
+#include <array>
+
+#include "core/arithmetic.h"
+
+namespace falconet {
+
+/// Along one axis, tap `t` of output `o` reads input `o * stride + t * dilation - pad_before`.
+struct WindowAxis {
+  Index taps = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index pad_before = 0;
+  Index pad_after = 0;
+
+  Index span() const { return (taps - 1) * dilation + 1; }
+  bool operator==(const WindowAxis&) const = default;
+};
+
+/// Height, then width. Lowering expresses other numbers of spatial axes with these two.
+using Window = std::array<WindowAxis, 2>;
+
+}  // namespace falconet

@@ -1,0 +1,186 @@
+// Turns dequantize, compute, quantize into the primitives that do the same on bytes.
+//
+// A product of dequantized operands first becomes an integer one that gives floats, and takes in
+// the scales and shifts that follow it. Each quantization then looks back for a way to its bytes.
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/quantizer.h"
+
+namespace falconet {
+namespace {
+
+class IntegerRules {
+ public:
+  explicit IntegerRules(Rewriter& rewriter)
+      : rewriter_(rewriter),
+        b_(rewriter.builder()),
+        dequantizations_(rewriter),
+        quantizer_(rewriter, dequantizations_) {}
+
+  std::optional<Value> replace(const Step& step) {
+    if (epilogue_of(step.primitive) != nullptr) return replace_product(step);
+    const std::optional operation = Operation::of(&step);
+    if (!operation) return std::nullopt;
+    const DType dtype = b_.value(step.outputs[0]).dtype;
+    if (operation->op == Op::cast) {
+      const std::optional source = operation->arguments[0].value;
+      if (!source) return std::nullopt;
+      return is_byte(dtype) ? replace_quantization(*source, dtype) : fold_cast(*source, dtype);
+    }
+    const bool commutes = operation->op == Op::add || operation->op == Op::multiply;
+    if (dtype != DType::f32 || !commutes) return std::nullopt;
+    if (std::optional folded = fold_arithmetic(*operation, 0)) return folded;
+    return fold_arithmetic(*operation, 1);
+  }
+
+ private:
+  std::optional<Value> replace_product(const Step& step) {
+    const std::optional conv = convolution_of(step.primitive);
+    const Value right = b_.value(step.inputs[1]);
+    const Value bias = b_.value(step.inputs[2]);
+    if (!epilogue_of(step.primitive)->empty() || (!conv && right.rank() != 2) ||
+        (bias.dtype != DType::f32 && (bias.dtype != DType::i32 || !is_filled_with(bias, 0)))) {
+      return std::nullopt;
+    }
+    const std::optional weights = dequantizations_.weights(right, conv ? 0 : 1);
+    const std::optional x =
+        weights ? dequantizations_.activations(b_.value(step.inputs[0])) : std::nullopt;
+    if (!x) return std::nullopt;
+    const std::array inputs = {x->bytes,
+                               weights->bytes,
+                               b_.cast(bias, DType::f32),
+                               b_.multiply(weights->scales, x->scale),
+                               weights->zero_points,
+                               x->zero_point};
+    const Primitive product =
+        conv ? Primitive(IntegerConv{conv->window, conv->groups, conv->transposed})
+             : Primitive(IntegerMatMul{});
+    return b_.emit(product, inputs, {b_.value(step.outputs[0]).type()}).front();
+  }
+
+  bool is_filled_with(const Value& x, double number) {
+    if (!b_.is_constant(x)) return false;
+    const std::vector elements = b_.need_reals(x);
+    return std::all_of(elements.begin(), elements.end(), [&](double e) { return e == number; });
+  }
+
+  // A copy of the integer product behind `value`, if nothing else reads that and it gives `dtype`.
+  std::optional<Step> sole_product(std::optional<ValueId> value, DType dtype) const {
+    if (!value || !rewriter_.has_one_reader(*value) || b_.value(*value).dtype != dtype) {
+      return std::nullopt;
+    }
+    const Step* step = rewriter_.producer(*value);
+    if (step == nullptr || ending_of(step->primitive) == nullptr) return std::nullopt;
+    return *step;
+  }
+
+  // Between bare sums in int32 and in float32.
+  std::optional<Value> fold_cast(ValueId source, DType dtype) {
+    if (dtype != DType::f32 && dtype != DType::i32) return std::nullopt;
+    const std::optional product =
+        sole_product(source, dtype == DType::f32 ? DType::i32 : DType::f32);
+    if (!product || !is_filled_with(b_.value(product->inputs[integer_input::scale]), 1) ||
+        !is_filled_with(b_.value(product->inputs[integer_input::bias]), 0)) {
+      return std::nullopt;
+    }
+    return rewriter_.emit_again(*product, dtype);
+  }
+
+  Value argument_value(const Operation::Argument& argument) {
+    return argument.value ? dequantizations_.compact(b_.value(*argument.value))
+                          : b_.full(DType::f32, {}, argument.number);
+  }
+
+  // `result op amount`, where the product's result is the operation's argument number `side`.
+  std::optional<Value> fold_arithmetic(const Operation& operation, std::size_t side) {
+    std::optional product = sole_product(operation.arguments.at(side).value, DType::f32);
+    if (!product) return std::nullopt;
+    Value amount = argument_value(operation.arguments.at(1 - side));
+    if (amount.rank() > 0) {
+      const Index axis = product->as<IntegerConv>() != nullptr ? 1 : amount.rank() - 1;
+      if (amount.count() != amount.shape[axis]) return std::nullopt;
+      amount = b_.reshape(amount, {amount.count()});
+    }
+    const auto apply_to = [&](std::size_t number) {
+      ValueId& input = product->inputs[number];
+      input = b_.map(operation.op, {b_.value(input), amount}).id;
+    };
+    if (operation.op == Op::add ||
+        !is_filled_with(b_.value(product->inputs[integer_input::bias]), 0)) {
+      apply_to(integer_input::bias);
+    }
+    if (operation.op == Op::multiply) apply_to(integer_input::scale);
+    return rewriter_.emit_again(std::move(*product));
+  }
+
+  // The operation behind `value`, if it is `op` on a tensor.
+  std::optional<Operation> operation_behind(ValueId value, Op op) const {
+    const std::optional operation = Operation::of(rewriter_.producer(value));
+    const bool matches = operation && operation->op == op && operation->arguments[0].value;
+    return matches ? operation : std::nullopt;
+  }
+
+  // Matches `clamp(round(x / scale) + zero point)` over the range of `dtype`, which is then cast.
+  std::optional<Value> replace_quantization(ValueId clamped, DType dtype) {
+    const int shift = dtype == DType::i8 ? sign_shift : 0;
+    const auto is_number = [](const Operation::Argument& argument, int number) {
+      return !argument.value && argument.number == number;
+    };
+    const std::optional clamp = operation_behind(clamped, Op::clamp);
+    if (!clamp || b_.value(clamped).dtype != DType::f32 ||
+        !is_number(clamp->arguments[1], -shift) ||
+        !is_number(clamp->arguments[2], largest_byte - shift)) {
+      return std::nullopt;
+    }
+    const std::optional sum = operation_behind(*clamp->arguments[0].value, Op::add);
+    const std::optional round = sum ? operation_behind(*sum->arguments[0].value, Op::round) : sum;
+    if (!round) return std::nullopt;
+    Value zero_point = argument_value(sum->arguments[1]);
+    if (zero_point.rank() > 0 || !dequantizations_.is_zero_point(zero_point, dtype)) {
+      return std::nullopt;
+    }
+    if (shift != 0) zero_point = b_.add(zero_point, shift);
+
+    ValueId x = *round->arguments[0].value;
+    bool exclusive = rewriter_.has_one_reader(x);
+    Value scale = b_.full(DType::f32, {}, 1);
+    if (const std::optional quotient = operation_behind(x, Op::divide)) {
+      if (const Value divisor = argument_value(quotient->arguments[1]); divisor.rank() == 0) {
+        x = *quotient->arguments[0].value;
+        exclusive &= rewriter_.has_one_reader(x);
+        scale = divisor;
+      }
+    }
+    return dequantizations_.with_type(quantize(b_.value(x), scale, zero_point, exclusive), dtype);
+  }
+
+  Value quantize(const Value& x, const Value& scale, const Value& zero_point, bool exclusive) {
+    if (b_.is_constant(scale) && b_.is_constant(zero_point)) {
+      const Encoding encoding{static_cast<float>(b_.need_real(scale)),
+                              {static_cast<int>(b_.need_integer(zero_point))}};
+      if (std::isnormal(encoding.scale) && encoding.scale > 0) {
+        return quantizer_.quantize(x, encoding, exclusive);
+      }
+    }
+    return b_.emit(Quantize{}, {x, scale, zero_point}, {DType::u8, x.shape});
+  }
+
+  Rewriter& rewriter_;
+  Builder& b_;
+  Dequantizations dequantizations_;
+  Quantizer quantizer_;
+};
+
+}  // namespace
+
+void compute_in_integers(Program& program, const PassContext& context) {
+  if (!context.backend.computes_in_integers() || !has_bytes(program)) return;
+  std::optional<IntegerRules> rules;
+  Rewriter::apply(program, context.build, [&](Rewriter& rewriter, const Step& step) {
+    if (!rules) rules.emplace(rewriter);
+    return rules->replace(step);
+  });
+}
+
+}  // namespace falconet
