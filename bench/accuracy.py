@@ -1,11 +1,14 @@
 """The measure by which one engine's outputs are held against another's."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+Precision = Literal["fp32", "fp16", "bf16"]
 
 F32_BOUND = 1e-3
 BOUNDS = {"fp32": F32_BOUND, "fp16": 3e-2, "bf16": 1e-1}
@@ -25,19 +28,42 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     return np.inf if np.isnan(error) else error
 
 
-def worst_error(
+def errors(
     actual: Sequence[NDArray[Any]],
     expected: Sequence[NDArray[Any]],
     row_breaks: Sequence[int] = (),
-) -> float:
-    """The largest relative error of any output, each cut along axis 1 at `row_breaks`."""
+) -> list[float]:
+    """The relative error of each output, cut along axis 1 at `row_breaks`."""
 
     def parts(outputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         if not row_breaks:
             return outputs
         return [part for output in outputs for part in np.split(output, row_breaks, axis=1)]
 
-    return max(relative_error(a, e) for a, e in zip(parts(actual), parts(expected), strict=True))
+    return [relative_error(a, e) for a, e in zip(parts(actual), parts(expected), strict=True)]
+
+
+def worst_error(
+    actual: Sequence[NDArray[Any]],
+    expected: Sequence[NDArray[Any]],
+    row_breaks: Sequence[int] = (),
+) -> float:
+    return max(errors(actual, expected, row_breaks))
+
+
+@dataclass(frozen=True)
+class Standard:
+    """A float model's outputs, and the relative error allowed in all of their parts or in each."""
+
+    expected: Sequence[NDArray[Any]]
+    row_breaks: Sequence[int]
+    bounds: float | NDArray[Any]
+
+    def errors(self, actual: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return np.array(errors(actual, self.expected, self.row_breaks))
+
+    def is_met_by(self, actual: Sequence[NDArray[Any]]) -> bool:
+        return bool(np.all(self.errors(actual) <= self.bounds))
 
 
 def run_as_written(path: Path, feeds: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:

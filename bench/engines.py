@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.accuracy import Precision
 from bench.workloads import Feeds, Workload
 
 Run = Callable[[], Sequence[NDArray[Any]]]
@@ -29,7 +30,7 @@ class Job:
     feeds: Feeds  # In the model's order.
     output_names: list[str]
     threads: int
-    precision: str = "fp32"  # Only Falconet and OpenVINO take another.
+    precision: Precision = "fp32"  # Only Falconet and OpenVINO take another.
 
 
 def _open_falconet(job: Job) -> Run:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from bench import accuracy
+from bench.accuracy import Precision
 from bench.contestant import Contestant, Start
 from bench.engines import ENGINES, ORACLE, PEERS, Job
 from bench.workloads import Workload
@@ -25,7 +25,7 @@ class Rules:
     rounds: int
     seconds_per_turn: float
     cache: Path  # For the peers' converted models.
-    precision: str = "fp32"
+    precision: Precision = "fp32"
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Heat:
         self._workload = workload
         self._rules = rules
         self._results = {engine: Result() for engine in rules.engines}
-        self._expected, self._bound = workload.standard(rules.precision)
+        self._standard = workload.standard(rules.precision)
         graph = onnx.load(workload.path).graph
         feeds = workload.feeds()
         self._feeds = {each.name: feeds[each.name] for each in graph.input if each.name in feeds}
@@ -101,10 +101,10 @@ class Heat:
     def _check(self, engine: str, start: Start) -> None:
         result = self._results[engine]
         result.version = start.version
-        error = accuracy.worst_error(start.outputs, self._expected, self._workload.row_breaks)
+        error = float(self._standard.errors(start.outputs).max())
         # A peer whose integer sums saturate stays in the race, with its error on record.
         excused = self._workload.original is not None and engine in PEERS
-        if error > self._bound and not excused:
+        if not (excused or self._standard.is_met_by(start.outputs)):
             raise ValueError(f"its output is wrong: the relative error is {error:.1e}")
         result.relative_error = error
 

@@ -1,6 +1,5 @@
 """Models together with the inputs that they are timed and checked on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -32,14 +31,13 @@ class Workload:
             for name, shape in self.shapes.items()
         }
 
-    def standard(self, precision: str = "fp32") -> tuple[Sequence[NDArray[Any]], float]:
-        """The float model's outputs, and the relative error that an engine may have."""
+    def standard(self, precision: accuracy.Precision = "fp32") -> accuracy.Standard:
         expected = accuracy.run_as_written(self.original or self.path, self.feeds())
         if self.original is None:
-            return expected, accuracy.BOUNDS[precision]
+            return accuracy.Standard(expected, self.row_breaks, accuracy.BOUNDS[precision])
         specified = accuracy.run_as_written(self.path, self.feeds())
-        error = accuracy.worst_error(specified, expected, self.row_breaks)
-        return expected, accuracy.INT8_ALLOWANCE * error
+        errors = np.array(accuracy.errors(specified, expected, self.row_breaks))
+        return accuracy.Standard(expected, self.row_breaks, accuracy.INT8_ALLOWANCE * errors)
 
 
 def _shared(name: str, file: str, shapes: dict[str, tuple[int, ...]], **options: Any) -> Workload:

@@ -32,8 +32,8 @@ def test_agrees_with_onnx_runtime(name):
 @pytest.mark.parametrize("name", workloads.INT8_NAMES)
 def test_an_int8_file_stays_near_its_float_model(name):
     (workload,) = workloads.select(name, Path(FOLDER))
-    expected, bound = workload.standard()
+    standard = workload.standard()
     for isa in falconet.Device.available_isas():
         session = falconet.Session(workload.path, device=falconet.Device(max_isa=isa))
         outputs = list(session.run(workload.feeds()).values())
-        assert accuracy.worst_error(outputs, expected, workload.row_breaks) < bound, isa
+        assert standard.is_met_by(outputs), (isa, standard.errors(outputs), standard.bounds)

@@ -1,4 +1,4 @@
-"""Quantized layers in each way that files spell them: the steps that they become, and their bytes."""
+"""Quantized layers, however files spell them: the steps that they become, and their bytes."""
 
 import json
 
