@@ -115,7 +115,7 @@ class DocumentReader {
 
   // Lists of floats become raw data, so that no copy of a document copies its weights.
   TensorProto read_tensor(std::string_view bytes) {
-    const auto [name, value] = tensors_.read(bytes);
+    const auto [name, value, had_four_bits] = tensors_.read(bytes);
     TensorProto tensor{std::string(name), value};
     tensor.other_fields = sift(bytes, [&](Message& field) {
       switch (field.tag_and_type()) {
