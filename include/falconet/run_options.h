@@ -51,6 +51,9 @@ class FALCONET_API RunObserver {
   virtual ~RunObserver() = default;
   /// The engine starts to plan this node, or to drive it if it is control flow.
   virtual void node_entered(const NodeInfo& /*node*/) {}
+  /// A GPU is handed many steps at once, and only the first one's node is entered. If times are
+  /// wanted, it clocks each step, which slows the run, and tells of them all when they are done.
+  virtual bool wants_times() const { return true; }
   virtual void step_started(const StepInfo& /*step*/) {}
   virtual void step_finished(const StepInfo& /*step*/, std::chrono::nanoseconds /*elapsed*/) {}
 };

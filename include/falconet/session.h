@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -59,11 +60,17 @@ struct KernelCacheReport {
   std::string problem;      ///< Why the folder cannot be written, or empty.
 };
 
+struct GpuReport {
+  std::string hardware;      ///< The GPU's name for itself.
+  DriverCalls driver_calls;  ///< Of the latest run.
+  KernelCacheReport kernel_cache;
+};
+
 /// What a session really uses.
 struct SessionReport {
   std::string device;
   std::string isa;       ///< The instruction set of the CPU kernels; empty on other devices.
-  std::string hardware;  ///< A GPU's name for itself; empty on other devices.
+  std::optional<GpuReport> gpu;  ///< Set if the device is one.
   Precision precision = Precision::fp32;
   int threads = 1;
   std::vector<Fallback> fallbacks;  ///< In the plans made so far.
@@ -71,8 +78,6 @@ struct SessionReport {
   std::size_t working_bytes = 0;    ///< The arena and the kernels' scratch.
   std::int64_t plans_made = 0;      ///< Grows only when a run meets new shapes.
   std::int64_t weights_packed = 0;  ///< How often a weight was rearranged for a kernel.
-  DriverCalls driver_calls;         ///< Of the latest run.
-  KernelCacheReport kernel_cache;
 };
 
 /// A named input. An optional input may be left out.

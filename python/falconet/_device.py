@@ -11,8 +11,8 @@ class Device:
     Args:
         name: One of `Device.available()`.
         max_isa: Caps the CPU's instruction set, in place of FALCONET_MAX_ISA.
-        cache_directory: Where a device that compiles programs may keep them.
-        tuning_budget: Seconds that a device which tunes its kernels may spend on each model.
+        cache_directory: Where a GPU keeps its kernels and tunings, in place of FALCONET_CACHE_DIR.
+        tuning_budget: Seconds that a GPU may spend on finding a model's fastest kernels.
     """
 
     def __init__(
@@ -43,6 +43,11 @@ class Device:
     @property
     def name(self) -> str:
         return self._native.name()
+
+    @property
+    def hardware(self) -> str:
+        """A GPU's name for itself; empty for other devices."""
+        return self._native.hardware()
 
     def __repr__(self) -> str:
         return f"falconet.Device({self.name!r})"

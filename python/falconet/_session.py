@@ -4,50 +4,16 @@ import copy
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from falconet import _arguments, _arrays, _native
 from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._errors import Error, Timeout
 from falconet._model import Model, ModelSource, describe
+from falconet._report import Precision, Report, to_report
 
-Precision = Literal["fp32", "fp16", "bf16"]
 _Result = TypeVar("_Result")
-
-
-@dataclass(frozen=True)
-class Fallback:
-    """A node that runs somewhere other than the session's device."""
-
-    node: str
-    device: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Report:
-    """What a session really uses.
-
-    Attributes:
-        isa: The instruction set of the CPU kernels; empty on other devices.
-        fallbacks: Those in the plans made so far.
-        weight_bytes: Packed weights and other constants, shared with clones.
-        working_bytes: The arena and the kernels' scratch.
-        plans_made: Grows only when a run meets new shapes.
-        weights_packed: How often a weight was rearranged for a kernel.
-    """
-
-    device: str
-    isa: str
-    precision: Precision
-    threads: int
-    fallbacks: list[Fallback]
-    weight_bytes: int
-    working_bytes: int
-    plans_made: int
-    weights_packed: int
 
 
 class Session:
@@ -178,9 +144,7 @@ class Session:
     def report(self) -> Report:
         """The device, precision, threads and memory that are really in use."""
         with self._lock:
-            fields = self._native.report()
-        fields["fallbacks"] = [Fallback(*each) for each in fields["fallbacks"]]
-        return Report(**fields)
+            return to_report(self._native.report())
 
     def __repr__(self) -> str:
         return f"<falconet.Session of {self.model.name!r} on {self.device.name}>"

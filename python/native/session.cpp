@@ -84,6 +84,14 @@ Session create(const Model& model, const Device& device, int threads, Precision 
   return Session(model, options);
 }
 
+nb::object gpu_fields(const GpuReport& gpu) {
+  const auto& [dispatches, bindings, flushes, waits, transfers] = gpu.driver_calls;
+  const auto& [compiled, loaded, problem] = gpu.kernel_cache;
+  return nb::make_tuple(text(gpu.hardware),
+                        nb::make_tuple(dispatches, bindings, flushes, waits, transfers),
+                        nb::make_tuple(compiled, loaded, text(problem)));
+}
+
 nb::dict report_fields(const Session& session) {
   const SessionReport report = session.report();
   nb::list fallbacks;
@@ -93,6 +101,7 @@ nb::dict report_fields(const Session& session) {
   nb::dict fields;
   fields["device"] = report.device;
   fields["isa"] = report.isa;
+  fields["gpu"] = report.gpu ? gpu_fields(*report.gpu) : nb::none();
   fields["precision"] = text(to_string(report.precision));
   fields["threads"] = report.threads;
   fields["fallbacks"] = fallbacks;
@@ -119,7 +128,8 @@ void bind_session(nb::module_& module) {
       .def_static("open", open_device)
       .def_static("available", Device::available)
       .def_static("available_isas", Device::available_isas)
-      .def("name", &Device::name);
+      .def("name", &Device::name)
+      .def("hardware", [](const Device& device) { return text(device.hardware()); });
 
   nb::class_<CancelToken>(module, "CancelToken")
       .def(nb::init<>())

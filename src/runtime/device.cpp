@@ -43,7 +43,7 @@ std::string Device::name() const {
 std::string Device::hardware() const {
   SessionReport report;
   if (backend_) backend_->describe(report);
-  return report.hardware;
+  return report.gpu ? report.gpu->hardware : "";
 }
 
 std::vector<std::string> Device::available_isas() {

@@ -140,8 +140,8 @@ SessionReport Engine::report() const {
   report.working_bytes = state_.workspace.bytes();
   report.plans_made = state_.plans_made;
   report.weights_packed = target.constants->packing_count();
-  report.driver_calls = state_.workspace.driver_calls();
   target.backend->describe(report);
+  if (report.gpu) report.gpu->driver_calls = state_.workspace.driver_calls();
   return report;
 }
 

@@ -28,8 +28,8 @@ Measurement measure(const FoundFile& model, const BenchRequest& request, Console
 void print_remarks(const Measurement& model, Console& console) {
   const std::string name = plain_text(model.name);
   for (const std::string& note : model.notes) console.note(message("{}: {}", name, note));
-  if (const std::size_t count = model.session.fallbacks.size(); count > 0) {
-    console.note(message("{}: nodes that ran on another device: {}", name, count));
+  for (const std::string& remark : remarks_on(model.session)) {
+    console.note(message("{}: {}", name, remark));
   }
   if (model.failure) {
     console.note(message("{}: {}: {}", name, describe(*model.failure), model.failure->message));

@@ -19,6 +19,12 @@ bool is_about_vectors(const std::string& feature) {
          });
 }
 
+std::string describe_gpu(const std::string& name) try {
+  return Device::open(name).hardware();
+} catch (const Error& error) {
+  return error.what();
+}
+
 }  // namespace
 
 Status devices(Console& console) {
@@ -36,7 +42,11 @@ Status devices(Console& console) {
   table.add({"memory", format_bytes(machine.memory_bytes)});
   if (const auto celsius = temperature()) table.add({"temperature", message("{:.0f} C", *celsius)});
   table.add({"system", machine.system});
-  table.add({"devices", join(Device::available(), ", ")});
+  const std::vector<std::string> names = Device::available();
+  table.add({"devices", join(names, ", ")});
+  for (const std::string& name : names) {
+    if (name != "cpu" && name != "reference") table.add({name, describe_gpu(name)});
+  }
   console.print(table);
   return Status::fine;
 }

@@ -100,9 +100,29 @@ std::vector<std::string> to_flags(const Setup& setup) {
 }
 
 std::string describe(const SessionReport& report) {
+  if (report.gpu) {
+    return message("{} ({}), {}", report.device, report.gpu->hardware, to_string(report.precision));
+  }
   return message("{}{}, {} thread{}, {}", report.device,
                  report.isa.empty() ? "" : message(" ({})", report.isa), report.threads,
                  report.threads == 1 ? "" : "s", to_string(report.precision));
+}
+
+std::string describe(const DriverCalls& calls) {
+  return message("dispatches {}, argument bindings {}, flushes {}, waits {}, transfers {}",
+                 calls.dispatches, calls.argument_bindings, calls.flushes, calls.waits,
+                 calls.transfers);
+}
+
+std::vector<std::string> remarks_on(const SessionReport& report) {
+  std::vector<std::string> remarks;
+  for (const auto& [node, device, reason] : report.fallbacks) {
+    remarks.push_back(message("node {} ran on {}: {}", quote(node), device, reason));
+  }
+  if (report.gpu && !report.gpu->kernel_cache.problem.empty()) {
+    remarks.push_back("every load will compile: " + report.gpu->kernel_cache.problem);
+  }
+  return remarks;
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

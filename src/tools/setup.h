@@ -53,6 +53,10 @@ std::vector<std::string> to_flags(const Setup& setup);
 
 /// "cpu (avx2), 2 threads, fp32".
 std::string describe(const SessionReport& report);
+std::string describe(const DriverCalls& calls);
+
+/// What the user should hear of: each node that fell back, and a cache that cannot be written.
+std::vector<std::string> remarks_on(const SessionReport& report);
 
 /// The whole of `text` as a number of zero or more, if it is one.
 template <typename Integer>

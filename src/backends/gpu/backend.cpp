@@ -18,9 +18,8 @@ class GpuBackend final : public Backend {
   std::shared_ptr<const Backend> host() const override { return setup_.host; }
 
   void describe(SessionReport& report) const override {
-    report.hardware = setup_.traits.hardware;
+    report.gpu = GpuReport{setup_.traits.hardware, {}, setup_.library->report()};
     report.precision = setup_.stores_halves() ? Precision::fp16 : Precision::fp32;
-    report.kernel_cache = setup_.library->report();
   }
 
   std::shared_ptr<const Backend> for_session(const SessionNeeds& needs) const override {

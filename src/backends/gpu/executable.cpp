@@ -20,6 +20,10 @@ struct CompiledStep {
   std::unique_ptr<Executable> on_host;
 };
 
+bool is_timed(const RunContext& context) {
+  return context.observer != nullptr && context.observer->wants_times();
+}
+
 class GpuExecutable final : public Executable {
  public:
   GpuExecutable(const Setup& setup, const Program& program, const CompileContext& context)
@@ -43,7 +47,7 @@ class GpuExecutable final : public Executable {
   void run(const RunContext& context) const override {
     auto& workspace = static_cast<SlotWorkspace&>(*context.device_workspace);
     const Recordings& recordings =
-        find_or_record(workspace, context.on_device, context.observer != nullptr);
+        find_or_record(workspace, context.on_device, is_timed(context));
     for (std::size_t number = 0; number < legs_.size(); ++number) {
       const Leg& leg = legs_[number];
       if (!leg.on_host) run_on_device(leg, *recordings.by_leg[number], context);
@@ -196,7 +200,7 @@ class GpuExecutable final : public Executable {
       blame(first, error);
     }
     throw_if_set(fault, program_);
-    if (context.observer != nullptr) tell_times(leg, recording, *context.observer);
+    if (is_timed(context)) tell_times(leg, recording, *context.observer);
   }
 
   void tell_times(const Leg& leg, const Recording& recording, RunObserver& observer) const {

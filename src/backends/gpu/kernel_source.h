@@ -53,6 +53,7 @@ struct KernelSource {
   std::vector<Binding> bindings{};
   std::vector<LocalArray> locals{};
   Index size_vectors = 0;
+  bool has_aliases = false;  ///< Whether two bindings may reach one element.
   std::string functions{};
   std::string body{};
 

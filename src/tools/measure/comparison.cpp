@@ -65,9 +65,33 @@ std::span<const Difference> first(std::size_t count, const std::vector<Differenc
   return std::span(list).first(std::min(count, list.size()));
 }
 
-void print_causes(const LayerTimes& a, const LayerTimes& b, Console& console) {
+// Gives whether it explains the difference, so that listing layers would only mislead.
+bool print_submission(const Comparison& comparison, const Difference& in_layers,
+                      const Difference& between, Console& console) {
+  constexpr double least_share = 4;  // Of the layers' change, which is never quite zero.
+  const std::optional<GpuReport>& a = comparison.a.session.gpu;
+  const std::optional<GpuReport>& b = comparison.b.session.gpu;
+  if (!a || !b) return false;
+  const bool explains =
+      std::abs(between.milliseconds()) > least_share * std::abs(in_layers.milliseconds());
+  if (explains) {
+    console.print("  No layer is to blame: submission and transfers changed by {:+.3f} ms, and the "
+                  "kernels by {:+.3f} ms.",
+                  between.milliseconds(), in_layers.milliseconds());
+  }
+  if (explains || a->driver_calls != b->driver_calls) {
+    console.print("  A asks of the driver: {}", describe(a->driver_calls));
+    console.print("  B asks of the driver: {}", describe(b->driver_calls));
+  }
+  return explains;
+}
+
+void print_causes(const Comparison& comparison, Console& console) {
+  const LayerTimes& a = comparison.a.times;
+  const LayerTimes& b = comparison.b.times;
   const Difference in_layers{.a = {a.in_layers_milliseconds()}, .b = {b.in_layers_milliseconds()}};
   const Difference between{.a = {a.between_milliseconds}, .b = {b.between_milliseconds}};
+  if (print_submission(comparison, in_layers, between, console)) return;
   if (std::abs(between.milliseconds()) > std::abs(in_layers.milliseconds())) {
     console.print(
         "  Most of the difference lies between layers: in planning, control flow, or "
@@ -124,7 +148,7 @@ void print_comparison(const Comparison& comparison, double threshold_percent, Co
 
   const bool may_be_equal = ratio.low <= 1 && ratio.high >= 1;
   if (!may_be_equal || judge(ratio, threshold_percent) == Verdict::undecided) {
-    print_causes(a.times, b.times, console);
+    print_causes(comparison, console);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "tools/measure/layer_profile.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -43,6 +44,8 @@ std::vector<std::string> LayerProfile::summary() const {
       message("{} layers take {:.3f} ms, and {:.3f} ms pass between them. Unprofiled, a run takes "
               "{:.3f} ms.",
               times.layers.size(), in_layers, times.between_milliseconds, unprofiled_milliseconds)};
+  if (session.gpu) lines.push_back("Asked of the driver: " + describe(session.gpu->driver_calls));
+  std::ranges::copy(remarks_on(session), std::back_inserter(lines));
   if (!roofline) return lines;
 
   double least = 0;
@@ -72,6 +75,7 @@ LayerProfile measure_profile(Runner& runner, int loops) {
   }
   profile.unprofiled_milliseconds = mean_at(middle_half(unprofiled), unprofiled);
   profile.model = runner.session().model().name();
+  runner.run();  // A plain one, for the report's count of a driver's calls.
   profile.session = runner.session().report();
   profile.times = recorder.times();
   if (profile.session.device == "cpu") {

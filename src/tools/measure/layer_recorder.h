@@ -42,6 +42,8 @@ class LayerRecorder : public RunObserver {
 
   /// Runs once, and gives the milliseconds that it took.
   double record(Runner& runner);
+  /// Takes this as the whole time of the latest run, and gives it back.
+  double correct_whole(double milliseconds) { return whole_by_run_.back() = milliseconds; }
 
   /// Each layer's mean time over the runs so far, less the fastest and the slowest quarter of them.
   LayerTimes times() const;

@@ -49,6 +49,26 @@ void fields(auto& field, Fallback& fallback) {
   field("reason", fallback.reason);
 }
 
+void fields(auto& field, DriverCalls& calls) {
+  field("dispatches", calls.dispatches);
+  field("argument_bindings", calls.argument_bindings);
+  field("flushes", calls.flushes);
+  field("waits", calls.waits);
+  field("transfers", calls.transfers);
+}
+
+void fields(auto& field, KernelCacheReport& cache) {
+  field("compiled", cache.compiled);
+  field("loaded", cache.loaded);
+  field("problem", cache.problem);
+}
+
+void fields(auto& field, GpuReport& gpu) {
+  field("hardware", gpu.hardware);
+  field("driver_calls", gpu.driver_calls);
+  field("kernel_cache", gpu.kernel_cache);
+}
+
 void fields(auto& field, MeasuredInput& input) {
   field("name", input.name);
   field("dtype", input.dtype);
@@ -63,6 +83,7 @@ void fields(auto& field, Measurement& model) {
   field("notes", model.notes);
   field("device", model.session.device);
   field("isa", model.session.isa);
+  field("gpu", model.session.gpu);
   field("threads", model.session.threads);
   field("precision", model.session.precision);
   field("fallbacks", model.session.fallbacks);

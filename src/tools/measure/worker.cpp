@@ -26,6 +26,7 @@ std::string hash_of(const std::filesystem::path& path) {
 class Trail : public RunObserver {
  public:
   void node_entered(const NodeInfo& node) override { mark(node.name); }
+  bool wants_times() const override { return false; }
   void step_started(const StepInfo& step) override {
     if (!step.nodes.empty()) mark(step.nodes.front().name);
   }
@@ -68,11 +69,20 @@ class Worker {
     const bool keeps_layers = phase == Phase::profiling || phase == Phase::comparing;
     const bool keeps_samples = phase == Phase::timing || phase == Phase::comparing;
     for (std::int64_t run = 0; run < runs; ++run) {
-      const double milliseconds = keeps_layers ? recorder_.record(*runner_) : runner_->run(&trail_);
+      const double milliseconds = keeps_layers ? record() : runner_->run(&trail_);
       if (keeps_samples) measurement_.samples.push_back(milliseconds);
       if (phase == Phase::first_run) measurement_.first_run_milliseconds = milliseconds;
       trail_.count_run();
     }
+    // The calls of a plain run are those that count.
+    if (phase != Phase::profiling) measurement_.session = runner_->session().report();
+  }
+
+  // Clocking a GPU's steps changes how they are submitted, so the whole is timed in a run apart.
+  double record() {
+    const double milliseconds = recorder_.record(*runner_);
+    if (runner_->session().device().hardware().empty()) return milliseconds;
+    return recorder_.correct_whole(runner_->run(&trail_));
   }
 
   void load() {
@@ -91,10 +101,10 @@ class Worker {
                     run_options(request_.setup));
     runner_->prepare(&trail_);
     measurement_.load_milliseconds = open_milliseconds + preparing.milliseconds();
+    measurement_.session = runner_->session().report();
   }
 
   void complete_measurement() {
-    measurement_.session = runner_->session().report();
     measurement_.times = recorder_.times();
     measurement_.temperature = temperature();
     if (measurement_.hash.empty()) {

@@ -36,6 +36,9 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
   const bool by_slices = may_vectorize && is_vectorized(output, Lanes::four);
   if (by_slices) shape[shape.rank() - 1] /= 4;
   Writer writer(context.traits, usual_group_threads(context.traits));
+  for (const Operand& input : inputs) {
+    if (input.place == output.place && input.offset == output.offset) writer.allow_aliasing();
+  }
   const Results results(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
   results.write(writer.spread_over(shape));
   return writer.finish(by_slices ? "slices" : "elements");

@@ -146,11 +146,11 @@ DType argument_type(const Expression& expression, const Instruction& instruction
   return expression[instruction.arguments[instruction.op == Op::select ? 1 : 0]].dtype;
 }
 
-std::string value_of(const Expression& expression, const Instruction& instruction) {
+std::string value_of(const Expression& expression, std::size_t number) {
+  const Instruction& instruction = expression[number];
   const auto& [op, dtype, arguments, constant] = instruction;
   if (op == Op::operand) return decoded(message("operand{}", arguments[0]), dtype);
-  if (op == Op::constant)
-    return message("CAST({}, {})", register_type(dtype), float_literal(constant));
+  if (op == Op::constant) return message("CAST({}, constant{})", register_type(dtype), number);
   std::vector<std::string> names;
   for (std::size_t i = 0; i < argument_count(op); ++i)
     names.push_back(message("v{}", arguments.at(i)));
@@ -171,18 +171,19 @@ bool can_evaluate(const Expression& expression, const Traits& traits) {
 
 std::string write_evaluate(const Expression& expression, std::span<const DType> operands) {
   const DType result = expression.back().dtype;
-  std::string text = message("{} evaluate(", encoded_type(result));
+  std::string parameters;
   for (std::size_t number = 0; number < operands.size(); ++number) {
-    text +=
-        message("{}{} operand{}", number > 0 ? ", " : "", encoded_type(operands[number]), number);
+    parameters += message(", {} operand{}", encoded_type(operands[number]), number);
   }
-  text += ") {\n";
-  for (std::size_t number = 0; const Instruction& instruction : expression) {
-    text += message("  const {} v{} = {};\n", register_type(instruction.dtype), number++,
-                    value_of(expression, instruction));
+  std::string body;
+  for (std::size_t number = 0; number < expression.size(); ++number) {
+    const Instruction& instruction = expression[number];
+    if (instruction.op == Op::constant) parameters += message(", float constant{}", number);
+    body += message("  const {} v{} = {};\n", register_type(instruction.dtype), number,
+                    value_of(expression, number));
   }
-  return text +
-         message("  return {};\n}}\n", encoded(message("v{}", expression.size() - 1), result));
+  return message("{} evaluate({}) {{\n{}  return {};\n}}\n", encoded_type(result),
+                 parameters.substr(2), body, encoded(message("v{}", expression.size() - 1), result));
 }
 
 std::string write_operation(Op op, DType dtype, std::span<const std::string> arguments) {

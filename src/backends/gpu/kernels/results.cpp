@@ -15,6 +15,9 @@ Results::Results(Writer& writer, const Expression& expression, std::span<const O
     operands_.emplace_back(writer, operand, lanes);
     types.push_back(operand.dtype);
   }
+  for (const Instruction& instruction : expression) {
+    if (instruction.op == Op::constant) constants_ += ", " + writer.number(instruction.constant);
+  }
   if (evaluates_) writer.add_function(write_evaluate(expression, types));
 }
 
@@ -33,7 +36,7 @@ void Results::write(const Coordinates& coordinates, std::string_view sums) const
       arguments += arguments.empty() ? "" : ", ";
       arguments += lanes_ == Lanes::one ? value : lane_of(value, lane);
     }
-    return "evaluate(" + arguments + ")";
+    return "evaluate(" + arguments + constants_ + ")";
   };
   output_.write(coordinates,
                 lanes_ == Lanes::one ? evaluate(0) : vector_of(output_.type(), evaluate));

@@ -23,6 +23,7 @@ class Results {
   bool evaluates_;
   Lanes lanes_;
   std::vector<Access> operands_;
+  std::string constants_;  // As the last arguments of `evaluate`.
   Access output_;
 };
 

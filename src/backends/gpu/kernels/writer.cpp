@@ -48,6 +48,11 @@ std::string Writer::size(Index value) {
   return message("sizes{}.{}", number / 4, "xyzw"[number % 4]);
 }
 
+std::string Writer::number(double value) {
+  const auto bits = std::bit_cast<std::int32_t>(static_cast<float>(value));
+  return message("FLOAT_OF(CAST(uint, {}))", size(bits));
+}
+
 // For n below 2^31, n / d is (n + the high word of n * multiplier) >> shift.
 Writer::Extents Writer::extents(const Shape& shape) {
   Extents extents;

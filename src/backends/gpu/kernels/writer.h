@@ -38,6 +38,8 @@ class Writer {
   std::string let(std::string_view type, std::string_view value);
   /// A new argument with this value.
   std::string size(Index value);
+  /// The same for a float.
+  std::string number(double value);
 
   /// The divisors for `unravel`: arguments that turn each division into a multiplication.
   struct Extents {
@@ -56,6 +58,8 @@ class Writer {
 
   /// Gives the binding's number.
   std::size_t bind(const Place& place, Binding binding);
+  /// Allows an element to be read through one binding and then written through another.
+  void allow_aliasing() { launch_.source.has_aliases = true; }
   void add_local(LocalArray array) { launch_.source.locals.push_back(std::move(array)); }
   void add_function(std::string_view text) { launch_.source.functions += text; }
 

@@ -33,7 +33,7 @@ std::string parameter(const Binding& binding, std::size_t number) {
   if (binding.form == Binding::Form::image) {
     return message("read_only image1d_buffer_t buffer{}", number);
   }
-  return message("global {}{}* restrict buffer{}", binding.written ? "" : "const ",
+  return message("global {}{}* RESTRICT buffer{}", binding.written ? "" : "const ",
                  element_type(binding), number);
 }
 
@@ -58,6 +58,7 @@ std::string accessors(const Binding& binding, std::size_t number) {
 std::string to_opencl_c(const KernelSource& source) {
   std::string text(prelude);
   if (source.computes_in_half()) text += "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n";
+  text += source.has_aliases ? "#define RESTRICT\n" : "#define RESTRICT restrict\n";
   std::string parameters;
   for (std::size_t number = 0; number < source.bindings.size(); ++number) {
     text += accessors(source.bindings[number], number);

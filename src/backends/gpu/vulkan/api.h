@@ -26,7 +26,7 @@ namespace falconet::gpu::vulkan {
   X(vkGetPhysicalDeviceMemoryProperties) X(vkGetPhysicalDeviceProperties)                          \
   X(vkGetPhysicalDeviceProperties2) X(vkGetPhysicalDeviceQueueFamilyProperties)                    \
   X(vkGetPipelineCacheData) X(vkGetQueryPoolResults) X(vkMapMemory) X(vkQueueSubmit)               \
-  X(vkResetFences) X(vkUpdateDescriptorSets) X(vkWaitForFences)
+  X(vkResetFences) X(vkUpdateDescriptorSets) X(vkWaitForFences) X(vkGetFenceStatus)
 // clang-format on
 
 struct Api {

@@ -28,7 +28,8 @@ MemoryType choose_type(const Context& context, std::uint32_t allowed, Buffer::Ho
   for (const VkMemoryPropertyFlags wish : wishes) {
     for (std::uint32_t number = 0; number < context.memory.memoryTypeCount; ++number) {
       const VkMemoryPropertyFlags flags = context.memory.memoryTypes[number].propertyFlags;
-      if ((allowed >> number & 1U) != 0 && (flags & wish) == wish) return {number, wish != local};
+      if ((allowed >> number & 1U) == 0 || (flags & wish) != wish) continue;
+      return {number, (flags & cached) == cached || wish == reachable};
     }
   }
   fail(ErrorCode::device, "the Vulkan device has no memory for buffers");
@@ -52,15 +53,10 @@ Buffer::Buffer(ContextPtr context, std::size_t bytes, Home home)
   VkMemoryRequirements needs;
   api.vkGetBufferMemoryRequirements(context_->device, handle(), &needs);
   const MemoryType type = choose_type(*context_, needs.memoryTypeBits, home);
-  auto request = blank<VkMemoryAllocateInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO);
-  request.allocationSize = needs.size;
-  request.memoryTypeIndex = type.number;
-  memory_ = context_->create(doing, api.vkAllocateMemory, api.vkFreeMemory, request);
-  check(api.vkBindBufferMemory(context_->device, handle(), memory_.get(), 0), doing);
-  if (!type.is_mapped) return;
-  void* address = nullptr;
-  check(api.vkMapMemory(context_->device, memory_.get(), 0, VK_WHOLE_SIZE, 0, &address), doing);
-  mapped_ = static_cast<std::byte*>(address);
+  memory_ = context_->allocate(needs, type.number, type.is_mapped);
+  const Slab& slab = *memory_.slab;
+  check(api.vkBindBufferMemory(context_->device, handle(), slab.memory.get(), memory_.offset), doing);
+  if (slab.mapped != nullptr) mapped_ = slab.mapped + memory_.offset;
 }
 
 void Buffer::read(std::size_t offset, std::span<std::byte> destination) const {

@@ -30,7 +30,7 @@ class Buffer final : public DeviceMemory {
 
   ContextPtr context_;
   std::size_t bytes_;
-  Owned<VkDeviceMemory> memory_;
+  Allocation memory_;
   Owned<VkBuffer> handle_;
   std::byte* mapped_ = nullptr;
 };

@@ -1,12 +1,22 @@
 #include "backends/gpu/vulkan/context.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 
 #include "core/fail.h"
 
 namespace falconet::gpu::vulkan {
 namespace {
+
+// An allocation takes a driver a millisecond, and a phone's allows 4096 of them, so small buffers
+// share slabs. One that outlives its neighbours keeps the whole slab.
+constexpr VkDeviceSize slab_bytes = 4 << 20;
+constexpr VkDeviceSize largest_in_slab = slab_bytes / 4;
+
+// Waking from a fence costs a desktop driver as much as a small model's kernels do, so a short run
+// is waited for by asking. A phone's battery matters more.
+constexpr std::chrono::milliseconds longest_spin{2};
 
 // Appends `structure` to the chain that starts at `head`.
 template <typename Head, typename Structure>
@@ -146,6 +156,37 @@ Context::Context(const Api& functions, VkPhysicalDevice adapter, std::uint32_t f
   api.vkGetDeviceQueue(device, family, 0, &queue_);
 }
 
+Context::~Context() {
+  open_slabs_.clear();
+  api.vkDestroyDevice(device, nullptr);
+}
+
+std::shared_ptr<Slab> Context::make_slab(VkDeviceSize bytes, std::uint32_t type, bool mapped) const {
+  const std::string doing = message("allocate {} bytes", bytes);
+  auto request = blank<VkMemoryAllocateInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO);
+  request.allocationSize = bytes;
+  request.memoryTypeIndex = type;
+  auto slab = std::make_shared<Slab>();
+  slab->memory = create(doing, api.vkAllocateMemory, api.vkFreeMemory, request);
+  void* address = nullptr;
+  if (mapped) check(api.vkMapMemory(device, slab->memory.get(), 0, bytes, 0, &address), doing);
+  slab->mapped = static_cast<std::byte*>(address);
+  return slab;
+}
+
+Allocation Context::allocate(const VkMemoryRequirements& needs, std::uint32_t type,
+                             bool mapped) const {
+  if (needs.size > largest_in_slab) return {make_slab(needs.size, type, mapped)};
+  const std::scoped_lock lock(slab_mutex_);
+  std::shared_ptr<Slab>& slab = open_slabs_[{type, mapped}];
+  const auto next_offset = [&] { return (slab->used + needs.alignment - 1) & -needs.alignment; };
+  if (slab.use_count() == 1) slab->used = 0;
+  if (!slab || next_offset() + needs.size > slab_bytes) slab = make_slab(slab_bytes, type, mapped);
+  const VkDeviceSize offset = next_offset();
+  slab->used = offset + needs.size;
+  return {slab, offset};
+}
+
 void Context::submit(VkCommandBuffer commands, VkFence fence) const {
   auto submission = blank<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
   submission.commandBufferCount = 1;
@@ -182,6 +223,11 @@ void CommandBuffer::run() const {
   const Api& api = context_.api;
   check(api.vkResetFences(context_.device, 1, &fence_.get()), "reset a fence");
   context_.submit(commands_, fence_.get());
+  const auto start = std::chrono::steady_clock::now();
+  while (context_.traits.family == Family::desktop &&
+         std::chrono::steady_clock::now() - start < longest_spin &&
+         api.vkGetFenceStatus(context_.device, fence_.get()) == VK_NOT_READY) {
+  }
   check(api.vkWaitForFences(context_.device, 1, &fence_.get(), VK_TRUE,
                             std::numeric_limits<std::uint64_t>::max()),
         "run its commands");

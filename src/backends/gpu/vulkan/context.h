@@ -1,6 +1,7 @@
 // An open Vulkan device and its queue.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -40,12 +41,25 @@ class Owned {
   Destroy destroy_ = nullptr;
 };
 
+/// One allocation of the driver's.
+struct Slab {
+  Owned<VkDeviceMemory> memory;
+  std::byte* mapped = nullptr;  ///< Null unless the host can reach it.
+  VkDeviceSize used = 0;
+};
+
+/// A part of a Slab, which lives until all its parts have gone.
+struct Allocation {
+  std::shared_ptr<const Slab> slab;
+  VkDeviceSize offset = 0;
+};
+
 class Context {
  public:
   Context(const Api& functions, VkPhysicalDevice adapter, std::uint32_t family);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() { api.vkDestroyDevice(device, nullptr); }
+  ~Context();
 
   template <typename Handle, typename Description>
   Owned<Handle> create(std::string_view doing,
@@ -58,6 +72,7 @@ class Context {
     return {device, handle, destroy};
   }
 
+  Allocation allocate(const VkMemoryRequirements& needs, std::uint32_t type, bool mapped) const;
   void submit(VkCommandBuffer commands, VkFence fence) const;
 
   const Api& api;
@@ -69,6 +84,10 @@ class Context {
   VkDevice device = nullptr;
 
  private:
+  std::shared_ptr<Slab> make_slab(VkDeviceSize bytes, std::uint32_t type, bool mapped) const;
+
+  mutable std::mutex slab_mutex_;
+  mutable std::map<std::pair<std::uint32_t, bool>, std::shared_ptr<Slab>> open_slabs_;  // By kind.
   mutable std::mutex queue_mutex_;
   VkQueue queue_ = nullptr;
 };

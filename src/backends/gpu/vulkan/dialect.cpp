@@ -69,7 +69,7 @@ std::string declaration(const Binding& binding, std::size_t number) {
   }
   const auto [stored, widened] = spelling_of(binding);
   std::string text = message(
-      "layout(binding = {0}) restrict {1}buffer Block{0} {{ {2} buffer{0}[]; }};\n"
+      "layout(binding = {0}) RESTRICT {1}buffer Block{0} {{ {2} buffer{0}[]; }};\n"
       "#define read{0}(i) {3}({4}(buffer{0}[i]))\n",
       number, binding.written ? "" : "readonly ", stored, type, widened);
   if (binding.written) {
@@ -86,6 +86,7 @@ std::string to_glsl(const KernelSource& source) {
     text.insert(text.find("#define"),
                 "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n");
   }
+  text += source.has_aliases ? "#define RESTRICT\n" : "#define RESTRICT restrict\n";
   for (std::size_t number = 0; number < source.bindings.size(); ++number) {
     text += declaration(source.bindings[number], number);
   }
