@@ -69,7 +69,7 @@ struct GpuReport {
 /// What a session really uses.
 struct SessionReport {
   std::string device;
-  std::string isa;       ///< The instruction set of the CPU kernels; empty on other devices.
+  std::string isa;  ///< The instruction set of the CPU kernels; empty on other devices.
   std::optional<GpuReport> gpu;  ///< Set if the device is one.
   Precision precision = Precision::fp32;
   int threads = 1;

@@ -12,14 +12,18 @@ from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._errors import Error, Timeout
 from falconet._model import Metadata, Model, ValueInfo
-from falconet._session import Fallback, Report, Session
+from falconet._report import DriverCalls, Fallback, GpuReport, KernelCacheReport, Report
+from falconet._session import Session
 
 __version__ = _native.version
 __all__ = [
     "CancelToken",
     "Device",
+    "DriverCalls",
     "Error",
     "Fallback",
+    "GpuReport",
+    "KernelCacheReport",
     "Metadata",
     "Model",
     "Report",

@@ -1,5 +1,8 @@
 """Models of one node, run by Falconet and by independent engines."""
 
+import functools
+import os
+
 import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
@@ -7,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 import falconet
 
-DEVICES = ("cpu", "reference")
+DEVICES = os.environ.get("FALCONET_TEST_DEVICES", "cpu,reference").split(",")
 MICROSOFT = "com.microsoft"
 
 
@@ -35,8 +38,16 @@ def make_model(nodes, feeds, outputs, constants=None, opset=21):
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
+@functools.cache
+def open_device(name):
+    """Once, so that a GPU's kernels serve every test."""
+    return falconet.Device(name, tuning_budget=0)
+
+
 def run_falconet(model, feeds, device):
-    return list(falconet.Session(model.SerializeToString(), device=device).run(feeds).values())
+    return list(
+        falconet.Session(model.SerializeToString(), device=open_device(device)).run(feeds).values()
+    )
 
 
 def open_onnxruntime(source):

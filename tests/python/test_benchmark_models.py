@@ -37,3 +37,16 @@ def test_an_int8_file_stays_near_its_float_model(name):
         session = falconet.Session(workload.path, device=falconet.Device(max_isa=isa))
         outputs = list(session.run(workload.feeds()).values())
         assert standard.is_met_by(outputs), (isa, standard.errors(outputs), standard.bounds)
+
+
+@pytest.mark.skipif(not FOLDER, reason="`scripts/test models` exports the models and runs this")
+@pytest.mark.parametrize("api", ["opencl", "vulkan"])
+@pytest.mark.parametrize("name", ["yolov8n_160", "shufflenet_v2_x1_0", "mobilenet_v3_large"])
+def test_a_gpu_agrees_with_the_cpu(name, api):
+    (workload,) = workloads.select(name, Path(FOLDER))
+    on_gpu, on_cpu = (
+        list(falconet.Session(workload.path, device=device, fallback=False).run(feeds).values())
+        for feeds in [workload.feeds()]
+        for device in (api, "cpu")
+    )
+    assert accuracy.worst_error(on_gpu, on_cpu, workload.row_breaks) < accuracy.F32_BOUND

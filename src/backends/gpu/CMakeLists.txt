@@ -9,6 +9,7 @@ target_sources(falconet PRIVATE
   backend.cpp
   disk_cache.cpp
   executable.cpp
+  host_steps.cpp
   kernel_library.cpp
   kernel_source.cpp
   route.cpp

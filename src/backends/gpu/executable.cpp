@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "backends/gpu/host_steps.h"
 #include "backends/gpu/kernels/faults.h"
 #include "backends/gpu/route.h"
 #include "backends/gpu/tuner.h"
 #include "backends/gpu/workspace.h"
-#include "backends/reference/backend.h"
 #include "backends/step_info.h"
 
 namespace falconet::gpu {
@@ -15,11 +15,6 @@ namespace {
 // A caller may alternate between two sets of device tensors, with and without an observer.
 constexpr std::size_t most_recordings = 4;
 
-struct CompiledStep {
-  std::vector<ReadyLaunch> launches;
-  std::unique_ptr<Executable> on_host;
-};
-
 bool is_timed(const RunContext& context) {
   return context.observer != nullptr && context.observer->wants_times();
 }
@@ -27,14 +22,17 @@ bool is_timed(const RunContext& context) {
 class GpuExecutable final : public Executable {
  public:
   GpuExecutable(const Setup& setup, const Program& program, const CompileContext& context)
-      : setup_(setup), program_(program), steps_(program.steps.size()) {
-    const std::vector<bool> on_host = find_fallbacks();
+      : setup_(setup),
+        program_(program),
+        host_steps_(program, setup.traits, setup.host, context),
+        launches_(program.steps.size()) {
+    const std::vector<bool>& on_host = host_steps_.on_host();
     const bool halves = setup.stores_halves();
     const Storage storage(
         program, context, *setup.driver,
         halves ? find_halved_buffers(program, on_host) : std::vector<bool>(program.buffers.size()),
         halves);
-    compile_steps(on_host, storage, context);
+    compile_for_device(on_host, storage, context);
     legs_ = plan_legs(program, on_host);
     slots_.emplace(program, legs_, storage);
     for (Leg& leg : legs_) {
@@ -46,20 +44,20 @@ class GpuExecutable final : public Executable {
 
   void run(const RunContext& context) const override {
     auto& workspace = static_cast<SlotWorkspace&>(*context.device_workspace);
-    const Recordings& recordings =
-        find_or_record(workspace, context.on_device, is_timed(context));
+    const Recordings& recordings = find_or_record(workspace, context.on_device, is_timed(context));
     for (std::size_t number = 0; number < legs_.size(); ++number) {
       const Leg& leg = legs_[number];
-      if (!leg.on_host) run_on_device(leg, *recordings.by_leg[number], context);
-      for (std::size_t step = leg.begin; leg.on_host && step < leg.end; ++step) {
-        steps_[step].on_host->run(context);
+      if (leg.on_host) {
+        host_steps_.run(leg.begin, leg.end, context);
+      } else {
+        run_on_device(leg, *recordings.by_leg[number], context);
       }
     }
   }
 
-  ScratchSize scratch() const override { return scratch_; }
-  std::vector<Fallback> fallbacks() const override { return fallbacks_; }
-  bool has_steps_on_host() const override { return !fallbacks_.empty(); }
+  ScratchSize scratch() const override { return host_steps_.scratch(); }
+  std::vector<Fallback> fallbacks() const override { return host_steps_.fallbacks(); }
+  bool has_steps_on_host() const override { return !host_steps_.fallbacks().empty(); }
 
   void reserve(std::unique_ptr<DeviceWorkspace>& workspace) const override {
     if (!workspace) workspace = std::make_unique<SlotWorkspace>();
@@ -69,42 +67,20 @@ class GpuExecutable final : public Executable {
  private:
   BufferId faults_buffer() const { return program_.buffers.size(); }
 
-  std::vector<bool> find_fallbacks() {
-    std::vector<bool> on_host;
-    for (const Step& step : program_.steps) {
-      const std::optional obstacle = find_obstacle(program_, step, setup_.traits);
-      on_host.push_back(obstacle.has_value());
-      if (!obstacle) continue;
-      fallbacks_.push_back({step.nodes.empty() ? "" : step.nodes[0]->name, "cpu", *obstacle});
-    }
-    return on_host;
-  }
-
-  void compile_steps(const std::vector<bool>& on_host, const Storage& storage,
-                     const CompileContext& context) {
+  void compile_for_device(const std::vector<bool>& on_host, const Storage& storage,
+                          const CompileContext& context) {
     const bool is_steady = program_.sizes_are_fixed && setup_.needs.batch_is_fixed;
-    std::vector<StepContext> for_device;
-    for (std::size_t number = 0; number < steps_.size(); ++number) {
-      const Step& step = program_.steps[number];
-      if (!on_host[number]) {
-        for_device.push_back({program_, step, storage, setup_.traits, is_steady});
-        continue;
-      }
-      // The epilogue was fused for the GPU, which takes more types in one than the CPU's kernels.
-      const Expression* epilogue = epilogue_of(step.primitive);
-      const bool suits_host = epilogue == nullptr || setup_.host->fuses(Map{*epilogue});
-      const std::shared_ptr host = suits_host ? setup_.host : reference::make_backend();
-      steps_[number].on_host = host->compile_steps(program_, {&step, 1}, context);
-      scratch_.cover(steps_[number].on_host->scratch());
+    std::vector<StepContext> steps;
+    for (std::size_t number = 0; number < launches_.size(); ++number) {
+      if (on_host[number]) continue;
+      steps.push_back({program_, program_.steps[number], storage, setup_.traits, is_steady});
     }
-
     if (is_steady && setup_.tuning_budget.count() > 0 && setup_.traits.family != Family::host) {
-      Tuner{*setup_.driver, *setup_.library, setup_.tuning_budget, context.deadline}.tune(
-          for_device);
+      Tuner{*setup_.driver, *setup_.library, setup_.tuning_budget, context.deadline}.tune(steps);
     }
-    for (const StepContext& step : for_device) {
+    for (const StepContext& step : steps) {
       try {
-        steps_[step.number()].launches = make_ready(step, *setup_.library);
+        launches_[step.number()] = make_ready(step, *setup_.library);
         context.deadline.check();
       } catch (const Error& error) {
         blame(step.step, error);
@@ -114,7 +90,7 @@ class GpuExecutable final : public Executable {
 
   bool may_fault(const Leg& leg) const {
     for (std::size_t step = leg.begin; step < leg.end; ++step) {
-      for (const auto& [launch, kernel] : steps_[step].launches) {
+      for (const auto& [launch, kernel] : launches_[step]) {
         const auto is_faults = [&](const Place& place) { return place.buffer == faults_buffer(); };
         if (std::any_of(launch.places.begin(), launch.places.end(), is_faults)) return true;
       }
@@ -164,7 +140,7 @@ class GpuExecutable final : public Executable {
     };
     Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), wanted.timed};
     for (std::size_t step = leg.begin; step < leg.end; ++step) {
-      for (const auto& [launch, kernel] : steps_[step].launches) {
+      for (const auto& [launch, kernel] : launches_[step]) {
         Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};
         for (const Place& place : launch.places) {
           dispatch.buffers.push_back(place.constant ? place.constant : memory_of(place.buffer));
@@ -204,16 +180,16 @@ class GpuExecutable final : public Executable {
   }
 
   void tell_times(const Leg& leg, const Recording& recording, RunObserver& observer) const {
-    for (std::size_t step = descriptions_.size(); step < steps_.size(); ++step) {
+    for (std::size_t step = descriptions_.size(); step < launches_.size(); ++step) {
       StepInfo& info = descriptions_.emplace_back(describe_step(program_, program_.steps[step]));
       info.device = setup_.name;
-      if (!steps_[step].launches.empty()) info.kernel = steps_[step].launches[0].launch.label;
+      if (!launches_[step].empty()) info.kernel = launches_[step][0].launch.label;
     }
     const std::vector times = recording.times();
     auto next = times.begin();
     for (std::size_t step = leg.begin; step < leg.end; ++step) {
       std::chrono::nanoseconds elapsed{};
-      for (std::size_t i = 0; i < steps_[step].launches.size(); ++i) elapsed += *next++;
+      for (std::size_t i = 0; i < launches_[step].size(); ++i) elapsed += *next++;
       observer.step_started(descriptions_[step]);
       observer.step_finished(descriptions_[step], elapsed);
     }
@@ -221,9 +197,8 @@ class GpuExecutable final : public Executable {
 
   Setup setup_;
   const Program& program_;
-  std::vector<CompiledStep> steps_;
-  std::vector<Fallback> fallbacks_;
-  ScratchSize scratch_;
+  HostSteps host_steps_;
+  std::vector<std::vector<ReadyLaunch>> launches_;  // By step.
   std::vector<Leg> legs_;
   std::optional<Slots> slots_;
   std::shared_ptr<RecordingCache> recordings_ = std::make_shared<RecordingCache>();

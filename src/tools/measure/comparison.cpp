@@ -75,9 +75,10 @@ bool print_submission(const Comparison& comparison, const Difference& in_layers,
   const bool explains =
       std::abs(between.milliseconds()) > least_share * std::abs(in_layers.milliseconds());
   if (explains) {
-    console.print("  No layer is to blame: submission and transfers changed by {:+.3f} ms, and the "
-                  "kernels by {:+.3f} ms.",
-                  between.milliseconds(), in_layers.milliseconds());
+    console.print(
+        "  No layer is to blame: submission and transfers changed by {:+.3f} ms, and the "
+        "kernels by {:+.3f} ms.",
+        between.milliseconds(), in_layers.milliseconds());
   }
   if (explains || a->driver_calls != b->driver_calls) {
     console.print("  A asks of the driver: {}", describe(a->driver_calls));

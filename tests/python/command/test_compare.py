@@ -213,3 +213,21 @@ def test_a_side_that_hangs_is_reported(command, save):
 def test_bad_usage_is_refused(command, save, arguments, cause):
     save(samples.unary(shape=[2]))
     assert cause in command.refusal("compare", *arguments.split())
+
+
+def test_slower_submission_to_a_gpu_is_blamed_on_no_layer(compare):
+    def on_gpu(between, kernel, flushes):
+        calls = {"dispatches": 2, "argument_bindings": 0, "waits": 1, "transfers": 2}
+        gpu = {
+            "hardware": "Adreno",
+            "driver_calls": calls | {"flushes": flushes},
+            "kernel_cache": {"compiled": 0, "loaded": 2, "problem": ""},
+        }
+        layers = layer(kernel, "Conv:stem"), layer(2, "Conv:head")
+        return [entry(*layers, between=between) | {"device": "opencl", "gpu": gpu}]
+
+    text = compare(on_gpu(1, 5, 6), on_gpu(4, 5.1, 0), status=1)
+    assert "No layer is to blame: submission and transfers changed by +3.000 ms" in text
+    assert re.search(r"flushes 6,.*\n.*flushes 0,", text)
+    assert "stem" not in text
+    assert "stem" in compare(on_gpu(1, 5, 6), on_gpu(1, 8, 6), status=1)

@@ -108,37 +108,52 @@ def transformer_block(g, x):
     return g.Add(g.linear(gelu, 128, 32), tokens)
 
 
-@pytest.mark.parametrize(
-    "block",
-    [
-        residual_block,
-        inverted_residual_with_excitation,
-        split_and_concatenate,
-        channel_shuffle,
-        upsample_and_concatenate,
-        channels_last_export,
-        transformer_block,
-    ],
-)
-def test_the_plan_is_the_recorded_one(command, save, tmp_path, block):
+BLOCKS = [
+    residual_block,
+    inverted_residual_with_excitation,
+    split_and_concatenate,
+    channel_shuffle,
+    upsample_and_concatenate,
+    channels_last_export,
+    transformer_block,
+]
+
+
+def bench(command, save, block, *flags):
     # A stem and a head put the block in the middle of a network, away from the caller's layout.
     graph = Graph()
     y = graph.ReduceMean(block(graph, graph.convolve("x", 3, 32, 3)), [-1, -2])
     declared = [samples.value("x", [1, 3, SIDE, SIDE])], [samples.value(y, None)]
     model = save(samples.model(graph.nodes, *declared, graph.weights))
+    command("bench", model, *flags, "--loops", 1, "--json", "r.json")
+    (entry,) = json.loads((command.folder / "r.json").read_bytes())["models"]
+    return entry
+
+
+def assert_recorded(name, plan, entry):
+    recorded = json.loads(RECORD.read_bytes())
+    if os.environ.get("FALCONET_UPDATE_PLANS"):
+        RECORD.write_text(json.dumps(recorded | {name: plan}, indent=2) + "\n")
+        pytest.skip("recorded")
+    steps = [f"{layer['kernel']}: {layer['nodes']}" for layer in entry["layers"]]
+    assert plan == recorded[name], "\n".join(steps)
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_the_plan_is_the_recorded_one(command, save, block):
     # The portable kernels on one thread plan the same on every machine.
-    command("bench", model, "--isa", "portable", "--threads", 1, "--loops", 1, "--json", "r.json")
-    (entry,) = json.loads((tmp_path / "r.json").read_bytes())["models"]
+    entry = bench(command, save, block, "--isa", "portable", "--threads", 1)
     copies = [layer for layer in entry["layers"] if layer["primitive"] == "Raster"]
     plan = {
         "steps": sum(layer["calls"] for layer in entry["layers"]),
         "bytes_copied": sum(layer["bytes_written"] for layer in copies),
         "working_bytes": entry["working_bytes"],
     }
+    assert_recorded(block.__name__, plan, entry)
 
-    recorded = json.loads(RECORD.read_bytes())
-    if os.environ.get("FALCONET_UPDATE_PLANS"):
-        RECORD.write_text(json.dumps(recorded | {block.__name__: plan}, indent=2) + "\n")
-        pytest.skip("recorded")
-    steps = [f"{layer['kernel']}: {layer['nodes']}" for layer in entry["layers"]]
-    assert plan == recorded[block.__name__], "\n".join(steps)
+
+@pytest.mark.parametrize("api", ["opencl", "vulkan"])
+@pytest.mark.parametrize("block", BLOCKS)
+def test_a_warm_run_asks_the_recorded_calls_of_the_driver(command, save, block, api):
+    entry = bench(command, save, block, "--device", api)
+    assert_recorded(f"{block.__name__} on {api}", entry["gpu"]["driver_calls"], entry)

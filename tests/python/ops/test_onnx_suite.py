@@ -12,6 +12,7 @@ import pytest
 import falconet
 from falconet import backend
 from onnx_cases import cases, read_values, reason_to_refuse
+from single_node import DEVICES
 
 CASES = cases("node", "simple", "pytorch-converted", "pytorch-operator")
 
@@ -40,7 +41,7 @@ def assert_close(actual, expected, rtol, atol):
         np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol, atol)
 
 
-@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, device):
     model = onnx.load(case / "model.onnx")

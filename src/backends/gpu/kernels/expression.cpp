@@ -183,7 +183,8 @@ std::string write_evaluate(const Expression& expression, std::span<const DType> 
                     value_of(expression, number));
   }
   return message("{} evaluate({}) {{\n{}  return {};\n}}\n", encoded_type(result),
-                 parameters.substr(2), body, encoded(message("v{}", expression.size() - 1), result));
+                 parameters.substr(2), body,
+                 encoded(message("v{}", expression.size() - 1), result));
 }
 
 std::string write_operation(Op op, DType dtype, std::span<const std::string> arguments) {

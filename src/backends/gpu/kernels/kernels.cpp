@@ -27,12 +27,18 @@ bool takes_type(const Step& step, DType dtype) {
   return dtype == DType::f32;
 }
 
-std::optional<std::string> find_operand_obstacle(const TensorType& type, const Traits& traits) {
+std::optional<std::string> find_operand_obstacle(const Program& program, ValueId value,
+                                                 const Traits& traits) {
+  const auto& [type, constant, view] = program.values[value];
   // Kernels count in 32 bits, and round their counts up to whole groups.
   constexpr Index most_elements = std::numeric_limits<std::int32_t>::max() / 2;
   if (!traits.handles(type.dtype)) return message("the device has no {}", type.dtype);
-  if (type.count() > most_elements || static_cast<Index>(type.bytes()) > traits.buffer_bytes) {
-    return message("a tensor of shape {} is larger than the device's largest buffer", type.shape);
+  const bool is_placed = !constant && !program.buffers.empty();
+  const auto bytes =
+      static_cast<Index>(is_placed ? program.buffers[view.buffer].bytes : type.bytes());
+  const Index elements = std::max(type.count(), bytes / static_cast<Index>(size_of(type.dtype)));
+  if (elements > most_elements || bytes > traits.buffer_bytes) {
+    return message("a tensor of shape {} does not fit the device's largest buffer", type.shape);
   }
   return std::nullopt;
 }
@@ -48,7 +54,7 @@ std::optional<std::string> find_obstacle(const Program& program, const Step& ste
   }
   for (const std::vector<ValueId>* operands : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *operands) {
-      if (auto obstacle = find_operand_obstacle(program.type(value), traits)) return obstacle;
+      if (auto obstacle = find_operand_obstacle(program, value, traits)) return obstacle;
     }
   }
   if (program.type(step.inputs[0]).count() == 0 && program.type(step.outputs[0]).count() > 0) {

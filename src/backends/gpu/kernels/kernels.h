@@ -36,7 +36,8 @@ struct StepContext {
   Operand output(std::size_t number = 0) const { return storage.operand(step.outputs[number]); }
 };
 
-/// Why the device cannot do this step, if it cannot. Needs no layout.
+/// Why the device cannot do this step, if it cannot. Layout may bring one to light, by placing an
+/// operand in a larger buffer.
 std::optional<std::string> find_obstacle(const Program& program, const Step& step,
                                          const Traits& traits);
 

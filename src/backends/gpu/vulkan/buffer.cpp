@@ -55,7 +55,8 @@ Buffer::Buffer(ContextPtr context, std::size_t bytes, Home home)
   const MemoryType type = choose_type(*context_, needs.memoryTypeBits, home);
   memory_ = context_->allocate(needs, type.number, type.is_mapped);
   const Slab& slab = *memory_.slab;
-  check(api.vkBindBufferMemory(context_->device, handle(), slab.memory.get(), memory_.offset), doing);
+  check(api.vkBindBufferMemory(context_->device, handle(), slab.memory.get(), memory_.offset),
+        doing);
   if (slab.mapped != nullptr) mapped_ = slab.mapped + memory_.offset;
 }
 

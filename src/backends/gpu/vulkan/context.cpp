@@ -161,7 +161,8 @@ Context::~Context() {
   api.vkDestroyDevice(device, nullptr);
 }
 
-std::shared_ptr<Slab> Context::make_slab(VkDeviceSize bytes, std::uint32_t type, bool mapped) const {
+std::shared_ptr<Slab> Context::make_slab(VkDeviceSize bytes, std::uint32_t type,
+                                         bool mapped) const {
   const std::string doing = message("allocate {} bytes", bytes);
   auto request = blank<VkMemoryAllocateInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO);
   request.allocationSize = bytes;

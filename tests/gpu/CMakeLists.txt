@@ -1,0 +1,12 @@
+target_sources(falconet_tests PRIVATE
+  cache_test.cpp
+  failures_test.cpp
+  gpu.cpp
+  kernels_test.cpp
+  precision_test.cpp
+  route_test.cpp
+)
+# Most of their time is the drivers' compiling, so the two run side by side.
+foreach(api opencl vulkan)
+  add_test(NAME ${api}_tests COMMAND falconet_tests --gtest_filter=*${api}*)
+endforeach()

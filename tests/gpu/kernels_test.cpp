@@ -1,0 +1,85 @@
+// The cases that the CPU's kernels are held to, on each API and under each family's habits.
+#include <gmock/gmock.h>
+
+#include "backends/kernel_cases.h"
+#include "core/platform/process.h"
+#include "falconet/log.h"
+#include "gpu/gpu.h"
+
+namespace falconet::testing {
+namespace {
+
+// Both languages allow their functions several units in the last place, and the square roots and
+// logarithms near 1 that GLSL builds others from lose more.
+constexpr double gpu_tolerance = 2e-5;
+
+std::vector<KernelCase> all_cases() {
+  std::vector<KernelCase> cases = product_cases();
+  for (KernelCase& each : vector_cases()) cases.push_back(std::move(each));
+  return cases;
+}
+
+// Compiling takes these drivers half a second a kernel, so a test takes only every `stride`th case
+// unless FALCONET_THOROUGH is set.
+void check(const Target& target, std::size_t stride) {
+  if (!platform::environment("FALCONET_THOROUGH").empty()) stride = 1;
+  const std::vector<KernelCase> cases = all_cases();
+  for (std::size_t number = 0; number < cases.size(); number += stride) {
+    const KernelCase& test = cases[number];
+    SCOPED_TRACE(test.name);
+    const Outcome outcome = execute(test.design, target);
+    const double tolerance = test.tolerance == 0 ? 0 : gpu_tolerance;
+    EXPECT_TRUE(agrees(outcome, execute_on_reference(test.design), tolerance));
+    EXPECT_THAT(outcome.steps, ::testing::Each(::testing::Field(&StepInfo::device, "gpu")));
+  }
+}
+
+FALCONET_TEST_ON_EACH_API(GpuKernels);
+
+TEST_P(GpuKernels, AgreeWithTheReferenceAsOnADesktop) {
+  check(gpu_target(driver, traits_like("desktop", *driver)), GetParam() == "vulkan" ? 1 : 13);
+}
+
+TEST_P(GpuKernels, AgreeWithTheReferenceWithinAdrenosLimits) {
+  check(gpu_target(driver, traits_like("adreno", *driver)), GetParam() == "opencl" ? 1 : 13);
+}
+
+TEST_P(GpuKernels, AgreeWithTheReferenceWithinMalisLimitsWhereSizesMayChange) {
+  check(gpu_target(driver, traits_like("mali", *driver), {.batch_is_fixed = false}), 17);
+}
+
+TEST_P(GpuKernels, TunedVariantsAgreeWithTheReference) {
+  const Design design = [](Sketch& b) {
+    const Value x = b.relu(b.convolve(b.image({1, 20, 9, 11}), 24, square(3, 1, 1)));
+    return b.convolve(x, 24, square(3, 2, 1), 24);
+  };
+  int timed = 0;
+  set_log_callback([&](LogLevel, std::string_view text) { timed += text.starts_with("tuning"); });
+  const Target target = gpu_target(driver, traits_like("desktop", *driver), {},
+                                   {.tuning_budget = std::chrono::hours(1)});
+  const Outcome first = execute(design, target);
+  EXPECT_GT(std::exchange(timed, 0), 10);
+  EXPECT_TRUE(agrees(first, execute_on_reference(design), gpu_tolerance));
+  EXPECT_EQ(execute(design, target).kernels(), first.kernels());
+  EXPECT_EQ(timed, 0);
+  set_log_callback({});
+}
+
+TEST_P(GpuKernels, TakeABatchOfFourThatIsWiderThanAnImage) {
+  const Design design = [](Sketch& b) {
+    return b.convolve(b.relu(b.convolve(b.image({4, 4, 1, 70000}), 4, square(1))), 4,
+                      {WindowAxis{}, {3, 1, 1, 1, 1}});
+  };
+  const Target target = gpu_target(driver, traits_like("adreno", *driver));
+  EXPECT_TRUE(agrees(execute(design, target), execute_on_reference(design), gpu_tolerance));
+}
+
+TEST_P(GpuKernels, TakeMoreGroupsThanOneDimensionHolds) {
+  gpu::Traits traits = driver->traits();
+  traits.group_threads = 1;
+  const Design design = [](Sketch& b) { return b.map(Op::negate, {b.random_input({140001})}); };
+  EXPECT_TRUE(agrees(execute(design, gpu_target(driver, traits)), execute_on_reference(design), 0));
+}
+
+}  // namespace
+}  // namespace falconet::testing

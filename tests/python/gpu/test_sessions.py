@@ -1,0 +1,173 @@
+"""Sessions on OpenCL and Vulkan. Where there is no GPU, PoCL and lavapipe stand in."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from onnx import helper
+
+import falconet
+import sample_models as samples
+from bench import accuracy, workloads
+from single_node import Node, assert_same, integers, make_model, open_device, random, run_falconet
+
+pytestmark = pytest.mark.parametrize("api", ["opencl", "vulkan"])
+needs_shared = pytest.mark.skipif(
+    not workloads.SHARED_FOLDER.is_dir(), reason="../shared/models is absent"
+)
+
+
+def open_sample(model, api, **options):
+    return falconet.Session(model.SerializeToString(), device=open_device(api), **options)
+
+
+def agrees_with_the_cpu(session, feeds, bound=accuracy.F32_BOUND):
+    expected = falconet.Session(session.model).run(feeds)
+    return accuracy.worst_error(list(session.run(feeds).values()), list(expected.values())) < bound
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["mnist", "silero_vad", "ppocr_cls"])
+def test_a_trained_model_runs_wholly_on_the_device(api, name):
+    (workload,) = workloads.select(name, workloads.SHARED_FOLDER)
+    session = falconet.Session(workload.path, device=open_device(api), fallback=False)
+    assert agrees_with_the_cpu(session, workload.feeds())
+
+
+@needs_shared
+def test_a_new_width_compiles_and_packs_nothing(api):
+    (workload,) = workloads.select("ppocr_rec", workloads.SHARED_FOLDER)
+    session = falconet.Session(workload.path, device=open_device(api), fallback=False)
+    session.run(workload.feeds())
+    before = session.report()
+    for width in (101, 64, 231):
+        assert agrees_with_the_cpu(session, {"x": random(1, 3, 32, width)})
+    after = session.report()
+    assert after.gpu.kernel_cache == before.gpu.kernel_cache
+    assert after.weights_packed == before.weights_packed
+
+
+def test_a_phones_limits_can_be_imposed(api, monkeypatch):
+    monkeypatch.setenv("FALCONET_GPU_LIMITS", "adreno")
+    device = falconet.Device(api, tuning_budget=0)
+    assert device.hardware.endswith("limited like adreno")
+    source = samples.convolutional().SerializeToString()
+    session = falconet.Session(source, device=device, precision="fp16", fallback=False)
+    assert session.report().precision == "fp16"
+    assert agrees_with_the_cpu(session, {"x": random(1, 3, 20, 20)}, 3e-2)
+
+
+NODES = {
+    "argmax": Node("ArgMax", np.float32([[1, 7, 7, 2], [np.nan, 3, np.nan, 9]] * 40), axis=1),
+    "integer sum": Node("ReduceSum", integers(-(2**40), 2**40, 3, 300), [1]),
+    "cumulative sum": Node("CumSum", random(3, 50), 1),
+    "modulo": Node("Mod", integers(-99, 99, 64, dtype=np.int8), np.int8([7, -7, 0, 1] * 16)),
+    "gather": Node("Gather", random(9, 5, dtype=np.float16), [[-1, 2]], axis=1),
+    "quantize": Node("QuantizeLinear", random(99), np.float32(2**-6), np.int8(3)),
+    "gru": Node("GRU", random(5, 2, 3), random(1, 12, 3), random(1, 12, 4), hidden_size=4),
+    "backward lstm": Node(
+        "LSTM",
+        *(random(5, 2, 3), random(1, 16, 3), random(1, 16, 4), None, np.int32([5, 2])),
+        hidden_size=4,
+        direction="reverse",
+        outputs=3,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NODES)
+def test_a_node_agrees_with_the_reference(api, name):
+    node = NODES[name]
+    fed = {"x0": node.feeds["x0"]}
+    actual = open_sample(node.model(fed), api, fallback=False).run(fed).values()
+    for pair in zip(actual, run_falconet(node.model(fed), fed, "reference"), strict=True):
+        assert_same(*pair)
+
+
+def test_an_index_out_of_range_is_an_error_and_the_session_still_works(api):
+    node = Node("Gather", random(4, 3), np.int64([1, 3]))
+    session = open_sample(node.model(), api)
+    with pytest.raises(falconet.Error, match=r'"subject".*index -5 is outside an axis of size 4'):
+        session.run(node.feeds | {"x1": np.int64([1, -5])})
+    assert_same(session.run(node.feeds)["y0"], node.feeds["x0"][[1, 3]])
+
+
+def test_a_fallback_is_reported_or_refused(api):
+    nodes = [
+        helper.make_node("Neg", ["x"], ["a"]),
+        helper.make_node("Det", ["a"], ["b"], name="determinant"),
+        helper.make_node("Abs", ["b"], ["y"]),
+    ]
+    feeds = {"x": random(5, 3, 3)}
+    model = make_model(nodes, feeds, ["y"])
+    session = open_sample(model, api)
+    assert agrees_with_the_cpu(session, feeds)
+    reason = "there is no GPU kernel for Determinant"
+    assert session.report().fallbacks == [falconet.Fallback("determinant", "cpu", reason)]
+    with pytest.raises(falconet.Error, match=f'"determinant" cannot run on {api}: {reason}'):
+        open_sample(model, api, fallback=False).run(feeds)
+
+
+def test_a_missing_device_lists_those_present(api):
+    with pytest.raises(falconet.Error, match=rf'no device "{api}:99".* cpu, .*{api}'):
+        falconet.Device(f"{api}:99")
+
+
+def test_changing_sizes_give_a_fresh_sessions_bits_and_memory_can_be_handed_back(api):
+    model = samples.convolutional("side")
+    session = open_sample(model, api)
+    for side in (8, 30, 12, 8, 30):
+        feeds = {"x": random(1, 3, side, side)}
+        assert np.array_equal(session.run(feeds)["y"], open_sample(model, api).run(feeds)["y"])
+    assert session.report().working_bytes > 0
+    session.trim()
+    assert session.report().working_bytes == 0
+    assert agrees_with_the_cpu(session, feeds)
+
+
+def test_clones_run_side_by_side(api):
+    session = open_sample(samples.convolutional(), api)
+    inputs = [{"x": random(1, 3, 20, 20) + shift} for shift in range(4)]
+    expected = [session.run(feeds)["y"] for feeds in inputs]
+
+    def repeat(clone, feeds):
+        return [clone.run(feeds)["y"] for _ in range(10)]
+
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(repeat, [session.clone() for _ in inputs], inputs)
+    for runs, wanted in zip(results, expected, strict=True):
+        assert all(np.array_equal(each, wanted) for each in runs)
+
+
+def test_a_deadline_is_checked_between_compiles(api, tmp_path):
+    device = falconet.Device(api, cache_directory=tmp_path)
+    session = falconet.Session(samples.convolutional().SerializeToString(), device=device)
+    feeds = {"x": random(1, 3, 20, 20)}
+    with pytest.raises(falconet.Timeout):
+        session.run(feeds, timeout=1e-3)
+    assert session.report().gpu.kernel_cache.compiled <= 1
+    assert agrees_with_the_cpu(session, feeds)
+
+
+def test_processes_share_a_cache_that_stops_growing(api, tmp_path):
+    model = samples.save(samples.convolutional(), tmp_path / "model.onnx")
+    folder = tmp_path / "cache"
+    program = f"""
+import sys; sys.path = {sys.path!r}
+import falconet
+device = falconet.Device({api!r}, cache_directory={str(folder)!r})
+session = falconet.Session({str(model)!r}, device=device)
+session.prepare()
+print(session.report().gpu.kernel_cache.compiled)
+"""
+
+    def count_compiled(_=None):
+        return int(subprocess.check_output([sys.executable, "-c", program], timeout=300))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert sum(pool.map(count_compiled, range(2))) > 0
+    entries = sorted(folder.iterdir())
+    assert count_compiled() == 0
+    assert sorted(folder.iterdir()) == entries
