@@ -13,6 +13,7 @@
 namespace falconet {
 
 class Backend;
+class DeviceAllocator;
 
 struct DeviceOptions {
   /// Caps the CPU's instruction set: "portable", "avx2", "avx512" or "neon". When empty, the
@@ -48,8 +49,11 @@ class FALCONET_API Device {
  private:
   friend class Session;
   friend const std::shared_ptr<const Backend>& backend_of(const Device& device);
+  friend Device device_of(std::shared_ptr<const Backend> backend);
+  friend const DeviceAllocator* allocator_of(const Device& device);
 
   std::shared_ptr<const Backend> backend_;
+  const DeviceAllocator* allocator_ = nullptr;  // The back end's, if it is a GPU.
 };
 
 }  // namespace falconet

@@ -3,7 +3,8 @@
 // Each writes into `destination` and gives it back. A null destination is allocated, on the first
 // operand's device. Operands broadcast to the destination, and may overlap it. The work is planned
 // once for each set of types, shapes, strides and options, and is finished when the call returns.
-// On the CPU it uses only the caller's thread.
+// On the CPU it uses only the caller's thread. If an operand is on a GPU, the work is done there,
+// and the others travel.
 #pragma once
 
 #include <cstdint>

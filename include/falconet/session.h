@@ -92,7 +92,8 @@ struct Input {
 
 /// Where a named output goes. A tensor of the right type and shape is filled in place, whatever
 /// its strides. A dense one with room enough keeps its memory and takes the new shape. Any other,
-/// a null one included, is replaced by a new tensor. An empty optional gives a null tensor.
+/// a null one included, is replaced by a new tensor on its device. An empty optional gives a null
+/// tensor.
 struct Output {
   Output(std::string_view name, Tensor& tensor) : name(name), tensor(&tensor) {}
   Output(std::string_view name, Sequence& sequence) : name(name), sequence(&sequence) {}

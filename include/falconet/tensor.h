@@ -17,6 +17,8 @@
 
 namespace falconet {
 
+class DeviceMemory;
+
 /// How integers stand for real numbers: real = (stored - zero_point) * scale.
 struct Quantization {
   float scale = 1;
@@ -111,21 +113,27 @@ class FALCONET_API Tensor {
   Tensor reinterpret(DType dtype) const;
 
   /// Reaches the elements. `T` is the tensor's element type or std::byte, const to only read. To
-  /// reach a region, map a view of it.
+  /// reach a region, map a view of it. A GPU may see what was written only once the mapping has
+  /// gone, and must not use the tensor before then.
   template <typename T>
-  Mapping<T> map([[maybe_unused]] Contents contents = Contents::keep) const {
+  Mapping<T> map(Contents contents = Contents::keep) const {
     std::optional<DType> expected;
     if constexpr (!std::is_same_v<const T, const std::byte>) expected = dtype_of<T>();
-    const std::span<std::byte> bytes = checked_bytes(expected, !std::is_const_v<T>);
-    return {{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)}, strides_, owner_};
+    Mapping<std::byte> bytes = map_bytes(expected, !std::is_const_v<T>, contents);
+    return {{reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)},
+            bytes.strides_,
+            std::move(bytes.owner_)};
   }
 
  private:
   friend struct TensorAccess;
 
-  std::span<std::byte> checked_bytes(std::optional<DType> expected, bool for_writing) const;
+  Mapping<std::byte> map_bytes(std::optional<DType> expected, bool to_write,
+                               Contents contents) const;
+  Mapping<std::byte> map_from_device(bool to_write, Contents contents) const;
 
-  std::byte* storage_ = nullptr;  // The memory that this tensor shares with its views.
+  std::shared_ptr<DeviceMemory> on_device_;  // If set, the storage is this, and `storage_` is null.
+  std::byte* storage_ = nullptr;             // The memory that this tensor shares with its views.
   std::size_t storage_bytes_ = 0;
   std::size_t offset_ = 0;    // Of the first element within the storage, in bytes.
   std::size_t capacity_ = 0;  // Bytes from there that a session may fill with a new shape.

@@ -12,7 +12,7 @@ from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._errors import Error, Timeout
 from falconet._model import Metadata, Model, ValueInfo
-from falconet._report import DriverCalls, Fallback, GpuReport, KernelCacheReport, Report
+from falconet._report import DriverCalls, Fallback, GpuReport, KernelCacheReport, Precision, Report
 from falconet._session import Session
 
 __version__ = _native.version
@@ -26,6 +26,7 @@ __all__ = [
     "KernelCacheReport",
     "Metadata",
     "Model",
+    "Precision",
     "Report",
     "Session",
     "Timeout",

@@ -106,6 +106,8 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual std::shared_ptr<const Backend> for_session(const SessionNeeds& /*needs*/) const {
     return shared_from_this();
   }
+  /// Null if the device works in the host's memory.
+  virtual const DeviceAllocator* allocator() const { return nullptr; }
   /// The back end that evaluates constants for this one, on the host and in full precision.
   virtual std::shared_ptr<const Backend> host() const { return shared_from_this(); }
 

@@ -8,7 +8,21 @@
 
 namespace falconet {
 
+const DeviceAllocator* allocator_of(const Device& device) {
+  return device.allocator_;
+}
+
 Tensor Tensor::uninitialized(DType dtype, const Shape& shape, const Device& device) {
+  if (const DeviceAllocator* allocator = allocator_of(device)) {
+    Tensor tensor = uninitialized(dtype, {0});
+    tensor.storage_bytes_ = tensor.capacity_ = TensorType{dtype, shape}.bytes();
+    tensor.on_device_ = allocator->allocate(tensor.capacity_);
+    tensor.storage_ = nullptr;
+    tensor.shape_ = shape;
+    tensor.strides_ = dense_strides(shape);
+    tensor.device_ = device;
+    return tensor;
+  }
   const auto memory = std::make_shared<Memory>(TensorType{dtype, shape}.bytes());
   Tensor tensor = wrap(memory->as<void>(), dtype, shape, {}, memory);
   tensor.device_ = device;
@@ -17,7 +31,7 @@ Tensor Tensor::uninitialized(DType dtype, const Shape& shape, const Device& devi
 
 Tensor Tensor::zeros(DType dtype, const Shape& shape, const Device& device) {
   Tensor tensor = uninitialized(dtype, shape, device);
-  std::memset(tensor.storage_, 0, tensor.capacity_);
+  std::memset(tensor.map<std::byte>(Contents::discard).data(), 0, tensor.capacity_);
   return tensor;
 }
 
@@ -56,24 +70,43 @@ bool Tensor::is_dense() const {
   return falconet::is_dense(shape_, strides_);
 }
 
-std::span<std::byte> Tensor::checked_bytes(std::optional<DType> expected, bool for_writing) const {
+Mapping<std::byte> Tensor::map_bytes(std::optional<DType> expected, bool to_write,
+                                     Contents contents) const {
   if (!present_) fail(ErrorCode::invalid_argument, "cannot map a null tensor");
   if (expected && *expected != dtype_) {
     fail(ErrorCode::invalid_argument, "cannot map a tensor of {} as {}", dtype_, *expected);
   }
-  if (for_writing && !writable_) {
+  if (to_write && !writable_) {
     fail(ErrorCode::invalid_argument, "the tensor is read-only; map it with a const element type");
   }
-  return {storage_ + offset_, is_dense() ? TensorType{dtype_, shape_}.bytes() : 0};
+  if (on_device_) return map_from_device(to_write, contents);
+  return {
+      {storage_ + offset_, is_dense() ? TensorType{dtype_, shape_}.bytes() : 0}, strides_, owner_};
 }
 
-bool TensorAccess::overlap(const Tensor& a, const Tensor& b) {
-  return falconet::overlap(view(a).extent(), view(b).extent());
+const DeviceMemoryPtr& TensorAccess::memory(const Tensor& tensor) {
+  if (tensor.on_device_ && tensor.on_device_->is_stale) {
+    fail(ErrorCode::device, "what was written to this tensor's mapping did not reach the device");
+  }
+  return tensor.on_device_;
+}
+
+TensorAccess::Extent TensorAccess::extent(const Tensor& tensor) {
+  const Range bytes = byte_reach({tensor.dtype_, tensor.shape_}, tensor.strides_);
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(tensor.storage_) + tensor.offset_;
+  const std::uintptr_t begin = first - static_cast<std::uintptr_t>(-bytes.begin);
+  return {tensor.on_device_.get(), begin, begin + static_cast<std::uintptr_t>(bytes.size())};
+}
+
+TensorAccess::Extent TensorAccess::reach(const Tensor& tensor) {
+  Extent bytes = extent(tensor);
+  if (tensor.capacity_ > 0) bytes.end = bytes.begin + tensor.capacity_;
+  return bytes;
 }
 
 bool TensorAccess::coincide(const Tensor& a, const Tensor& b) {
-  return view(a).data == view(b).data && size_of(a.dtype_) == size_of(b.dtype_) &&
-         a.shape_ == b.shape_ && same_strides(a.shape_, a.strides_, b.strides_);
+  return extent(a) == extent(b) && size_of(a.dtype_) == size_of(b.dtype_) && a.shape_ == b.shape_ &&
+         same_strides(a.shape_, a.strides_, b.strides_);
 }
 
 bool TensorAccess::fits(const Tensor& tensor, const TensorType& type) {

@@ -2,7 +2,9 @@ target_sources(falconet PRIVATE
   arithmetic.cpp
   conversion.cpp
   formula.cpp
+  mapping.cpp
   movement.cpp
   operands.cpp
+  plan.cpp
   plans.cpp
 )

@@ -5,8 +5,10 @@
 #include <list>
 #include <mutex>
 
+#include "core/log.h"
 #include "core/tensor_access.h"
-#include "runtime/compiler.h"
+#include "eager/plan.h"
+#include "falconet/operations.h"
 
 namespace falconet::eager {
 namespace {
@@ -14,74 +16,8 @@ namespace {
 // Enough for the calls of a few pipelines. A plan takes a few kilobytes.
 constexpr std::size_t most_plans = 64;
 
-// The inputs, then the output.
-class Operands {
- public:
-  Operands(std::span<const Tensor> inputs, const Tensor& output)
-      : inputs_(inputs), output_(output) {}
-
-  std::size_t size() const { return inputs_.size() + 1; }
-  const Tensor& operator[](std::size_t number) const {
-    return number < inputs_.size() ? inputs_[number] : output_;
-  }
-
- private:
-  std::span<const Tensor> inputs_;
-  const Tensor& output_;
-};
-
-// A program of one step, in which each operand is a buffer that starts at its first element.
-class Plan {
- public:
-  Plan(std::shared_ptr<const Backend> backend, Primitive primitive, const Operands& operands)
-      : target_(std::move(backend)) {
-    for (std::size_t number = 0; number < operands.size(); ++number) {
-      const Tensor& tensor = operands[number];
-      const TensorType type{tensor.dtype(), tensor.shape()};
-      const bool is_output = number + 1 == operands.size();
-      const auto bytes = static_cast<std::size_t>(byte_reach(type, tensor.strides()).size());
-      program_.buffers.push_back({is_output ? Buffer::Kind::output : Buffer::Kind::input, bytes});
-      (is_output ? program_.outputs : program_.inputs)
-          .push_back(program_.add_value({.type = type, .view = {number, 0, tensor.strides()}}));
-    }
-    program_.steps.push_back({std::move(primitive), program_.inputs, program_.outputs, {}});
-    Compiler evaluator(target_, call_);
-    executable_ = target_.backend->compile(program_, {*target_.constants, evaluator, deadline_});
-  }
-
-  const Primitive& primitive() const { return program_.steps.front().primitive; }
-
-  bool takes(const Backend& backend, const Operands& operands) const {
-    if (target_.backend.get() != &backend || program_.values.size() != operands.size())
-      return false;
-    for (std::size_t number = 0; number < operands.size(); ++number) {
-      const ProgramValue& value = program_.values[number];
-      const Tensor& tensor = operands[number];
-      if (value.type.dtype != tensor.dtype() || value.type.shape != tensor.shape() ||
-          value.view.strides != tensor.strides()) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  void run(const Operands& operands) {
-    std::array<std::byte*, max_inputs + 1> addresses{};
-    for (std::size_t number = 0; number < operands.size(); ++number) {
-      addresses.at(number) = TensorAccess::view(operands[number]).data;
-    }
-    workspace_.run(program_, *executable_, std::span(addresses).first(operands.size()), call_);
-  }
-
- private:
-  Target target_;
-  Team team_{1};
-  Deadline deadline_;
-  Call call_{team_, deadline_};
-  Program program_;
-  std::unique_ptr<Executable> executable_;
-  Workspace workspace_;
-};
+// On a GPU, a plan also keeps room for the operands that come from the host.
+constexpr std::size_t most_working_bytes = 256 << 20;
 
 // The plans that are not running, the most recently used first. A caller takes its plan out for as
 // long as it runs, so callers on other threads wait for nothing and share no scratch.
@@ -99,7 +35,12 @@ class PlanShelf {
   void put_back(std::list<Plan>& taken) {
     const std::scoped_lock lock(mutex_);
     plans_.splice(plans_.begin(), taken);
-    if (plans_.size() > most_plans) taken.splice(taken.begin(), plans_, std::prev(plans_.end()));
+    std::size_t bytes = 0;
+    for (const Plan& plan : plans_) bytes += plan.working_bytes();
+    while (plans_.size() > most_plans || (plans_.size() > 1 && bytes > most_working_bytes)) {
+      bytes -= plans_.back().working_bytes();
+      taken.splice(taken.begin(), plans_, std::prev(plans_.end()));
+    }
   }
 
  private:
@@ -107,25 +48,102 @@ class PlanShelf {
   std::list<Plan> plans_;
 };
 
-void run_planned(const Operands& operands, FunctionRef<bool(const Primitive&)> is_it,
-                 FunctionRef<Primitive()> make_it) {
-  static PlanShelf shelf;
-  const Tensor& output = operands[operands.size() - 1];
-  if (output.element_count() == 0) return;
-  const std::shared_ptr<const Backend>& backend = backend_of(output.device());
-  std::list<Plan> taken = shelf.take(
-      [&](const Plan& plan) { return plan.takes(*backend, operands) && is_it(plan.primitive()); });
-  if (taken.empty()) taken.emplace_back(backend, make_it(), operands);
-  taken.front().run(operands);
+// A primitive, without the allocation that making it may take.
+struct Work {
+  FunctionRef<bool(const Primitive&)> is;
+  FunctionRef<Primitive()> make;
+};
+
+// Gives false, having done nothing, if the back end cannot do the work itself.
+bool try_on(const std::shared_ptr<const Backend>& backend, const Work& work,
+            const Operands& operands) {
+  // Never destroyed: by the time that it would be, a GPU's driver may have gone.
+  static PlanShelf& shelf = *new PlanShelf;
+  std::list<Plan> taken = shelf.take([&](const Plan& plan) {
+    return plan.takes(*backend, operands) && work.is(plan.primitive());
+  });
+  const bool is_new = taken.empty();
+  Plan& plan = is_new ? taken.emplace_back(backend, work.make(), operands) : taken.front();
+  const bool can = plan.fallbacks().empty();
+  if (can) plan.run(operands);
+  if (!can && is_new) {
+    log_message(LogLevel::warning, message("an operation runs on the CPU and not on {}: {}",
+                                           backend->name(), plan.fallbacks().front().reason));
+  }
   shelf.put_back(taken);
+  return can;
+}
+
+// The output's device, unless that is the host and an input is on a GPU.
+const Device& choose_device(const Operands& operands) {
+  if (!TensorAccess::memory(operands.output())) {
+    for (const Tensor& input : operands.inputs()) {
+      if (TensorAccess::memory(input)) return input.device();
+    }
+  }
+  return operands.output().device();
+}
+
+// A dense copy between the host and a GPU needs no kernel.
+bool try_to_transfer(const Tensor& source, const Tensor& destination) {
+  const DeviceMemoryPtr& from = TensorAccess::memory(source);
+  const DeviceMemoryPtr& to = TensorAccess::memory(destination);
+  if ((from && to) || !source.is_dense() || !destination.is_dense()) return false;
+  if (to) {
+    to->write(TensorAccess::offset(destination), TensorAccess::view(source).extent());
+  } else {
+    const HostView elements = TensorAccess::view(destination);
+    from->read(TensorAccess::offset(source), {elements.data, elements.type().bytes()});
+  }
+  return true;
+}
+
+Tensor like_on_host(const Tensor& tensor) {
+  return Tensor::uninitialized(tensor.dtype(), tensor.shape());
+}
+
+// Whatever `device` cannot use where it lies passes through dense memory on the host.
+bool try_with_detours(const Device& device, const Work& work, const Operands& operands) {
+  const auto is_foreign = [&](const Tensor& tensor) {
+    return TensorAccess::memory(tensor) && allocator_of(tensor.device()) != allocator_of(device);
+  };
+  std::array<Tensor, max_inputs> inputs;
+  for (std::size_t number = 0; const Tensor& input : operands.inputs()) {
+    inputs.at(number++) = is_foreign(input) ? copy(input, like_on_host(input)) : input;
+  }
+  const Tensor& output = operands.output();
+  const bool detours = TensorAccess::memory(output) ? is_foreign(output) : !output.is_dense();
+  const Tensor result = detours ? like_on_host(output) : output;
+  if (!try_on(backend_of(device), work,
+              {std::span(inputs).first(operands.inputs().size()), result})) {
+    return false;
+  }
+  if (detours) copy(result, output);
+  return true;
+}
+
+void run_planned(const Work& work, const Operands& operands) {
+  if (operands.output().element_count() == 0) return;
+  const Device& device = choose_device(operands);
+  if (allocator_of(device) == nullptr) {
+    try_on(backend_of(device), work, operands);
+    return;
+  }
+  const bool only_copies = work.is(Raster{});
+  if (only_copies && try_to_transfer(operands[0], operands.output())) return;
+  if (try_with_detours(device, work, operands)) return;
+  if (only_copies) {
+    fail(ErrorCode::unsupported, "{} cannot copy this view of {}; copy the whole tensor instead",
+         device.name(), operands.output().dtype());
+  }
+  try_with_detours(Device(), work, operands);
 }
 
 }  // namespace
 
 void run_step(const Primitive& primitive, std::span<const Tensor> inputs, const Tensor& output) {
-  run_planned(
-      {inputs, output}, [&](const Primitive& planned) { return planned == primitive; },
-      [&] { return primitive; });
+  const auto is_it = [&](const Primitive& planned) { return planned == primitive; };
+  run_planned({is_it, [&] { return primitive; }}, {inputs, output});
 }
 
 void run_map(std::span<const Instruction> expression, std::span<const Tensor> inputs,
@@ -134,8 +152,8 @@ void run_map(std::span<const Instruction> expression, std::span<const Tensor> in
     const auto* map = std::get_if<Map>(&planned);
     return map != nullptr && std::ranges::equal(map->expression, expression);
   };
-  run_planned({inputs, output}, is_it,
-              [&] { return Primitive(Map{{expression.begin(), expression.end()}}); });
+  const auto make = [&] { return Primitive(Map{{expression.begin(), expression.end()}}); };
+  run_planned({is_it, make}, {inputs, output});
 }
 
 }  // namespace falconet::eager

@@ -22,6 +22,8 @@ struct Target {
   bool allow_fallback = true;
 };
 
+Device device_of(std::shared_ptr<const Backend> backend);
+
 /// Lives for one call.
 class Compiler : public BuildContext {
  public:

@@ -4,30 +4,30 @@
 #include "backends/gpu/devices.h"
 #include "backends/reference/backend.h"
 #include "core/fail.h"
+#include "runtime/compiler.h"
 
 namespace falconet {
-
-Device Device::open(std::string_view name, const DeviceOptions& options) {
-  Device device;
-  if (name == "cpu") {
-    device.backend_ = cpu::make_backend(options.max_isa);
-  } else if (name == "reference") {
-    device.backend_ = reference::make_backend();
-  } else {
-    device.backend_ = gpu::open_device(name, options);
-  }
-  if (!device.backend_) {
-    std::string present;
-    for (const std::string& known : available()) present += (present.empty() ? "" : ", ") + known;
-    fail(ErrorCode::device, "there is no device {}; those present are {}", quote(name), present);
-  }
-  return device;
-}
 
 const std::shared_ptr<const Backend>& backend_of(const Device& device) {
   if (device.backend_) return device.backend_;
   static const Device default_device = Device::open("cpu");
   return default_device.backend_;
+}
+
+Device device_of(std::shared_ptr<const Backend> backend) {
+  Device device;
+  device.allocator_ = backend->allocator();
+  device.backend_ = std::move(backend);
+  return device;
+}
+
+Device Device::open(std::string_view name, const DeviceOptions& options) {
+  if (name == "cpu") return device_of(cpu::make_backend(options.max_isa));
+  if (name == "reference") return device_of(reference::make_backend());
+  if (std::shared_ptr gpu = gpu::open_device(name, options)) return device_of(std::move(gpu));
+  std::string present;
+  for (const std::string& known : available()) present += (present.empty() ? "" : ", ") + known;
+  fail(ErrorCode::device, "there is no device {}; those present are {}", quote(name), present);
 }
 
 std::vector<std::string> Device::available() {

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/platform/processor.h"
 #include "core/tensor_access.h"
+#include "falconet/operations.h"
 #include "runtime/binding.h"
 #include "runtime/model_errors.h"
 
@@ -72,8 +73,11 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
     check_inputs(setup_.model->inputs, inputs);
     check_outputs(outputs_, outputs, inputs);
     for (const Input& input : inputs) bind(input);
+    const bool stays_on_gpu = settle_on_gpu(inputs, outputs, call);
     for (const Output& output : outputs) {
       if (output.tensor == nullptr) continue;
+      if (TensorAccess::memory(*output.tensor) && !(stays_on_gpu && is_on_own_gpu(*output.tensor)))
+        continue;
       runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
     }
     runner_.run(call);
@@ -88,17 +92,44 @@ void Engine::bind(const Input& input) {
   if (input.sequence != nullptr) {
     slot.kind = Item::Kind::sequence;
     for (const Tensor& tensor : *input.sequence) {
-      slot.data.push_back(
-          {is_dense_and_aligned(tensor) ? tensor : copy_of(TensorAccess::view(tensor))});
+      const Tensor element = on_host(tensor);
+      slot.data.push_back({is_dense_and_aligned(element) ? element : copy(element)});
     }
   } else if (!*input.tensor) {
     slot.clear();
+  } else if (TensorAccess::memory(*input.tensor) && !is_on_own_gpu(*input.tensor)) {
+    slot.set({on_host(*input.tensor)});
   } else if (is_dense_and_aligned(*input.tensor)) {
     slot.set({*input.tensor});
+  } else if (is_on_own_gpu(*input.tensor)) {
+    slot.set({copy(*input.tensor)});
   } else {
     const HostView given = TensorAccess::view(*input.tensor);
     copy_elements(given, TensorAccess::view(runner_.make_tensor(name, given.type())));
   }
+}
+
+bool Engine::is_on_own_gpu(const Tensor& tensor) const {
+  return TensorAccess::memory(tensor) &&
+         allocator_of(tensor.device()) == setup_.target.backend->allocator();
+}
+
+// Gives whether the operands that are on the session's GPU can stay there. If not, brings the bound
+// inputs to the host.
+bool Engine::settle_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
+                           const Call& call) {
+  const auto is_there = [&](const auto& operand) {
+    return operand.tensor != nullptr && is_on_own_gpu(*operand.tensor);
+  };
+  if (std::none_of(inputs.begin(), inputs.end(), is_there) &&
+      std::none_of(outputs.begin(), outputs.end(), is_there)) {
+    return false;
+  }
+  if (runner_.needs_nothing_on_host(call)) return true;
+  for (const NameId name : setup_.model->graph.inputs) {
+    for (Datum& datum : runner_.slot(name).data) datum.tensor = on_host(datum.tensor);
+  }
+  return false;
 }
 
 void Engine::deliver(const Output& output, const Call& call) {
@@ -116,9 +147,17 @@ void Engine::deliver(const Output& output, const Call& call) {
     *output.sequence = std::move(copies);
   } else if (slot.kind == Item::Kind::nothing) {
     *output.tensor = {};
+  } else if (const Tensor& computed = slot.data.front().tensor; TensorAccess::memory(computed)) {
+    TensorAccess::resize(*output.tensor, {computed.dtype(), computed.shape()});
+    if (!TensorAccess::coincide(computed, *output.tensor)) copy(computed, *output.tensor);
   } else {
     const ConstantData result = elements_of(slot.data.front(), evaluator);
     TensorAccess::resize(*output.tensor, result.view.type());
+    if (TensorAccess::memory(*output.tensor)) {
+      const auto& [data, dtype, shape, strides] = result.view;
+      copy(Tensor::wrap(data, dtype, shape, strides), *output.tensor);
+      return;
+    }
     const HostView destination = TensorAccess::view(*output.tensor);
     if (destination.data != result.view.data) copy_elements(result.view, destination);
   }

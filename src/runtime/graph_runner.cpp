@@ -80,6 +80,17 @@ void GraphRunner::prepare(const Call& call) {
   }
 }
 
+bool GraphRunner::needs_nothing_on_host(const Call& call) {
+  if (schedule_.entries.empty()) return false;
+  const Stage* stage = find_or_plan(0, call, /*has_data=*/false);
+  const auto is_plain = [](const Stage::Result& result) {
+    return result.kind == Item::Kind::tensor && !result.trim_axis;
+  };
+  return stage != nullptr && stage->end == schedule_.entries.size() &&
+         !stage->executable->has_steps_on_host() &&
+         std::all_of(stage->results.begin(), stage->results.end(), is_plain);
+}
+
 // Null only without data, when not even the first node can be lowered.
 const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool has_data) {
   if (const Stage* known = stages_[place].find(frame_)) return known;
@@ -93,14 +104,20 @@ const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool
 
 void GraphRunner::run_stage(const Stage& stage, const Call& call) {
   operands_.clear();
+  operands_on_device_.clear();
   for (const auto& [name, position] : stage.inputs) {
-    operands_.push_back(TensorAccess::view(frame_[name].data[position].tensor).data);
+    add_operand(frame_[name].data[position].tensor);
   }
   for (const Stage::Result& result : stage.results) bind_result(result, stage.program);
-  session_.workspace.run(stage.program, *stage.executable, operands_, call);
+  session_.workspace.run(stage.program, *stage.executable, operands_, call, operands_on_device_);
   for (const Stage::Result& result : stage.results) {
     if (result.trim_axis) cut_to_size(result);
   }
+}
+
+void GraphRunner::add_operand(const Tensor& tensor) {
+  const DeviceMemoryPtr& memory = operands_on_device_.emplace_back(TensorAccess::memory(tensor));
+  operands_.push_back(memory ? nullptr : TensorAccess::view(tensor).data);
 }
 
 void GraphRunner::bind_result(const Stage::Result& result, const Program& program) {
@@ -116,7 +133,7 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
     if (destination != nullptr) TensorAccess::resize(*destination, type);
     const bool direct = destination != nullptr && is_dense_and_aligned(*destination);
     slot.data.push_back({direct ? *destination : reusable_tensor(result.name, type)});
-    operands_.push_back(TensorAccess::view(slot.data.back().tensor).data);
+    add_operand(slot.data.back().tensor);
   };
   for (const Stage::Product& product : result.products) {
     if (product.constant) {
@@ -153,6 +170,7 @@ GraphRunner& GraphRunner::enter(const Subgraph& subgraph) {
 }
 
 void GraphRunner::clear() {
+  operands_on_device_.clear();
   for (NameId name = 0; name < frame_.size(); ++name) {
     if (schedule_.initializers[name] == nullptr) frame_[name].clear();
   }

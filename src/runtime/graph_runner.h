@@ -42,6 +42,9 @@ class GraphRunner {
   void run(const Call& call);
   /// Plans the first stage, from the shapes in the inputs' slots.
   void prepare(const Call& call);
+  /// Whether the graph is one submission to a GPU for these inputs' shapes, so that the host reads
+  /// none of its operands. Only then may they be on that GPU.
+  bool needs_nothing_on_host(const Call& call);
 
   /// The runner of a subgraph of one of this graph's nodes, with its captured values in place.
   GraphRunner& enter(const Subgraph& subgraph);
@@ -54,6 +57,7 @@ class GraphRunner {
   const Stage* find_or_plan(std::size_t place, const Call& call, bool has_data);
   void run_stage(const Stage& stage, const Call& call);
   void bind_result(const Stage::Result& result, const Program& program);
+  void add_operand(const Tensor& tensor);
   void cut_to_size(const Stage::Result& result);
   Tensor reusable_tensor(NameId name, const TensorType& type);
 
@@ -65,6 +69,7 @@ class GraphRunner {
   std::vector<std::vector<Tensor>> reusable_;  // By name.
   std::vector<StageCache> stages_;             // By first entry.
   std::vector<std::byte*> operands_;
+  std::vector<DeviceMemoryPtr> operands_on_device_;
   std::map<const Graph*, std::unique_ptr<GraphRunner>> subgraphs_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/slot.h"
 
 #include "core/tensor_access.h"
+#include "falconet/operations.h"
 
 namespace falconet {
 
@@ -15,7 +16,13 @@ Tensor copy_of(const HostView& elements) {
   return tensor;
 }
 
+Tensor on_host(const Tensor& tensor) {
+  if (!TensorAccess::memory(tensor)) return tensor;
+  return copy(tensor, Tensor::uninitialized(tensor.dtype(), tensor.shape()));
+}
+
 bool is_dense_and_aligned(const Tensor& tensor) {
+  if (TensorAccess::memory(tensor)) return tensor.is_dense() && TensorAccess::offset(tensor) == 0;
   const auto address = reinterpret_cast<std::uintptr_t>(TensorAccess::view(tensor).data);
   return tensor.is_dense() && address % size_of(tensor.dtype()) == 0;
 }

@@ -46,7 +46,10 @@ ConstantData elements_of(const Datum& datum, Evaluator& evaluator);
 /// A dense tensor of its own with these elements.
 Tensor copy_of(const HostView& elements);
 
-/// Whether kernels can use the tensor where it lies.
+/// The tensor, or its dense copy if it is on a GPU.
+Tensor on_host(const Tensor& tensor);
+
+/// Whether kernels can use the tensor where it lies. On a GPU, it must start its allocation.
 bool is_dense_and_aligned(const Tensor& tensor);
 
 }  // namespace falconet

@@ -23,8 +23,9 @@ bool Stage::fits(const Frame& frame) const {
   };
   const auto is_unchanged = [&](const ReadValue& read) {
     const DatumId& id = inputs[read.input];
-    const std::byte* now = TensorAccess::view(frame[id.name].data[id.position].tensor).data;
-    return std::equal(read.bytes.begin(), read.bytes.end(), now);
+    const Tensor& now = frame[id.name].data[id.position].tensor;
+    return !TensorAccess::memory(now) &&
+           std::equal(read.bytes.begin(), read.bytes.end(), TensorAccess::view(now).data);
   };
   return std::all_of(expectations.begin(), expectations.end(), is_met) &&
          std::all_of(read_values.begin(), read_values.end(), is_unchanged);

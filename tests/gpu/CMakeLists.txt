@@ -5,6 +5,7 @@ target_sources(falconet_tests PRIVATE
   kernels_test.cpp
   precision_test.cpp
   route_test.cpp
+  tensors_test.cpp
 )
 # Most of their time is the drivers' compiling, so the two run side by side.
 foreach(api opencl vulkan)

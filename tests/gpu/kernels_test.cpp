@@ -65,6 +65,14 @@ TEST_P(GpuKernels, TunedVariantsAgreeWithTheReference) {
   set_log_callback({});
 }
 
+TEST_P(GpuKernels, DivideToTheLastBit) {
+  const Design design = [](Sketch& b) {
+    return b.divide(b.random_input({1 << 16}, -300, 300), b.random_input({1 << 16}));
+  };
+  EXPECT_TRUE(agrees(execute(design, gpu_target(driver, driver->traits())),
+                     execute_on_reference(design), 0));
+}
+
 TEST_P(GpuKernels, TakeABatchOfFourThatIsWiderThanAnImage) {
   const Design design = [](Sketch& b) {
     return b.convolve(b.relu(b.convolve(b.image({4, 4, 1, 70000}), 4, square(1))), 4,

@@ -25,6 +25,7 @@ target_sources(falconet PRIVATE
   kernels/indexing.cpp
   kernels/kernels.cpp
   kernels/lines.cpp
+  kernels/picture.cpp
   kernels/product.cpp
   kernels/product_operands.cpp
   kernels/recurrent.cpp

@@ -62,12 +62,9 @@ class Recording {
 };
 
 /// One open device. Safe to share between threads, and kept alive by all that it makes.
-class Driver {
+class Driver : public DeviceAllocator {
  public:
-  virtual ~Driver() = default;
-
   virtual const Traits& traits() const = 0;
-  virtual DeviceMemoryPtr allocate(std::size_t bytes) const = 0;
   /// The kernel's whole text in the API's own language.
   virtual std::string translate(const KernelSource& source) const = 0;
   /// Compiles the kernel, or loads `binary` if that is not empty.

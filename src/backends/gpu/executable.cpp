@@ -106,7 +106,7 @@ class GpuExecutable final : public Executable {
                                    std::span<const DeviceMemoryPtr> operands, bool timed) const {
     RecordingCache& cache = *recordings_;
     const auto found = std::find_if(cache.begin(), cache.end(), [&](const Recordings& known) {
-      return known.timed == timed && std::ranges::equal(known.operands, operands);
+      return known.timed == timed && known.are_bound_to(operands);
     });
     if (found != cache.end()) {
       cache.splice(cache.begin(), cache, found);
@@ -114,31 +114,31 @@ class GpuExecutable final : public Executable {
     }
     Recordings made{{operands.begin(), operands.end()}, timed};
     for (const Leg& leg : legs_) {
-      made.by_leg.push_back(leg.on_host ? nullptr : record(leg, made, workspace));
+      made.by_leg.push_back(leg.on_host ? nullptr : record(leg, operands, timed, workspace));
     }
     if (cache.size() == most_recordings) cache.pop_back();
     workspace.watch(recordings_);
     return cache.emplace_front(std::move(made));
   }
 
-  std::unique_ptr<Recording> record(const Leg& leg, const Recordings& wanted,
-                                    SlotWorkspace& workspace) const {
+  std::unique_ptr<Recording> record(const Leg& leg, std::span<const DeviceMemoryPtr> operands,
+                                    bool timed, SlotWorkspace& workspace) const {
     const auto memory_of = [&](BufferId buffer) {
-      return is_given(buffer, wanted.operands)
-                 ? wanted.operands[buffer]
+      return is_given(buffer, operands)
+                 ? DeviceMemoryPtr(DeviceMemoryPtr(), operands[buffer].get())  // Owns nothing.
                  : workspace.slot(slots_->of_buffer[buffer], *setup_.driver);
     };
     const auto transfers_of = [&](const std::vector<BufferId>& buffers) {
       std::vector<Transfer> transfers;
       for (const BufferId buffer : buffers) {
-        if (is_given(buffer, wanted.operands)) continue;
+        if (is_given(buffer, operands)) continue;
         transfers.push_back({memory_of(buffer), buffer == faults_buffer()
                                                     ? sizeof(Fault)
                                                     : program_.buffers[buffer].bytes});
       }
       return transfers;
     };
-    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), wanted.timed};
+    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), timed};
     for (std::size_t step = leg.begin; step < leg.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
         Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};

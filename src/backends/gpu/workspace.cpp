@@ -1,6 +1,16 @@
 #include "backends/gpu/workspace.h"
 
+#include <algorithm>
+
 namespace falconet::gpu {
+
+// By owner, since new memory may come to lie at the address of what has gone.
+bool Recordings::are_bound_to(std::span<const DeviceMemoryPtr> given) const {
+  return std::equal(operands.begin(), operands.end(), given.begin(), given.end(),
+                    [](const std::weak_ptr<DeviceMemory>& a, const DeviceMemoryPtr& b) {
+                      return !a.owner_before(b) && !b.owner_before(a);
+                    });
+}
 
 std::size_t SlotWorkspace::bytes() const {
   std::size_t total = 0;

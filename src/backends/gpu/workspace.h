@@ -13,7 +13,10 @@ namespace falconet::gpu {
 
 /// One plan's commands, bound to one set of buffers.
 struct Recordings {
-  std::vector<DeviceMemoryPtr> operands;  ///< As in RunContext::on_device.
+  bool are_bound_to(std::span<const DeviceMemoryPtr> given) const;
+
+  /// As in RunContext::on_device. The commands must not keep the caller's tensors alive.
+  std::vector<std::weak_ptr<DeviceMemory>> operands;
   bool timed = false;
   std::vector<std::unique_ptr<Recording>> by_leg{};
 };

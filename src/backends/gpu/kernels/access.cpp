@@ -26,6 +26,7 @@ bool is_vectorized(const Operand& operand, Lanes lanes) {
 Operand as_bits(Operand operand) {
   if (size_of(operand.dtype) == 1) operand.dtype = DType::u8;
   if (size_of(operand.dtype) == 2) operand.dtype = DType::u16;
+  if (size_of(operand.dtype) == 8) operand.dtype = DType::i64;
   if (operand.dtype == DType::u32) operand.dtype = DType::i32;
   return operand;
 }

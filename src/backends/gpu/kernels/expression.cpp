@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "backends/gpu/kernel_source.h"
+#include "core/element.h"
 #include "core/fail.h"
 
 namespace falconet::gpu {
@@ -38,8 +40,8 @@ std::string_view float_pattern(Op op) {
     case Op::sin: return "sin({0})";
     case Op::cos: return "cos({0})";
     case Op::tan: return "tan({0})";
-    case Op::asin: return "asin({0})";
-    case Op::acos: return "acos({0})";
+    case Op::asin: return "arc_sine({0})";
+    case Op::acos: return "arc_cosine({0})";
     case Op::atan: return "atan({0})";
     case Op::sinh: return "sinh({0})";
     case Op::cosh: return "cosh({0})";
@@ -57,12 +59,13 @@ std::string_view float_pattern(Op op) {
     case Op::add: return "{0} + {1}";
     case Op::subtract: return "{0} - {1}";
     case Op::multiply: return "{0} * {1}";
-    case Op::divide: return "{0} / {1}";
+    case Op::divide: return "divided({0}, {1})";
     case Op::modulo: return "modulo({0}, {1})";
     case Op::remainder: return "fmod({0}, {1})";
     case Op::power: return "power({0}, {1})";
     case Op::minimum: return "smaller({0}, {1})";
     case Op::maximum: return "larger({0}, {1})";
+    case Op::scale_shift: return "scale_shift({0}, {1}, {2})";
     case Op::clamp: return "bounded({0}, {1}, {2})";
     default: return common_pattern(op);
   }
@@ -128,17 +131,45 @@ std::string_view encoded_type(DType dtype) {
   return size_of(dtype) == 2 ? "int" : register_type(dtype);
 }
 
-// A float outside the integer register's range saturates.
-std::string cast(std::string value, DType from, DType to) {
+std::string integer_literal(double number, DType dtype) {
+  // The 64-bit limits need no literal of that width, which the two languages spell differently.
+  constexpr std::string_view largest_long = "CAST(long, ~CAST(ulong, 0) >> 1)";
+  if (std::abs(number) > 0x1p32) return message("{}{}", number < 0 ? "~" : "", largest_long);
+  const std::string digits =
+      number < 0 ? message("-1 - {:.0f}", -1 - number) : message("{:.0f}u", number);
+  return message("CAST({}, {})", register_type(dtype), digits);
+}
+
+// An integer type's limit where the float reaches `lowest` or `highest`, zero for NaN, and
+// otherwise `within`.
+std::string limited(const std::string& value, std::pair<double, double> bounds, DType to,
+                    const std::string& within) {
+  const auto [least, most] = integer_limits(to);
+  return message("IS_NAN({0}) ? {1} : ({0} <= {2} ? {3} : ({0} >= {4} ? {5} : ({6})))", value,
+                 integer_literal(0, to), float_literal(bounds.first), integer_literal(least, to),
+                 float_literal(bounds.second), integer_literal(most, to), within);
+}
+
+std::string cast(const std::string& value, DType from, DType to) {
+  const std::string_view type = register_type(to);
   if (to == DType::boolean) return message("{} != CAST({}, 0) ? 1 : 0", value, register_type(from));
-  if (is_float(from) && !is_float(to)) {
-    const std::string_view range = to == DType::i64   ? "-9.2233715e18f, 9.2233715e18f"
-                                   : to == DType::u32 ? "0.0f, 4294967040.0f"
-                                                      : "-2147483648.0f, 2147483520.0f";
-    value = message("IS_NAN({0}) ? 0.0f : clamp({0}, {1})", value, range);
+  if (is_float(to)) return decoded(encoded(message("CAST(float, {})", value), to), to);
+  if (!is_float(from)) return wrapped(message("CAST({}, {})", type, value), to);
+  const std::string whole = to == DType::i64 ? value : message("low_word({})", value);
+  return limited(value, {-0x1p63, 0x1p63}, to, wrapped(message("CAST({}, {})", type, whole), to));
+}
+
+// Rounds a float to nearest even, and brings the value within an integer type's range.
+std::string saturated(std::string value, DType from, DType to) {
+  const auto [lowest, highest] = integer_limits(to);
+  const std::string_view type = register_type(to);
+  if (is_float(from)) {
+    return limited(value, {lowest, highest}, to, message("CAST({}, rint({}))", type, value));
   }
-  value = message("CAST({}, {})", register_type(to), value);
-  return is_float(to) ? decoded(encoded(value, to), to) : wrapped(value, to);
+  const auto [least, most] = integer_limits(from);
+  if (least < lowest) value = message("max({}, {})", value, integer_literal(lowest, from));
+  if (most > highest) value = message("min({}, {})", value, integer_literal(highest, from));
+  return message("CAST({}, {})", type, value);
 }
 
 // Of the arguments that carry the values.
@@ -155,6 +186,7 @@ std::string value_of(const Expression& expression, std::size_t number) {
   for (std::size_t i = 0; i < argument_count(op); ++i)
     names.push_back(message("v{}", arguments.at(i)));
   const DType from = argument_type(expression, instruction);
+  if (op == Op::saturate) return saturated(names[0], from, dtype);
   return op == Op::cast ? cast(names[0], from, dtype) : write_operation(op, from, names);
 }
 
@@ -164,7 +196,7 @@ bool can_evaluate(const Expression& expression, const Traits& traits) {
   return std::all_of(expression.begin(), expression.end(), [&](const Instruction& instruction) {
     const bool has_register = size_of(instruction.dtype) < 8 || traits.handles(instruction.dtype);
     return has_register &&
-           (instruction.op <= Op::cast ||
+           (instruction.op <= Op::saturate ||
             !pattern_of(instruction.op, argument_type(expression, instruction)).empty());
   });
 }

@@ -17,6 +17,31 @@ constexpr std::array definitions = {
   const float raised = x < lowest ? lowest : x;
   return raised > highest ? highest : raised;
 })",
+    // Passing the product through a test of its bits keeps every compiler from fusing the two.
+    R"(float scale_shift(float x, float scale, float shift) {
+  const uint product = BITS_OF(x * scale);
+  return FLOAT_OF(product == 0x7F800001u ? 0x7FC00000u : product) + shift;
+})",
+    // Of a float's whole part, as a 64-bit integer would hold it. The subtraction is exact.
+    R"(int low_word(float x) {
+  const float rest = x - 4294967296.0f * rint(x * 2.3283064365386963e-10f);
+  return CAST(int, rest >= 2147483648.0f ? -rest : rest);
+})",
+    // A device's own division may be a few units off, which moves a tie when quantizing. The
+    // remainder of the significands is small, so its low 32 bits say exactly how far off.
+    R"(float divided(float a, float b) {
+  const uint above = BITS_OF(a), below = BITS_OF(b);
+  const uint top = (above & 0x7FFFFFu) | 0x800000u, bottom = (below & 0x7FFFFFu) | 0x800000u;
+  const int up = CAST(int, above >> 23) & 0xFF, down = CAST(int, below >> 23) & 0xFF;
+  const int shift = top < bottom ? 24 : 23, exponent = up - down + 149 - shift;
+  if (!WITHIN(up - 1, 254) || !WITHIN(down - 1, 254) || !WITHIN(exponent, 254)) return a / b;
+  const float share = 1.0f / CAST(float, bottom);
+  uint digits = CAST(uint, CAST(float, top) * share * CAST(float, 1 << shift));
+  digits += CAST(uint, CAST(int, CAST(float, CAST(int, (top << shift) - digits * bottom)) * share));
+  const int rest = CAST(int, (top << shift) - digits * bottom), half_way = CAST(int, bottom >> 1);
+  digits += CAST(uint, rest > half_way ? 1 : (rest < -half_way ? -1 : 0));
+  return FLOAT_OF(((above ^ below) & 0x80000000u) | ((CAST(uint, exponent) << 23) + digits));
+})",
     R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x * 0.0f); })",
     R"(float modulo(float a, float b) {
   const float rest = fmod(a, b);
@@ -52,6 +77,20 @@ constexpr std::array definitions = {
   return t * (0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f +
          t * 1.061405429f)))) * native_exp(-x * x);
 })",
+    // GLSL's own are good to only three or four digits.
+    R"(float arc_sine(float x) {
+  const float square = x * x;
+  if (square < 0.01f) return x + x * square * (0.16666667f + square * 0.075f);
+  return 1.5707963f - arc_cosine(x);
+})",
+    // Abramowitz and Stegun, 4.4.46.
+    R"(float arc_cosine(float x) {
+  const float a = fabs(x);
+  const float angle = sqrt(1.0f - a) * (1.570796305f + a * (-0.2145988016f + a * (0.0889789874f +
+      a * (-0.0501743046f + a * (0.030891881f + a * (-0.0170881256f + a * (0.0066700901f -
+      a * 0.0012624911f)))))));
+  return x < 0.0f ? 3.1415927f - angle : angle;
+})",
     // The drivers' own tanh may overflow to NaN.
     R"(float hyperbolic_tangent(float x) {
   const float square = x * x;
@@ -65,7 +104,8 @@ constexpr std::array definitions = {
   const uint bits = BITS_OF(x) & 0x7FFFFFFFu;
   uint magnitude = (bits - 0x38000000u + 0xFFFu + ((bits >> 13) & 1u)) >> 13;
   if (bits < 0x38800000u) magnitude = CAST(uint, rint(FLOAT_OF(bits) * 16777216.0f));
-  if (bits >= 0x47800000u) magnitude = bits > 0x7F800000u ? 0x7E00u : 0x7C00u;
+  if (bits >= 0x47800000u) magnitude = 0x7C00u;
+  if (bits > 0x7F800000u) magnitude = 0x7E00u | ((bits >> 13) & 0x3FFu);
   return CAST(int, ((BITS_OF(x) >> 16) & 0x8000u) | magnitude);
 })",
     R"(float from_half(int stored) {

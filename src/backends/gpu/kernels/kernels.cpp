@@ -20,7 +20,8 @@ bool has_kernel(const Primitive& primitive) {
 }
 
 bool takes_type(const Step& step, DType dtype) {
-  if (step.as<Map>() || step.as<Raster>() || step.as<Gather>() || step.as<GatherElements>()) {
+  if (step.as<Map>() || step.as<Raster>() || step.as<Gather>() || step.as<GatherElements>() ||
+      step.as<Picture>()) {
     return true;
   }
   if (step.as<Reduce>() || step.as<Cumulative>()) return dtype == DType::f32 || !is_float(dtype);
@@ -28,11 +29,13 @@ bool takes_type(const Step& step, DType dtype) {
 }
 
 std::optional<std::string> find_operand_obstacle(const Program& program, ValueId value,
-                                                 const Traits& traits) {
+                                                 bool only_moves, const Traits& traits) {
   const auto& [type, constant, view] = program.values[value];
   // Kernels count in 32 bits, and round their counts up to whole groups.
   constexpr Index most_elements = std::numeric_limits<std::int32_t>::max() / 2;
-  if (!traits.handles(type.dtype)) return message("the device has no {}", type.dtype);
+  const bool moves_as_long = only_moves && size_of(type.dtype) == 8;
+  if (!traits.handles(moves_as_long ? DType::i64 : type.dtype))
+    return message("the device has no {}", type.dtype);
   const bool is_placed = !constant && !program.buffers.empty();
   const auto bytes =
       static_cast<Index>(is_placed ? program.buffers[view.buffer].bytes : type.bytes());
@@ -54,7 +57,9 @@ std::optional<std::string> find_obstacle(const Program& program, const Step& ste
   }
   for (const std::vector<ValueId>* operands : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *operands) {
-      if (auto obstacle = find_operand_obstacle(program, value, traits)) return obstacle;
+      if (auto obstacle =
+              find_operand_obstacle(program, value, step.as<Raster>() != nullptr, traits))
+        return obstacle;
     }
   }
   if (program.type(step.inputs[0]).count() == 0 && program.type(step.outputs[0]).count() > 0) {

@@ -16,6 +16,7 @@ Launch write_kernel(const Reduce& reduce, const StepContext& context);
 Launch write_kernel(const Softmax& softmax, const StepContext& context);
 Launch write_kernel(const Normalize& normalize, const StepContext& context);
 Launch write_kernel(const Cumulative& cumulative, const StepContext& context);
+Launch write_kernel(const Picture& picture, const StepContext& context);
 Launch write_kernel(const Recurrent& layer, const StepContext& context);
 
 /// One region of a Raster.

@@ -76,6 +76,7 @@ Owned<cl_command_queue> Context::make_queue(cl_command_queue_properties properti
 Buffer::Buffer(ContextPtr context, std::size_t bytes, bool in_host_memory)
     : context_(std::move(context)),
       bytes_(bytes),
+      in_host_memory_(in_host_memory),
       handle_(create(message("allocate {} bytes", bytes), context_->api.clReleaseMemObject,
                      context_->api.clCreateBuffer, context_->handle.get(),
                      cl_mem_flags{in_host_memory ? CL_MEM_ALLOC_HOST_PTR : 0U},
@@ -96,6 +97,25 @@ void Buffer::write(std::size_t offset, std::span<const std::byte> source) {
                                            source.size(), source.data(), 0, nullptr, nullptr),
         "write a buffer");
   check(context_->api.clFinish(context_->queue.get()), "write a buffer");
+}
+
+std::shared_ptr<std::byte> Buffer::map(std::size_t offset, std::size_t bytes, bool to_write) {
+  if (!in_host_memory_) return nullptr;
+  cl_int status = CL_SUCCESS;
+  void* address = context_->api.clEnqueueMapBuffer(context_->queue.get(), handle(), CL_TRUE,
+                                                   CL_MAP_READ | (to_write ? CL_MAP_WRITE : 0),
+                                                   offset, bytes, 0, nullptr, nullptr, &status);
+  check(status, "map a buffer");
+  const auto unmap = [self = shared_from_this()](std::byte* mapped) {
+    const Api& api = self->context_->api;
+    cl_command_queue queue = self->context_->queue.get();
+    if (api.clEnqueueUnmapMemObject(queue, self->handle(), mapped, 0, nullptr, nullptr) !=
+            CL_SUCCESS ||
+        api.clFinish(queue) != CL_SUCCESS) {
+      self->is_stale = true;
+    }
+  };
+  return {static_cast<std::byte*>(address), unmap};
 }
 
 Owned<cl_mem> Buffer::as_image(DType stored) const {

@@ -33,13 +33,14 @@ struct Context {
 
 using ContextPtr = std::shared_ptr<const Context>;
 
-class Buffer final : public DeviceMemory {
+class Buffer final : public DeviceMemory, public std::enable_shared_from_this<Buffer> {
  public:
   Buffer(ContextPtr context, std::size_t bytes, bool in_host_memory);
 
   std::size_t size() const override { return bytes_; }
   void read(std::size_t offset, std::span<std::byte> destination) const override;
   void write(std::size_t offset, std::span<const std::byte> source) override;
+  std::shared_ptr<std::byte> map(std::size_t offset, std::size_t bytes, bool to_write) override;
 
   cl_mem handle() const { return handle_.get(); }
   /// The same memory as a row of texels, or as much of it as an image can span.
@@ -48,6 +49,7 @@ class Buffer final : public DeviceMemory {
  private:
   ContextPtr context_;
   std::size_t bytes_;
+  bool in_host_memory_;
   Owned<cl_mem> handle_;
 };
 

@@ -19,30 +19,10 @@ cl_mem handle_of(const Transfer& transfer) {
 }
 
 // Pinned host memory for a download. Into any other, a discrete GPU's driver waits for each one.
-class Landing {
- public:
-  Landing(const ContextPtr& context, std::size_t bytes)
-      : context_(*context), buffer_(context, bytes, /*in_host_memory=*/true) {
-    cl_int status = CL_SUCCESS;
-    data_ = context_.api.clEnqueueMapBuffer(context_.queue.get(), buffer_.handle(), CL_TRUE,
-                                            CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr,
-                                            nullptr, &status);
-    check(status, "map a buffer");
-  }
-  Landing(const Landing&) = delete;
-  Landing& operator=(const Landing&) = delete;
-  ~Landing() {
-    context_.api.clEnqueueUnmapMemObject(context_.queue.get(), buffer_.handle(), data_, 0, nullptr,
-                                         nullptr);
-  }
-
-  void* data() const { return data_; }
-
- private:
-  const Context& context_;
-  Buffer buffer_;
-  void* data_;
-};
+std::shared_ptr<std::byte> make_landing(const ContextPtr& context, std::size_t bytes) {
+  if (context->shares_host_memory || bytes > largest_landing) return nullptr;
+  return std::make_shared<Buffer>(context, bytes, /*in_host_memory=*/true)->map(0, bytes, true);
+}
 
 class QueueRecording final : public Recording {
  public:
@@ -51,8 +31,7 @@ class QueueRecording final : public Recording {
     for (const Dispatch& dispatch : commands_.dispatches)
       kernels_.emplace_back(*context_, dispatch);
     for (const Transfer& download : commands_.downloads) {
-      const bool lands = !context_->shares_host_memory && download.bytes <= largest_landing;
-      landings_.push_back(lands ? std::make_unique<Landing>(context_, download.bytes) : nullptr);
+      landings_.push_back(make_landing(context_, download.bytes));
     }
     if (commands_.timed) {
       timed_queue_ = context_->make_queue(CL_QUEUE_PROFILING_ENABLE);
@@ -74,7 +53,7 @@ class QueueRecording final : public Recording {
     check(api_.clFinish(queue()), "run the kernels");
     for (std::size_t i = 0; i < landings_.size(); ++i) {
       if (landings_[i])
-        std::memcpy(destinations[i], landings_[i]->data(), commands_.downloads[i].bytes);
+        std::memcpy(destinations[i], landings_[i].get(), commands_.downloads[i].bytes);
     }
     calls.dispatches += std::ssize(kernels_);
     calls.transfers += std::ssize(host);
@@ -121,7 +100,7 @@ class QueueRecording final : public Recording {
     for (std::size_t i = 0; i < destinations.size(); ++i) {
       const Transfer& download = commands_.downloads[i];
       check(api_.clEnqueueReadBuffer(queue(), handle_of(download), CL_FALSE, 0, download.bytes,
-                                     landings_[i] ? landings_[i]->data() : destinations[i], 0,
+                                     landings_[i] ? landings_[i].get() : destinations[i], 0,
                                      nullptr, nullptr),
             "enqueue a download");
     }
@@ -131,7 +110,7 @@ class QueueRecording final : public Recording {
   const Api& api_;
   Commands commands_;
   std::vector<BoundKernel> kernels_;
-  std::vector<std::unique_ptr<Landing>> landings_;  // For each download, if it has one.
+  std::vector<std::shared_ptr<std::byte>> landings_;  // For each download, if it has one.
   std::unique_ptr<Replay> replay_;
   Owned<cl_command_queue> timed_queue_{nullptr, nullptr};
   std::vector<Owned<cl_event>> events_;

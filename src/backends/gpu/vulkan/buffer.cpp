@@ -82,6 +82,12 @@ void Buffer::write(std::size_t offset, std::span<const std::byte> source) {
   copy(staging, *this, {0, offset, source.size()});
 }
 
+std::shared_ptr<std::byte> Buffer::map(std::size_t offset, std::size_t /*bytes*/,
+                                       bool /*to_write*/) {
+  if (mapped_ == nullptr) return nullptr;
+  return {shared_from_this(), mapped_ + offset};
+}
+
 void Buffer::copy(const Buffer& source, const Buffer& destination,
                   const VkBufferCopy& region) const {
   CommandBuffer(*context_, [&](VkCommandBuffer commands) {

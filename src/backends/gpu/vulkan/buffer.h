@@ -6,7 +6,7 @@
 
 namespace falconet::gpu::vulkan {
 
-class Buffer final : public DeviceMemory {
+class Buffer final : public DeviceMemory, public std::enable_shared_from_this<Buffer> {
  public:
   enum class Home : std::uint8_t {
     device,  ///< Mapped too, if the device shares the host's memory.
@@ -18,6 +18,7 @@ class Buffer final : public DeviceMemory {
   std::size_t size() const override { return bytes_; }
   void read(std::size_t offset, std::span<std::byte> destination) const override;
   void write(std::size_t offset, std::span<const std::byte> source) override;
+  std::shared_ptr<std::byte> map(std::size_t offset, std::size_t bytes, bool to_write) override;
 
   VkBuffer handle() const { return handle_.get(); }
   /// Null unless the host can reach the memory.
