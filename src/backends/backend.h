@@ -122,6 +122,9 @@ class Backend : public std::enable_shared_from_this<Backend> {
   /// same shape and strides.
   virtual bool may_overwrite(const Program& program, const Step& step, std::size_t input) const = 0;
 
+  /// Whether a step had better write an output with any strides than have it copied there. If so,
+  /// the layouts of outputs only say what is best.
+  virtual bool scatters_results() const { return false; }
   /// Whether a Conv or Pool loses nothing when it is cut into steps of a few lines each.
   virtual bool runs_well_in_bands(const Program& /*program*/, const Step& /*step*/) const {
     return false;

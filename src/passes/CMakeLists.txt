@@ -18,4 +18,5 @@ target_sources(falconet PRIVATE
   rewriter.cpp
   run_by_bands.cpp
   simplify_views.cpp
+  stack_parts.cpp
 )

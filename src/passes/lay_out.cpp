@@ -24,6 +24,7 @@ class LayoutPass {
   LayoutPass(Program& program, const PassContext& context)
       : program_(program),
         share_memory_(context.share_memory),
+        scatters_(context.backend.scatters_results()),
         natural_(program, context.backend),
         homes_(program.values.size()) {}
 
@@ -105,7 +106,8 @@ class LayoutPass {
         const Layout layout = natural_.layouts[number].outputs[output];
         const bool accepted =
             layout == Layout::any ? stays_fast : home && satisfies(layout, shape, home->strides);
-        if (!accepted) home = own_buffer(value);
+        const bool scatters = scatters_ && home && flow.has_one_reader(value);
+        if (!accepted && !scatters) home = own_buffer(value);
       }
     }
   }
@@ -172,6 +174,7 @@ class LayoutPass {
 
   Program& program_;
   bool share_memory_;
+  bool scatters_;
   NaturalStrides natural_;
   std::vector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
   std::map<std::pair<ValueId, Layout>, ValueId> arranged_;

@@ -12,6 +12,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"recognize_normalization", recognize_normalization},
       Optimization{"hoist_maps", hoist_maps},
       Optimization{"simplify_views", simplify_views},
+      Optimization{"stack_parts", stack_parts},
       Optimization{"fold_padding", fold_padding},
       Optimization{"fold_affine", fold_affine},
       Optimization{"fuse_maps", fuse_maps},

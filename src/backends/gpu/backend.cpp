@@ -46,6 +46,9 @@ class GpuBackend final : public Backend {
     return layouts;
   }
 
+  // A copy is a dispatch, which costs more than a few scattered stores.
+  bool scatters_results() const override { return true; }
+
   // Kernels promise their compilers that no element is reached through two bindings.
   bool may_overwrite(const Program& /*program*/, const Step& /*step*/,
                      std::size_t /*input*/) const override {

@@ -15,7 +15,7 @@ constexpr std::array definitions = {
     R"(float larger(float a, float b) { return a > b || IS_NAN(a) ? a : b; })",
     R"(float bounded(float x, float lowest, float highest) {
   const float raised = x < lowest ? lowest : x;
-  return raised > highest ? highest : raised;
+  return IS_NAN(x) ? x : (raised > highest ? highest : raised);
 })",
     // Passing the product through a test of its bits keeps every compiler from fusing the two.
     R"(float scale_shift(float x, float scale, float shift) {

@@ -21,7 +21,7 @@ struct Unit {
 Unit unit_of(Family family) {
   switch (family) {
     case Family::desktop:
-      return {32, 24, 0.2, 0.7, 1100, {{2, 1, 4, 256, true}, {4, 2, 2, 256, true}}};
+      return {32, 24, 0.2, 0.7, 1100, {{2, 1, 2, 128, true}, {4, 2, 2, 256, true}}};
     case Family::adreno:
       return {64, 12, 0.5, 1, 600, {{2, 2, 1, 128}, {4, 2, 1, 128}, {1, 1, 2, 128, true}}};
     case Family::mali:

@@ -14,13 +14,12 @@ constexpr VkMemoryPropertyFlags reachable =
 // The host reads uncached memory a hundred times more slowly.
 constexpr VkMemoryPropertyFlags cached = reachable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-struct MemoryType {
-  std::uint32_t number = 0;
-  bool is_mapped = false;
-};
+// A long transfer goes in pieces, so that the slab which they pass through is used again.
+constexpr std::size_t longest_piece = 8 << 20;
+constexpr VkDeviceSize device_slab_bytes = 4 << 20;
 
 // Vulkan promises a type that is local, and one that is reachable.
-MemoryType choose_type(const Context& context, std::uint32_t allowed, Buffer::Home home) {
+SlabKind choose_slab(const Context& context, std::uint32_t allowed, Buffer::Home home) {
   const std::array wishes =
       home == Buffer::Home::host
           ? std::array{cached, reachable}
@@ -29,7 +28,8 @@ MemoryType choose_type(const Context& context, std::uint32_t allowed, Buffer::Ho
     for (std::uint32_t number = 0; number < context.memory.memoryTypeCount; ++number) {
       const VkMemoryPropertyFlags flags = context.memory.memoryTypes[number].propertyFlags;
       if ((allowed >> number & 1U) == 0 || (flags & wish) != wish) continue;
-      return {number, (flags & cached) == cached || wish == reachable};
+      return {number, (flags & cached) == cached || wish == reachable,
+              home == Buffer::Home::host ? 2 * longest_piece : device_slab_bytes};
     }
   }
   fail(ErrorCode::device, "the Vulkan device has no memory for buffers");
@@ -52,8 +52,7 @@ Buffer::Buffer(ContextPtr context, std::size_t bytes, Home home)
 
   VkMemoryRequirements needs;
   api.vkGetBufferMemoryRequirements(context_->device, handle(), &needs);
-  const MemoryType type = choose_type(*context_, needs.memoryTypeBits, home);
-  memory_ = context_->allocate(needs, type.number, type.is_mapped);
+  memory_ = context_->allocate(needs, choose_slab(*context_, needs.memoryTypeBits, home));
   const Slab& slab = *memory_.slab;
   check(api.vkBindBufferMemory(context_->device, handle(), slab.memory.get(), memory_.offset),
         doing);
@@ -66,9 +65,12 @@ void Buffer::read(std::size_t offset, std::span<std::byte> destination) const {
     std::memcpy(destination.data(), mapped_ + offset, destination.size());
     return;
   }
-  const Buffer staging(context_, destination.size(), Home::host);
-  copy(*this, staging, {offset, 0, destination.size()});
-  std::memcpy(destination.data(), staging.mapped_, destination.size());
+  const Buffer staging(context_, std::min(destination.size(), longest_piece), Home::host);
+  for (std::size_t done = 0; done < destination.size(); done += longest_piece) {
+    const std::size_t bytes = std::min(destination.size() - done, longest_piece);
+    copy(*this, staging, {offset + done, 0, bytes});
+    std::memcpy(&destination[done], staging.mapped_, bytes);
+  }
 }
 
 void Buffer::write(std::size_t offset, std::span<const std::byte> source) {
@@ -77,9 +79,12 @@ void Buffer::write(std::size_t offset, std::span<const std::byte> source) {
     std::memcpy(mapped_ + offset, source.data(), source.size());
     return;
   }
-  const Buffer staging(context_, source.size(), Home::host);
-  std::memcpy(staging.mapped_, source.data(), source.size());
-  copy(staging, *this, {0, offset, source.size()});
+  const Buffer staging(context_, std::min(source.size(), longest_piece), Home::host);
+  for (std::size_t done = 0; done < source.size(); done += longest_piece) {
+    const std::size_t bytes = std::min(source.size() - done, longest_piece);
+    std::memcpy(staging.mapped_, &source[done], bytes);
+    copy(staging, *this, {0, offset + done, bytes});
+  }
 }
 
 std::shared_ptr<std::byte> Buffer::map(std::size_t offset, std::size_t /*bytes*/,

@@ -9,11 +9,6 @@
 namespace falconet::gpu::vulkan {
 namespace {
 
-// An allocation takes a driver a millisecond, and a phone's allows 4096 of them, so small buffers
-// share slabs. One that outlives its neighbours keeps the whole slab.
-constexpr VkDeviceSize slab_bytes = 4 << 20;
-constexpr VkDeviceSize largest_in_slab = slab_bytes / 4;
-
 // Waking from a fence costs a desktop driver as much as a small model's kernels do, so a short run
 // is waited for by asking. A phone's battery matters more.
 constexpr std::chrono::milliseconds longest_spin{2};
@@ -161,8 +156,8 @@ Context::~Context() {
   api.vkDestroyDevice(device, nullptr);
 }
 
-std::shared_ptr<Slab> Context::make_slab(VkDeviceSize bytes, std::uint32_t type,
-                                         bool mapped) const {
+std::shared_ptr<Slab> Context::make_slab(const SlabKind& kind) const {
+  const auto [type, mapped, bytes] = kind;
   const std::string doing = message("allocate {} bytes", bytes);
   auto request = blank<VkMemoryAllocateInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO);
   request.allocationSize = bytes;
@@ -175,14 +170,14 @@ std::shared_ptr<Slab> Context::make_slab(VkDeviceSize bytes, std::uint32_t type,
   return slab;
 }
 
-Allocation Context::allocate(const VkMemoryRequirements& needs, std::uint32_t type,
-                             bool mapped) const {
-  if (needs.size > largest_in_slab) return {make_slab(needs.size, type, mapped)};
+Allocation Context::allocate(const VkMemoryRequirements& needs, const SlabKind& kind) const {
+  if (needs.size > kind.bytes / 2)
+    return {make_slab({kind.memory_type, kind.is_mapped, needs.size})};
   const std::scoped_lock lock(slab_mutex_);
-  std::shared_ptr<Slab>& slab = open_slabs_[{type, mapped}];
+  std::shared_ptr<Slab>& slab = open_slabs_[kind];
   const auto next_offset = [&] { return (slab->used + needs.alignment - 1) & -needs.alignment; };
   if (slab.use_count() == 1) slab->used = 0;
-  if (!slab || next_offset() + needs.size > slab_bytes) slab = make_slab(slab_bytes, type, mapped);
+  if (!slab || next_offset() + needs.size > kind.bytes) slab = make_slab(kind);
   const VkDeviceSize offset = next_offset();
   slab->used = offset + needs.size;
   return {slab, offset};

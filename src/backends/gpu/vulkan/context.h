@@ -41,6 +41,14 @@ class Owned {
   Destroy destroy_ = nullptr;
 };
 
+struct SlabKind {
+  std::uint32_t memory_type = 0;
+  bool is_mapped = false;
+  VkDeviceSize bytes = 0;
+
+  auto operator<=>(const SlabKind&) const = default;
+};
+
 /// One allocation of the driver's.
 struct Slab {
   Owned<VkDeviceMemory> memory;
@@ -72,7 +80,9 @@ class Context {
     return {device, handle, destroy};
   }
 
-  Allocation allocate(const VkMemoryRequirements& needs, std::uint32_t type, bool mapped) const;
+  /// An allocation takes a driver a millisecond, and a phone's allows 4096 of them, so whatever
+  /// needs at most half a slab shares one. A part that outlives its neighbours keeps the whole.
+  Allocation allocate(const VkMemoryRequirements& needs, const SlabKind& kind) const;
   void submit(VkCommandBuffer commands, VkFence fence) const;
 
   const Api& api;
@@ -84,10 +94,10 @@ class Context {
   VkDevice device = nullptr;
 
  private:
-  std::shared_ptr<Slab> make_slab(VkDeviceSize bytes, std::uint32_t type, bool mapped) const;
+  std::shared_ptr<Slab> make_slab(const SlabKind& kind) const;
 
   mutable std::mutex slab_mutex_;
-  mutable std::map<std::pair<std::uint32_t, bool>, std::shared_ptr<Slab>> open_slabs_;  // By kind.
+  mutable std::map<SlabKind, std::shared_ptr<Slab>> open_slabs_;
   mutable std::mutex queue_mutex_;
   VkQueue queue_ = nullptr;
 };

@@ -36,6 +36,20 @@ constexpr std::string_view prelude = R"text(#version 450
 #define native_recip(x) (1.0f / (x))
 #define fmod(a, b) ((a) - (b) * trunc((a) / (b)))
 uint mul_hi(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high; }
+// GLSL's own sine is good to three digits, and only within one turn of zero.
+float sine(float x, int quarter_turns) {
+  const float turns = roundEven(x * 0.63661977f);
+  precise float r = x - turns * 1.5703125f - turns * 4.83751297e-4f - turns * 7.54978995e-8f;
+  const float s = r * r;
+  const int quarter = int(turns) + quarter_turns;
+  const float value = (quarter & 1) == 0
+      ? r + r * s * (-0.16666667f + s * (8.3333333e-3f + s * (-1.984127e-4f + s * 2.7557e-6f)))
+      : 1.0f + s * (-0.5f + s * (4.1666667e-2f + s * (-1.3888889e-3f + s * 2.4801e-5f)));
+  return (quarter & 2) == 0 ? value : -value;
+}
+#define sin(x) sine(x, 0)
+#define cos(x) sine(x, 1)
+#define tan(x) (sine(x, 0) / sine(x, 1))
 )text";
 
 // Storage alone allows a narrow type to convert only to the 32-bit type of its own kind.
