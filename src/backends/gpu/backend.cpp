@@ -14,7 +14,7 @@ class GpuBackend final : public Backend {
 
   std::string name() const override { return setup_.name; }
   bool wants_optimization() const override { return true; }
-  bool uses_threads() const override { return true; }  // For constants and fallbacks.
+  bool uses_threads() const override { return true; }  // For transfers and fallbacks.
   const DeviceAllocator* allocator() const override { return setup_.driver.get(); }
   std::shared_ptr<const Backend> host() const override { return setup_.host; }
 

@@ -12,6 +12,7 @@
 #include "backends/gpu/kernel_source.h"
 #include "backends/gpu/traits.h"
 #include "core/device_memory.h"
+#include "core/team.h"
 #include "falconet/session.h"
 
 namespace falconet::gpu {
@@ -47,6 +48,7 @@ struct Commands {
   std::vector<Dispatch> dispatches{};
   std::vector<Transfer> downloads{};
   bool timed = false;
+  int host_threads = 1;  ///< The size of the team that runs will be given.
 };
 
 /// Commands with their arguments bound. One thread uses it at a time.
@@ -56,7 +58,7 @@ class Recording {
 
   /// `host` has the address of each upload, then of each download. Returns or throws only when the
   /// device is done with them.
-  virtual void run(std::span<std::byte* const> host, DriverCalls& calls) = 0;
+  virtual void run(std::span<std::byte* const> host, Team& team, DriverCalls& calls) = 0;
   /// Each dispatch's time in the last run by the device's clock, if the commands are timed.
   virtual std::vector<std::chrono::nanoseconds> times() const = 0;
 };

@@ -24,6 +24,7 @@ class GpuExecutable final : public Executable {
   GpuExecutable(const Setup& setup, const Program& program, const CompileContext& context)
       : setup_(setup),
         program_(program),
+        threads_(context.threads),
         host_steps_(program, setup.traits, setup.host, context),
         launches_(program.steps.size()) {
     const std::vector<bool>& on_host = host_steps_.on_host();
@@ -138,7 +139,7 @@ class GpuExecutable final : public Executable {
       }
       return transfers;
     };
-    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), timed};
+    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), timed, threads_};
     for (std::size_t step = leg.begin; step < leg.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
         Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};
@@ -170,7 +171,7 @@ class GpuExecutable final : public Executable {
     }
     try {
       context.deadline.check();
-      recording.run(addresses_, context.device_workspace->calls);
+      recording.run(addresses_, context.team, context.device_workspace->calls);
       context.deadline.check();
     } catch (const Error& error) {
       blame(first, error);
@@ -197,6 +198,7 @@ class GpuExecutable final : public Executable {
 
   Setup setup_;
   const Program& program_;
+  int threads_;
   HostSteps host_steps_;
   std::vector<std::vector<ReadyLaunch>> launches_;  // By step.
   std::vector<Leg> legs_;

@@ -72,7 +72,8 @@ void try_variants(Contest& contest, std::size_t count, Dummies& dummies, const T
   }
   const std::unique_ptr<Recording> recording = tuner.driver.record(std::move(commands));
   DriverCalls calls;
-  recording->run({}, calls);
+  Team alone(1);
+  recording->run({}, alone, calls);
 
   const std::vector times = recording->times();
   auto first = times.begin();

@@ -12,7 +12,7 @@ import pytest
 import falconet
 from falconet import backend
 from onnx_cases import cases, read_values, reason_to_refuse
-from single_node import DEVICES
+from single_node import DEVICES, open_device
 
 CASES = cases("node", "simple", "pytorch-converted", "pytorch-operator")
 
@@ -44,6 +44,7 @@ def assert_close(actual, expected, rtol, atol):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, device):
+    open_device(device)  # So that a GPU's driver is started once.
     model = onnx.load(case / "model.onnx")
     if reason_to_refuse(model):
         with pytest.raises(falconet.Error) as refusal:

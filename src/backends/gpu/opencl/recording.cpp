@@ -1,7 +1,6 @@
 #include "backends/gpu/opencl/recording.h"
 
-#include <cstring>
-
+#include "backends/gpu/host_copy.h"
 #include "backends/gpu/opencl/replay.h"
 
 namespace falconet::gpu::opencl {
@@ -11,18 +10,25 @@ namespace {
 // the next are enqueued.
 constexpr std::size_t kernels_per_flush = 16;
 
-// A discrete GPU's driver overlaps its own copies, which beats landing and copying past this size.
-constexpr std::size_t largest_landing = 3 << 20;
+// A discrete GPU's driver overlaps its own copying with the bus. Past this size, that beats one
+// thread's copy through pinned memory, though not several threads'.
+constexpr std::size_t largest_pinned_alone = 2 << 20;
+constexpr std::size_t largest_pinned = 64 << 20;
 
-cl_mem handle_of(const Transfer& transfer) {
-  return static_cast<const Buffer&>(*transfer.buffer).handle();
-}
+// A transfer, with pinned host memory to pass through if that is faster. With any other memory, a
+// discrete GPU's driver waits for each download.
+struct Crossing {
+  Crossing(const ContextPtr& context, const Transfer& transfer, int threads)
+      : buffer(static_cast<const Buffer&>(*transfer.buffer).handle()), bytes(transfer.bytes) {
+    if (context->shares_host_memory) return;
+    if (bytes > (threads > 1 ? largest_pinned : largest_pinned_alone)) return;
+    pinned = std::make_shared<Buffer>(context, bytes, /*in_host_memory=*/true)->map(0, bytes, true);
+  }
 
-// Pinned host memory for a download. Into any other, a discrete GPU's driver waits for each one.
-std::shared_ptr<std::byte> make_landing(const ContextPtr& context, std::size_t bytes) {
-  if (context->shares_host_memory || bytes > largest_landing) return nullptr;
-  return std::make_shared<Buffer>(context, bytes, /*in_host_memory=*/true)->map(0, bytes, true);
-}
+  cl_mem buffer;
+  std::size_t bytes;
+  std::shared_ptr<std::byte> pinned;
+};
 
 class QueueRecording final : public Recording {
  public:
@@ -30,8 +36,11 @@ class QueueRecording final : public Recording {
       : context_(std::move(context)), api_(context_->api), commands_(std::move(commands)) {
     for (const Dispatch& dispatch : commands_.dispatches)
       kernels_.emplace_back(*context_, dispatch);
+    for (const Transfer& upload : commands_.uploads) {
+      uploads_.emplace_back(context_, upload, commands_.host_threads);
+    }
     for (const Transfer& download : commands_.downloads) {
-      landings_.push_back(make_landing(context_, download.bytes));
+      downloads_.emplace_back(context_, download, commands_.host_threads);
     }
     if (commands_.timed) {
       timed_queue_ = context_->make_queue(CL_QUEUE_PROFILING_ENABLE);
@@ -40,10 +49,10 @@ class QueueRecording final : public Recording {
     }
   }
 
-  void run(std::span<std::byte* const> host, DriverCalls& calls) override {
+  void run(std::span<std::byte* const> host, Team& team, DriverCalls& calls) override {
     const std::span destinations = host.subspan(commands_.uploads.size());
     try {
-      enqueue_uploads(host);
+      enqueue_uploads(host, team);
       enqueue_kernels(calls);
       enqueue_downloads(destinations);
     } catch (...) {
@@ -51,9 +60,10 @@ class QueueRecording final : public Recording {
       throw;
     }
     check(api_.clFinish(queue()), "run the kernels");
-    for (std::size_t i = 0; i < landings_.size(); ++i) {
-      if (landings_[i])
-        std::memcpy(destinations[i], landings_[i].get(), commands_.downloads[i].bytes);
+    for (auto destination = destinations.begin();
+         const auto& [buffer, bytes, pinned] : downloads_) {
+      if (pinned) copy_on_host(*destination, pinned.get(), bytes, team);
+      ++destination;
     }
     calls.dispatches += std::ssize(kernels_);
     calls.transfers += std::ssize(host);
@@ -74,11 +84,13 @@ class QueueRecording final : public Recording {
  private:
   cl_command_queue queue() const { return (timed_queue_ ? timed_queue_ : context_->queue).get(); }
 
-  void enqueue_uploads(std::span<std::byte* const> sources) const {
-    for (std::size_t i = 0; const Transfer& upload : commands_.uploads) {
-      check(api_.clEnqueueWriteBuffer(queue(), handle_of(upload), CL_FALSE, 0, upload.bytes,
-                                      sources[i++], 0, nullptr, nullptr),
+  void enqueue_uploads(std::span<std::byte* const> sources, Team& team) const {
+    for (auto source = sources.begin(); const auto& [buffer, bytes, pinned] : uploads_) {
+      if (pinned) copy_on_host(pinned.get(), *source, bytes, team);
+      check(api_.clEnqueueWriteBuffer(queue(), buffer, CL_FALSE, 0, bytes,
+                                      pinned ? pinned.get() : *source, 0, nullptr, nullptr),
             "enqueue an upload");
+      ++source;
     }
   }
 
@@ -97,12 +109,12 @@ class QueueRecording final : public Recording {
   }
 
   void enqueue_downloads(std::span<std::byte* const> destinations) const {
-    for (std::size_t i = 0; i < destinations.size(); ++i) {
-      const Transfer& download = commands_.downloads[i];
-      check(api_.clEnqueueReadBuffer(queue(), handle_of(download), CL_FALSE, 0, download.bytes,
-                                     landings_[i] ? landings_[i].get() : destinations[i], 0,
-                                     nullptr, nullptr),
+    for (auto destination = destinations.begin();
+         const auto& [buffer, bytes, pinned] : downloads_) {
+      check(api_.clEnqueueReadBuffer(queue(), buffer, CL_FALSE, 0, bytes,
+                                     pinned ? pinned.get() : *destination, 0, nullptr, nullptr),
             "enqueue a download");
+      ++destination;
     }
   }
 
@@ -110,7 +122,8 @@ class QueueRecording final : public Recording {
   const Api& api_;
   Commands commands_;
   std::vector<BoundKernel> kernels_;
-  std::vector<std::shared_ptr<std::byte>> landings_;  // For each download, if it has one.
+  std::vector<Crossing> uploads_;
+  std::vector<Crossing> downloads_;
   std::unique_ptr<Replay> replay_;
   Owned<cl_command_queue> timed_queue_{nullptr, nullptr};
   std::vector<Owned<cl_event>> events_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <map>
 
+#include "backends/gpu/host_copy.h"
 #include "backends/gpu/vulkan/buffer.h"
 #include "backends/gpu/vulkan/pipeline.h"
 
@@ -156,12 +156,14 @@ class BufferRecording final : public Recording {
     buffer_.emplace(*context_, [&](VkCommandBuffer buffer) { record(buffer); });
   }
 
-  void run(std::span<std::byte* const> host, DriverCalls& calls) override {
+  void run(std::span<std::byte* const> host, Team& team, DriverCalls& calls) override {
     auto address = host.begin();
-    for (const Crossing& upload : uploads_) std::memcpy(upload.mapped(), *address++, upload.bytes);
+    for (const Crossing& upload : uploads_) {
+      copy_on_host(upload.mapped(), *address++, upload.bytes, team);
+    }
     buffer_->run();
     for (const Crossing& download : downloads_) {
-      std::memcpy(*address++, download.mapped(), download.bytes);
+      copy_on_host(*address++, download.mapped(), download.bytes, team);
     }
     calls.dispatches += std::ssize(commands_.dispatches);
     calls.transfers += std::ssize(host);
