@@ -86,6 +86,13 @@ def test_a_node_agrees_with_the_reference(api, name):
         assert_same(*pair)
 
 
+def test_quantized_products_do_not_overflow_in_half_precision(api):
+    node = Node("MatMulInteger", np.full((4, 64), 255, np.uint8), np.full((64, 8), 127, np.int8))
+    for fed in (node.feeds, {"x0": node.feeds["x0"]}):
+        session = open_sample(node.model(fed), api, precision="fp16", fallback=False)
+        assert (session.run(fed)["y0"] == 2_072_640).all()
+
+
 def test_an_index_out_of_range_is_an_error_and_the_session_still_works(api):
     node = Node("Gather", random(4, 3), np.int64([1, 3]))
     session = open_sample(node.model(), api)

@@ -12,13 +12,8 @@ std::vector<Tile> tiles_for(const ProductOperands& operands, const StepContext& 
                     operands.lanes == Lanes::four);
 }
 
-Access::Role factor_role(const ProductOperands& operands, const Traits& traits) {
-  const auto is_half = [&](const Operand& operand) {
-    return operand.is_halved && is_vectorized(operand, operands.lanes);
-  };
-  return traits.half_arithmetic && is_half(operands.input) && is_half(operands.weights)
-             ? Access::Role::read_as_half
-             : Access::Role::read;
+Access::Role factor_role(const ProductOperands& operands) {
+  return operands.multiplies_in_half ? Access::Role::read_as_half : Access::Role::read;
 }
 
 Coordinates joined(Coordinates front, const Coordinates& back) {
@@ -34,8 +29,8 @@ class ProductWriter {
         tile_(tile),
         block_(tile.block),
         writer_(context.traits, block_.threads),
-        input_(writer_, operands.input, operands.lanes, factor_role(operands, context.traits)),
-        weights_(writer_, operands.weights, operands.lanes, factor_role(operands, context.traits)),
+        input_(writer_, operands.input, operands.lanes, factor_role(operands)),
+        weights_(writer_, operands.weights, operands.lanes, factor_role(operands)),
         results_(writer_, *epilogue_of(context.step.primitive), operands.ending, operands.output,
                  operands.lanes),
         row_extents_(writer_.extents(operands.rows())) {}
@@ -58,7 +53,6 @@ class ProductWriter {
 
  private:
   Index sum_count() const { return block_.rows * block_.columns; }
-  bool is_in_half() const { return input_.type() == "half4"; }
 
   // A thread's rows and columns alternate with its neighbours', so that their loads join.
   void find_block() {
@@ -148,7 +142,7 @@ class ProductWriter {
   // Half arithmetic adds one turn's few products, and leaves the long sum to float32.
   void take_turn() {
     const std::string& type = input_.type();
-    if (is_in_half()) {
+    if (operands_.multiplies_in_half) {
       writer_.line("half4 partial[{}];", sum_count());
       writer_.unrolled("i", sum_count(), [&] { writer_.line("partial[i] = CAST(half4, 0.0f);"); });
     }
@@ -166,7 +160,7 @@ class ProductWriter {
         for (int lane = 0; lane < 4; ++lane) multiply_by_weights(lane);
       });
     });
-    if (is_in_half()) {
+    if (operands_.multiplies_in_half) {
       writer_.unrolled("i", sum_count(), [&] { writer_.line("sums[i] += WIDEN(partial[i]);"); });
     }
   }
@@ -182,8 +176,8 @@ class ProductWriter {
     }
     const std::string weights = writer_.let(weights_.type(), value);
     writer_.unrolled("i", block_.rows, [&] {
-      writer_.line("{}[i * {} + j] += {} * {};", is_in_half() ? "partial" : "sums", block_.columns,
-                   lane_of("factors[i]", lane), weights);
+      writer_.line("{}[i * {} + j] += {} * {};", operands_.multiplies_in_half ? "partial" : "sums",
+                   block_.columns, lane_of("factors[i]", lane), weights);
     });
   }
 

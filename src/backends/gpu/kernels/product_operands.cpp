@@ -5,6 +5,19 @@
 #include "backends/gpu/kernels/results.h"
 
 namespace falconet::gpu {
+namespace {
+
+// Whether these are a quantized layer's stored integers, not yet scaled.
+bool holds_whole_numbers(const Constant& constant) {
+  const Recipe* recipe = constant.recipe();
+  if (!is_float(constant.type.dtype) || recipe == nullptr) return !is_float(constant.type.dtype);
+  const auto* map = std::get_if<Map>(&recipe->primitive);
+  const bool keeps_them_whole = map == nullptr || map->expression.back().op == Op::cast ||
+                                map->expression.back().op == Op::subtract;
+  return keeps_them_whole && holds_whole_numbers(*recipe->operands.front());
+}
+
+}  // namespace
 
 ProductOperands::ProductOperands(const StepContext& context) {
   if (const auto* conv = context.step.as<Conv>()) {
@@ -13,6 +26,11 @@ ProductOperands::ProductOperands(const StepContext& context) {
     take_matrices(context);
   }
   if (windowed == nullptr) merge_rows();
+
+  // Trained weights are small. Products of two bytes, or of two activations, overflow a half.
+  const ConstantPtr& trained = context.program.constant(context.step.inputs[1]);
+  multiplies_in_half = context.traits.half_arithmetic && input.is_halved &&
+                       is_vectorized(input, lanes) && trained && !holds_whole_numbers(*trained);
 }
 
 void ProductOperands::take_convolution(const Conv& conv, const StepContext& context) {

@@ -20,6 +20,7 @@ struct ProductOperands {
   const Conv* windowed = nullptr;
   int batch_axes = 0;
   Lanes lanes = Lanes::four;
+  bool multiplies_in_half = false;
 
   Operand input;                ///< [batch..., rows..., depth]
   Operand weights;              ///< [batch..., taps down and across if windowed, depth, columns]
