@@ -15,7 +15,7 @@ def test_verify_and_compare_work(command, save, api):
     model = save(samples.convolutional())
     assert "OK: every output" in command("verify", model, "--device", api).stdout
     sides = "--a", f"device={api}", "--b", f"device={api}"
-    text = command("compare", model, *sides, "--rounds", 3, "--threshold", 1e6).stdout
+    text = command("compare", model, *sides, "--rounds", 4, "--threshold", 1e6).stdout
     assert f"ms on {api} (" in text
 
 
