@@ -123,15 +123,8 @@ class Gemm {
     constexpr int most = M::tiles[Vectors - 1].pixels;
     constexpr std::uint32_t step_bytes = Vectors * M::count * M::step_depth * sizeof(Weight);
     constexpr std::uint32_t cache_line = 64;
-    // Tiles of nearly equal height, since a short last one would be bound by latency. Matrix
-    // instructions would waste half a pair of rows in each odd one.
     const auto pixels = static_cast<std::uint32_t>(job.pixels);
     const std::uint32_t count = (pixels + most - 1) / most;
-    const bool whole_tiles = M::method == Multiplying::by_matrices || count * most == pixels;
-    const std::uint32_t low = whole_tiles ? pixels - (count - 1) * most : pixels / count;
-    const std::uint32_t high = whole_tiles ? most : low + 1;
-    const std::uint32_t high_count = whole_tiles ? count - 1 : pixels - low * count;
-
     const Index depth = job.segments * job.segment_depth;
     std::uint32_t bytes_per_step = step_bytes;
     if (job.upcoming == nullptr) {
@@ -142,11 +135,23 @@ class Gemm {
     }
     const std::uint32_t share = (bytes_per_step + count - 1) / count;
     pass.ahead_step = share < cache_line ? share : cache_line;
-    unroll<most>([&](auto index) FALCONET_INLINE {
-      constexpr std::uint32_t rows = most - index;
-      const Index tiles = (rows == high ? high_count : 0) + (rows == low ? count - high_count : 0);
-      if (tiles > 0) run_tiles<rows, Vectors>(job, finish, pass, tiles);
-    });
+    if constexpr (M::method == Multiplying::by_spreading) {
+      // Tiles of nearly equal height, since a short last one would be bound by latency.
+      const std::uint32_t height = count * most == pixels ? most : pixels / count;
+      const std::uint32_t taller = pixels - height * count;
+      unroll<most>([&](auto index) FALCONET_INLINE {
+        constexpr std::uint32_t rows = most - index;
+        if (rows == height + 1 && taller > 0) run_tiles<rows, Vectors>(job, finish, pass, taller);
+        if (rows == height) run_tiles<rows, Vectors>(job, finish, pass, count - taller);
+      });
+    } else {
+      // These steps are long enough for short tiles, and fewer heights halve the code.
+      static_assert(most <= 8);
+      run_tiles<most, Vectors>(job, finish, pass, pixels / most);
+      unroll<3>([&](auto bit) FALCONET_INLINE {
+        if ((pixels % most >> bit & 1U) != 0) run_tiles<1 << bit, Vectors>(job, finish, pass, 1);
+      });
+    }
   }
 
   template <int Rows, int Vectors>

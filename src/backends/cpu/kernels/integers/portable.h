@@ -61,8 +61,8 @@ struct PortableMultiplier : PortableBytes<Count> {
   static constexpr int registers = Registers;
   static constexpr Multiplying method = Multiplying::by_spreading;
   // Sixteen registers leave little room beside the fields of each lane.
-  static constexpr GemmTiles tiles =
-      Registers > 16 ? spreading_tiles(Registers) : GemmTiles{{{4, 0.8}, {3, 1}, {0, 0}, {0, 0}}};
+  static constexpr GemmTiles tiles = Registers > 16 ? spreading_tiles(Registers)
+                                                    : GemmTiles{{{4, 0.8}, {3, 1}, {0, 0}, {0, 0}}};
   static constexpr Index lane_depth = 4 / sizeof(Input);
   static constexpr Index step_depth = lane_depth;
   static constexpr Index lane_taps = lane_depth;
