@@ -51,7 +51,8 @@ std::vector<Value> product_inputs(Sketch& b, const Value& x, const Shape& shape,
   const Shape channels = {layer.channels};
   const bool is_unsigned = layer.weights == Weights::unsigned_and_shifted;
   const float least = is_unsigned ? 0 : -128;
-  const float spread = 0.01F / std::sqrt(static_cast<float>(element_count(shape) / layer.channels));
+  const Index depth = element_count(shape) / layer.channels;
+  const float spread = 0.01F / std::sqrt(static_cast<float>(depth));
   Value zero_points = b.full(DType::f32, channels, 0);
   if (layer.weights != Weights::symmetric) {
     // Clamping makes the ends of the range common.
