@@ -6,6 +6,7 @@ option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PRO
 option(FALCONET_OPENCL "Include the OpenCL back end" ON)
 option(FALCONET_VULKAN "Include the Vulkan back end, and with it glslang" ON)
 option(FALCONET_BUILD_PYTHON "Build the Python module" OFF)
+option(FALCONET_BUILD_EXAMPLES "Build the examples" OFF)
 option(FALCONET_BUILD_TESTS "Build the tests" OFF)
 option(FALCONET_UNITY_BUILD "Compile a folder at a time, which is faster from scratch" ON)
 option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
@@ -29,15 +30,23 @@ add_subdirectory(src/passes)
 add_subdirectory(src/runtime)
 add_subdirectory(src/eager)
 add_subdirectory(src/image)
+add_subdirectory(src/c)
+
+if(FALCONET_BUILD_TOOLS OR FALCONET_BUILD_PYTHON OR FALCONET_BUILD_EXAMPLES)
+  add_subdirectory(src/files)
+endif()
 
 if(FALCONET_BUILD_TOOLS)
-  add_subdirectory(src/files)
   add_subdirectory(src/tools)
   add_subdirectory(cli)
 endif()
 
 if(FALCONET_BUILD_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(FALCONET_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 
 if(FALCONET_BUILD_TESTS)

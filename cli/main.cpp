@@ -58,10 +58,24 @@ void add_input_flags(CLI::App& command, tools::InputOptions& inputs) {
       ->delimiter(',');
   add_list("--std", inputs.deviation, "R,G,B", "Then divides them (default 255; 1 for uint8)")
       ->delimiter(',');
-  command.add_flag("--bgr", inputs.bgr, "The model takes blue first, as do --mean and --std then")
+  command
+      .add_flag("--bgr,!--rgb", inputs.bgr,
+                "The model takes blue first, as do --mean and --std then")
       ->group("Inputs");
   command
       .add_option("--fit", inputs.fit, "stretch (default), crop, letterbox or letterbox-top-left")
+      ->group("Inputs");
+  command.add_option("--resize", inputs.resize, "bilinear (default), nearest or area")
+      ->group("Inputs");
+  add_list("--pad", inputs.padding, "R,G,B", "The pixel around a letterbox (default 114)")
+      ->delimiter(',');
+  add_list("--crop", inputs.crop, "X,Y,WIDTH,HEIGHT", "Takes only this part of the picture")
+      ->delimiter(',');
+  command
+      .add_option("--rotate", inputs.rotation, "Then turns it clockwise by 90, 180 or 270 degrees")
+      ->group("Inputs");
+  command.add_flag("--mirror", inputs.mirror, "Then mirrors it left to right")->group("Inputs");
+  command.add_option("--layout", inputs.layout, "nchw or nhwc, where the shape allows both")
       ->group("Inputs");
 }
 
@@ -92,6 +106,27 @@ void add_editing_flags(CLI::App& command, std::filesystem::path& model,
   command.add_option("--threads", setup.threads, "0, the default, takes as many as really help")
       ->check(at_least(0));
   add_input_flags(command, setup.inputs);
+}
+
+void add_detect_flags(CLI::App& command, tools::DetectRequest& detect) {
+  auto* head =
+      command
+          .add_option(
+              "--detect", detect.head,
+              "Lists boxes from yolox, yolov5 or yolov8, whose preprocessing becomes the default")
+          ->group("Detecting");
+  const auto add = [&](const char* flag, auto& value, const char* help) {
+    return command.add_option(flag, value, help)->needs(head)->group("Detecting");
+  };
+  add("--draw", detect.drawing, "Draws them into the picture, as PNG or JPEG")->type_name("FILE");
+  add("--min-score", detect.min_score, "Boxes score more than this (default 0.25)")
+      ->check(at_least(0));
+  add("--max-overlap", detect.max_overlap, "Intersection over union within a class (default 0.45)")
+      ->check(at_least(0));
+  add("--keypoints", detect.keypoints, "How many follow the classes, as in YOLOv8-pose")
+      ->check(at_least(0));
+  add("--extras", detect.extras, "How many other values come last, as in YOLOv8-seg")
+      ->check(at_least(0));
 }
 
 void add_loop_flags(CLI::App& command, int& loops, int& warmup) {
@@ -144,8 +179,13 @@ class CommandLine {
   }
 
   void add_run() {
-    CLI::App& command =
-        add("run", "Runs a model once", std::bind_front(tools::run, std::cref(run_)));
+    CLI::App& command = add("run", "Runs a model once", [this](Console& console) {
+      const CLI::App* parsed = app_.get_subcommand("run");
+      tools::assume_preprocessing(
+          run_.detect, run_.setup.inputs, [&](const char* flag) { return parsed->count(flag) > 0; },
+          console);
+      return tools::run(run_, console);
+    });
     command.add_option("MODEL", run_.model, "An ONNX file")->required();
     command.add_option("--output", run_.output_folder, "Writes each output to DIR/NAME.npy")
         ->type_name("DIR");
@@ -155,21 +195,30 @@ class CommandLine {
         ->check(at_least(1))
         ->needs(labels)
         ->capture_default_str();
+    add_detect_flags(command, run_.detect);
     add_setup_flags(command, run_.setup, false);
   }
 
   void add_bench() {
     CLI::App& command =
         add("bench", "Times models, each in a process of its own", [this](Console& console) {
+          if (bench_.operations) return tools::bench_operations(bench_, console);
+          if (bench_.paths.empty())
+            fail(ErrorCode::invalid_argument, "MODEL or --ops is required; see --help");
           const CLI::App* parsed = app_.get_subcommand("bench");
           apply_mnn_arguments(bench_,
                               [&](const std::string& flag) { return parsed->count(flag) > 0; });
           return tools::bench(bench_, console);
         });
-    command
-        .add_option("MODEL", bench_.paths,
-                    "Models and folders; or as for MNN, DIR LOOPS WARMUP DEVICE THREADS PRECISION")
-        ->required();
+    auto* models = command.add_option(
+        "MODEL", bench_.paths,
+        "Models and folders; or as for MNN, DIR LOOPS WARMUP DEVICE THREADS PRECISION");
+    auto* operations =
+        command.add_flag("--ops", bench_.operations, "Times tensor and picture operations instead")
+            ->excludes(models);
+    command.add_option("--only", bench_.only, "Only the operations whose names hold this")
+        ->type_name("TEXT")
+        ->needs(operations);
     add_loop_flags(command, bench_.loops, bench_.warmup);
     command.add_option("--json", bench_.json, "Writes a record that `compare` reads")
         ->type_name("FILE");

@@ -9,14 +9,16 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(falconet_python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/errors.cpp
+  native/image.cpp
   native/interrupt.cpp
   native/model.cpp
   native/module.cpp
+  native/operations.cpp
   native/session.cpp
   native/tensor.cpp
 )
 falconet_configure(falconet_python)
-target_link_libraries(falconet_python PRIVATE falconet)
+target_link_libraries(falconet_python PRIVATE falconet::files)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/falconet)
 set_target_properties(falconet_python PROPERTIES

@@ -1,6 +1,7 @@
 // The whole public C++ interface of the runtime library.
 #pragma once
 
+#include "falconet/detection.h"
 #include "falconet/device.h"
 #include "falconet/dtype.h"
 #include "falconet/error.h"

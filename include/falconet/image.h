@@ -48,6 +48,11 @@ struct FALCONET_API ImageView {
   /// Three planes that lie anywhere, as in Android's YUV_420_888.
   static ImageView yuv420(const Plane& y, const Plane& u, const Plane& v, int width, int height,
                           YuvSpace space = YuvSpace::bt601_video);
+  /// Borrows a host tensor of uint8 [height,width,C], or [height,width] for grey. A YUV format is
+  /// dense [height * 3 / 2,width], as in OpenCV.
+  static ImageView of(const Tensor& pixels, PixelFormat format = PixelFormat::rgb);
+  /// Borrows three such planes, with any strides.
+  static ImageView of(const Tensor& y, const Tensor& u, const Tensor& v);
 
   PixelFormat format = PixelFormat::rgb;
   int width = 0;

@@ -9,28 +9,76 @@ from types import ModuleType
 
 from falconet import _native
 from falconet._cancel import CancelToken
+from falconet._detection import (
+    Box,
+    Detection,
+    Keypoint,
+    decode_detections,
+    decode_heatmaps,
+    draw_detections,
+    draw_keypoints,
+    map_back,
+    map_keypoints_back,
+    suppress,
+)
 from falconet._device import Device
 from falconet._errors import Error, Timeout
+from falconet._image import (
+    Transform,
+    letterbox_size,
+    read_labels,
+    read_picture,
+    to_picture,
+    to_tensor,
+    write_picture,
+)
 from falconet._model import Metadata, Model, ValueInfo
+from falconet._operations import add, convert, copy, fill, multiply, subtract
 from falconet._report import DriverCalls, Fallback, GpuReport, KernelCacheReport, Precision, Report
 from falconet._session import Session
+from falconet._tensor import Quantization, Tensor
 
 __version__ = _native.version
 __all__ = [
+    "Box",
     "CancelToken",
+    "Detection",
     "Device",
     "DriverCalls",
     "Error",
     "Fallback",
     "GpuReport",
     "KernelCacheReport",
+    "Keypoint",
     "Metadata",
     "Model",
     "Precision",
+    "Quantization",
     "Report",
     "Session",
+    "Tensor",
     "Timeout",
+    "Transform",
     "ValueInfo",
+    "add",
+    "convert",
+    "copy",
+    "decode_detections",
+    "decode_heatmaps",
+    "draw_detections",
+    "draw_keypoints",
+    "fill",
+    "letterbox_size",
+    "map_back",
+    "map_keypoints_back",
+    "multiply",
+    "read_labels",
+    "read_picture",
+    "subtract",
+    "suppress",
+    "to_picture",
+    "to_tensor",
+    "write_picture",
 ]
 
 

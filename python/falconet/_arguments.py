@@ -44,6 +44,43 @@ def count(what: str, value: Any) -> int:
     return operator.index(value)
 
 
+def choice(what: str, value: object, choices: tuple[str, ...]) -> int:
+    """The value's place among the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise wrong(what, f"one of {', '.join(choices)}", value)
+    return choices.index(value)
+
+
+def integers(what: str, values: Any, limit: int = 2**63) -> list[int]:
+    try:
+        result = [operator.index(value) for value in values]
+    except TypeError:
+        raise wrong(what, "made of whole numbers", values) from None
+    if any(abs(value) >= limit for value in result):
+        raise wrong(what, f"made of whole numbers below {limit}", values)
+    return result
+
+
+def small_integers(what: str, values: Any, length: int) -> list[int]:
+    result = integers(what, values, _INTEGER_LIMIT)
+    if len(result) != length:
+        raise wrong(what, f"{length} whole numbers", values)
+    return result
+
+
+def real(what: str, value: Any) -> float:
+    if not isinstance(value, (float, int, numbers.Real)):  # The first two are quicker to check.
+        raise wrong(what, "a number", value)
+    return float(value)
+
+
+def reals(what: str, values: Any, length: int | None = None) -> list[float]:
+    result = [real(what, value) for value in values] if hasattr(values, "__iter__") else None
+    if result is None or length not in (None, len(result)):
+        raise wrong(what, f"{length or 'some'} numbers", values)
+    return result
+
+
 def seconds(what: str, value: Any) -> float | None:
     if value is None:
         return None

@@ -1,6 +1,7 @@
 """Where sessions run."""
 
 import os
+from typing import Self
 
 from falconet import _arguments, _native
 
@@ -29,6 +30,12 @@ class Device:
             _arguments.path("cache_directory", cache_directory or ""),
             _arguments.seconds("tuning_budget", tuning_budget),
         )
+
+    @classmethod
+    def _of(cls, native: _native.Device) -> Self:
+        device = cls.__new__(cls)
+        device._native = native
+        return device
 
     @staticmethod
     def available() -> list[str]:

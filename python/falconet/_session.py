@@ -12,6 +12,7 @@ from falconet._device import Device
 from falconet._errors import Error, Timeout
 from falconet._model import Model, ModelSource, describe
 from falconet._report import Precision, Report, to_report
+from falconet._tensor import Tensor
 
 _Result = TypeVar("_Result")
 
@@ -72,6 +73,7 @@ class Session:
         inputs: Mapping[str, Any],
         *,
         outputs: Iterable[str] | None = None,
+        out: Mapping[str, Tensor] | None = None,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
     ) -> dict[str, Any]:
@@ -81,6 +83,8 @@ class Session:
             inputs: Arrays by name, with any strides; they are only read. A sequence is a list of
                 arrays. An optional input may be None or left out.
             outputs: The names to compute. By default all, in the model's order.
+            out: Tensors to write some of those into, by name. These outputs are returned as
+                Tensors on the same device, in the same memory if they fit it.
             timeout: Seconds after which `Timeout` is raised, naming the node that was running.
             cancel: Stops the run from another thread.
 
@@ -96,6 +100,8 @@ class Session:
             if value is not None
         ]
         requests = self._requests if outputs is None else self._select(outputs)
+        if out is not None:
+            return self._run_into(out, given, requests, timeout, cancel)
         wanted = list(requests.values())
         results = self._call(self._native.run, (given, wanted), timeout, cancel)
         return dict(zip(requests, map(_from_native, results), strict=True))
@@ -151,8 +157,27 @@ class Session:
 
     def _to_native(self, name: str, value: object) -> _native.Tensor | list[_native.Tensor]:
         if name in self._sequence_inputs and isinstance(value, list | tuple):
-            return [_arrays.to_tensor(name, element) for element in value]
-        return _arrays.to_tensor(name, value)
+            return [_arrays.borrow(f"input {name!r}", element) for element in value]
+        return _arrays.borrow(f"input {name!r}", value)
+
+    def _run_into(
+        self,
+        out: Mapping[str, Tensor],
+        given: object,
+        requests: dict[str, tuple[bytes, bool]],
+        timeout: float | None,
+        cancel: CancelToken | None,
+    ) -> dict[str, Any]:
+        if not isinstance(out, Mapping) or not all(
+            name in requests and isinstance(tensor, Tensor) for name, tensor in out.items()
+        ):
+            raise _arguments.wrong("out", f"falconet.Tensors for some of {list(requests)}", out)
+        wanted = [(raw, out.get(name, kind)) for name, (raw, kind) in requests.items()]
+        results = self._call(self._native.run, (given, wanted), timeout, cancel)
+        return {
+            name: Tensor(result) if name in out and result is not None else _from_native(result)
+            for name, result in zip(requests, results, strict=True)
+        }
 
     def _select(self, outputs: Iterable[str]) -> dict[str, tuple[bytes, bool]]:
         # A name that is not on offer goes through, for the engine to refuse in its own words.

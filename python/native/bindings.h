@@ -11,6 +11,8 @@ namespace nb = nanobind;
 
 void translate_errors();
 void bind_tensor(nb::module_& module);
+void bind_operations(nb::module_& module);
+void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_session(nb::module_& module);
 

@@ -6,6 +6,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = python::text(falconet::version());
   python::translate_errors();
   python::bind_tensor(module);
+  python::bind_operations(module);
+  python::bind_image(module);
   python::bind_model(module);
   python::bind_session(module);
 }

@@ -39,8 +39,16 @@ void run_stoppably(std::optional<double> timeout, const CancelToken& cancel, con
   work(options);
 }
 
-// `wanted` says of each output whether it is a sequence. An empty optional comes back as None.
-nb::list run(Session& session, const Named<Value>& given, const Named<bool>& wanted,
+// Whether an output is a sequence, or else the caller's tensor for it.
+using Request = std::variant<bool, Tensor>;
+
+Value start_of(const Request& request) {
+  if (const auto* tensor = std::get_if<Tensor>(&request)) return *tensor;
+  return std::get<bool>(request) ? Value(Sequence()) : Value(Tensor());
+}
+
+// An empty optional comes back as None.
+nb::list run(Session& session, const Named<Value>& given, const Named<Request>& wanted,
              std::optional<double> timeout, const CancelToken& cancel) {
   std::vector<Input> inputs;
   inputs.reserve(given.size());
@@ -53,7 +61,7 @@ nb::list run(Session& session, const Named<Value>& given, const Named<bool>& wan
   std::vector<Output> outputs;
   for (const auto& entry : wanted) {
     std::visit([&](auto& value) { outputs.emplace_back(view(entry.first), value); },
-               results.emplace_back(entry.second ? Value(Sequence()) : Value(Tensor())));
+               results.emplace_back(start_of(entry.second)));
   }
 
   run_stoppably(timeout, cancel,

@@ -18,11 +18,14 @@ namespace {
 constexpr int exif_marker = JPEG_APP0 + 1;
 constexpr unsigned longest_marker = 0xFFFF;
 
-class Decoder {
+// Turns the errors of one of libjpeg's objects into exceptions.
+class Guard {
  public:
-  Decoder() {
-    info_.err = jpeg_std_error(&errors_);
-    info_.client_data = &escape_;
+  template <typename Info>
+  Guard(Info& info, std::string_view verb)
+      : common_(reinterpret_cast<j_common_ptr>(&info)), verb_(verb) {
+    info.err = jpeg_std_error(&errors_);
+    info.client_data = &escape_;
     errors_.error_exit = give_up;
     errors_.emit_message = [](j_common_ptr common, int level) {
       // libjpeg only warns of missing or corrupt pixels, and then paints them grey.
@@ -31,14 +34,36 @@ class Decoder {
           code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL;
       if (level < 0 && !harmless) give_up(common);
     };
-    guarded([&] { jpeg_create_decompress(&info_); });
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(&info_); }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard() { jpeg_destroy(common_); }
 
+  // libjpeg's errors jump back here, so `calls` must hold nothing that has a destructor.
+  template <typename Calls>
+  void operator()(const Calls& calls) {
+    if (setjmp(escape_) == 0) return calls();
+    std::array<char, JMSG_LENGTH_MAX> reason{};
+    errors_.format_message(common_, reason.data());
+    fail(ErrorCode::invalid_argument, "cannot {} this JPEG file: {}", verb_, reason.data());
+  }
+
+ private:
+  [[noreturn]] static void give_up(j_common_ptr common) {
+    std::longjmp(*static_cast<std::jmp_buf*>(common->client_data), 1);
+  }
+
+  j_common_ptr common_;
+  std::string_view verb_;
+  jpeg_error_mgr errors_{};
+  std::jmp_buf escape_{};
+};
+
+class Decoder {
+ public:
   Picture decode(std::string_view content) {
-    guarded([&] {
+    guarded_([&] {
+      jpeg_create_decompress(&info_);
       jpeg_mem_src(&info_, reinterpret_cast<const JOCTET*>(content.data()), content.size());
       jpeg_save_markers(&info_, exif_marker, longest_marker);
       jpeg_read_header(&info_, TRUE);
@@ -53,28 +78,15 @@ class Decoder {
   }
 
  private:
-  [[noreturn]] static void give_up(j_common_ptr common) {
-    std::longjmp(*static_cast<std::jmp_buf*>(common->client_data), 1);
-  }
-
-  // libjpeg's errors jump back here, so `calls` must hold nothing that has a destructor.
-  template <typename Calls>
-  void guarded(const Calls& calls) {
-    if (setjmp(escape_) == 0) return calls();
-    std::array<char, JMSG_LENGTH_MAX> reason{};
-    errors_.format_message(reinterpret_cast<j_common_ptr>(&info_), reason.data());
-    fail(ErrorCode::invalid_argument, "cannot read this JPEG file: {}", reason.data());
-  }
-
   void read_pixels(std::uint8_t* rgb) {
     const bool is_cmyk = info_.out_color_space == JCS_CMYK;
     if (!is_cmyk) info_.out_color_space = JCS_RGB;
-    guarded([&] { jpeg_start_decompress(&info_); });
+    guarded_([&] { jpeg_start_decompress(&info_); });
     const std::size_t components = info_.output_components;
     std::vector<JSAMPLE> row(info_.output_width * components);
     while (info_.output_scanline < info_.output_height) {
       JSAMPROW samples = row.data();
-      guarded([&] { jpeg_read_scanlines(&info_, &samples, 1); });
+      guarded_([&] { jpeg_read_scanlines(&info_, &samples, 1); });
       for (std::size_t pixel = 0; pixel < row.size(); pixel += components) {
         // CMYK is stored inverted, so each colour only needs darkening by the black.
         const int light = is_cmyk ? row[pixel + 3] : 255;
@@ -85,14 +97,63 @@ class Decoder {
   }
 
   jpeg_decompress_struct info_{};
-  jpeg_error_mgr errors_{};
-  std::jmp_buf escape_{};
+  Guard guarded_{info_, "read"};
+};
+
+// Gathers what libjpeg writes, a buffer at a time.
+struct Collector : jpeg_destination_mgr {
+  Collector() : jpeg_destination_mgr{nullptr, 0, start, flush, finish} {}
+
+  static void start(j_compress_ptr info) {
+    auto& self = *static_cast<Collector*>(info->dest);
+    self.next_output_byte = self.buffer.data();
+    self.free_in_buffer = self.buffer.size();
+  }
+
+  static void finish(j_compress_ptr info) {
+    auto& self = *static_cast<Collector*>(info->dest);
+    self.content.append(self.buffer.begin(), self.buffer.end() - self.free_in_buffer);
+  }
+
+  static boolean flush(j_compress_ptr info) {
+    info->dest->free_in_buffer = 0;
+    finish(info);
+    start(info);
+    return TRUE;
+  }
+
+  std::array<JOCTET, 1 << 14> buffer{};
+  std::string content;
 };
 
 }  // namespace
 
 Picture decode_jpeg(std::string_view content) {
   return Decoder().decode(content);
+}
+
+std::string encode_jpeg(const Tensor& pixels, int quality) {
+  const Shape& shape = pixels.shape();
+  const auto bytes = pixels.map<JSAMPLE>();
+  Collector collector;
+  jpeg_compress_struct info{};
+  Guard(info, "write")([&] {
+    jpeg_create_compress(&info);
+    info.dest = &collector;
+    info.image_width = static_cast<JDIMENSION>(shape[1]);
+    info.image_height = static_cast<JDIMENSION>(shape[0]);
+    info.input_components = static_cast<int>(shape[2]);
+    info.in_color_space = shape[2] == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(&info);
+    jpeg_set_quality(&info, quality, TRUE);
+    jpeg_start_compress(&info, TRUE);
+    while (info.next_scanline < info.image_height) {
+      JSAMPROW row = bytes.data() + info.next_scanline * shape[1] * shape[2];
+      jpeg_write_scanlines(&info, &row, 1);
+    }
+    jpeg_finish_compress(&info);
+  });
+  return std::move(collector.content);
 }
 
 }  // namespace falconet::files

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "core/fail.h"
+#include "falconet/operations.h"
+#include "image/pixel_format.h"
 
 namespace falconet::files {
 namespace {
@@ -73,6 +76,21 @@ ImageView Picture::view() const {
     plane.row_stride = -plane.row_stride;
   }
   return view;
+}
+
+Tensor Picture::upright() const {
+  return copy(first_plane(view()));
+}
+
+bool names_png(const std::filesystem::path& path) {
+  std::string ending = path.extension().string();
+  std::ranges::transform(ending, ending.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg") {
+    fail(ErrorCode::invalid_argument, "cannot write {}: the name must end in .png, .jpg or .jpeg",
+         path.string());
+  }
+  return ending == ".png";
 }
 
 bool is_picture(std::string_view content) {

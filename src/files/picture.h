@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +24,8 @@ class Picture {
 
   /// The picture the right way up. It lasts as long as this object.
   ImageView view() const;
+  /// A dense copy of that.
+  Tensor upright() const;
 
  private:
   int width_;
@@ -39,6 +43,13 @@ Picture decode_picture(std::string_view content);
 Picture decode_bmp(std::string_view content);
 Picture decode_jpeg(std::string_view content);
 Picture decode_png(std::string_view content);
+
+/// Whether a file of this name is to be PNG rather than JPEG. Throws if it is neither.
+bool names_png(const std::filesystem::path& path);
+
+/// Both take dense uint8 [height,width,C] on the host, where C is 1 or 3, or for PNG also 4.
+std::string encode_jpeg(const Tensor& pixels, int quality);
+std::string encode_png(const Tensor& pixels);
 
 /// What comes before the TIFF header in a JPEG file's EXIF segment.
 inline constexpr std::string_view exif_prefix{"Exif\0\0", 6};

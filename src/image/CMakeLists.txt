@@ -1,5 +1,6 @@
 target_sources(falconet PRIVATE
   channels.cpp
+  detection.cpp
   image.cpp
   to_picture.cpp
   to_tensor.cpp

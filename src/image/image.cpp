@@ -1,11 +1,38 @@
 #include "falconet/image.h"
 
 #include <cstdlib>
+#include <limits>
 
 #include "core/fail.h"
+#include "core/tensor_access.h"
 #include "image/pixel_format.h"
 
 namespace falconet {
+namespace {
+
+// The first two axes, after checking that any third holds `channels` bytes side by side.
+Plane borrow_plane(const Tensor& pixels, int channels) {
+  const Shape& shape = pixels.shape();
+  const bool has_channels = shape.rank() == 3 && shape[2] == channels;
+  if (pixels.dtype() != DType::u8 || !(has_channels || (shape.rank() == 2 && channels == 1)) ||
+      std::max(shape[0], shape[1]) > std::numeric_limits<int>::max()) {
+    fail(ErrorCode::invalid_argument,
+         "the pixels are {} {}, but this format is uint8 [height,width{}]", pixels.dtype(), shape,
+         channels == 1 ? "" : message(",{}", channels));
+  }
+  if (TensorAccess::memory(pixels)) {
+    fail(ErrorCode::invalid_argument, "the pixels are on a GPU; copy them to the host first");
+  }
+  if (channels > 1 && pixels.strides()[2] != 1) {
+    fail(ErrorCode::invalid_argument,
+         "the bytes of a pixel must lie side by side; copy them first");
+  }
+  const auto* data = reinterpret_cast<const std::uint8_t*>(TensorAccess::view(pixels).data);
+  return {data, static_cast<std::ptrdiff_t>(pixels.strides()[0]),
+          static_cast<std::ptrdiff_t>(pixels.strides()[1])};
+}
+
+}  // namespace
 
 ImageView ImageView::packed(const std::uint8_t* data, PixelFormat format, int width, int height,
                             std::ptrdiff_t row_stride) {
@@ -35,6 +62,33 @@ ImageView ImageView::packed(const std::uint8_t* data, PixelFormat format, int wi
 ImageView ImageView::yuv420(const Plane& y, const Plane& u, const Plane& v, int width, int height,
                             YuvSpace space) {
   return {PixelFormat::i420, width, height, {y, u, v}, space};
+}
+
+ImageView ImageView::of(const Tensor& pixels, PixelFormat format) {
+  const Plane plane = borrow_plane(pixels, pixel_bytes(format));
+  const auto rows = static_cast<int>(pixels.shape()[0]);
+  const auto width = static_cast<int>(pixels.shape()[1]);
+  if (!is_yuv(format)) return {format, width, rows, {plane}};
+  const bool has_rows = format == PixelFormat::i420 ? pixels.is_dense() : plane.pixel_stride == 1;
+  if (rows % 3 != 0 || width % 2 != 0 || !has_rows) {
+    fail(
+        ErrorCode::invalid_argument,
+        "YUV in one array is dense [height * 3 / 2,width] with even sides, not {} with strides {}; "
+        "give other pictures as three planes",
+        pixels.shape(), pixels.strides());
+  }
+  return packed(plane.data, format, width, rows / 3 * 2, plane.row_stride);
+}
+
+ImageView ImageView::of(const Tensor& y, const Tensor& u, const Tensor& v) {
+  const std::array planes{borrow_plane(y, 1), borrow_plane(u, 1), borrow_plane(v, 1)};
+  const Shape halved{(y.shape()[0] + 1) / 2, (y.shape()[1] + 1) / 2};
+  if (sublist(u.shape(), 0, 2) != halved || sublist(v.shape(), 0, 2) != halved) {
+    fail(ErrorCode::invalid_argument, "luma of {} goes with U and V of {}, not {} and {}",
+         y.shape(), halved, u.shape(), v.shape());
+  }
+  return yuv420(planes[0], planes[1], planes[2], static_cast<int>(y.shape()[1]),
+                static_cast<int>(y.shape()[0]));
 }
 
 Tensor first_plane(const ImageView& image) {

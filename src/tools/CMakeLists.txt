@@ -5,9 +5,11 @@ find_path(FALCONET_xxhash_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(falconet_tools STATIC
   bench.cpp
+  bench_operations.cpp
   compare.cpp
   console.cpp
   convert.cpp
+  detect.cpp
   devices.cpp
   edit/equivalence.cpp
   edit/fold_constants.cpp
@@ -30,6 +32,7 @@ add_library(falconet_tools STATIC
   measure/duel.cpp
   measure/layer_profile.cpp
   measure/layer_recorder.cpp
+  measure/operation_cases.cpp
   measure/profile_files.cpp
   measure/record.cpp
   measure/roofline.cpp

@@ -20,9 +20,14 @@ struct BenchRequest {
   int warmup = 3;
   BenchFormat format = BenchFormat::table;
   std::filesystem::path json;
+  bool operations = false;  ///< Tensor and picture operations in place of models,
+  std::string only;         ///< and of those only the ones whose names hold this.
 };
 
 /// A model that fails is reported, and the others still run.
 Status bench(const BenchRequest& request, Console& console);
+
+/// Times the operations, in this process.
+Status bench_operations(const BenchRequest& request, Console& console);
 
 }  // namespace falconet::tools

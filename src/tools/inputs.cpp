@@ -9,6 +9,7 @@
 #include "files/file.h"
 #include "files/npy.h"
 #include "files/picture.h"
+#include "image/channels.h"
 #include "onnx/reader.h"
 #include "tools/console.h"
 #include "tools/input_flags.h"
@@ -113,7 +114,10 @@ class FeedMaker {
   Tensor from_picture(const ValueInfo& input, const files::Picture& picture) {
     Tensor tensor = Tensor::uninitialized(input.dtype, settle_shape(input));
     try {
-      to_tensor(picture.view(), tensor, picture_options_);
+      const Tensor pixels = picture.upright();
+      const Transform back = to_tensor(ImageView::of(pixels), tensor, picture_options_);
+      const Tensor planes = as_planes(tensor, picture_options_.layout);
+      feeds_.pictures.push_back({pixels, back, without(planes.shape(), 0)});
     } catch (const Error& error) {
       refuse(input, message("was given a picture: {}", error.what()));
     }

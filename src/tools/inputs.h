@@ -16,8 +16,16 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// A picture that went into an input.
+struct FedPicture {
+  Tensor pixels;   ///< RGB, the right way up.
+  Transform back;  ///< From the input's coordinates to the picture's.
+  Shape size;      ///< The input's height and width.
+};
+
 struct Feeds {
   std::vector<NamedTensor> tensors;
+  std::vector<FedPicture> pictures;
   /// What was assumed on the user's behalf, to be told to them.
   std::vector<std::string> notes;
 };

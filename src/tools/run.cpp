@@ -71,8 +71,10 @@ void print_classes(const std::vector<NamedTensor>& results, const std::vector<st
 Status run(const RunRequest& request, Console& console) {
   std::vector<std::string> labels;
   if (!request.labels.empty()) labels = files::decode_file(request.labels, files::decode_labels);
+  check(request.detect);
 
-  Runner runner = open_runner(request.model, request.setup, console);
+  std::vector<FedPicture> pictures;
+  Runner runner = open_runner(request.model, request.setup, console, &pictures);
   const Stopwatch preparing;
   runner.prepare();
   const double prepare_milliseconds = preparing.milliseconds();
@@ -100,7 +102,11 @@ Status run(const RunRequest& request, Console& console) {
       console.note(message("wrote {} to {}", quote(results[index].name), paths[index].string()));
     }
   }
-  if (!labels.empty()) print_classes(results, labels, request, console);
+  if (!request.detect.head.empty()) {
+    print_detections(request.detect, results, pictures, labels, console);
+  } else if (!labels.empty()) {
+    print_classes(results, labels, request, console);
+  }
   return Status::fine;
 }
 

@@ -1,9 +1,10 @@
-// `falconet run`: one run, with its outputs summarised, saved or named as classes.
+// `falconet run`: one run, with its outputs summarised, saved, named as classes or drawn.
 #pragma once
 
 #include <filesystem>
 
 #include "tools/console.h"
+#include "tools/detect.h"
 #include "tools/setup.h"
 #include "tools/status.h"
 
@@ -15,6 +16,7 @@ struct RunRequest {
   std::filesystem::path output_folder;
   std::filesystem::path labels;
   int top = 5;  ///< How many classes to name.
+  DetectRequest detect;
 };
 
 Status run(const RunRequest& request, Console& console);

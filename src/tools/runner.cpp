@@ -45,12 +45,14 @@ std::vector<NamedTensor> Runner::results() const {
   return results;
 }
 
-Runner open_runner(const std::filesystem::path& path, const Setup& setup, Console& console) {
+Runner open_runner(const std::filesystem::path& path, const Setup& setup, Console& console,
+                   std::vector<FedPicture>* pictures) {
   check_addressees(setup.inputs, {path});
   const SessionOptions options = session_options(setup);
   const Model model = Model::open(path);
   const Feeds feeds = make_feeds(model, setup.inputs);
   for (const std::string& note : feeds.notes) console.note(note);
+  if (pictures != nullptr) *pictures = feeds.pictures;
   return {Session(model, options), feeds.tensors, run_options(setup)};
 }
 

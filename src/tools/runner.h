@@ -55,7 +55,9 @@ class Runner {
   std::vector<Output> outputs_;  // and these into `slots_`.
 };
 
-/// Opens a model and its inputs as the flags say, and tells the user what was assumed.
-Runner open_runner(const std::filesystem::path& path, const Setup& setup, Console& console);
+/// Opens a model and its inputs as the flags say, and tells the user what was assumed. The
+/// pictures among the inputs go to `pictures`, if that is given.
+Runner open_runner(const std::filesystem::path& path, const Setup& setup, Console& console,
+                   std::vector<FedPicture>* pictures = nullptr);
 
 }  // namespace falconet::tools

@@ -69,6 +69,21 @@ ToTensorOptions picture_options(const InputOptions& inputs) {
                              {"letterbox", Fit::letterbox},
                              {"letterbox-top-left", Fit::letterbox_top_left},
                              {"crop", Fit::crop}});
+  options.sampling = choose<Sampling>(
+      "way to resize", inputs.resize,
+      {{"nearest", Sampling::nearest}, {"bilinear", Sampling::bilinear}, {"area", Sampling::area}});
+  options.layout = choose<TensorLayout>("layout", inputs.layout,
+                                        {{"automatic", TensorLayout::automatic},
+                                         {"nchw", TensorLayout::nchw},
+                                         {"nhwc", TensorLayout::nhwc}});
+  if (const std::vector<int>& crop = inputs.crop; !crop.empty()) {
+    if (crop.size() != 4)
+      fail(ErrorCode::invalid_argument, "--crop takes four values, not {}", crop.size());
+    options.crop = {crop[0], crop[1], crop[2], crop[3]};
+  }
+  options.rotation = inputs.rotation;
+  options.mirror = inputs.mirror;
+  if (!inputs.padding.empty()) options.padding = per_channel("--pad", inputs.padding);
   options.order = inputs.bgr ? ChannelOrder::bgr : ChannelOrder::rgb;
   if (!inputs.mean.empty()) options.mean = per_channel("--mean", inputs.mean);
   if (!inputs.deviation.empty()) options.deviation = per_channel("--std", inputs.deviation);
@@ -95,6 +110,14 @@ std::vector<std::string> to_flags(const Setup& setup) {
   for (const std::string& shape : setup.inputs.shapes) add("shape", shape);
   for (const float value : setup.inputs.mean) add("mean", value);
   for (const float value : setup.inputs.deviation) add("std", value);
+  // The rest are left out by default, so that `compare` can start an older build.
+  const InputOptions usual;
+  if (setup.inputs.resize != usual.resize) add("resize", setup.inputs.resize);
+  if (setup.inputs.layout != usual.layout) add("layout", setup.inputs.layout);
+  if (setup.inputs.rotation != usual.rotation) add("rotate", setup.inputs.rotation);
+  for (const float value : setup.inputs.padding) add("pad", value);
+  for (const int value : setup.inputs.crop) add("crop", value);
+  if (setup.inputs.mirror) flags.emplace_back("--mirror");
   if (setup.inputs.bgr) flags.emplace_back("--bgr");
   return flags;
 }

@@ -20,6 +20,12 @@ struct InputOptions {
   std::vector<float> deviation;
   bool bgr = false;
   std::string fit = "stretch";
+  std::string resize = "bilinear";
+  std::string layout = "automatic";
+  std::vector<float> padding;
+  std::vector<int> crop;  ///< None, or left, top, width and height.
+  int rotation = 0;
+  bool mirror = false;
 };
 
 struct Setup {

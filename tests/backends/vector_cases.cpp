@@ -114,6 +114,14 @@ void add_copies(Cases& cases) {
   add_permutation("transpose", {33, 35, 37}, {2, 1, 0});
   for (const DType dtype : {DType::u8, DType::f16, DType::i64})
     add_permutation("transpose", {5, 7, 9}, {2, 0, 1}, dtype);
+  cases.push_back({"space to depth, spelled as slices", "", [](Sketch& b) {
+                     const Value x = b.random_input({1, 3, 10, 46});
+                     const auto phase = [&](Index row, Index column) {
+                       return b.slice(b.slice(x, 2, row, 5, 2), 3, column, 23, 2);
+                     };
+                     const std::array phases{phase(0, 0), phase(1, 0), phase(0, 1), phase(1, 1)};
+                     return b.convolve(b.concat(phases, 1), 5, square(1));
+                   }});
   cases.push_back({"backward steps and fills", "",
                    [](Sketch& b) {
                      const Value picked = b.slice(b.random_input({5, 41}), 1, 40, 14, -3);

@@ -12,7 +12,7 @@ namespace {
 
 // Past this many bytes read and written, a result would have left any cache before it is read.
 // Writing it past the caches then spares reading each of its lines first.
-constexpr Index streaming_bytes = Index{32} << 20;
+constexpr Index streaming_bytes = Index{24} << 20;
 
 bool outgrows_caches(const Program& program, const Step& step) {
   const auto is_large = [&](ValueId output) {
@@ -59,34 +59,83 @@ class MapRoutine final : public Routine {
   BlockWalk walk_;
 };
 
+// One copy of a Raster. It may grow axes, to cover the regions after it.
+struct RasterRegion {
+  std::size_t number;  // Of the first input and output that it covers.
+  Shape shape;
+  View source;
+  View target;
+};
+
+bool is_shifted(const View& a, const View& b) {
+  return a.buffer == b.buffer && a.strides == b.strides;
+}
+
+// Joins the regions two by two, if the second of each is the first again at other offsets. The
+// slices that spell out space-to-depth so become one pass over memory.
+bool join_pairs(std::vector<RasterRegion>& regions) {
+  if (regions.size() % 2 != 0) return false;
+  std::vector<RasterRegion> joined;
+  for (std::size_t i = 0; i < regions.size(); i += 2) {
+    RasterRegion both = regions[i];
+    const RasterRegion& next = regions[i + 1];
+    if (both.shape != next.shape || both.shape.rank() == max_rank ||
+        !is_shifted(both.source, next.source) || !is_shifted(both.target, next.target)) {
+      return false;
+    }
+    both.shape.push_back(2);
+    both.source.strides.push_back(next.source.offset - both.source.offset);
+    both.target.strides.push_back(next.target.offset - both.target.offset);
+    joined.push_back(both);
+  }
+  regions = std::move(joined);
+  return true;
+}
+
+std::vector<RasterRegion> regions_of(const StepContext& context,
+                                     std::span<const HostOperand> sources) {
+  const Program& program = context.program;
+  std::vector<RasterRegion> regions;
+  bool may_join = true;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const ProgramValue& input = program.values[context.step.inputs[i]];
+    const View source{input.view.buffer, input.view.offset, sources[i].strides};
+    regions.push_back({i, input.type.shape, source, program.values[context.step.outputs[i]].view});
+    may_join = may_join && !input.constant && input.type.dtype == sources[0].dtype;
+  }
+  while (may_join && regions.size() > 1) may_join = join_pairs(regions);
+  return regions;
+}
+
 class RasterRoutine final : public Routine {
  public:
   explicit RasterRoutine(const StepContext& context) {
     const bool streams = outgrows_caches(context.program, context.step);
-    for (std::size_t i = 0; i < context.step.inputs.size(); ++i) {
-      HostOperand source = context.input(i);
-      HostOperand target = context.operand(context.step.outputs[i]);
-      const StridedCopy copy(context.kernels.vectors, {source.dtype, source.shape}, source.strides,
-                             target.strides, context.threads(), streams);
-      regions_.push_back({std::move(source), std::move(target), copy});
+    std::vector<HostOperand> sources;
+    sources.reserve(context.step.inputs.size());
+    for (const ValueId input : context.step.inputs) sources.push_back(context.operand(input));
+    for (const auto& [number, shape, source, target] : regions_of(context, sources)) {
+      const StridedCopy copy(context.kernels.vectors, {sources[number].dtype, shape},
+                             source.strides, target.strides, context.threads(), streams);
+      copies_.push_back({sources[number], context.operand(context.step.outputs[number]), copy});
     }
-    kernel = regions_.front().copy.method();
+    kernel = copies_.front().copy.method();
   }
 
   void run(const RunContext& context) const override {
-    for (const auto& [source, target, copy] : regions_) {
+    for (const auto& [source, target, copy] : copies_) {
       copy.run(source.data(context), target.data(context), context);
     }
   }
 
  private:
-  struct Region {
+  struct Copy {
     HostOperand source;
     HostOperand target;
     StridedCopy copy;
   };
 
-  std::vector<Region> regions_;
+  std::vector<Copy> copies_;
 };
 
 }  // namespace

@@ -129,7 +129,9 @@ std::optional<Combination> find_combination(const Expression& expression) {
   if (op == Op::multiply) first_scale = scale;
   const double largest = adds ? *a * std::abs(first_scale) + *b * std::abs(second_scale)
                               : *a * *b * std::max(std::abs(scale), 1.0F);
-  if (!std::islessequal(largest, 0x1p30) || std::isnan(scale) || std::abs(zero_point) > 0x1p16) {
+  const auto [lowest, highest] = integer_limits(expression.back().dtype);
+  if (!std::islessequal(largest, 0x1p30) || std::isnan(scale) || zero_point < lowest ||
+      zero_point > highest) {
     return std::nullopt;
   }
   combination.job.zero_point = static_cast<std::int32_t>(zero_point);

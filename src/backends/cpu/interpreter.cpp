@@ -94,21 +94,23 @@ class Interpreter::Walk {
       whole_ = {1, whole.rows * whole.columns};
     }
     is_flat_ = whole_.rows > 1 && whole_.columns < narrow_columns;
-    streams_ = plan.streams_ && output.column_stride == 1 && whole_.columns >= 4 * strip_size;
   }
 
   void run() {
-    if (needs_no_buffers()) return run_strip(0, 0, whole_);
+    if (needs_no_buffers()) {
+      streams_ = plan_.streams_;
+      run_strip(0, 0, whole_);
+      if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);
+      return;
+    }
     const Block size = strip_shape();
     stride_ = is_flat_ ? size.columns : round_up(size.columns, max_lanes);
     for (Index row = 0; row < whole_.rows; row += size.rows) {
       const Index rows = std::min(size.rows, whole_.rows - row);
-      Index length = streams_ ? columns_before_line(row) : size.columns;
-      for (Index column = 0; column < whole_.columns; column += length, length = size.columns) {
-        run_strip(row, column, {rows, std::min(length, whole_.columns - column)});
+      for (Index column = 0; column < whole_.columns; column += size.columns) {
+        run_strip(row, column, {rows, std::min(size.columns, whole_.columns - column)});
       }
     }
-    if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
  private:
@@ -133,7 +135,7 @@ class Interpreter::Walk {
              !(pass.kind == Pass::Kind::load && pass.dtype == DType::f32 && !pass.convert);
     };
     const std::span passes(plan_.passes_);
-    return !streams_ && std::ranges::none_of(passes.first(passes.size() - 1), writes) &&
+    return std::ranges::none_of(passes.first(passes.size() - 1), writes) &&
            passes.back().kind != Pass::Kind::store && passes.back().kind != Pass::Kind::narrow &&
            writes(passes.back()) &&
            holds_for_all([&](const BlockOperand& x) { return is_direct(x); });
@@ -144,17 +146,9 @@ class Interpreter::Walk {
     const bool turns = !holds_for_all([](const BlockOperand& x) {
       return std::abs(x.row_stride) != 1 || std::abs(x.column_stride) <= 1;
     });
-    const Index least_rows = turns && !streams_ ? std::min(whole_.rows, transposed_rows) : 1;
+    const Index least_rows = turns ? std::min(whole_.rows, transposed_rows) : 1;
     const Index columns = std::min(whole_.columns, strip_size / least_rows / max_lanes * max_lanes);
     return {strip_size / round_up(columns, max_lanes), columns};
-  }
-
-  // A first strip of this length lets the others write whole cache lines.
-  Index columns_before_line(Index row) const {
-    const Index size = element_bytes(output_);
-    const auto address =
-        reinterpret_cast<std::uintptr_t>(output_.data + row * output_.row_stride * size);
-    return strip_size - static_cast<Index>(address % memory_alignment) / size;
   }
 
   std::byte* address_in(const BlockOperand& operand) const {
@@ -180,8 +174,7 @@ class Interpreter::Walk {
                          .target = address_in(output_),
                          .size = size,
                          .rows = {part_.rows, stride_ * size, output_.row_stride * size},
-                         .columns = {part_.columns, size, output_.column_stride * size},
-                         .streams = streams_});
+                         .columns = {part_.columns, size, output_.column_stride * size}});
   }
 
   void run_strip(Index row, Index column, Block part) {
@@ -208,13 +201,13 @@ class Interpreter::Walk {
 
   // Whether the first strip's values serve for this one too.
   bool is_loaded(const BlockOperand& operand) const {
-    return !is_first_ && !streams_ && operand.row_stride == 0 &&
+    return !is_first_ && operand.row_stride == 0 &&
            (operand.column_stride == 0 || part_.columns == whole_.columns);
   }
 
   void write_result(const Pass& pass) {
     const Index size = element_bytes(output_);
-    const bool is_staged = streams_ || !is_direct(output_);
+    const bool is_staged = !is_direct(output_);
     const Matrix<std::byte> target =
         is_staged ? Matrix<std::byte>{staging_[2], stride_ * size}
                   : Matrix<std::byte>{address_in(output_), output_.row_stride * size};
@@ -254,7 +247,7 @@ class Interpreter::Walk {
     const Matrix<std::byte> source =
         gather(operand, is_plain && !is_last ? target.data : staging_[0]);
     if (is_plain) return source;
-    const ConvertJob job{{source.data, source.stride}, target, block_, pass.rescale};
+    const ConvertJob job{{source.data, source.stride}, target, block_, pass.rescale, streams_};
     pass.convert != nullptr ? pass.convert(job) : load_singly(pass.dtype, job);
     return target;
   }
@@ -283,6 +276,7 @@ class Interpreter::Walk {
     job.inputs = {{{first.data, first.stride}, {second.data, second.stride}}};
     job.output = target;
     job.block = block_;
+    job.streams = streams_;
     plan_.combine_(job);
   }
 

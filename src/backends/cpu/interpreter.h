@@ -28,7 +28,7 @@ class Interpreter {
 
   Interpreter(const VectorKernels& kernels, const Expression& expression);
 
-  /// Makes `run` write its output past the caches.
+  /// Lets `run` write its output past the caches, where one conversion makes it.
   void stream_output() { streams_ = true; }
 
   /// The output may be one of the inputs.

@@ -191,3 +191,15 @@ def test_what_cannot_be_honoured_is_refused_by_name(command, save, tmp_path, arg
     save(samples.convolutional(), "models/net.onnx")
     (tmp_path / "empty").mkdir()
     assert cause in command.refusal("bench", *arguments.split())
+
+
+def test_operations_are_timed_into_a_record_that_compare_reads(command):
+    done = command("bench", "--ops", "--only", "32x64x128", "--loops", 10, "--json", "ops.json")
+    assert len(done.stdout.splitlines()) == 1 + 4
+    assert "by [2,1,0]: " in command("compare", "ops.json", "ops.json").stdout
+    assert "no operation" in command.refusal("bench", "--ops", "--only", "levitate")
+
+
+def test_every_operation_runs(command):
+    printed = command("bench", "--ops", "--loops", 1, "--warmup", 0).stdout
+    assert all(name in printed for name in ("masked fill", "quantized", "nv21", "map 1/16"))

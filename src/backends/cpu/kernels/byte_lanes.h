@@ -28,6 +28,11 @@ HWY_INLINE void store_to(V value, std::byte* target) {
   hn::StoreU(value, hn::DFromV<V>(), reinterpret_cast<hn::TFromV<V>*>(target));
 }
 
+/// The bytes from `target` up to the start of a cache line.
+HWY_INLINE Index bytes_before_line(const std::byte* target) {
+  return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(target) % line_bytes);
+}
+
 /// Fills `pattern` with the first `size` bytes of `pixel` over and over.
 HWY_INLINE void spell_out(const std::byte* pixel, Index size, std::byte* pattern, Index length) {
   std::memcpy(pattern, pixel, static_cast<std::size_t>(HWY_MIN(size, length)));

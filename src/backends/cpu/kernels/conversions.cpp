@@ -1,4 +1,5 @@
 // Converting between types, and arithmetic on narrow integers, each in one pass.
+#include "backends/cpu/kernels/byte_lanes.h"
 #include "backends/cpu/kernels/typed_lanes.h"
 #include "backends/cpu/kernels/vectors.h"
 
@@ -8,36 +9,93 @@ namespace {
 template <Index Count>
 using Vectors = std::integral_constant<Index, Count>;
 
-// Calls `body(inputs, output, vectors)` along each row: for groups of vectors, then for single
-// ones, and last for a copy of what is left.
-template <typename From, typename To, std::size_t Inputs, typename Body>
-HWY_INLINE void for_each_group(const std::array<Matrix<const std::byte>, Inputs> inputs,
-                               const Matrix<std::byte> output, const Block block, Body body) {
-  for (Index row = 0; row < block.rows; ++row) {
-    const std::byte* sources[Inputs];
-    for (std::size_t i = 0; i < Inputs; ++i) sources[i] = inputs[i].data + row * inputs[i].stride;
-    std::byte* target = output.data + row * output.stride;
-    Index left = block.columns;
-    const auto run = [&](auto vectors) FALCONET_INLINE {
-      for (; left >= vectors * lanes; left -= vectors * lanes) {
-        body(sources, target, vectors);
-        FALCONET_UNROLL
-        for (const std::byte*& source : sources) source += vectors * vector_bytes<From>;
-        target += vectors * vector_bytes<To>;
-      }
-    };
-    if constexpr (lanes > 1) run(Vectors<group_vectors>());
-    run(Vectors<1>());
-    if (lanes == 1 || left == 0) continue;
+// A place in the rows of an elementwise kernel, whose `body(sources, target, vectors)` does the
+// work of that many vectors.
+template <typename From, typename To, std::size_t Inputs>
+struct RowCursor {
+  HWY_INLINE RowCursor operator+(Index elements) const {
+    RowCursor moved = *this;
+    FALCONET_UNROLL
+    for (std::size_t i = 0; i < Inputs; ++i) moved.sources[i] += elements * sizeof(From);
+    moved.target += elements * sizeof(To);
+    return moved;
+  }
 
-    std::byte rest[Inputs][vector_bytes<From>] = {};
-    std::byte result[vector_bytes<To>];
-    for (std::size_t i = 0; i < Inputs; ++i) {
-      std::memcpy(rest[i], sources[i], left * sizeof(From));
-      sources[i] = rest[i];
+  const std::byte* sources[Inputs];
+  std::byte* target;
+};
+
+constexpr Index group_size = group_vectors * lanes;
+
+// Groups of vectors, then single ones, and last a copy of what is left.
+template <typename From, typename To, std::size_t Inputs, typename Body>
+HWY_NOINLINE void run_cached(RowCursor<From, To, Inputs> at, Index count, const Body body) {
+  for (; lanes > 1 && count >= group_size; count -= group_size, at = at + group_size) {
+    body(at.sources, at.target, Vectors<group_vectors>());
+  }
+  for (; count >= lanes; count -= lanes, at = at + lanes) body(at.sources, at.target, Vectors<1>());
+  if (lanes == 1 || count == 0) return;
+
+  std::byte rest[Inputs][vector_bytes<From>] = {};
+  std::byte result[vector_bytes<To>];
+  for (std::size_t i = 0; i < Inputs; ++i) {
+    std::memcpy(rest[i], at.sources[i], count * sizeof(From));
+    at.sources[i] = rest[i];
+  }
+  body(at.sources, result, Vectors<1>());
+  std::memcpy(at.target, result, count * sizeof(To));
+}
+
+// Only x86 has stores that pass the caches.
+constexpr bool can_stream = HWY_ARCH_X86 && lanes > 4;
+constexpr Index streamed_piece = 128;
+
+// Takes pieces from the two halves of a run in turn, since a core draws more from memory through
+// two streams than through one. The target starts a cache line.
+template <typename From, typename To, std::size_t Inputs, typename Body>
+HWY_NOINLINE void run_streamed(const RowCursor<From, To, Inputs> start, Index pairs,
+                               const Body body) {
+  constexpr Index prefetch_bytes = 1024;
+  // No wider than the body's own stores, so that these loads take their values straight from those.
+  const hn::CappedTag<std::uint8_t,
+                      sizeof(To) == 2 || (sizeof(To) == 1 && lanes > 8) ? block_bytes : byte_lanes>
+      d;
+  for (Index piece = 0; piece < 2 * pairs; ++piece) {
+    auto at = start + (piece / 2 + piece % 2 * pairs) * streamed_piece;
+    for (Index done = 0; done < streamed_piece; done += group_size, at = at + group_size) {
+      FALCONET_UNROLL
+      for (Index ahead = 0; ahead < group_size * Index{sizeof(From)}; ahead += line_bytes) {
+        for (const std::byte* source : at.sources)
+          __builtin_prefetch(source + prefetch_bytes + ahead);
+      }
+      alignas(line_bytes) std::byte results[group_size * sizeof(To)];
+      body(at.sources, results, Vectors<group_vectors>());
+      FALCONET_UNROLL
+      for (std::size_t i = 0; i < sizeof(results); i += hn::MaxLanes(d)) {
+        hn::Stream(load_from(d, results + i), d, reinterpret_cast<std::uint8_t*>(at.target + i));
+      }
     }
-    body(sources, result, Vectors<1>());
-    std::memcpy(target, result, left * sizeof(To));
+  }
+}
+
+template <typename From, typename To, std::size_t Inputs, typename Job, typename Body>
+HWY_INLINE void for_each_group(const std::array<Matrix<const std::byte>, Inputs>& inputs,
+                               const Job& job, Body body) {
+  for (Index row = 0; row < job.block.rows; ++row) {
+    RowCursor<From, To, Inputs> at{{}, job.output.data + row * job.output.stride};
+    for (std::size_t i = 0; i < Inputs; ++i)
+      at.sources[i] = inputs[i].data + row * inputs[i].stride;
+    Index done = 0;
+    if constexpr (can_stream) {
+      const Index head = bytes_before_line(at.target) / Index{sizeof(To)};
+      const Index pairs = (job.block.columns - head) / (2 * streamed_piece);
+      if (job.streams && pairs > 1 && bytes_before_line((at + head).target) == 0) {
+        run_cached(at, head, body);
+        run_streamed(at + head, pairs, body);
+        done = head + 2 * pairs * streamed_piece;
+      }
+    }
+    run_cached(at + done, job.block.columns - done, body);
   }
 }
 
@@ -46,8 +104,7 @@ void convert_block(const ConvertJob& job) {
   const Vector scale = L::splat(job.rescale.scale);
   const Vector shift = L::splat(job.rescale.shift);
   for_each_group<From, To, 1>(
-      {job.input}, job.output, job.block,
-      [&](const auto& sources, std::byte* target, auto vectors) FALCONET_INLINE {
+      {job.input}, job, [=](const auto& sources, std::byte* target, auto vectors) FALCONET_INLINE {
         constexpr Index count = decltype(vectors)::value;
         Vector values[count];
         FALCONET_UNROLL
@@ -88,6 +145,39 @@ bool add_plainly(const CombineJob& job) {
   return true;
 }
 
+#if HWY_TARGET == HWY_AVX2
+
+// A group of products of bytes, in 16-bit lanes for as long as those will do. Unpacking and packing
+// both stay within each half of a vector, so the order comes out right.
+template <typename T>
+HWY_INLINE void multiply_bytes(const std::byte* const (&sources)[2], std::byte* target,
+                               const Wholes (&offsets)[2], Vector scale, Wholes zero_point) {
+  const auto narrowed = [](Wholes x) FALCONET_INLINE { return _mm256_packs_epi32(x.raw, x.raw); };
+  const auto widened = [&](int input, bool upper) FALCONET_INLINE {
+    const __m256i bytes = load_from(byte_tag, sources[input]).raw;
+    const __m256i zero = _mm256_setzero_si256();
+    const __m256i signs = std::is_signed_v<T> ? _mm256_cmpgt_epi8(zero, bytes) : zero;
+    return _mm256_add_epi16(
+        upper ? _mm256_unpackhi_epi8(bytes, signs) : _mm256_unpacklo_epi8(bytes, signs),
+        narrowed(offsets[input]));
+  };
+  const auto scaled = [&](__m256i products) FALCONET_INLINE {
+    return nearest_wholes(hn::Mul(hn::ConvertTo(tag, Wholes{products}), scale)).raw;
+  };
+  const auto half = [&](bool upper) FALCONET_INLINE {
+    const __m256i low = _mm256_mullo_epi16(widened(0, upper), widened(1, upper));
+    const __m256i high = _mm256_mulhi_epi16(widened(0, upper), widened(1, upper));
+    return _mm256_adds_epi16(_mm256_packs_epi32(scaled(_mm256_unpacklo_epi16(low, high)),
+                                                scaled(_mm256_unpackhi_epi16(low, high))),
+                             narrowed(zero_point));
+  };
+  store_to(Bytes{std::is_signed_v<T> ? _mm256_packs_epi16(half(false), half(true))
+                                     : _mm256_packus_epi16(half(false), half(true))},
+           target);
+}
+
+#endif
+
 template <Op Operation, typename T>
 void combine_block(const CombineJob& job) {
   if (Operation == Op::add && add_plainly<T>(job)) return;
@@ -97,9 +187,13 @@ void combine_block(const CombineJob& job) {
   const auto scaled = [](Wholes x, Vector scale)
                           FALCONET_INLINE { return hn::Mul(hn::ConvertTo(tag, x), scale); };
   for_each_group<T, T>(
-      job.inputs, job.output, job.block,
-      [&](const auto& sources, std::byte* target, auto vectors) FALCONET_INLINE {
+      job.inputs, job, [=](const auto& sources, std::byte* target, auto vectors) FALCONET_INLINE {
         constexpr Index count = decltype(vectors)::value;
+#if HWY_TARGET == HWY_AVX2
+        if constexpr (Operation == Op::multiply && sizeof(T) == 1 && count == group_vectors) {
+          return multiply_bytes<T>(sources, target, offsets, scales[0], zero_point);
+        }
+#endif
         Wholes results[count];
         FALCONET_UNROLL
         for (Index i = 0; i < count; ++i) {

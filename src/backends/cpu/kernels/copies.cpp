@@ -61,11 +61,6 @@ void copy_in_pieces(const CopyJob& job, Index bytes) {
   });
 }
 
-// The bytes from `target` up to the start of a cache line.
-HWY_INLINE Index bytes_before_line(const std::byte* target) {
-  return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(target) % line_bytes);
-}
-
 // The target starts a cache line.
 HWY_INLINE void copy_line(const std::byte* source, std::byte* target, bool streams) {
   FALCONET_UNROLL
@@ -97,6 +92,10 @@ void copy_runs(const CopyJob& job, Index bytes) {
 // Fills `bytes` with a pixel of up to a line. The pattern is made of whole pixels and whole lines.
 void repeat_pixel(const std::byte* pixel, Index size, std::byte* target, Index bytes,
                   bool streams) {
+  if (!streams && std::memcmp(pixel, pixel + 1, static_cast<std::size_t>(size - 1)) == 0) {
+    std::memset(target, static_cast<int>(*pixel), static_cast<std::size_t>(bytes));
+    return;
+  }
   if (bytes < long_run || byte_lanes == 1) return spell_out(pixel, size, target, bytes);
   const Index period = (size >> __builtin_ctzll(static_cast<std::uint64_t>(size))) * line_bytes;
   std::byte pattern[(line_bytes + 2) * line_bytes];

@@ -72,11 +72,13 @@ struct ConvertJob {
   Matrix<std::byte> output{};
   Block block{};
   Rescale rescale{};
+  bool streams = false;  ///< As in a CopyJob, here and below.
 };
 
 /// Adds or multiplies two runs of integers, into their own type. A term is its integer plus its
 /// offset. A sum is of the terms times their scales; a product is times the first scale. That is
-/// rounded, must be within 2^30, and saturates after the zero point is added.
+/// rounded, must be within 2^30, and saturates after the zero point, which is one of the type's
+/// values, is added.
 struct CombineJob {
   std::array<Matrix<const std::byte>, 2> inputs{};
   Matrix<std::byte> output{};
@@ -84,6 +86,7 @@ struct CombineJob {
   std::array<std::int32_t, 2> offsets{};
   std::array<float, 2> scales{1, 1};
   std::int32_t zero_point = 0;
+  bool streams = false;
 };
 
 using ConvertKernel = void (*)(const ConvertJob&);

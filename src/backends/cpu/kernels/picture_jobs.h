@@ -2,7 +2,9 @@
 // pixel of a row. The arrays have room for `count` rounded up to `picture_granule`, and the
 // kernels work on all of that.
 //
-// Bytes are gathered as 32-bit words, since one word serves several channels, and often two taps.
+// The bytes of each four pixels are fetched into a block of sixteen, from which shuffles pick them.
+// A block is four words from anywhere, or one run of the picture where that holds them all. Either
+// way it serves several channels, and often the next tap too.
 #pragma once
 
 #include <array>
@@ -15,6 +17,11 @@
 namespace falconet::cpu {
 
 inline constexpr Index picture_granule = 16;
+inline constexpr Index fetch_block_pixels = 4;
+inline constexpr Index fetch_block_bytes = 16;
+
+/// A place is a byte's number within its block, plus this, which makes a shuffle clear the rest.
+inline constexpr auto place_base = static_cast<std::int32_t>(0x80808000);
 
 /// The taps of a warp along one axis of the picture: the one before a point, and the one after.
 struct WarpTaps {
@@ -32,7 +39,7 @@ struct ProjectJob {
   WarpTaps down{};
 };
 
-/// Finds each sample as the offset of a word that holds it, and its first bit there.
+/// Finds each sample as the offset of a word that holds it, and its place.
 struct LocateJob {
   const std::int32_t* columns = nullptr;
   const std::int32_t* rows = nullptr;  ///< Null for row zero.
@@ -42,23 +49,34 @@ struct LocateJob {
   std::int32_t last_word = 0;  ///< The highest offset that a word may be read at.
   bool keeps_offsets = false;  ///< Whether the words there are known to hold these samples too.
   std::int32_t* offsets = nullptr;
-  std::int32_t* shifts = nullptr;
+  std::int32_t* places = nullptr;
   Index count = 0;
 };
 
 struct FetchJob {
   const std::byte* base = nullptr;
   const std::int32_t* offsets = nullptr;
+  bool takes_runs = false;  ///< Whether the first offset of each block is that of a run.
   std::int32_t* words = nullptr;
   Index count = 0;
 };
 
-/// One channel of a tap: the byte `shifts[i] + extra_shift` bits up in `words[i]`.
+/// One channel of a tap: the bytes that lie `offset` past the places.
 struct TapChannel {
   const std::int32_t* words = nullptr;
-  const std::int32_t* shifts = nullptr;
-  std::int32_t extra_shift = 0;
+  const std::int32_t* places = nullptr;
+  std::int32_t offset = 0;
 };
+
+// Two taps that share their blocks may be decoded together, in the two halves of each 32-bit lane.
+// That keeps six bits of a level's fraction.
+
+inline constexpr float paired_weight_scale = 1 << 14;
+
+/// Each byte goes to the top of its half.
+constexpr std::int32_t paired_places(std::int32_t first, std::int32_t second) {
+  return 0x00800080 + ((first - place_base) << 8) + ((second - place_base) << 24);
+}
 
 /// Decodes one tap's pixels, and adds them to the sums by its weights.
 struct BlendJob {
@@ -66,6 +84,8 @@ struct BlendJob {
   Index channel_count = 0;  ///< 1 or 3.
   const YuvDecoding* yuv = nullptr;
   const float* weights = nullptr;
+  /// If not null, this is a pair of YUV taps, and these are their weights in place of those.
+  const std::int32_t* paired_weights = nullptr;
   const float* factors = nullptr;  ///< If not null, they multiply the weights.
   bool is_first = false;           ///< Whether the sums start here.
   std::array<float*, 3> sums{};
@@ -91,6 +111,7 @@ struct PictureKernels {
   void (*fetch)(const FetchJob&) = nullptr;
   void (*blend)(const BlendJob&) = nullptr;
   void (*mix)(const MixJob&) = nullptr;
+  bool blends_pairs = false;
 };
 
 }  // namespace falconet::cpu

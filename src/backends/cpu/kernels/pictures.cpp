@@ -29,17 +29,25 @@ HWY_INLINE Vector store_taps(Vector position, bool is_nearest, float first, floa
 }
 
 HWY_INLINE Vector load_level(const TapChannel& channel, Index at) {
-  const hn::RebindToUnsigned<Tag> bits;
-  const Wholes shifts =
-      hn::Add(hn::LoadU(whole_tag, channel.shifts + at), hn::Set(whole_tag, channel.extra_shift));
-  const auto word = hn::BitCast(bits, hn::LoadU(whole_tag, channel.words + at));
-  const Wholes moved = hn::BitCast(whole_tag, word >> hn::BitCast(bits, shifts));
-  return hn::ConvertTo(tag, hn::And(moved, hn::Set(whole_tag, 0xFF)));
+#ifdef FALCONET_LANES
+  const Wholes places =
+      hn::Add(hn::LoadU(whole_tag, channel.places + at), hn::Set(whole_tag, channel.offset));
+  return hn::ConvertTo(tag,
+                       hn::TableLookupBytesOr0(hn::LoadU(whole_tag, channel.words + at), places));
+#else
+  const auto* block =
+      reinterpret_cast<const std::uint8_t*>(channel.words + at - at % fetch_block_pixels);
+  float levels[lanes];
+  for (Index i = 0; i < lanes; ++i)
+    levels[i] = block[channel.places[at + i] - place_base + channel.offset];
+  return L::load(levels);
+#endif
 }
 
 HWY_INLINE void decode_yuv(const YuvDecoding& yuv, Vector (&levels)[3]) {
-  const Vector above_floor = hn::Max(hn::Sub(levels[0], L::splat(yuv.luma_floor)), hn::Zero(tag));
-  const Vector luma = hn::Mul(above_floor, L::splat(yuv.luma_gain));
+  const Vector luma =
+      hn::MulAdd(hn::Max(levels[0], L::splat(yuv.luma_floor)), L::splat(yuv.luma_gain),
+                 L::splat(-yuv.luma_floor * yuv.luma_gain));
   const Vector u = hn::Sub(levels[1], L::splat(128));
   const Vector v = hn::Sub(levels[2], L::splat(128));
   levels[0] = hn::MulAdd(v, L::splat(yuv.red_v), luma);
@@ -50,7 +58,8 @@ HWY_INLINE void decode_yuv(const YuvDecoding& yuv, Vector (&levels)[3]) {
 }
 
 template <std::size_t Channels, bool IsYuv>
-void blend_channels(const BlendJob job) {
+void blend_channels(const BlendJob& original) {
+  const BlendJob job = original;
   [[maybe_unused]] const YuvDecoding yuv = IsYuv ? *job.yuv : YuvDecoding{};
   const Index count = whole_granules(job.count);
   for (Index at = 0; at < count; at += lanes) {
@@ -68,16 +77,73 @@ void blend_channels(const BlendJob job) {
   }
 }
 
+#ifdef FALCONET_LANES
+
+// Levels are in 64ths here.
+void blend_pair(const BlendJob& original) {
+  const BlendJob job = original;
+  const hn::Repartition<std::int16_t, Tag> halves;
+  const hn::RebindToUnsigned<decltype(halves)> naturals;
+  const auto fixed = [](auto d, float value) FALCONET_INLINE {
+    return hn::Set(d, static_cast<hn::TFromD<decltype(d)>>(value + (value < 0 ? -0.5F : 0.5F)));
+  };
+  const YuvDecoding& yuv = *job.yuv;
+  const auto floor = fixed(naturals, yuv.luma_floor * 0x1p8F);
+  const auto gain = fixed(naturals, yuv.luma_gain * 0x1p14F);
+  const auto red_v = fixed(halves, yuv.red_v * 0x1p13F);
+  const auto green_u = fixed(halves, yuv.green_u * 0x1p13F);
+  const auto green_v = fixed(halves, yuv.green_v * 0x1p13F);
+  const auto blue_u = fixed(halves, yuv.blue_u * 0x1p13F);
+  const Index count = whole_granules(job.count);
+  for (Index at = 0; at < count; at += lanes) {
+    const auto pick = [&](const TapChannel& channel) FALCONET_INLINE {
+      const Wholes places = hn::Add(hn::LoadU(whole_tag, channel.places + at),
+                                    hn::Set(whole_tag, channel.offset * 0x01000100));
+      return hn::BitCast(naturals,
+                         hn::TableLookupBytesOr0(hn::LoadU(whole_tag, channel.words + at), places));
+    };
+    const auto luma =
+        hn::BitCast(halves, hn::MulHigh(hn::SaturatedSub(pick(job.channels[0]), floor), gain));
+    const auto u = hn::BitCast(halves, hn::Xor(pick(job.channels[1]), hn::Set(naturals, 0x8000)));
+    const auto v = hn::BitCast(halves, hn::Xor(pick(job.channels[2]), hn::Set(naturals, 0x8000)));
+    const auto weights = hn::BitCast(halves, hn::LoadU(whole_tag, job.paired_weights + at));
+    const auto add_colour = [&](float* sum, auto chroma) FALCONET_INLINE {
+      const auto level =
+          hn::Clamp(hn::SaturatedAdd(luma, chroma), hn::Zero(halves), hn::Set(halves, 255 * 64));
+      Wholes rest = hn::Zero(whole_tag);
+      const Wholes some = hn::ReorderWidenMulAccumulate(whole_tag, level, weights, rest, rest);
+      const Vector both = hn::ConvertTo(tag, hn::RearrangeToOddPlusEven(some, rest));
+      L::store(hn::MulAdd(both, L::splat(1 / (64 * paired_weight_scale)),
+                          job.is_first ? hn::Zero(tag) : L::load(sum)),
+               sum);
+    };
+    add_colour(job.sums[0] + at, hn::MulFixedPoint15(v, red_v));
+    add_colour(job.sums[1] + at,
+               hn::Add(hn::MulFixedPoint15(u, green_u), hn::MulFixedPoint15(v, green_v)));
+    add_colour(job.sums[2] + at, hn::MulFixedPoint15(u, blue_u));
+  }
+}
+
+#endif
+
 // `Rows` is `most_rows` if their number is not known when compiling.
 template <std::size_t Rows>
-void mix_some(const MixJob job) {
-  const std::size_t rows = Rows < MixJob::most_rows ? Rows : job.row_count;
+void mix_some(const MixJob& job) {
+  const std::size_t count = Rows < MixJob::most_rows ? Rows : job.row_count;
+  const float* rows[Rows + 1] = {};
+  Vector weights[Rows + 1];
+  for (std::size_t i = 0; i < count; ++i) {
+    rows[i] = job.rows[i];
+    weights[i] = L::splat(job.weights[i]);
+  }
+  const Vector constant = L::splat(job.constant);
+  float* output = job.output;
   for_each_vector<L>(job.count, [&](Index at, auto access) FALCONET_INLINE {
-    Vector sum = L::splat(job.constant);
-    _Pragma("GCC unroll 2") for (std::size_t i = 0; i < rows; ++i) {
-      sum = hn::MulAdd(L::load(job.rows[i] + at), L::splat(job.weights[i]), sum);
+    Vector sum = constant;
+    _Pragma("GCC unroll 2") for (std::size_t i = 0; i < count; ++i) {
+      sum = hn::MulAdd(L::load(rows[i] + at), weights[i], sum);
     }
-    access.store(sum, job.output + at);
+    access.store(sum, output + at);
   });
 }
 
@@ -123,7 +189,10 @@ void locate_samples(const LocateJob& original) {
     const Wholes word = job.keeps_offsets ? hn::LoadU(whole_tag, job.offsets + at)
                                           : hn::Min(address, hn::Set(whole_tag, job.last_word));
     hn::StoreU(word, whole_tag, job.offsets + at);
-    hn::StoreU(hn::ShiftLeft<3>(hn::Sub(address, word)), whole_tag, job.shifts + at);
+    const Wholes lane = hn::And(hn::Iota(whole_tag, static_cast<std::int32_t>(at)),
+                                hn::Set(whole_tag, fetch_block_pixels - 1));
+    const Wholes place = hn::Add(hn::ShiftLeft<2>(lane), hn::Sub(address, word));
+    hn::StoreU(hn::Or(place, hn::Set(whole_tag, place_base)), whole_tag, job.places + at);
   }
 }
 
@@ -131,6 +200,13 @@ void locate_samples(const LocateJob& original) {
 void fetch_words(const FetchJob& original) {
   const FetchJob job = original;
   for (Index at = 0; at < job.count; at += picture_granule) {
+    if (job.takes_runs) {
+      FALCONET_UNROLL
+      for (Index i = 0; i < picture_granule; i += fetch_block_pixels) {
+        std::memcpy(job.words + at + i, job.base + job.offsets[at + i], fetch_block_bytes);
+      }
+      continue;
+    }
     FALCONET_UNROLL
     for (Index i = 0; i < picture_granule; ++i) {
       std::memcpy(job.words + at + i, job.base + job.offsets[at + i], sizeof(std::int32_t));
@@ -139,6 +215,9 @@ void fetch_words(const FetchJob& original) {
 }
 
 void blend_tap(const BlendJob& job) {
+#ifdef FALCONET_LANES
+  if (job.paired_weights != nullptr) return blend_pair(job);
+#endif
   if (job.yuv != nullptr) return blend_channels<3, true>(job);
   job.channel_count == 1 ? blend_channels<1, false>(job) : blend_channels<3, false>(job);
 }

@@ -47,59 +47,106 @@ HWY_NOINLINE void transpose_tile(const std::byte* source, std::byte* target, con
   constexpr Index size = sizeof(hn::TFromD<D>);
   constexpr Index side = block_bytes / size;
   constexpr Index width = hn::MaxLanes(D());
+  const Index last = columns.count - width;
   for (Index top = 0; top < rows.count; top += side) {
     const Index row = HWY_MIN(top, rows.count - side);
-    for (Index left = 0; left < columns.count; left += width) {
-      const Index column = HWY_MIN(left, columns.count - width);
+    const auto turn = [&](Index column) FALCONET_INLINE {
       transpose_squares(D(), source + column * columns.from + row * size, columns.from,
                         target + row * rows.to + column * size, rows.to);
-    }
+    };
+    for (Index column = 0; column < last; column += width) turn(column);
+    turn(last);
   }
 }
 
-// A tile is this many bytes along the source, and along the target. Both should be several cache
-// lines, and the tile should stay in the first-level cache.
+// A tile is so many of the source's lines, and so many bytes of each. Both sides should run on for
+// several cache lines.
 template <typename T>
-constexpr Index tile_bytes = sizeof(T) == 1 ? 128 : 256 / (sizeof(T) == 2 ? 2 : 1);
-
-// Lines that lie a multiple of this apart crowd into a few sets of the cache.
-constexpr Index crowding_stride = 512;
+constexpr Index tile_lines = sizeof(T) >= 4 ? 128 : 256;
+template <typename T>
+constexpr Index tile_bytes = 65536 / tile_lines<T>;
 
 // Cuts an axis into tiles. The last starts early if it would have fewer than `least`.
 HWY_INLINE Range tile_at(Index start, Index length, Index least, Index count) {
   return {HWY_MIN(start, count - least), HWY_MIN(start + length, count)};
 }
 
-template <typename D>
-void transpose_tiles(const CopyJob job) {
+// Calls `body(rows, columns)` for each tile of a block.
+template <typename D, typename Body>
+HWY_INLINE void for_each_tile(Block block, Index least_bytes, Body body) {
   using T = hn::TFromD<D>;
   constexpr Index size = sizeof(T);
-  constexpr Index length = tile_bytes<T> / size;
-  alignas(line_bytes) std::byte staged[length][tile_bytes<T>];
-  const bool is_crowded =
-      job.columns.from % crowding_stride == 0 && job.rows.count * size >= line_bytes;
-  const Index least_rows = (is_crowded ? byte_lanes : block_bytes) / size;
-
-  for (Index top = 0; top < job.rows.count; top += length) {
-    const Range rows = tile_at(top, length, least_rows, job.rows.count);
-    for (Index layer = 0; layer < job.layers.count; ++layer) {
-      for (Index left = 0; left < job.columns.count; left += length) {
-        const Range columns = tile_at(left, length, hn::MaxLanes(D()), job.columns.count);
-        const std::byte* source = job.source + layer * job.layers.from + rows.begin * size +
-                                  columns.begin * job.columns.from;
-        std::byte* target =
-            job.target + layer * job.layers.to + rows.begin * job.rows.to + columns.begin * size;
-        for (Index i = 0; is_crowded && i < columns.size(); ++i) {
-          for (Index next = 0; next < rows.size() * size; next += byte_lanes) {
-            const Index at = HWY_MIN(next, rows.size() * size - byte_lanes);
-            store_to(load_from(byte_tag, source + i * job.columns.from + at), staged[i] + at);
-          }
-        }
-        transpose_tile<D>(is_crowded ? staged[0] : source, target, {rows.size(), size, job.rows.to},
-                          {columns.size(), is_crowded ? tile_bytes<T> : job.columns.from, size});
-      }
+  for (Index top = 0; top < block.rows; top += tile_bytes<T> / size) {
+    for (Index left = 0; left < block.columns; left += tile_lines<T>) {
+      body(tile_at(top, tile_bytes<T> / size, least_bytes / size, block.rows),
+           tile_at(left, tile_lines<T>, hn::MaxLanes(D()), block.columns));
     }
   }
+}
+
+template <typename D>
+void transpose_directly(const CopyJob job) {
+  for (Index layer = 0; layer < job.layers.count; ++layer) {
+    for_each_tile<D>(
+        {job.rows.count, job.columns.count}, block_bytes, [&](Range rows, Range columns) {
+          transpose_tile<D>(job.source + layer * job.layers.from + rows.begin * job.size +
+                                columns.begin * job.columns.from,
+                            job.target + layer * job.layers.to + rows.begin * job.rows.to +
+                                columns.begin * job.size,
+                            {rows.size(), job.size, job.rows.to},
+                            {columns.size(), job.columns.from, job.size});
+        });
+  }
+}
+
+// Gathers each tile's lines into a buffer first. The layers lie side by side in the target, so
+// they count as further columns. A source's line is at least a vector long.
+template <typename D>
+HWY_NOINLINE void transpose_staged(const CopyJob job) {
+  using T = hn::TFromD<D>;
+  constexpr Index stride = tile_bytes<T> + line_bytes;
+  alignas(line_bytes) std::byte staged[tile_lines<T> * stride];
+  const Block block{job.rows.count, job.layers.count * job.columns.count};
+  for_each_tile<D>(block, byte_lanes, [&](Range rows, Range columns) {
+    const Index last = rows.size() * job.size - byte_lanes;
+    Index layer = columns.begin / job.columns.count;
+    Index column = columns.begin % job.columns.count;
+    for (std::byte* line = staged; line < staged + columns.size() * stride; line += stride) {
+      const std::byte* source =
+          job.source + layer * job.layers.from + column * job.columns.from + rows.begin * job.size;
+      _Pragma("GCC unroll 4") for (Index at = 0; at < last; at += byte_lanes) {
+        store_to(load_from(byte_tag, source + at), line + at);
+      }
+      store_to(load_from(byte_tag, source + last), line + last);
+      if (++column < job.columns.count) continue;
+      column = 0;
+      ++layer;
+    }
+    transpose_tile<D>(staged, job.target + rows.begin * job.rows.to + columns.begin * job.size,
+                      {rows.size(), job.size, job.rows.to}, {columns.size(), stride, job.size});
+  });
+}
+
+// Staging pays where the target's rows are short but go on in the next layer, and where the
+// source's lines would crowd into a few sets of the cache.
+template <typename D>
+bool try_staging(const CopyJob& job) {
+  constexpr Index short_row = 256;
+  constexpr Index crowding_stride = 1024;
+  const Index target_bytes = job.columns.count * job.size;
+  const Index joined = job.layers.to == target_bytes ? job.layers.count : 1;
+  const bool pays =
+      (joined > 1 && target_bytes <= short_row) || job.columns.from % crowding_stride == 0;
+  if (!pays || job.rows.count * job.size < byte_lanes || joined * target_bytes < byte_lanes)
+    return false;
+  CopyJob part = job;
+  part.layers.count = joined;
+  for (Index layer = 0; layer < job.layers.count; layer += joined) {
+    part.source = job.source + layer * job.layers.from;
+    part.target = job.target + layer * job.layers.to;
+    transpose_staged<D>(part);
+  }
+  return true;
 }
 
 // Planes into pixels, or back: colour images and channel shuffles. The last vector overlaps.
@@ -151,12 +198,13 @@ bool try_interleaving(const CopyJob& job) {
 bool transpose(const CopyJob& job) {
   return with_element(job.size, [&]<typename T>(T /*tag*/) {
     if (try_interleaving<T, true>(job) || try_interleaving<T, false>(job)) return true;
+    if (try_staging<hn::Repartition<T, ByteTag>>(job)) return true;
     const Index target_bytes = job.columns.count * job.size;
     if (job.rows.count * job.size < block_bytes || target_bytes < block_bytes) return false;
     if (target_bytes < byte_lanes) {
-      transpose_tiles<hn::Full128<T>>(job);
+      transpose_directly<hn::Full128<T>>(job);
     } else {
-      transpose_tiles<hn::Repartition<T, ByteTag>>(job);
+      transpose_directly<hn::Repartition<T, ByteTag>>(job);
     }
     return true;
   });

@@ -2,11 +2,17 @@
 
 namespace falconet::cpu::FALCONET_ISA {
 
+#ifdef FALCONET_LANES
+constexpr bool has_vectors = true;
+#else
+constexpr bool has_vectors = false;
+#endif
+
 extern constinit const VectorKernels vector_kernels = {
     .strip = strip_kernel,
     .wrap = wrap,
     .elements = {copy, masked_copy, convert_kernel, combine_kernel},
-    .pictures = {project_row, locate_samples, fetch_words, blend_tap, mix_rows},
+    .pictures = {project_row, locate_samples, fetch_words, blend_tap, mix_rows, has_vectors},
     .softmax_across = softmax_across,
     .softmax_down = softmax_down,
     .normalize = normalize,

@@ -62,7 +62,8 @@ class PictureRoutine final : public Routine {
       for (Index row = 0; row < rows; ++row) {
         ChannelRows targets{};
         for (Index channel = 0; channel < channels(); ++channel) {
-          std::byte* place = output.address(dot({channel, top + row}, output.strides));
+          std::byte* place =
+              output.address(channel * output.strides[0] + (top + row) * output.strides[1]);
           targets.at(channel) = is_direct_ ? reinterpret_cast<float*>(place)
                                            : band + (channel * rows + row) * band_stride();
         }

@@ -26,7 +26,7 @@ std::size_t Resizer::scratch_bytes(Sampling sampling, Index picture_width, Index
   constexpr std::size_t row_arrays = TapReader::arrays + 9 + 1;
   const std::size_t tap_list =
       RowArrays::bytes((area_taps + 2) * Index{sizeof(Tap) / sizeof(float)});
-  return (TapTable::arrays + 1) * tap_entries + row_arrays * RowArrays::bytes(width) + tap_list;
+  return (TapTable::arrays + 2) * tap_entries + row_arrays * RowArrays::bytes(width) + tap_list;
 }
 
 Resizer::Resizer(const SamplerSetup& setup, bool mirrors, RowArrays& arrays)
@@ -51,8 +51,7 @@ void Resizer::plan_taps(bool mirrors, RowArrays& arrays) {
   };
   Index tap_count = 1;
   for (Index i = 0; i < count; ++i) tap_count = std::max(tap_count, footprint(i).pixels().size());
-  taps_ = {arrays.take<Tap>(tap_count * Index{sizeof(Tap) / sizeof(float)}),
-           static_cast<std::size_t>(tap_count)};
+  taps_ = {arrays.take<Tap>(tap_count * Index{sizeof(Tap) / sizeof(float)}), 0U};
 
   auto* columns = arrays.take<std::int32_t>(count);
   const Index padded = round_up(count, picture_granule);
@@ -65,11 +64,32 @@ void Resizer::plan_taps(bool mirrors, RowArrays& arrays) {
           std::clamp<Index>(pixel, window.left, window.left + window.width - 1));
       weights[i] = static_cast<float>(reach.share(pixel));
     }
-    const TapTable* before = number % 2 == 1 ? &taps_[number - 1].table : nullptr;
-    std::construct_at(
-        &taps_[number],
-        Tap{reader_.locate(columns, nullptr, reader_.make_table(arrays), before), weights});
+    const bool follows = number % 2 == 1;
+    const TapTable* before = follows ? &taps_.back().table : nullptr;
+    add_tap(
+        {reader_.locate(columns, nullptr, reader_.make_table(arrays), before), weights, nullptr},
+        follows, arrays);
   }
+}
+
+// One that `follows` may form a pair with the one before.
+void Resizer::add_tap(const Tap& tap, bool follows, RowArrays& arrays) {
+  if (!follows || !reader_.join(taps_.back().table, tap.table)) {
+    taps_ = {taps_.data(), taps_.size() + 1};
+    std::construct_at(&taps_.back(), tap);
+    return;
+  }
+  const Index padded = round_up(covered_.size(), picture_granule);
+  auto* paired = arrays.take<std::int32_t>(padded);
+  const auto whole = [](float weight) {
+    return static_cast<std::int32_t>(std::lrint(weight * paired_weight_scale));
+  };
+  for (Index i = 0; i < padded; ++i) {
+    // Rounding the sum keeps a flat colour flat.
+    const float first = taps_.back().weights[i];
+    paired[i] = whole(first) + ((whole(first + tap.weights[i]) - whole(first)) << 16);
+  }
+  taps_.back().paired_weights = paired;
 }
 
 const ChannelRows& Resizer::resized(Index picture_row) {
@@ -77,20 +97,35 @@ const ChannelRows& Resizer::resized(Index picture_row) {
   picture_row = std::clamp<Index>(picture_row, window.top, window.top + window.height - 1);
   const auto slot = static_cast<std::size_t>(picture_row % 2);
   if (std::exchange(row_numbers_.at(slot), picture_row) != picture_row) {
+    blend_.sums = rows_.at(slot);
     for (const Tap& tap : taps_) {
-      reader_.blend(
-          tap.table, picture_row,
-          {.weights = tap.weights, .is_first = &tap == taps_.data(), .sums = rows_.at(slot)});
+      blend_.weights = tap.weights;
+      blend_.paired_weights = tap.paired_weights;
+      blend_.is_first = &tap == taps_.data();
+      reader_.blend(tap.table, picture_row, blend_);
     }
   }
   return rows_.at(slot);
 }
 
-void Resizer::pad(const ChannelRows& output, Range columns) const {
+void Resizer::mix(std::span<const WeightedRows> terms, const std::array<float, 4>& weights,
+                  float* output, Index count) {
+  mix_.row_count = 0;
+  for (const auto& [rows, share] : terms) {
+    for (Index colour = 0; colour < reader_.colour_count(); ++colour) {
+      add_row(mix_, rows->at(colour), share * weights.at(colour));
+    }
+  }
+  mix_.constant = weights.back();
+  mix_.output = output;
+  mix_.count = count;
+  setup_.kernels.mix(mix_);
+}
+
+void Resizer::pad(const ChannelRows& output, Range columns) {
   for (Index channel = 0; channel < setup_.channels && columns.size() > 0; ++channel) {
-    setup_.kernels.mix({.constant = setup_.picture.padding.at(channel),
-                        .output = output.at(channel) + columns.begin,
-                        .count = columns.size()});
+    mix({}, {0, 0, 0, setup_.picture.padding.at(channel)}, output.at(channel) + columns.begin,
+        columns.size());
   }
 }
 
@@ -104,31 +139,24 @@ void Resizer::sample(Index row, const ChannelRows& output) {
   const Footprint reach =
       Footprint::resized(row, target.height, window.top, window.height, setup_.picture.sampling);
   const Range pixels = reach.pixels();
-  Index next = pixels.begin;
-  // Adds the sum so far, and the next two rows of the picture.
-  const auto add_rows = [&](MixJob& job, Index colour, double factor) {
-    if (next > pixels.begin) add_row(job, earlier_.at(colour), factor);
-    for (Index y = next; y < std::min(next + 2, pixels.end); ++y) {
-      add_row(job, resized(y).at(colour), factor * reach.share(y));
+  std::array<WeightedRows, 3> terms{};
+  std::size_t term_count = 0;
+  for (Index y = pixels.begin; y < pixels.end; ++y) {
+    if (y > pixels.begin && (y - pixels.begin) % 2 == 0) {  // Both kept rows are about to go.
+      for (Index colour = 0; colour < reader_.colour_count(); ++colour) {
+        std::array<float, 4> only{};
+        only.at(colour) = 1;
+        mix(std::span(terms).first(term_count), only, earlier_.at(colour),
+            round_up(covered_.size(), picture_granule));
+      }
+      terms[0] = {&earlier_, 1};
+      term_count = 1;
     }
-  };
-  for (; next + 2 < pixels.end; next += 2) {
-    for (Index colour = 0; colour < reader_.colour_count(); ++colour) {
-      MixJob job{.output = earlier_.at(colour),
-                 .count = round_up(covered_.size(), picture_granule)};
-      add_rows(job, colour, 1);
-      setup_.kernels.mix(job);
-    }
+    terms.at(term_count++) = {&resized(y), reach.share(y)};
   }
   for (Index channel = 0; channel < setup_.channels; ++channel) {
-    const std::array<float, 4>& mix = setup_.picture.mix.at(channel);
-    MixJob job{.constant = mix.back(),
-               .output = output.at(channel) + covered_.begin,
-               .count = covered_.size()};
-    for (Index colour = 0; colour < reader_.colour_count(); ++colour) {
-      if (mix.at(colour) != 0) add_rows(job, colour, mix.at(colour));
-    }
-    setup_.kernels.mix(job);
+    mix(std::span(terms).first(term_count), setup_.picture.mix.at(channel),
+        output.at(channel) + covered_.begin, covered_.size());
   }
   pad(output, {covered_.end, setup_.width});
 }

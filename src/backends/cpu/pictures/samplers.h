@@ -28,11 +28,21 @@ class Resizer {
   struct Tap {
     TapTable table;
     const float* weights;
+    const std::int32_t* paired_weights;  // Null for a single tap.
+  };
+
+  struct WeightedRows {
+    const ChannelRows* rows;
+    double share;
   };
 
   void plan_taps(bool mirrors, RowArrays& arrays);
+  void add_tap(const Tap& tap, bool follows, RowArrays& arrays);
   const ChannelRows& resized(Index picture_row);
-  void pad(const ChannelRows& output, Range columns) const;
+  /// `weights` are those of the colours, and then a constant.
+  void mix(std::span<const WeightedRows> terms, const std::array<float, 4>& weights, float* output,
+           Index count);
+  void pad(const ChannelRows& output, Range columns);
 
   const SamplerSetup& setup_;
   Range covered_;  // The columns that are not padding, as they are written.
@@ -41,6 +51,9 @@ class Resizer {
   std::array<ChannelRows, 2> rows_{};  // The latest even and odd rows,
   std::array<Index, 2> row_numbers_{-1, -1};
   ChannelRows earlier_{};  // and the sum of those before, where an output covers more than two.
+  // Clearing new jobs would take as long as the kernels do on a short row.
+  BlendJob blend_;
+  MixJob mix_;
 };
 
 class Warper {

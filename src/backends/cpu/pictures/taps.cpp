@@ -51,47 +51,105 @@ void TapReader::add_channel(const HostView& plane, const std::byte* data, int su
 TapTable TapReader::make_table(RowArrays& arrays) const {
   TapTable table;
   for (std::size_t i = 0; i < source_count_; ++i) {
-    table.offsets.at(i) = arrays.take<std::int32_t>(count_);
-    table.shifts.at(i) = arrays.take<std::int32_t>(count_);
+    table.entries.at(i) = {arrays.take<std::int32_t>(count_), arrays.take<std::int32_t>(count_)};
   }
   return table;
+}
+
+// Tries the runs of the entry `before` if one is given, and runs of its own if not.
+bool TapReader::locate_in_runs(const Source& source, const std::int32_t* columns,
+                               TapTable::Entry& entry, const TapTable::Entry* before) const {
+  const Index row_reach = (source.columns - 1) * source.pixel_stride;
+  const Index last_run = std::max<Index>(row_reach, 0) + source.width - fetch_block_bytes;
+  if (last_run < std::min<Index>(row_reach, 0)) return false;
+  const auto address = [&](Index i) {
+    return (columns[i] >> source.subsampling) * source.pixel_stride;
+  };
+  for (Index first = 0; first < round_up(count_, picture_granule); first += fetch_block_pixels) {
+    const Index last = first + fetch_block_pixels - 1;
+    const Index run = before != nullptr ? before->offsets[first]
+                                        : std::min({address(first), address(last), last_run});
+    const Index room =
+        std::abs(address(last) - address(first)) + source.pixel_stride + source.width;
+    if (before == nullptr && room > fetch_block_bytes) return false;  // For the next tap too.
+    entry.offsets[first] = static_cast<std::int32_t>(run);
+    for (Index i = first; i <= last; ++i) {
+      const Index place = address(i) - run;
+      if (place < 0 || place + source.width > fetch_block_bytes) return false;
+      entry.places[i] = place_base + static_cast<std::int32_t>(place);
+    }
+  }
+  if (before != nullptr) entry.offsets = before->offsets;
+  entry.fetch = TapTable::Fetch::runs;
+  return true;
+}
+
+void TapReader::locate_in_words(Source& source, const std::int32_t* columns,
+                                const std::int32_t* rows, TapTable::Entry& entry,
+                                const TapTable::Entry* before) const {
+  const bool shares = before != nullptr && before->fetch == TapTable::Fetch::words &&
+                      source.pixel_stride > 0 && source.pixel_stride + source.width <= word_bytes;
+  if (shares) {
+    entry = {before->offsets, entry.places, TapTable::Fetch::earlier_words};
+  } else {
+    source.fetched = {};
+  }
+  Index last_pixel = std::max<Index>((source.columns - 1) * source.pixel_stride, 0);
+  if (rows != nullptr) last_pixel += std::max<Index>((source.rows - 1) * source.row_stride, 0);
+  kernels_.locate({columns, rows, source.subsampling,
+                   static_cast<std::int32_t>(source.pixel_stride),
+                   static_cast<std::int32_t>(source.row_stride),
+                   static_cast<std::int32_t>(last_pixel + source.width - word_bytes), shares,
+                   entry.offsets, entry.places, count_});
 }
 
 TapTable TapReader::locate(const std::int32_t* columns, const std::int32_t* rows, TapTable table,
                            const TapTable* before) {
   for (std::size_t i = 0; i < source_count_; ++i) {
     Source& source = sources_.at(i);
-    const bool shares = before != nullptr && source.pixel_stride > 0 &&
-                        source.pixel_stride + source.width <= word_bytes;
-    if (shares) {
-      table.offsets.at(i) = before->offsets.at(i);
-    } else {
-      source.fetched = {};
-    }
-    Index last_pixel = std::max<Index>((source.columns - 1) * source.pixel_stride, 0);
-    if (rows != nullptr) last_pixel += std::max<Index>((source.rows - 1) * source.row_stride, 0);
-    kernels_.locate({columns, rows, source.subsampling,
-                     static_cast<std::int32_t>(source.pixel_stride),
-                     static_cast<std::int32_t>(source.row_stride),
-                     static_cast<std::int32_t>(last_pixel + source.width - word_bytes), shares,
-                     table.offsets.at(i), table.shifts.at(i), count_});
+    TapTable::Entry& entry = table.entries.at(i);
+    const TapTable::Entry* earlier = before != nullptr ? &before->entries.at(i) : nullptr;
+    const bool had_runs = earlier != nullptr && earlier->fetch == TapTable::Fetch::runs;
+    const bool has_runs =
+        rows == nullptr && ((had_runs && locate_in_runs(source, columns, entry, earlier)) ||
+                            locate_in_runs(source, columns, entry, nullptr));
+    if (!has_runs) locate_in_words(source, columns, rows, entry, earlier);
   }
   return table;
 }
 
-void TapReader::blend(const TapTable& table, Index row, BlendJob job) {
+bool TapReader::join(const TapTable& first, const TapTable& second) const {
+  const auto sources = std::span(first.entries).first(source_count_);
+  const auto share = [](const TapTable::Entry& a, const TapTable::Entry& b) {
+    return a.offsets == b.offsets;
+  };
+  if (yuv_ == nullptr || !kernels_.blends_pairs ||
+      !std::equal(sources.begin(), sources.end(), second.entries.begin(), share)) {
+    return false;
+  }
+  for (std::size_t i = 0; i < source_count_; ++i) {
+    std::int32_t* places = sources[i].places;
+    std::transform(places, places + round_up(count_, picture_granule), second.entries.at(i).places,
+                   places, paired_places);
+  }
+  return true;
+}
+
+void TapReader::blend(const TapTable& table, Index row, BlendJob& job) {
   for (std::size_t i = 0; i < source_count_; ++i) {
     Source& source = sources_.at(i);
+    const TapTable::Entry& entry = table.entries.at(i);
     const std::byte* base = source.data + (row >> source.subsampling) * source.row_stride;
-    if (source.fetched.base == base && source.fetched.offsets == table.offsets.at(i)) continue;
-    source.fetched = {base, table.offsets.at(i), source.words, count_};
+    if (source.fetched.base == base && source.fetched.offsets == entry.offsets) continue;
+    source.fetched = {base, entry.offsets, entry.fetch == TapTable::Fetch::runs, source.words,
+                      count_};
     kernels_.fetch(source.fetched);
   }
   for (std::size_t channel = 0; std::cmp_less(channel, colour_count_); ++channel) {
     const std::size_t number = channel_sources_.at(channel);
     const Source& source = sources_.at(number);
     const auto byte = static_cast<std::int32_t>(channel_data_.at(channel) - source.data);
-    job.channels.at(channel) = {source.words, table.shifts.at(number), 8 * byte};
+    job.channels.at(channel) = {source.words, table.entries.at(number).places, byte};
   }
   job.channel_count = colour_count_;
   job.yuv = yuv_;

@@ -29,12 +29,19 @@ class RowArrays {
 /// One row for each of a picture's colours, or of an output's channels.
 using ChannelRows = std::array<float*, 3>;
 
-/// Finds a tap's pixels: for each source, offsets and then shifts, each `count` long.
+/// Where a tap's pixels are, in each source.
 struct TapTable {
   static constexpr Index arrays = 6;
 
-  std::array<std::int32_t*, 3> offsets{};
-  std::array<std::int32_t*, 3> shifts{};
+  enum class Fetch : std::uint8_t { words, earlier_words, runs };
+
+  struct Entry {
+    std::int32_t* offsets = nullptr;
+    std::int32_t* places = nullptr;
+    Fetch fetch = Fetch::words;
+  };
+
+  std::array<Entry, 3> entries{};
 };
 
 /// Reads taps of one picture, `count` pixels at a time.
@@ -53,12 +60,15 @@ class TapReader {
   TapTable make_table(RowArrays& arrays) const;
 
   /// Null `rows` make a table that serves any row. If the table `before` has the same rows, and
-  /// columns that are at most one less, its words are used again where they reach.
+  /// columns that are at most one less, its blocks are used again where they reach.
   TapTable locate(const std::int32_t* columns, const std::int32_t* rows, TapTable table,
                   const TapTable* before);
 
-  /// Adds the tap's colours to `sums`. `row` is zero for a table that has its own rows.
-  void blend(const TapTable& table, Index row, BlendJob job);
+  /// Makes the first table that of a pair, if the two taps can be decoded together.
+  bool join(const TapTable& first, const TapTable& second) const;
+
+  /// Completes `job` and runs it. `row` is zero for a table that has its own rows.
+  void blend(const TapTable& table, Index row, BlendJob& job);
 
  private:
   // Channels that lie within one word of each other.
@@ -75,6 +85,10 @@ class TapReader {
   };
 
   void add_channel(const HostView& plane, const std::byte* data, int subsampling);
+  bool locate_in_runs(const Source& source, const std::int32_t* columns, TapTable::Entry& entry,
+                      const TapTable::Entry* before) const;
+  void locate_in_words(Source& source, const std::int32_t* columns, const std::int32_t* rows,
+                       TapTable::Entry& entry, const TapTable::Entry* before) const;
 
   const PictureKernels& kernels_;
   const YuvDecoding* yuv_;

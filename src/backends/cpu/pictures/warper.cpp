@@ -33,11 +33,11 @@ void Warper::sample(Index row, const ChannelRows& output) {
     for (std::size_t x = 0; x < taps; ++x) {
       const TapTable table = reader_.locate(across.pixels.at(x), down.pixels.at(y), tables_.at(x),
                                             x > 0 ? tables_.data() : nullptr);
-      reader_.blend(table, 0,
-                    {.weights = across.weights.at(x),
-                     .factors = down.weights.at(y),
-                     .is_first = x + y == 0,
-                     .sums = sums_});
+      BlendJob job{.weights = across.weights.at(x),
+                   .factors = down.weights.at(y),
+                   .is_first = x + y == 0,
+                   .sums = sums_};
+      reader_.blend(table, 0, job);
     }
   }
   for (Index channel = 0; channel < setup_.channels; ++channel) {

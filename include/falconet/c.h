@@ -1,0 +1,525 @@
+// The C interface, which is the stable binary one. The C++ headers describe the same calls in full.
+//
+// - A call that can fail gives a status, and writes its results only when that is FALCONET_OK.
+// - Handles are opaque. Each is released once, in any order, and releasing null does nothing.
+// - A struct that may grow starts with its size. Begin from its _INIT; null options mean the same.
+// - Text is UTF-8. Text that is given out lasts as long as the handle that it came from.
+// - A session, and a tensor's handle, serve one thread at a time.
+#ifndef FALCONET_C_H
+#define FALCONET_C_H
+
+// NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size): this is C.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "falconet/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FALCONET_MAX_RANK 12
+
+// Errors and messages.
+
+typedef int32_t falconet_status;
+enum {
+  FALCONET_OK,
+  FALCONET_INVALID_ARGUMENT,
+  FALCONET_INVALID_MODEL,
+  FALCONET_UNSUPPORTED,
+  FALCONET_IO,
+  FALCONET_OUT_OF_MEMORY,
+  FALCONET_TIMEOUT,
+  FALCONET_CANCELLED,
+  FALCONET_DEVICE,
+  FALCONET_INTERNAL,
+};
+
+/// Of the latest call that failed on this thread, until the next that does. The node may be empty.
+FALCONET_API const char* falconet_error_message(void);
+FALCONET_API const char* falconet_error_node(void);
+
+FALCONET_API const char* falconet_version(void);
+
+enum { FALCONET_LOG_DEBUG, FALCONET_LOG_INFO, FALCONET_LOG_WARNING };
+typedef void (*falconet_log_callback)(void* user, int32_t level, const char* message);
+/// A null callback discards messages. Any thread may call it.
+FALCONET_API falconet_status falconet_set_log_callback(falconet_log_callback callback, void* user);
+
+/// Memory of the caller's. Unless it is null, `release(user)` is called once the library has let go
+/// of it, on any thread, and also if the call that took it fails.
+typedef struct {
+  void (*release)(void* user);
+  void* user;
+} falconet_owner;
+
+// Devices. A null device is the CPU.
+
+typedef struct falconet_device falconet_device;
+
+typedef struct {
+  size_t size;
+  const char* max_isa;
+  const char* cache_directory;
+  int64_t tuning_milliseconds;
+} falconet_device_options;
+#define FALCONET_DEVICE_OPTIONS_INIT {sizeof(falconet_device_options), NULL, NULL, 2000}
+
+/// Calls `each` with the name of each device on this machine.
+FALCONET_API falconet_status falconet_list_devices(void (*each)(void* user, const char* name),
+                                                   void* user);
+FALCONET_API falconet_status falconet_device_open(const char* name,
+                                                  const falconet_device_options* options,
+                                                  falconet_device** device);
+FALCONET_API void falconet_device_release(falconet_device* device);
+
+// Tensors.
+
+typedef struct falconet_tensor falconet_tensor;
+
+typedef int32_t falconet_dtype;
+enum {
+  FALCONET_F32,
+  FALCONET_F16,
+  FALCONET_BF16,
+  FALCONET_F64,
+  FALCONET_I8,
+  FALCONET_I16,
+  FALCONET_I32,
+  FALCONET_I64,
+  FALCONET_U8,
+  FALCONET_U16,
+  FALCONET_U32,
+  FALCONET_U64,
+  FALCONET_BOOL,
+};
+
+/// A shape, strides in elements, or an order of axes.
+typedef struct {
+  int32_t rank;
+  int64_t values[FALCONET_MAX_RANK];
+} falconet_axes;
+
+typedef struct {
+  size_t size;
+  bool is_null;
+  bool is_writable;
+  falconet_dtype dtype;
+  falconet_axes shape;
+  falconet_axes strides;
+  float scale;  ///< Zero unless it is quantized.
+  int32_t zero_point;
+} falconet_tensor_info;
+
+/// A null tensor, for a run or an operation to size.
+FALCONET_API falconet_status falconet_tensor_null(falconet_tensor** tensor);
+FALCONET_API falconet_status falconet_tensor_zeros(falconet_dtype dtype, const falconet_axes* shape,
+                                                   const falconet_device* device,
+                                                   falconet_tensor** tensor);
+/// Null strides mean dense, and a null owner means none.
+FALCONET_API falconet_status falconet_tensor_wrap(const void* data, bool is_writable,
+                                                  falconet_dtype dtype, const falconet_axes* shape,
+                                                  const falconet_axes* strides,
+                                                  const falconet_owner* owner,
+                                                  falconet_tensor** tensor);
+FALCONET_API void falconet_tensor_release(falconet_tensor* tensor);
+
+/// Set `info->size` first, here and wherever such a struct is filled.
+FALCONET_API falconet_status falconet_tensor_describe(const falconet_tensor* tensor,
+                                                      falconet_tensor_info* info);
+/// A scale of zero makes it plain again.
+FALCONET_API falconet_status falconet_tensor_set_quantization(falconet_tensor* tensor, float scale,
+                                                              int32_t zero_point);
+
+// Each view is a handle of its own to the same elements.
+FALCONET_API falconet_status falconet_tensor_slice(const falconet_tensor* tensor, int32_t axis,
+                                                   int64_t begin, int64_t end, int64_t step,
+                                                   falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_select(const falconet_tensor* tensor, int32_t axis,
+                                                    int64_t index, falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_region(const falconet_tensor* tensor,
+                                                    const falconet_axes* start,
+                                                    const falconet_axes* size,
+                                                    falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_permute(const falconet_tensor* tensor,
+                                                     const falconet_axes* order,
+                                                     falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_reshape(const falconet_tensor* tensor,
+                                                     const falconet_axes* shape,
+                                                     falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_broadcast(const falconet_tensor* tensor,
+                                                       const falconet_axes* shape,
+                                                       falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_reinterpret(const falconet_tensor* tensor,
+                                                         falconet_dtype dtype,
+                                                         falconet_tensor** view);
+FALCONET_API falconet_status falconet_tensor_view(const falconet_tensor* tensor, int64_t offset,
+                                                  const falconet_axes* shape,
+                                                  const falconet_axes* strides,
+                                                  falconet_tensor** view);
+
+enum { FALCONET_MAP_READ = 1, FALCONET_MAP_WRITE, FALCONET_MAP_READ_WRITE };
+/// Gives the first element, and the mapping's strides unless `strides` is null. A handle has one
+/// mapping at a time, which lasts until it is unmapped or released.
+FALCONET_API falconet_status falconet_tensor_map(falconet_tensor* tensor, int32_t access,
+                                                 void** data, falconet_axes* strides);
+FALCONET_API falconet_status falconet_tensor_unmap(falconet_tensor* tensor);
+
+// Operations. A destination that is a null tensor is given new memory. `mask` may be null.
+
+typedef struct {
+  size_t size;
+  double scale;
+  bool wraps;
+} falconet_arithmetic_options;
+#define FALCONET_ARITHMETIC_OPTIONS_INIT {sizeof(falconet_arithmetic_options), 1, false}
+
+FALCONET_API falconet_status falconet_copy(const falconet_tensor* source,
+                                           falconet_tensor* destination,
+                                           const falconet_tensor* mask);
+FALCONET_API falconet_status falconet_fill(falconet_tensor* destination, const double* values,
+                                           size_t count, const falconet_tensor* mask);
+FALCONET_API falconet_status falconet_convert(const falconet_tensor* source,
+                                              falconet_tensor* destination, double scale,
+                                              double shift);
+FALCONET_API falconet_status falconet_multiply(const falconet_tensor* a, const falconet_tensor* b,
+                                               falconet_tensor* destination,
+                                               const falconet_arithmetic_options* options);
+FALCONET_API falconet_status falconet_add(const falconet_tensor* a, const falconet_tensor* b,
+                                          falconet_tensor* destination,
+                                          const falconet_arithmetic_options* options);
+FALCONET_API falconet_status falconet_subtract(const falconet_tensor* a, const falconet_tensor* b,
+                                               falconet_tensor* destination,
+                                               const falconet_arithmetic_options* options);
+
+// Sequences of tensors.
+
+typedef struct falconet_sequence falconet_sequence;
+
+FALCONET_API falconet_status falconet_sequence_create(falconet_sequence** sequence);
+FALCONET_API void falconet_sequence_release(falconet_sequence* sequence);
+FALCONET_API falconet_status falconet_sequence_append(falconet_sequence* sequence,
+                                                      const falconet_tensor* tensor);
+FALCONET_API size_t falconet_sequence_length(const falconet_sequence* sequence);
+FALCONET_API falconet_status falconet_sequence_get(const falconet_sequence* sequence, size_t index,
+                                                   falconet_tensor** tensor);
+
+// Models.
+
+typedef struct falconet_model falconet_model;
+
+typedef struct {
+  const void* data;
+  size_t length;
+  falconet_owner owner;
+} falconet_bytes;
+
+typedef struct {
+  size_t size;
+  const char* name;  ///< What errors call the model.
+  /// Gives the whole of an external data file, or false. It is called while the model is opened.
+  bool (*external_data)(void* user, const char* location, falconet_bytes* bytes);
+  void* user;
+} falconet_model_options;
+#define FALCONET_MODEL_OPTIONS_INIT {sizeof(falconet_model_options), NULL, NULL, NULL}
+
+/// An input or an output, as the file declares it.
+typedef struct {
+  size_t size;
+  const char* name;
+  falconet_dtype dtype;
+  falconet_axes shape;  ///< An open size is -1, and so is an unknown rank.
+  const char* axis_names[FALCONET_MAX_RANK];
+  bool is_sequence;
+  bool is_optional;
+} falconet_value_info;
+
+typedef struct {
+  size_t size;
+  size_t input_count;
+  size_t output_count;
+  size_t property_count;
+  const char* producer_name;
+  const char* producer_version;
+  const char* graph_name;
+  const char* domain;
+  const char* description;
+  int64_t model_version;
+  int64_t ir_version;
+  int64_t opset;  ///< Of the default domain.
+} falconet_model_info;
+
+FALCONET_API falconet_status falconet_model_open(const char* path,
+                                                 const falconet_model_options* options,
+                                                 falconet_model** model);
+FALCONET_API falconet_status falconet_model_from_descriptor(int descriptor, uint64_t offset,
+                                                            uint64_t length,
+                                                            const falconet_model_options* options,
+                                                            falconet_model** model);
+FALCONET_API falconet_status falconet_model_from_bytes(const falconet_bytes* bytes,
+                                                       const falconet_model_options* options,
+                                                       falconet_model** model);
+FALCONET_API void falconet_model_release(falconet_model* model);
+FALCONET_API falconet_status falconet_model_describe(const falconet_model* model,
+                                                     falconet_model_info* info);
+FALCONET_API falconet_status falconet_model_input(const falconet_model* model, size_t index,
+                                                  falconet_value_info* info);
+FALCONET_API falconet_status falconet_model_output(const falconet_model* model, size_t index,
+                                                   falconet_value_info* info);
+FALCONET_API falconet_status falconet_model_property(const falconet_model* model, size_t index,
+                                                     const char** key, const char** value);
+
+// Cancelling. A token stays set until it is reset. Setting is safe on any thread, and in a signal
+// handler.
+
+typedef struct falconet_cancel_token falconet_cancel_token;
+
+FALCONET_API falconet_status falconet_cancel_token_create(falconet_cancel_token** token);
+FALCONET_API void falconet_cancel_token_release(falconet_cancel_token* token);
+FALCONET_API void falconet_cancel_token_set(falconet_cancel_token* token, bool is_cancelled);
+
+// Sessions.
+
+typedef struct falconet_session falconet_session;
+
+enum { FALCONET_PRECISION_FP32, FALCONET_PRECISION_FP16, FALCONET_PRECISION_BF16 };
+
+typedef struct {
+  size_t size;
+  const falconet_device* device;
+  int32_t threads;
+  int32_t precision;
+  const char* const* extra_outputs;
+  size_t extra_output_count;
+  bool fallback;
+} falconet_session_options;
+#define FALCONET_SESSION_OPTIONS_INIT {sizeof(falconet_session_options), NULL, 0, 0, NULL, 0, true}
+
+/// One kernel call, which does the work of one or more nodes. It lasts for the callback.
+typedef struct {
+  size_t size;
+  const char* node;  ///< The main one.
+  const char* op_type;
+  const char* primitive;
+  const char* kernel;
+  const char* device;
+  int64_t multiply_adds;
+  int64_t bytes_read;
+  int64_t bytes_written;
+  int64_t nanoseconds;
+} falconet_step;
+
+typedef struct {
+  size_t size;
+  int64_t timeout_nanoseconds;  ///< Negative for none.
+  const falconet_cancel_token* cancel;
+  void (*step_finished)(void* user, const falconet_step* step);  ///< On the thread that runs.
+  void* user;
+} falconet_run_options;
+#define FALCONET_RUN_OPTIONS_INIT {sizeof(falconet_run_options), -1, NULL, NULL, NULL}
+
+/// An input or an output, with either a tensor or a sequence. Inputs are only read.
+typedef struct {
+  const char* name;
+  falconet_tensor* tensor;
+  falconet_sequence* sequence;
+} falconet_binding;
+
+typedef struct {
+  const char* name;
+  falconet_axes shape;
+} falconet_input_shape;
+
+typedef struct {
+  const char* node;
+  const char* device;
+  const char* reason;
+} falconet_fallback;
+
+/// Its pointers last until the session's next report.
+typedef struct {
+  size_t size;
+  const char* device;
+  const char* isa;
+  const char* hardware;
+  int32_t precision;
+  int32_t threads;
+  const falconet_fallback* fallbacks;
+  size_t fallback_count;
+  size_t weight_bytes;
+  size_t working_bytes;
+  int64_t plans_made;
+  int64_t kernels_compiled;
+  int64_t kernels_loaded;
+  const char* cache_problem;
+} falconet_report;
+
+FALCONET_API falconet_status falconet_session_create(const falconet_model* model,
+                                                     const falconet_session_options* options,
+                                                     falconet_session** session);
+FALCONET_API falconet_status falconet_session_clone(const falconet_session* session,
+                                                    falconet_session** clone);
+FALCONET_API void falconet_session_release(falconet_session* session);
+FALCONET_API falconet_status falconet_session_prepare(falconet_session* session,
+                                                      const falconet_input_shape* shapes,
+                                                      size_t count,
+                                                      const falconet_run_options* options);
+FALCONET_API falconet_status falconet_session_run(
+    falconet_session* session, const falconet_binding* inputs, size_t input_count,
+    const falconet_binding* outputs, size_t output_count, const falconet_run_options* options);
+FALCONET_API falconet_status falconet_session_trim(falconet_session* session);
+FALCONET_API falconet_status falconet_session_report(falconet_session* session,
+                                                     falconet_report* report);
+
+// Pictures.
+
+enum {
+  FALCONET_RGB,
+  FALCONET_BGR,
+  FALCONET_RGBA,
+  FALCONET_BGRA,
+  FALCONET_GREY,
+  FALCONET_NV21,
+  FALCONET_NV12,
+  FALCONET_I420,
+};
+enum { FALCONET_BT601_VIDEO, FALCONET_BT601_FULL, FALCONET_BT709_VIDEO, FALCONET_BT709_FULL };
+enum {
+  FALCONET_FIT_STRETCH,
+  FALCONET_FIT_LETTERBOX,
+  FALCONET_FIT_LETTERBOX_TOP_LEFT,
+  FALCONET_FIT_CROP
+};
+enum { FALCONET_SAMPLE_NEAREST, FALCONET_SAMPLE_BILINEAR, FALCONET_SAMPLE_AREA };
+enum { FALCONET_LAYOUT_AUTOMATIC, FALCONET_LAYOUT_NCHW, FALCONET_LAYOUT_NHWC };
+
+/// Strides are in bytes. Zeros mean no gaps.
+typedef struct {
+  const uint8_t* data;
+  ptrdiff_t row_stride;
+  ptrdiff_t pixel_stride;
+} falconet_plane;
+
+/// The planes are Y, U and V, and then all strides must be given. With only the first, any others
+/// follow it in the same buffer.
+typedef struct {
+  int32_t format;
+  int32_t width;
+  int32_t height;
+  int32_t yuv_space;
+  falconet_plane planes[3];
+} falconet_image;
+
+typedef struct {
+  int32_t left, top, width, height;
+} falconet_region;
+
+/// Row by row; it multiplies the column (x, y, 1).
+typedef struct {
+  double matrix[9];
+} falconet_transform;
+
+/// How a tensor holds a picture, and for `falconet_to_tensor` how the picture gets there.
+typedef struct {
+  size_t size;
+  int32_t layout;
+  int32_t order;  ///< FALCONET_RGB or FALCONET_BGR.
+  float mean[3];
+  float deviation[3];  ///< All zeros for the default.
+  float padding[3];
+  int32_t rotation;
+  int32_t fit;
+  int32_t sampling;
+  const falconet_region* crop;
+  const falconet_transform* warp;
+  bool mirror;
+} falconet_picture_options;
+#define FALCONET_PICTURE_OPTIONS_INIT                                                         \
+  {sizeof(falconet_picture_options), 0,    0,    {0, 0, 0}, {0, 0, 0}, {114, 114, 114}, 0, 0, \
+   FALCONET_SAMPLE_BILINEAR,         NULL, NULL, false}
+
+/// Borrows the elements of a host tensor.
+FALCONET_API falconet_status falconet_image_of(const falconet_tensor* pixels, int32_t format,
+                                               falconet_image* image);
+/// `back` may be null.
+FALCONET_API falconet_status falconet_to_tensor(const falconet_image* image,
+                                                falconet_tensor* tensor,
+                                                const falconet_picture_options* options,
+                                                falconet_transform* back);
+FALCONET_API falconet_status falconet_to_picture(const falconet_tensor* tensor,
+                                                 falconet_tensor* pixels, int32_t format,
+                                                 const falconet_picture_options* options);
+/// Takes each of three points to its partner by an affine map, or each of four by a perspective
+/// one. A point is an x and a y.
+FALCONET_API falconet_status falconet_transform_from_points(const double* from, const double* to,
+                                                            size_t count,
+                                                            falconet_transform* transform);
+FALCONET_API falconet_status falconet_transform_invert(const falconet_transform* transform,
+                                                       falconet_transform* inverse);
+
+// Detections.
+
+enum { FALCONET_YOLOX, FALCONET_YOLOV5, FALCONET_YOLOV8 };
+
+typedef struct {
+  float left, top, right, bottom;
+  float score;
+  int32_t label;
+  int32_t candidate;
+} falconet_detection;
+
+typedef struct {
+  float x, y, score;
+} falconet_keypoint;
+
+typedef struct {
+  size_t size;
+  int32_t head;
+  int32_t input_width;
+  int32_t input_height;
+  float min_score;
+  int32_t keypoints;
+  int32_t extras;
+  float max_overlap;  ///< One suppresses nothing.
+  int32_t max_count;
+  bool across_classes;
+} falconet_detector_options;
+#define FALCONET_DETECTOR_OPTIONS_INIT \
+  {sizeof(falconet_detector_options), FALCONET_YOLOV8, 0, 0, 0.25F, 0, 0, 0.45F, 300, false}
+
+/// Decodes and suppresses, and writes up to `capacity` detections, the best first.
+FALCONET_API falconet_status falconet_detect(falconet_tensor* output,
+                                             const falconet_detector_options* options,
+                                             falconet_detection* detections, size_t capacity,
+                                             size_t* count);
+/// Writes `options->keypoints` of them.
+FALCONET_API falconet_status falconet_decode_keypoints(const falconet_tensor* output,
+                                                       const falconet_detector_options* options,
+                                                       const falconet_detection* detection,
+                                                       falconet_keypoint* keypoints);
+/// `offsets` may be null.
+FALCONET_API falconet_status falconet_decode_heatmaps(const falconet_tensor* heatmaps,
+                                                      const falconet_tensor* offsets,
+                                                      int32_t input_width, int32_t input_height,
+                                                      falconet_keypoint* keypoints, size_t count);
+FALCONET_API falconet_status falconet_map_detections_back(falconet_detection* detections,
+                                                          size_t count,
+                                                          const falconet_transform* back,
+                                                          int32_t width, int32_t height);
+FALCONET_API falconet_status falconet_map_keypoints_back(falconet_keypoint* keypoints, size_t count,
+                                                         const falconet_transform* back);
+
+// Picture files. These two are in falconet::files, apart from the runtime.
+
+FALCONET_API falconet_status falconet_read_picture(const char* path, falconet_tensor** pixels);
+FALCONET_API falconet_status falconet_write_picture(const char* path, const falconet_tensor* pixels,
+                                                    int32_t quality);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*,readability-identifier-naming,performance-enum-size)
+
+#endif

@@ -1,0 +1,31 @@
+// Pictures, arrays and labels in files. These are in falconet::files, a library apart from the
+// runtime, since they link codecs. Errors name the file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "falconet/export.h"
+#include "falconet/tensor.h"
+
+namespace falconet {
+
+/// A JPEG, PNG or BMP file, whatever it is called, as uint8 [height,width,3] in the order red,
+/// green, blue, and the right way up. Alpha is dropped.
+FALCONET_API Tensor read_picture(const std::filesystem::path& path);
+
+/// Takes uint8 [height,width] or [height,width,C], which is grey, RGB or RGBA. The name ends in
+/// .png, .jpg or .jpeg. JPEG drops alpha, and has a `quality` from 1 to 100.
+FALCONET_API void write_picture(const std::filesystem::path& path, const Tensor& pixels,
+                                int quality = 95);
+
+/// Reads either order of axes and either byte order, into a dense tensor.
+FALCONET_API Tensor read_npy(const std::filesystem::path& path);
+/// bfloat16, for which the format has no name, is widened to float32.
+FALCONET_API void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+/// A label to a line, in UTF-8 with or without its mark and with any line ending.
+FALCONET_API std::vector<std::string> read_labels(const std::filesystem::path& path);
+
+}  // namespace falconet

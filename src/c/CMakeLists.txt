@@ -1,0 +1,7 @@
+target_sources(falconet PRIVATE
+  boundary.cpp
+  models.cpp
+  pictures.cpp
+  sessions.cpp
+  tensors.cpp
+)

@@ -1,0 +1,3 @@
+target_sources(falconet_tests PRIVATE
+  interface_test.cpp
+)

@@ -1,0 +1,232 @@
+// The promises of the C interface. examples/detect.c is built as C, and run by the Python tests.
+#include <gmock/gmock.h>
+
+#include "falconet/c.h"
+#include "support/allocations.h"
+#include "support/onnx_writer.h"
+
+namespace falconet::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// Releases a handle, and passes for one or for the place of one.
+template <typename T, void (*Release)(T*)>
+class Held {
+ public:
+  Held() = default;
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+  ~Held() { Release(handle_); }
+
+  operator T*() const { return handle_; }
+  T** place() { return &handle_; }
+
+ private:
+  T* handle_ = nullptr;
+};
+
+using HeldTensor = Held<falconet_tensor, falconet_tensor_release>;
+using HeldModel = Held<falconet_model, falconet_model_release>;
+using HeldSession = Held<falconet_session, falconet_session_release>;
+
+void succeed(falconet_status status) {
+  EXPECT_EQ(status, FALCONET_OK) << falconet_error_message();
+}
+
+template <typename T>
+void wrap(T* data, const falconet_axes& shape, HeldTensor& tensor) {
+  succeed(falconet_tensor_wrap(data, !std::is_const_v<T>,
+                               static_cast<falconet_dtype>(dtype_of<T>()), &shape, nullptr, nullptr,
+                               tensor.place()));
+}
+
+std::vector<float> floats_of(falconet_tensor* tensor, std::size_t count) {
+  void* data = nullptr;
+  succeed(falconet_tensor_map(tensor, FALCONET_MAP_READ, &data, nullptr));
+  std::vector<float> values(static_cast<float*>(data), static_cast<float*>(data) + count);
+  succeed(falconet_tensor_unmap(tensor));
+  return values;
+}
+
+void count_call(void* counter) {
+  ++*static_cast<int*>(counter);
+}
+
+class CSession : public ::testing::Test {
+ protected:
+  CSession() {
+    const falconet_bytes bytes{content.data(), content.size(), {}};
+    succeed(falconet_model_from_bytes(&bytes, nullptr, model.place()));
+    succeed(falconet_session_create(model, nullptr, session.place()));
+    wrap(values.data(), {2, {1, 2}}, x);
+    succeed(falconet_tensor_null(y.place()));
+  }
+
+  falconet_status run(const falconet_run_options* options = nullptr, const char* name = "x") {
+    const falconet_binding input{name, x, nullptr};
+    const falconet_binding output{"y", y, nullptr};
+    return falconet_session_run(session, &input, 1, &output, 1, options);
+  }
+
+  const std::string content = model_bytes({.inputs = {value_info("x", ElementType::f32, {-1, 2})},
+                                           .nodes = {node("Neg", {"x"}, {"y"})},
+                                           .outputs = {"y"}});
+  const std::array<float, 2> values{1, -2};
+  HeldModel model;
+  HeldSession session;
+  HeldTensor x;
+  HeldTensor y;
+};
+
+TEST_F(CSession, RunsAndThenAllocatesNothing) {
+  const falconet_input_shape shape{"x", {2, {1, 2}}};
+  succeed(falconet_session_prepare(session, &shape, 1, nullptr));
+  succeed(run());
+  EXPECT_THAT(floats_of(y, 2), ElementsAre(-1, 2));
+  const std::int64_t before = allocation_count();
+  const falconet_status status = run();
+  EXPECT_EQ(allocation_count(), before);
+  succeed(status);
+
+  falconet_report report{};
+  report.size = sizeof(report);
+  succeed(falconet_session_report(session, &report));
+  EXPECT_STREQ(report.device, "cpu");
+  EXPECT_EQ(report.plans_made, 1);
+}
+
+TEST_F(CSession, DescribesItsModel) {
+  falconet_value_info input{};
+  input.size = sizeof(input);
+  succeed(falconet_model_input(model, 0, &input));
+  EXPECT_STREQ(input.name, "x");
+  EXPECT_THAT(std::span(input.shape.values, input.shape.rank), ElementsAre(-1, 2));
+  EXPECT_EQ(falconet_model_output(model, 1, &input), FALCONET_INVALID_ARGUMENT);
+}
+
+TEST_F(CSession, FailsByStatusAndStillWorks) {
+  EXPECT_EQ(run(nullptr, "z"), FALCONET_INVALID_ARGUMENT);
+  EXPECT_THAT(falconet_error_message(), HasSubstr("no input named \"z\""));
+  EXPECT_EQ(run(nullptr, nullptr), FALCONET_INVALID_ARGUMENT);
+
+  Held<falconet_cancel_token, falconet_cancel_token_release> token;
+  succeed(falconet_cancel_token_create(token.place()));
+  falconet_run_options options = FALCONET_RUN_OPTIONS_INIT;
+  options.cancel = token;
+  falconet_cancel_token_set(token, true);
+  EXPECT_EQ(run(&options), FALCONET_CANCELLED);
+  falconet_cancel_token_set(token, false);
+  options.timeout_nanoseconds = 0;
+  EXPECT_EQ(run(&options), FALCONET_TIMEOUT);
+  succeed(run());
+}
+
+TEST_F(CSession, TellsOfEachStepAndLetsNoExceptionOut) {
+  std::string told;
+  falconet_run_options options = FALCONET_RUN_OPTIONS_INIT;
+  options.user = &told;
+  options.step_finished = [](void* user, const falconet_step* step) {
+    *static_cast<std::string*>(user) += step->op_type;
+  };
+  succeed(run(&options));
+  EXPECT_EQ(told, "Neg");
+  options.step_finished = [](void*, const falconet_step*) { throw std::logic_error("mine"); };
+  EXPECT_EQ(run(&options), FALCONET_INTERNAL);
+}
+
+TEST_F(CSession, TakesStructsOfEarlierAndLaterVersions) {
+  falconet_run_options earlier = FALCONET_RUN_OPTIONS_INIT;
+  earlier.size = offsetof(falconet_run_options, timeout_nanoseconds);
+  earlier.timeout_nanoseconds = 0;
+  succeed(run(&earlier));
+
+  struct {
+    falconet_run_options known = FALCONET_RUN_OPTIONS_INIT;
+    std::int64_t novelty = 0;
+  } later;
+  later.known.size = sizeof(later);
+  succeed(run(&later.known));
+  later.novelty = 1;
+  EXPECT_EQ(run(&later.known), FALCONET_UNSUPPORTED);
+  later.known.size = 0;
+  EXPECT_EQ(run(&later.known), FALCONET_INVALID_ARGUMENT);
+
+  falconet_tensor_info info{};
+  info.size = offsetof(falconet_tensor_info, strides);
+  succeed(falconet_tensor_describe(y, &info));
+  EXPECT_EQ(info.shape.rank, 2);
+  EXPECT_EQ(info.strides.rank, 0);
+}
+
+TEST(CInterface, ReleasesTheCallersMemoryOnceEvenOnFailure) {
+  int releases = 0;
+  const falconet_bytes damaged{"not a model", 11, {count_call, &releases}};
+  HeldModel model;
+  EXPECT_EQ(falconet_model_from_bytes(&damaged, nullptr, model.place()), FALCONET_INVALID_MODEL);
+  EXPECT_EQ(releases, 1);
+
+  const float value = 0;
+  const falconet_axes shape{1, {1}};
+  falconet_tensor* tensor = nullptr;
+  falconet_tensor* view = nullptr;
+  succeed(
+      falconet_tensor_wrap(&value, false, FALCONET_F32, &shape, nullptr, &damaged.owner, &tensor));
+  succeed(falconet_tensor_select(tensor, 0, 0, &view));
+  falconet_tensor_release(tensor);
+  EXPECT_EQ(releases, 1);
+  falconet_tensor_release(view);
+  EXPECT_EQ(releases, 2);
+}
+
+TEST(CInterface, OperatesOnViews) {
+  std::array<float, 6> values{1, 2, 3, 4, 5, 6};
+  const falconet_axes order{2, {1, 0}};
+  HeldTensor x;
+  HeldTensor turned;
+  HeldTensor result;
+  wrap(values.data(), {2, {2, 3}}, x);
+  succeed(falconet_tensor_permute(x, &order, turned.place()));
+  succeed(falconet_tensor_null(result.place()));
+  succeed(falconet_multiply(turned, turned, result, nullptr));
+  succeed(falconet_convert(result, result, 2, 1));
+  EXPECT_THAT(floats_of(result, 6), ElementsAre(3, 33, 9, 51, 19, 73));
+  const std::array<double, 2> pixel{7, 8};
+  succeed(falconet_fill(turned, pixel.data(), 2, nullptr));
+  EXPECT_THAT(values, ElementsAre(7, 7, 7, 8, 8, 8));
+  EXPECT_EQ(falconet_tensor_reinterpret(x, 99, result.place()), FALCONET_INVALID_ARGUMENT);
+}
+
+TEST(CInterface, TakesAFrameToKeypointsInItsOwnPixels) {
+  const std::vector<std::uint8_t> frame(8 * 6, 128);
+  const falconet_image image{FALCONET_NV21, 8, 4, FALCONET_BT601_FULL, {{frame.data(), 0, 0}}};
+  std::array<float, 16> elements{};
+  HeldTensor input;
+  wrap(elements.data(), {3, {1, 4, 4}}, input);
+  falconet_picture_options preparation = FALCONET_PICTURE_OPTIONS_INIT;
+  preparation.fit = FALCONET_FIT_LETTERBOX;
+  falconet_transform back;
+  succeed(falconet_to_tensor(&image, input, &preparation, &back));
+  EXPECT_NEAR(elements[0] * 255, 114, 1e-3);
+  EXPECT_NEAR(elements[4] * 255, 128, 1e-3);
+
+  const std::array<float, 8> candidate{2, 2, 2, 1, 0.5F, 1, 3, 1};
+  HeldTensor output;
+  wrap(candidate.data(), {2, {8, 1}}, output);
+  falconet_detector_options detector = FALCONET_DETECTOR_OPTIONS_INIT;
+  detector.keypoints = 1;
+  falconet_detection found;
+  falconet_keypoint point;
+  std::size_t count = 0;
+  succeed(falconet_detect(output, &detector, &found, 1, &count));
+  ASSERT_EQ(count, 1);
+  succeed(falconet_decode_keypoints(output, &detector, &found, &point));
+  succeed(falconet_map_detections_back(&found, 1, &back, 8, 4));
+  succeed(falconet_map_keypoints_back(&point, 1, &back));
+  EXPECT_THAT((std::array{found.left, found.top, found.right, found.bottom, point.x, point.y}),
+              ElementsAre(2, 1, 6, 3, 2, 4));
+}
+
+}  // namespace
+}  // namespace falconet::testing

@@ -1,0 +1,67 @@
+"""Decoding, suppressing and mapping back, against arithmetic and OpenCV."""
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import falconet
+from falconet import Box, Detection, Transform
+
+
+def test_yolox_boxes_lie_on_their_grids():
+    output = np.zeros((1, 8 * 4 + 4 * 2 + 2, 7), np.float32)
+    output[0, 32 + 5] = (0.5, 0.25, 0, np.log(2), 0.8, 0.1, 0.5)  # Stride 16, row 1, column 1.
+    output[0, 3, 4:] = (0.9, 0.2, 0.1)  # Too low once the two scores are multiplied.
+    (found,) = falconet.decode_detections(output, "yolox", input_size=(64, 32))
+    assert (found.label, found.candidate) == (1, 37)
+    assert_allclose([*found.box, found.score], (16, 4, 32, 36, 0.4), atol=1e-5)
+    (found,) = falconet.decode_detections(output, "yolov5")
+    assert_allclose(found.box[::2], (0.5, 0.5))
+    with pytest.raises(falconet.Error, match="42 candidates do not fill"):
+        falconet.decode_detections(output, "yolox", input_size=(64, 64))
+
+
+def test_keypoints_and_extras_are_not_classes():
+    output = np.zeros((4 + 1 + 6 + 1, 300), np.float32)
+    output[:, 299] = (50, 40, 20, 10, 0.7, 1, 2, 0.5, 3, 4, 1, 99)
+    output[:5, 7] = np.nan
+    (found,) = falconet.decode_detections(output, "yolov8", keypoints=2, extras=1)
+    assert (found.box, found.keypoints) == ((40, 35, 60, 45), ((1, 2, 0.5), (3, 4, 1)))
+    (mapped,) = falconet.map_back([found], Transform([(-2, 0, 110), (0, 2, 0)]), (100, 80))
+    assert (mapped.box, mapped.keypoints[1]) == ((0, 70, 30, 80), (104, 8, 1))
+
+
+@pytest.mark.parametrize("across_classes", [False, True])
+def test_suppression_keeps_what_opencv_keeps(across_classes):
+    rng = np.random.default_rng(0)
+    boxes = np.hstack([rng.uniform(0, 100, (400, 2)), rng.uniform(10, 60, (400, 2))])
+    scores, labels = rng.uniform(0.1, 1, 400), rng.integers(0, 3, 400)
+    detections = [
+        Detection(Box(x, y, x + width, y + height), scores[n], int(labels[n]), n)
+        for n, (x, y, width, height) in enumerate(boxes)
+    ]
+    groups = labels * (not across_classes)
+    expected = cv2.dnn.NMSBoxesBatched(boxes, np.float32(scores), np.int32(groups), 0, 0.45)
+    kept = falconet.suppress(detections, across_classes=across_classes)
+    assert [each.candidate for each in kept] == list(expected)
+    assert falconet.suppress(detections, across_classes=across_classes, max_count=5) == kept[:5]
+
+
+def test_heat_maps_peak_at_their_keypoints():
+    maps, offsets = np.full((1, 3, 5, 2), -9, np.float32), np.zeros((1, 3, 5, 4), np.float32)
+    maps[0, 1, 3, 1], maps[0, 1, 2, 1] = 0, -1
+    offsets[0, 1, 3] = (0, 2, 0, -3)
+    assert falconet.decode_heatmaps(maps, offsets, input_size=(65, 33))[1] == (45.5, 18.5, 0.5)
+    assert falconet.decode_heatmaps(maps, input_size=(20, 12))[1] == (13, 6, 0)
+
+
+def test_drawing_frames_the_box_and_stays_in_the_picture():
+    memory = np.zeros((120, 120, 3), np.uint8)
+    wild = Detection(Box(-1e30, np.nan, np.inf, -5), 0.1, -1, keypoints=((1e30, np.nan, 1),) * 17)
+    falconet.draw_detections(
+        memory[10:110, 10:110], [Detection(Box(20, 50, 80, 90), 0.9, 0), wild], ["猫"]
+    )
+    drawn = memory.any(2)
+    assert drawn[10:110, 10:110].sum() == drawn.sum()
+    assert np.flatnonzero(drawn[80]).tolist() == [30, 31, 88, 89]
