@@ -6,6 +6,7 @@ option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PRO
 option(FALCONET_OPENCL "Include the OpenCL back end" ON)
 option(FALCONET_VULKAN "Include the Vulkan back end, and with it glslang" ON)
 option(FALCONET_BUILD_PYTHON "Build the Python module" OFF)
+option(FALCONET_BUILD_JAVA "Build the jar and its native library" OFF)
 option(FALCONET_BUILD_EXAMPLES "Build the examples" OFF)
 option(FALCONET_BUILD_TESTS "Build the tests" OFF)
 option(FALCONET_UNITY_BUILD "Compile a folder at a time, which is faster from scratch" ON)
@@ -43,6 +44,10 @@ endif()
 
 if(FALCONET_BUILD_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(FALCONET_BUILD_JAVA)
+  add_subdirectory(java)
 endif()
 
 if(FALCONET_BUILD_EXAMPLES)

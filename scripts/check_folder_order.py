@@ -24,6 +24,7 @@ ORDER = [
     "src/tools",
     "cli",
     "python",
+    "java",
 ]
 # What the order alone would allow, and should not: a folder, a pattern for its includes, and why.
 FORBIDDEN = [
