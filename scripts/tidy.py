@@ -14,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "dev"
+# The examples are written as users write, and one of them in C.
+UNCHECKED = (".", "build/", "examples/")
 
 
 def sources_in(unit: Path) -> tuple[Path, ...]:
@@ -30,9 +32,7 @@ def commands(prefixes: tuple[str, ...]) -> list[list[str]]:
         unit = Path(entry["file"]).resolve()
         sources = sources_in(unit)
         names = [os.path.relpath(source, ROOT) for source in sources]
-        if any(
-            name.startswith(prefixes) and not name.startswith((".", "build/")) for name in names
-        ):
+        if any(name.startswith(prefixes) and not name.startswith(UNCHECKED) for name in names):
             words = shlex.split(entry["command"])
             # The flags are GCC's, and its warnings are the build's concern.
             flags = [*words[1 : words.index("-o")], "-w", "-Wno-unknown-warning-option"]

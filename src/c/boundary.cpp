@@ -94,24 +94,21 @@ std::shared_ptr<const void> keep_alive(const falconet_owner* owner) {
   return std::shared_ptr<void>(owner->user, owner->release);
 }
 
-}  // namespace falconet::c
+extern "C" {
 
-using namespace falconet;
-using namespace falconet::c;
-
-const char* falconet_error_message() {
+FALCONET_API const char* falconet_error_message() {
   return latest_message.data();
 }
 
-const char* falconet_error_node() {
+FALCONET_API const char* falconet_error_node() {
   return latest_node.data();
 }
 
-const char* falconet_version() {
+FALCONET_API const char* falconet_version() {
   return version().data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal.
 }
 
-falconet_status falconet_set_log_callback(falconet_log_callback callback, void* user) {
+FALCONET_API falconet_status falconet_set_log_callback(falconet_log_callback callback, void* user) {
   return guard([&] {
     if (callback == nullptr) return set_log_callback({});
     set_log_callback([callback, user](LogLevel level, std::string_view text) {
@@ -119,3 +116,6 @@ falconet_status falconet_set_log_callback(falconet_log_callback callback, void* 
     });
   });
 }
+
+}  // extern "C"
+}  // namespace falconet::c

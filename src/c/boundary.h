@@ -66,7 +66,7 @@ auto value_or_default(const Handle* handle) {
 
 /// Gives the caller a new handle to what `make` returns.
 template <typename Handle, typename Make>
-falconet_status create(Handle** result, const Make& make) noexcept {
+falconet_status create(Handle** result, const Make& make) {
   return guard([&] {
     Handle*& place = required(result, "the result");
     place = new Handle{make()};

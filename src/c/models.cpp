@@ -1,9 +1,7 @@
 // Devices and models.
 #include "c/boundary.h"
 
-using namespace falconet;
-using namespace falconet::c;
-
+namespace falconet::c {
 namespace {
 
 const char* text_or_empty(const char* text) {
@@ -54,15 +52,19 @@ falconet_value_info describe_value(const ValueInfo& value) {
 
 }  // namespace
 
-falconet_status falconet_list_devices(void (*each)(void* user, const char* name), void* user) {
+extern "C" {
+
+FALCONET_API falconet_status falconet_list_devices(void (*each)(void* user, const char* name),
+                                                   void* user) {
   return guard([&] {
     for (const std::string& name : Device::available())
       required(each, "the callback")(user, name.c_str());
   });
 }
 
-falconet_status falconet_device_open(const char* name, const falconet_device_options* options,
-                                     falconet_device** device) {
+FALCONET_API falconet_status falconet_device_open(const char* name,
+                                                  const falconet_device_options* options,
+                                                  falconet_device** device) {
   return create(device, [&] {
     const auto given = read_options(options, FALCONET_DEVICE_OPTIONS_INIT);
     return Device::open(text_of(name, "the name"),
@@ -71,27 +73,29 @@ falconet_status falconet_device_open(const char* name, const falconet_device_opt
   });
 }
 
-void falconet_device_release(falconet_device* device) {
+FALCONET_API void falconet_device_release(falconet_device* device) {
   delete device;
 }
 
-falconet_status falconet_model_open(const char* path, const falconet_model_options* options,
-                                    falconet_model** model) {
+FALCONET_API falconet_status falconet_model_open(const char* path,
+                                                 const falconet_model_options* options,
+                                                 falconet_model** model) {
   return create(model,
                 [&] { return Model::open(text_of(path, "the path"), model_options(options)); });
 }
 
-falconet_status falconet_model_from_descriptor(int descriptor, uint64_t offset, uint64_t length,
-                                               const falconet_model_options* options,
-                                               falconet_model** model) {
+FALCONET_API falconet_status falconet_model_from_descriptor(int descriptor, uint64_t offset,
+                                                            uint64_t length,
+                                                            const falconet_model_options* options,
+                                                            falconet_model** model) {
   return create(model, [&] {
     return Model::from_descriptor(descriptor, offset, length, model_options(options));
   });
 }
 
-falconet_status falconet_model_from_bytes(const falconet_bytes* bytes,
-                                          const falconet_model_options* options,
-                                          falconet_model** model) {
+FALCONET_API falconet_status falconet_model_from_bytes(const falconet_bytes* bytes,
+                                                       const falconet_model_options* options,
+                                                       falconet_model** model) {
   return guard([&] {
     const Bytes content = bytes_from_c(required(bytes, "the bytes"));
     falconet_model*& place = required(model, "the result");
@@ -99,11 +103,12 @@ falconet_status falconet_model_from_bytes(const falconet_bytes* bytes,
   });
 }
 
-void falconet_model_release(falconet_model* model) {
+FALCONET_API void falconet_model_release(falconet_model* model) {
   delete model;
 }
 
-falconet_status falconet_model_describe(const falconet_model* model, falconet_model_info* info) {
+FALCONET_API falconet_status falconet_model_describe(const falconet_model* model,
+                                                     falconet_model_info* info) {
   return guard([&] {
     const ModelMetadata& file = model_of(model).metadata();
     const auto opset = file.opsets.find("");
@@ -116,20 +121,20 @@ falconet_status falconet_model_describe(const falconet_model* model, falconet_mo
   });
 }
 
-falconet_status falconet_model_input(const falconet_model* model, size_t index,
-                                     falconet_value_info* info) {
+FALCONET_API falconet_status falconet_model_input(const falconet_model* model, size_t index,
+                                                  falconet_value_info* info) {
   return guard(
       [&] { write_info(describe_value(*entry_of(model_of(model).inputs(), index)), info); });
 }
 
-falconet_status falconet_model_output(const falconet_model* model, size_t index,
-                                      falconet_value_info* info) {
+FALCONET_API falconet_status falconet_model_output(const falconet_model* model, size_t index,
+                                                   falconet_value_info* info) {
   return guard(
       [&] { write_info(describe_value(*entry_of(model_of(model).outputs(), index)), info); });
 }
 
-falconet_status falconet_model_property(const falconet_model* model, size_t index, const char** key,
-                                        const char** value) {
+FALCONET_API falconet_status falconet_model_property(const falconet_model* model, size_t index,
+                                                     const char** key, const char** value) {
   return guard([&] {
     const auto property = entry_of(model_of(model).metadata().properties, index);
     const char*& text = required(value, "the result");
@@ -137,3 +142,6 @@ falconet_status falconet_model_property(const falconet_model* model, size_t inde
     text = property->second.c_str();
   });
 }
+
+}  // extern "C"
+}  // namespace falconet::c

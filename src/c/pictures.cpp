@@ -4,9 +4,7 @@
 
 #include "c/boundary.h"
 
-using namespace falconet;
-using namespace falconet::c;
-
+namespace falconet::c {
 namespace {
 
 PixelFormat format_from_c(std::int32_t format) {
@@ -71,8 +69,10 @@ std::array<Point, Count> points_from_c(const double* values) {
 
 }  // namespace
 
-falconet_status falconet_image_of(const falconet_tensor* pixels, int32_t format,
-                                  falconet_image* image) {
+extern "C" {
+
+FALCONET_API falconet_status falconet_image_of(const falconet_tensor* pixels, int32_t format,
+                                               falconet_image* image) {
   return guard([&] {
     const ImageView view = ImageView::of(tensor_of(pixels), format_from_c(format));
     falconet_image& result =
@@ -82,9 +82,10 @@ falconet_status falconet_image_of(const falconet_tensor* pixels, int32_t format,
   });
 }
 
-falconet_status falconet_to_tensor(const falconet_image* image, falconet_tensor* tensor,
-                                   const falconet_picture_options* options,
-                                   falconet_transform* back) {
+FALCONET_API falconet_status falconet_to_tensor(const falconet_image* image,
+                                                falconet_tensor* tensor,
+                                                const falconet_picture_options* options,
+                                                falconet_transform* back) {
   return guard([&] {
     const auto given = read_options(options, FALCONET_PICTURE_OPTIONS_INIT);
     ToTensorOptions wanted{.rotation = given.rotation,
@@ -100,8 +101,9 @@ falconet_status falconet_to_tensor(const falconet_image* image, falconet_tensor*
   });
 }
 
-falconet_status falconet_to_picture(const falconet_tensor* tensor, falconet_tensor* pixels,
-                                    int32_t format, const falconet_picture_options* options) {
+FALCONET_API falconet_status falconet_to_picture(const falconet_tensor* tensor,
+                                                 falconet_tensor* pixels, int32_t format,
+                                                 const falconet_picture_options* options) {
   return guard([&] {
     const auto given = read_options(options, FALCONET_PICTURE_OPTIONS_INIT);
     Tensor& result = required(pixels, "the pixels").value;
@@ -110,8 +112,9 @@ falconet_status falconet_to_picture(const falconet_tensor* tensor, falconet_tens
   });
 }
 
-falconet_status falconet_transform_from_points(const double* from, const double* to, size_t count,
-                                               falconet_transform* transform) {
+FALCONET_API falconet_status falconet_transform_from_points(const double* from, const double* to,
+                                                            size_t count,
+                                                            falconet_transform* transform) {
   return guard([&] {
     if (count != 3 && count != 4)
       fail(ErrorCode::invalid_argument, "a transform takes three or four points, not {}", count);
@@ -121,16 +124,18 @@ falconet_status falconet_transform_from_points(const double* from, const double*
   });
 }
 
-falconet_status falconet_transform_invert(const falconet_transform* transform,
-                                          falconet_transform* inverse) {
+FALCONET_API falconet_status falconet_transform_invert(const falconet_transform* transform,
+                                                       falconet_transform* inverse) {
   return guard([&] {
     required(inverse, "the result") =
         std::bit_cast<falconet_transform>(transform_from_c(transform).inverse());
   });
 }
 
-falconet_status falconet_detect(falconet_tensor* output, const falconet_detector_options* options,
-                                falconet_detection* detections, size_t capacity, size_t* count) {
+FALCONET_API falconet_status falconet_detect(falconet_tensor* output,
+                                             const falconet_detector_options* options,
+                                             falconet_detection* detections, size_t capacity,
+                                             size_t* count) {
   return guard([&] {
     const auto given = read_options(options, FALCONET_DETECTOR_OPTIONS_INIT);
     const std::span results = array_of(detections, capacity, "the detections");
@@ -144,10 +149,10 @@ falconet_status falconet_detect(falconet_tensor* output, const falconet_detector
   });
 }
 
-falconet_status falconet_decode_keypoints(const falconet_tensor* output,
-                                          const falconet_detector_options* options,
-                                          const falconet_detection* detection,
-                                          falconet_keypoint* keypoints) {
+FALCONET_API falconet_status falconet_decode_keypoints(const falconet_tensor* output,
+                                                       const falconet_detector_options* options,
+                                                       const falconet_detection* detection,
+                                                       falconet_keypoint* keypoints) {
   return guard([&] {
     const auto given = read_options(options, FALCONET_DETECTOR_OPTIONS_INIT);
     decode_keypoints(
@@ -157,28 +162,32 @@ falconet_status falconet_decode_keypoints(const falconet_tensor* output,
   });
 }
 
-falconet_status falconet_decode_heatmaps(const falconet_tensor* heatmaps,
-                                         const falconet_tensor* offsets, int32_t input_width,
-                                         int32_t input_height, falconet_keypoint* keypoints,
-                                         size_t count) {
+FALCONET_API falconet_status falconet_decode_heatmaps(const falconet_tensor* heatmaps,
+                                                      const falconet_tensor* offsets,
+                                                      int32_t input_width, int32_t input_height,
+                                                      falconet_keypoint* keypoints, size_t count) {
   return guard([&] {
     decode_heatmaps(tensor_of(heatmaps), value_or_default(offsets), input_width, input_height,
                     same_structs<Keypoint>(keypoints, count, "the keypoints"));
   });
 }
 
-falconet_status falconet_map_detections_back(falconet_detection* detections, size_t count,
-                                             const falconet_transform* back, int32_t width,
-                                             int32_t height) {
+FALCONET_API falconet_status falconet_map_detections_back(falconet_detection* detections,
+                                                          size_t count,
+                                                          const falconet_transform* back,
+                                                          int32_t width, int32_t height) {
   return guard([&] {
     map_back(same_structs<Detection>(detections, count, "the detections"), transform_from_c(back),
              width, height);
   });
 }
 
-falconet_status falconet_map_keypoints_back(falconet_keypoint* keypoints, size_t count,
-                                            const falconet_transform* back) {
+FALCONET_API falconet_status falconet_map_keypoints_back(falconet_keypoint* keypoints, size_t count,
+                                                         const falconet_transform* back) {
   return guard([&] {
     map_back(same_structs<Keypoint>(keypoints, count, "the keypoints"), transform_from_c(back));
   });
 }
+
+}  // extern "C"
+}  // namespace falconet::c

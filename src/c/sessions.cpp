@@ -1,25 +1,23 @@
 // Sessions, and stopping and watching their runs.
 #include "c/boundary.h"
 
-using namespace falconet;
-using namespace falconet::c;
-
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct falconet_cancel_token {
-  CancelToken value;
+  falconet::CancelToken value;
 };
 
 struct falconet_session {
-  Session value;
+  falconet::Session value;
   // These are kept so that a run allocates nothing,
-  std::vector<Input> inputs{};
-  std::vector<Output> outputs{};
+  std::vector<falconet::Input> inputs{};
+  std::vector<falconet::Output> outputs{};
   // and these because a report points into them.
-  SessionReport report{};
+  falconet::SessionReport report{};
   std::vector<falconet_fallback> fallbacks{};
 };
 // NOLINTEND(readability-identifier-naming)
 
+namespace falconet::c {
 namespace {
 
 // The options of one call, and the observer that they may point to.
@@ -68,21 +66,23 @@ void bind_all(std::span<const falconet_binding> bindings, std::vector<Bound>& bo
 
 }  // namespace
 
-falconet_status falconet_cancel_token_create(falconet_cancel_token** token) {
+extern "C" {
+
+FALCONET_API falconet_status falconet_cancel_token_create(falconet_cancel_token** token) {
   return create(token, [] { return CancelToken(); });
 }
 
-void falconet_cancel_token_release(falconet_cancel_token* token) {
+FALCONET_API void falconet_cancel_token_release(falconet_cancel_token* token) {
   delete token;
 }
 
-void falconet_cancel_token_set(falconet_cancel_token* token, bool is_cancelled) {
+FALCONET_API void falconet_cancel_token_set(falconet_cancel_token* token, bool is_cancelled) {
   if (token != nullptr) is_cancelled ? token->value.cancel() : token->value.reset();
 }
 
-falconet_status falconet_session_create(const falconet_model* model,
-                                        const falconet_session_options* options,
-                                        falconet_session** session) {
+FALCONET_API falconet_status falconet_session_create(const falconet_model* model,
+                                                     const falconet_session_options* options,
+                                                     falconet_session** session) {
   return create(session, [&] {
     const auto given = read_options(options, FALCONET_SESSION_OPTIONS_INIT);
     SessionOptions wanted{.device = value_or_default(given.device),
@@ -97,17 +97,19 @@ falconet_status falconet_session_create(const falconet_model* model,
   });
 }
 
-falconet_status falconet_session_clone(const falconet_session* session, falconet_session** clone) {
+FALCONET_API falconet_status falconet_session_clone(const falconet_session* session,
+                                                    falconet_session** clone) {
   return create(clone, [&] { return required(session, "the session").value.clone(); });
 }
 
-void falconet_session_release(falconet_session* session) {
+FALCONET_API void falconet_session_release(falconet_session* session) {
   delete session;
 }
 
-falconet_status falconet_session_prepare(falconet_session* session,
-                                         const falconet_input_shape* shapes, size_t count,
-                                         const falconet_run_options* options) {
+FALCONET_API falconet_status falconet_session_prepare(falconet_session* session,
+                                                      const falconet_input_shape* shapes,
+                                                      size_t count,
+                                                      const falconet_run_options* options) {
   return guard([&] {
     std::vector<InputShape> given;
     for (const auto& [name, shape] : array_of(shapes, count, "the shapes")) {
@@ -117,9 +119,9 @@ falconet_status falconet_session_prepare(falconet_session* session,
   });
 }
 
-falconet_status falconet_session_run(falconet_session* session, const falconet_binding* inputs,
-                                     size_t input_count, const falconet_binding* outputs,
-                                     size_t output_count, const falconet_run_options* options) {
+FALCONET_API falconet_status falconet_session_run(
+    falconet_session* session, const falconet_binding* inputs, size_t input_count,
+    const falconet_binding* outputs, size_t output_count, const falconet_run_options* options) {
   return guard([&] {
     falconet_session& self = required(session, "the session");
     bind_all(array_of(inputs, input_count, "the inputs"), self.inputs);
@@ -128,11 +130,12 @@ falconet_status falconet_session_run(falconet_session* session, const falconet_b
   });
 }
 
-falconet_status falconet_session_trim(falconet_session* session) {
+FALCONET_API falconet_status falconet_session_trim(falconet_session* session) {
   return guard([&] { required(session, "the session").value.trim(); });
 }
 
-falconet_status falconet_session_report(falconet_session* session, falconet_report* report) {
+FALCONET_API falconet_status falconet_session_report(falconet_session* session,
+                                                     falconet_report* report) {
   return guard([&] {
     falconet_session& self = required(session, "the session");
     const SessionReport& used = self.report = self.value.report();
@@ -150,3 +153,6 @@ falconet_status falconet_session_report(falconet_session* session, falconet_repo
         report);
   });
 }
+
+}  // extern "C"
+}  // namespace falconet::c

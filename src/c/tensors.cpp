@@ -1,9 +1,7 @@
 // Tensors, their views and operations, and sequences of them.
 #include "c/boundary.h"
 
-using namespace falconet;
-using namespace falconet::c;
-
+namespace falconet::c {
 namespace {
 
 DType dtype_from_c(falconet_dtype dtype) {
@@ -23,20 +21,25 @@ falconet_status combine_in_c(decltype(&multiply) operation, const falconet_tenso
 
 }  // namespace
 
-falconet_status falconet_tensor_null(falconet_tensor** tensor) {
+extern "C" {
+
+FALCONET_API falconet_status falconet_tensor_null(falconet_tensor** tensor) {
   return create(tensor, [] { return Tensor(); });
 }
 
-falconet_status falconet_tensor_zeros(falconet_dtype dtype, const falconet_axes* shape,
-                                      const falconet_device* device, falconet_tensor** tensor) {
+FALCONET_API falconet_status falconet_tensor_zeros(falconet_dtype dtype, const falconet_axes* shape,
+                                                   const falconet_device* device,
+                                                   falconet_tensor** tensor) {
   return create(tensor, [&] {
     return Tensor::zeros(dtype_from_c(dtype), from_c(shape), value_or_default(device));
   });
 }
 
-falconet_status falconet_tensor_wrap(const void* data, bool is_writable, falconet_dtype dtype,
-                                     const falconet_axes* shape, const falconet_axes* strides,
-                                     const falconet_owner* owner, falconet_tensor** tensor) {
+FALCONET_API falconet_status falconet_tensor_wrap(const void* data, bool is_writable,
+                                                  falconet_dtype dtype, const falconet_axes* shape,
+                                                  const falconet_axes* strides,
+                                                  const falconet_owner* owner,
+                                                  falconet_tensor** tensor) {
   return guard([&] {
     const std::shared_ptr<const void> kept = keep_alive(owner);
     const auto wrap = [&](auto* first) {
@@ -48,12 +51,12 @@ falconet_status falconet_tensor_wrap(const void* data, bool is_writable, falcone
   });
 }
 
-void falconet_tensor_release(falconet_tensor* tensor) {
+FALCONET_API void falconet_tensor_release(falconet_tensor* tensor) {
   delete tensor;
 }
 
-falconet_status falconet_tensor_describe(const falconet_tensor* tensor,
-                                         falconet_tensor_info* info) {
+FALCONET_API falconet_status falconet_tensor_describe(const falconet_tensor* tensor,
+                                                      falconet_tensor_info* info) {
   return guard([&] {
     const Tensor& x = tensor_of(tensor);
     const Quantization steps = x.quantization().value_or(Quantization{0, 0});
@@ -63,8 +66,8 @@ falconet_status falconet_tensor_describe(const falconet_tensor* tensor,
   });
 }
 
-falconet_status falconet_tensor_set_quantization(falconet_tensor* tensor, float scale,
-                                                 int32_t zero_point) {
+FALCONET_API falconet_status falconet_tensor_set_quantization(falconet_tensor* tensor, float scale,
+                                                              int32_t zero_point) {
   return guard([&] {
     required(tensor, "a tensor")
         .value.set_quantization(scale != 0 ? std::optional(Quantization{scale, zero_point})
@@ -72,50 +75,58 @@ falconet_status falconet_tensor_set_quantization(falconet_tensor* tensor, float 
   });
 }
 
-falconet_status falconet_tensor_slice(const falconet_tensor* tensor, int32_t axis, int64_t begin,
-                                      int64_t end, int64_t step, falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_slice(const falconet_tensor* tensor, int32_t axis,
+                                                   int64_t begin, int64_t end, int64_t step,
+                                                   falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).slice(axis, begin, end, step); });
 }
 
-falconet_status falconet_tensor_select(const falconet_tensor* tensor, int32_t axis, int64_t index,
-                                       falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_select(const falconet_tensor* tensor, int32_t axis,
+                                                    int64_t index, falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).select(axis, index); });
 }
 
-falconet_status falconet_tensor_region(const falconet_tensor* tensor, const falconet_axes* start,
-                                       const falconet_axes* size, falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_region(const falconet_tensor* tensor,
+                                                    const falconet_axes* start,
+                                                    const falconet_axes* size,
+                                                    falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).region(from_c(start), from_c(size)); });
 }
 
-falconet_status falconet_tensor_permute(const falconet_tensor* tensor, const falconet_axes* order,
-                                        falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_permute(const falconet_tensor* tensor,
+                                                     const falconet_axes* order,
+                                                     falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).permute(from_c(order)); });
 }
 
-falconet_status falconet_tensor_reshape(const falconet_tensor* tensor, const falconet_axes* shape,
-                                        falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_reshape(const falconet_tensor* tensor,
+                                                     const falconet_axes* shape,
+                                                     falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).reshape(from_c(shape)); });
 }
 
-falconet_status falconet_tensor_broadcast(const falconet_tensor* tensor, const falconet_axes* shape,
-                                          falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_broadcast(const falconet_tensor* tensor,
+                                                       const falconet_axes* shape,
+                                                       falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).broadcast(from_c(shape)); });
 }
 
-falconet_status falconet_tensor_reinterpret(const falconet_tensor* tensor, falconet_dtype dtype,
-                                            falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_reinterpret(const falconet_tensor* tensor,
+                                                         falconet_dtype dtype,
+                                                         falconet_tensor** view) {
   return create(view, [&] { return tensor_of(tensor).reinterpret(dtype_from_c(dtype)); });
 }
 
-falconet_status falconet_tensor_view(const falconet_tensor* tensor, int64_t offset,
-                                     const falconet_axes* shape, const falconet_axes* strides,
-                                     falconet_tensor** view) {
+FALCONET_API falconet_status falconet_tensor_view(const falconet_tensor* tensor, int64_t offset,
+                                                  const falconet_axes* shape,
+                                                  const falconet_axes* strides,
+                                                  falconet_tensor** view) {
   return create(view,
                 [&] { return tensor_of(tensor).view(offset, from_c(shape), from_c(strides)); });
 }
 
-falconet_status falconet_tensor_map(falconet_tensor* tensor, int32_t access, void** data,
-                                    falconet_axes* strides) {
+FALCONET_API falconet_status falconet_tensor_map(falconet_tensor* tensor, int32_t access,
+                                                 void** data, falconet_axes* strides) {
   return guard([&] {
     const Tensor& x = tensor_of(tensor);
     void*& first = required(data, "the result");
@@ -135,69 +146,74 @@ falconet_status falconet_tensor_map(falconet_tensor* tensor, int32_t access, voi
   });
 }
 
-falconet_status falconet_tensor_unmap(falconet_tensor* tensor) {
+FALCONET_API falconet_status falconet_tensor_unmap(falconet_tensor* tensor) {
   return guard([&] { required(tensor, "a tensor").mapping = std::monostate(); });
 }
 
-falconet_status falconet_copy(const falconet_tensor* source, falconet_tensor* destination,
-                              const falconet_tensor* mask) {
+FALCONET_API falconet_status falconet_copy(const falconet_tensor* source,
+                                           falconet_tensor* destination,
+                                           const falconet_tensor* mask) {
   return guard([&] {
     Tensor& result = required(destination, "the destination").value;
     result = copy(tensor_of(source), result, value_or_default(mask));
   });
 }
 
-falconet_status falconet_fill(falconet_tensor* destination, const double* values, size_t count,
-                              const falconet_tensor* mask) {
+FALCONET_API falconet_status falconet_fill(falconet_tensor* destination, const double* values,
+                                           size_t count, const falconet_tensor* mask) {
   return guard([&] {
     fill(tensor_of(destination), array_of(values, count, "the values"), value_or_default(mask));
   });
 }
 
-falconet_status falconet_convert(const falconet_tensor* source, falconet_tensor* destination,
-                                 double scale, double shift) {
+FALCONET_API falconet_status falconet_convert(const falconet_tensor* source,
+                                              falconet_tensor* destination, double scale,
+                                              double shift) {
   return guard([&] {
     Tensor& result = required(destination, "the destination").value;
     result = convert(tensor_of(source), result, {scale, shift});
   });
 }
 
-falconet_status falconet_multiply(const falconet_tensor* a, const falconet_tensor* b,
-                                  falconet_tensor* destination,
-                                  const falconet_arithmetic_options* options) {
+FALCONET_API falconet_status falconet_multiply(const falconet_tensor* a, const falconet_tensor* b,
+                                               falconet_tensor* destination,
+                                               const falconet_arithmetic_options* options) {
   return combine_in_c(multiply, a, b, destination, options);
 }
 
-falconet_status falconet_add(const falconet_tensor* a, const falconet_tensor* b,
-                             falconet_tensor* destination,
-                             const falconet_arithmetic_options* options) {
+FALCONET_API falconet_status falconet_add(const falconet_tensor* a, const falconet_tensor* b,
+                                          falconet_tensor* destination,
+                                          const falconet_arithmetic_options* options) {
   return combine_in_c(add, a, b, destination, options);
 }
 
-falconet_status falconet_subtract(const falconet_tensor* a, const falconet_tensor* b,
-                                  falconet_tensor* destination,
-                                  const falconet_arithmetic_options* options) {
+FALCONET_API falconet_status falconet_subtract(const falconet_tensor* a, const falconet_tensor* b,
+                                               falconet_tensor* destination,
+                                               const falconet_arithmetic_options* options) {
   return combine_in_c(subtract, a, b, destination, options);
 }
 
-falconet_status falconet_sequence_create(falconet_sequence** sequence) {
+FALCONET_API falconet_status falconet_sequence_create(falconet_sequence** sequence) {
   return create(sequence, [] { return Sequence(); });
 }
 
-void falconet_sequence_release(falconet_sequence* sequence) {
+FALCONET_API void falconet_sequence_release(falconet_sequence* sequence) {
   delete sequence;
 }
 
-falconet_status falconet_sequence_append(falconet_sequence* sequence,
-                                         const falconet_tensor* tensor) {
+FALCONET_API falconet_status falconet_sequence_append(falconet_sequence* sequence,
+                                                      const falconet_tensor* tensor) {
   return guard([&] { required(sequence, "the sequence").value.push_back(tensor_of(tensor)); });
 }
 
-size_t falconet_sequence_length(const falconet_sequence* sequence) {
+FALCONET_API size_t falconet_sequence_length(const falconet_sequence* sequence) {
   return sequence != nullptr ? sequence->value.size() : 0;
 }
 
-falconet_status falconet_sequence_get(const falconet_sequence* sequence, size_t index,
-                                      falconet_tensor** tensor) {
+FALCONET_API falconet_status falconet_sequence_get(const falconet_sequence* sequence, size_t index,
+                                                   falconet_tensor** tensor) {
   return create(tensor, [&] { return *entry_of(required(sequence, "the sequence").value, index); });
 }
+
+}  // extern "C"
+}  // namespace falconet::c

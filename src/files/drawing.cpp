@@ -113,7 +113,7 @@ class Canvas {
   }
 
  private:
-  static const Tensor& checked(const Tensor& pixels) {
+  static Tensor checked(const Tensor& pixels) {
     if (pixels.dtype() != DType::u8 || pixels.shape().rank() != 3 || pixels.shape()[2] != 3) {
       fail(ErrorCode::invalid_argument, "drawing takes uint8 [height,width,3], not {} {}",
            pixels.dtype(), pixels.shape());

@@ -10,8 +10,8 @@
 namespace falconet::cpu {
 namespace {
 
-// Past this many bytes read and written, a result would have left any cache before it is read.
-// Writing it past the caches then spares reading each of its lines first.
+// An ordinary store reads its line first, so it counts twice. Past this much traffic a result would
+// have left the caches before it is used, and is better written around them.
 constexpr Index streaming_bytes = Index{24} << 20;
 
 bool outgrows_caches(const Program& program, const Step& step) {
@@ -20,7 +20,7 @@ bool outgrows_caches(const Program& program, const Step& step) {
   };
   if (std::none_of(step.outputs.begin(), step.outputs.end(), is_large)) return false;
   const StepInfo traffic = describe_step(program, step);
-  return traffic.bytes_read + traffic.bytes_written > streaming_bytes;
+  return traffic.bytes_read + 2 * traffic.bytes_written > streaming_bytes;
 }
 
 class MapRoutine final : public Routine {

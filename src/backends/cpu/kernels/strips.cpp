@@ -108,15 +108,21 @@ void strip(const StripJob& original) {
   }
 }
 
+// Saturating also takes the limits of its type.
+constexpr int strip_arguments(Op op) {
+  return op == Op::saturate ? 3 : static_cast<int>(argument_count(op));
+}
+
 template <Op Operation>
-constexpr StripKernel strip_of = strip < Operation == Op::saturate ? 3 : argument_count(Operation),
-                      apply < Operation >>
-    ;
+void operate(const StripJob& job) {
+  constexpr int count = strip_arguments(Operation);
+  strip<count, apply<Operation>>(job);
+}
 
 template <Op... Operations>
 StripKernel find_among(Op op) {
   StripKernel found = nullptr;
-  ((found = op == Operations ? strip_of<Operations> : found), ...);
+  ((found = op == Operations ? operate<Operations> : found), ...);
   return found;
 }
 

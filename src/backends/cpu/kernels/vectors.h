@@ -8,14 +8,14 @@ namespace falconet::cpu::FALCONET_ISA {
 StripKernel strip_kernel(Op op);
 void wrap(const StripJob& job);
 
-void copy(const CopyJob& job);
+void copy(const CopyJob& given);
 void masked_copy(const MaskedCopyJob& job);
 ConvertKernel convert_kernel(DType from, DType to);
 CombineKernel combine_kernel(Op op, DType dtype);
 
-void project_row(const ProjectJob& job);
-void locate_samples(const LocateJob& job);
-void fetch_words(const FetchJob& job);
+void project_row(const ProjectJob& original);
+void locate_samples(const LocateJob& original);
+void fetch_words(const FetchJob& original);
 void blend_tap(const BlendJob& job);
 void mix_rows(const MixJob& job);
 
