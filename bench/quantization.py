@@ -36,6 +36,7 @@ class Subject:
     deviation: Sequence[float] = (1,)
     bgr: bool = False
     channels_last: bool = False
+    crops: int = 240
 
     def samples(self, names: Sequence[str], count: int) -> Iterator[Array]:
         for crop in islice(photographs.crops(names, *self.size), count):
@@ -46,14 +47,17 @@ class Subject:
             ]
 
 
-def _classifier(name: str) -> Subject:
+def _classifier(name: str, crops: int) -> Subject:
+    """`crops` is enough for the model to be confident of 500."""
     mean, deviation = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-    return Subject(f"trained/{name}.onnx", (224, 224), agreement.same_class, mean, deviation)
+    return Subject(
+        f"trained/{name}.onnx", (224, 224), agreement.same_class, mean, deviation, crops=crops
+    )
 
 
 SUBJECTS = {
-    "resnet18": _classifier("resnet18.a1_in1k"),
-    "resnet50": _classifier("resnet50.a1_in1k"),
+    "resnet18": _classifier("resnet18.a1_in1k", crops=1152),
+    "resnet50": _classifier("resnet50.a1_in1k", crops=792),
     "yolox-nano": Subject(
         "yolox-nano/yolox_nano.onnx",
         (416, 416),
@@ -108,7 +112,7 @@ def study(name: str, source: Path, arguments: argparse.Namespace, folder: Path) 
     _quantize_with_onnxruntime(source, versions["ONNX Runtime"], iter(calibration))
 
     def results(model: Path) -> Iterator[list[Array]]:
-        return _run(model, subject.samples(photographs.TEST, arguments.crops))
+        return _run(model, subject.samples(photographs.TEST, arguments.crops or subject.crops))
 
     expected = list(results(source))
     for quantizer, model in versions.items():
@@ -130,7 +134,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER)
     parser.add_argument("--calibration", type=int, default=48, help="crops to calibrate on")
-    parser.add_argument("--crops", type=int, default=960, help="crops to judge on")
+    parser.add_argument("--crops", type=int, help="crops to judge on (default: by model)")
     arguments = parser.parse_args()
 
     onnxruntime.set_default_logger_severity(3)

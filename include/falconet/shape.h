@@ -39,15 +39,25 @@ class FALCONET_API AxisList {
   const std::int64_t* begin() const { return values_.data(); }
   const std::int64_t* end() const { return begin() + rank_; }
 
-  void push_back(std::int64_t value) { insert(rank_, value); }
+  void push_back(std::int64_t value) {
+    if (rank_ == max_rank) refuse_rank(max_rank + 1);
+    (*this)[rank_++] = value;
+  }
   void insert(std::int64_t axis, std::int64_t value);
   void erase(std::int64_t axis);
 
   friend bool operator==(const AxisList& a, const AxisList& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    // Lists are short, and a loop beats the call to memcmp that std::equal makes.
+    if (a.rank_ != b.rank_) return false;
+    for (int axis = 0; axis < a.rank_; ++axis) {
+      if (a[axis] != b[axis]) return false;
+    }
+    return true;
   }
 
  private:
+  [[noreturn]] static void refuse_rank(std::size_t rank);
+
   std::array<std::int64_t, max_rank> values_{};
   int rank_ = 0;
 };

@@ -17,9 +17,11 @@
 
 namespace falconet {
 
+using Layouts = SmallVector<Layout, 8>;
+
 struct StepLayouts {
-  std::vector<Layout> inputs;
-  std::vector<Layout> outputs;
+  Layouts inputs;
+  Layouts outputs;
 };
 
 struct CompileContext {

@@ -1,5 +1,7 @@
 #include "backends/step_info.h"
 
+#include "graph/blame.h"
+
 namespace falconet {
 namespace {
 
@@ -42,9 +44,11 @@ StepInfo describe_step(const Program& program, const Step& step) {
   return info;
 }
 
-void blame(const Step& step, const Error& error) {
+void blame(const Program& program, const Step& step, const Error& error) {
   if (step.nodes.empty()) throw error;
-  blame(*step.nodes.front(), error);
+  std::vector<std::string> inputs;
+  for (const ValueId input : step.inputs) inputs.push_back(to_string(program.type(input)));
+  blame(*step.nodes.front(), error, inputs, Suspect::values);
 }
 
 }  // namespace falconet

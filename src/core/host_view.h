@@ -29,6 +29,11 @@ struct HostView {
     return data + offset * static_cast<Index>(size_of(dtype));
   }
 
+  /// The indices from `start` to `start + count` along `axis`.
+  HostView part(Index axis, Index start, Index count) const {
+    return {address(start * strides[axis]), dtype, with(shape, axis, count), strides};
+  }
+
   /// The element at `offset`, counted in elements, cast to `T`.
   template <typename T>
   T load(Index offset) const {

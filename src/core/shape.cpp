@@ -8,33 +8,29 @@ namespace {
 // Leaves room to multiply a count by an element size, and to add two such sizes, without overflow.
 constexpr std::int64_t max_element_count = std::int64_t{1} << 56;
 
-void check_rank(std::size_t rank) {
-  if (rank > max_rank) {
-    fail(ErrorCode::unsupported, "a tensor of rank {} is past the limit of {} axes", rank,
-         max_rank);
-  }
-}
-
 }  // namespace
 
+void AxisList::refuse_rank(std::size_t rank) {
+  fail(ErrorCode::unsupported, "a tensor of rank {} is past the limit of {} axes", rank, max_rank);
+}
+
 AxisList::AxisList(std::span<const std::int64_t> values) : rank_(static_cast<int>(values.size())) {
-  check_rank(values.size());
+  if (values.size() > max_rank) refuse_rank(values.size());
   std::copy(values.begin(), values.end(), begin());
 }
 
 AxisList AxisList::filled(int rank, std::int64_t value) {
-  check_rank(static_cast<std::size_t>(rank));
   AxisList list;
   list.rank_ = rank;
+  if (list.size() > max_rank) refuse_rank(list.size());
   std::fill(list.begin(), list.end(), value);
   return list;
 }
 
 void AxisList::insert(std::int64_t axis, std::int64_t value) {
-  check_rank(size() + 1);
-  ++rank_;
-  std::copy_backward(begin() + axis, end() - 1, end());
-  (*this)[axis] = value;
+  push_back(value);
+  for (std::int64_t* entry = &back(); entry != begin() + axis; --entry)
+    std::swap(entry[0], entry[-1]);
 }
 
 void AxisList::erase(std::int64_t axis) {

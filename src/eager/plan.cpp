@@ -43,7 +43,8 @@ Plan::Plan(std::shared_ptr<const Backend> backend, Primitive primitive, const Op
     (is_output ? program_.outputs : program_.inputs)
         .push_back(program_.add_value({.type = {tensor.dtype(), tensor.shape()}, .view = view}));
   }
-  program_.steps.push_back({std::move(primitive), program_.inputs, program_.outputs, {}});
+  program_.steps.push_back(
+      {std::move(primitive), ValueIds(program_.inputs), ValueIds(program_.outputs), {}});
   Compiler evaluator(target_, call_);
   executable_ = target_.backend->compile(program_, {*target_.constants, evaluator, deadline_});
   fallbacks_ = executable_->fallbacks();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/blame.h"
 #include "graph/order.h"
 
 namespace falconet {
@@ -60,14 +61,6 @@ void sort_nodes(Graph& graph) {
     }
   }
   graph.nodes = std::move(sorted);
-}
-
-void blame(const NodeInfo& node, const Error& error, std::string_view suffix) {
-  if (!error.node().empty()) throw error;
-  throw Error(error.code(),
-              message("node {} ({}): {}{}", quote(node.name), printable(node.op_type), error.what(),
-                      suffix),
-              node.name);
 }
 
 }  // namespace falconet

@@ -89,7 +89,4 @@ struct ModelFile {
 /// ErrorCode::invalid_model on a cycle.
 void sort_nodes(Graph& graph);
 
-/// Throws `error` again with the node's name in front, unless it already names a node.
-[[noreturn]] void blame(const NodeInfo& node, const Error& error, std::string_view suffix = {});
-
 }  // namespace falconet

@@ -6,6 +6,14 @@
 #include "core/fail.h"
 
 namespace falconet {
+namespace {
+
+// There is nothing to compute then, so no kernel ever meets an empty output.
+bool is_empty(const TensorType& type) {
+  return type.count() == 0;
+}
+
+}  // namespace
 
 Index checked_axis(Index axis, int rank) {
   if (axis < -rank || axis >= rank) {
@@ -21,54 +29,64 @@ Value Builder::input(const TensorType& type) {
 
 std::vector<Value> Builder::emit(Primitive primitive, std::span<const Value> inputs,
                                  std::vector<TensorType> output_types) {
-  bool all_empty = true;
-  for (const TensorType& type : output_types) all_empty &= type.count() == 0;
-
   std::vector<Value> outputs;
-  if (all_empty) {
-    // Nothing to compute, so no kernel ever meets an empty output.
+  outputs.reserve(output_types.size());
+  if (std::all_of(output_types.begin(), output_types.end(), is_empty)) {
     for (const TensorType& type : output_types) {
       outputs.push_back(constant(HostView::dense(nullptr, type)));
     }
-    return outputs;
-  }
-
-  const auto known = [&](const Value& x) { return is_constant(x); };
-  if (!inputs.empty() && std::all_of(inputs.begin(), inputs.end(), known)) {
-    Recipe recipe{std::move(primitive), {}, std::move(output_types)};
-    for (const Value& x : inputs) recipe.operands.push_back(program_.constant(x.id));
-    for (; recipe.output < recipe.output_types.size(); ++recipe.output) {
-      outputs.push_back(constant(context_.constants().derive(recipe, context_)));
+  } else if (are_constants(inputs)) {
+    for (std::size_t output = 0; output < output_types.size(); ++output) {
+      outputs.push_back(derive(Primitive(primitive), inputs, output_types, output));
     }
-    return outputs;
+  } else {
+    for (const ValueId id : add_step(std::move(primitive), inputs, output_types).outputs) {
+      outputs.push_back(value(id));
+    }
   }
-
-  return add_step(std::move(primitive), inputs, output_types);
-}
-
-std::vector<Value> Builder::add_step(Primitive primitive, std::span<const Value> inputs,
-                                     std::span<const TensorType> output_types) {
-  std::vector<Value> outputs;
-  outputs.reserve(output_types.size());
-  Step step{std::move(primitive), {}, {}, {}};
-  if (node_ != nullptr) step.nodes.push_back(node_);
-  step.inputs.reserve(inputs.size());
-  for (const Value& x : inputs) step.inputs.push_back(x.id);
-  for (const TensorType& type : output_types) {
-    step.outputs.push_back(program_.add_value({type}));
-    outputs.push_back(value(step.outputs.back()));
-  }
-  program_.steps.push_back(std::move(step));
   return outputs;
 }
 
 Value Builder::emit(Primitive primitive, std::initializer_list<Value> inputs,
-                    TensorType output_type) {
-  return emit(std::move(primitive), std::span(inputs), std::vector{output_type}).front();
+                    const TensorType& output_type) {
+  return emit_one(std::move(primitive), inputs, output_type);
+}
+
+// Nearly every step has one output, and goes this way without an allocation.
+Value Builder::emit_one(Primitive&& primitive, std::span<const Value> inputs,
+                        const TensorType& type) {
+  if (is_empty(type)) return constant(HostView::dense(nullptr, type));
+  if (are_constants(inputs)) return derive(std::move(primitive), inputs, {&type, 1}, 0);
+  return value(add_step(std::move(primitive), inputs, {&type, 1}).outputs[0]);
+}
+
+// A step without inputs draws random numbers, and so is no constant.
+bool Builder::are_constants(std::span<const Value> values) const {
+  for (const Value& x : values) {
+    if (!is_constant(x)) return false;
+  }
+  return !values.empty();
+}
+
+Value Builder::derive(Primitive&& primitive, std::span<const Value> inputs,
+                      std::span<const TensorType> output_types, std::size_t output) {
+  Recipe recipe{std::move(primitive), {}, {}, output};
+  for (const Value& x : inputs) recipe.operands.push_back(program_.constant(x.id));
+  recipe.output_types.append(output_types);
+  return constant(context_.constants().derive(std::move(recipe), context_));
+}
+
+const Step& Builder::add_step(Primitive&& primitive, std::span<const Value> inputs,
+                              std::span<const TensorType> output_types) {
+  Step& step = program_.steps.emplace_back(Step{std::move(primitive), {}, {}, {}});
+  if (node_ != nullptr) step.nodes.push_back(node_);
+  for (const Value& x : inputs) step.inputs.push_back(x.id);
+  for (const TensorType& type : output_types) step.outputs.push_back(program_.add_value({type}));
+  return step;
 }
 
 Value Builder::constant(ConstantPtr constant) {
-  const TensorType type = constant->type;
+  const TensorType& type = constant->type;
   return value(program_.add_value({type, std::move(constant)}));
 }
 
@@ -165,7 +183,7 @@ Value Builder::concat(std::span<const Value> parts, Index axis) {
   const Value& first = parts.front();
   axis = checked_axis(axis, first.rank());
   TensorType type{first.dtype, with(first.shape, axis, 0)};
-  std::vector<Value> filled;
+  ValueList filled;
   for (const Value& part : parts) {
     if (part.dtype != first.dtype || part.rank() != first.rank() ||
         without(part.shape, axis) != without(first.shape, axis)) {
@@ -176,7 +194,7 @@ Value Builder::concat(std::span<const Value> parts, Index axis) {
     if (type.count() > 0 && part.shape[axis] > 0) filled.push_back(part);
   }
   if (filled.size() == 1) return filled.front();
-  return emit(Concat{axis}, filled, {type}).front();
+  return emit_one(Concat{axis}, filled, type);
 }
 
 }  // namespace falconet

@@ -27,6 +27,8 @@ struct Value {
   TensorType type() const { return {dtype, shape}; }
 };
 
+using ValueList = SmallVector<Value, 3>;
+
 /// An argument of an elementwise operation: a value, or a number of the other arguments' type.
 struct Operand {
   Operand(const Value& value) : content(value) {}
@@ -64,7 +66,8 @@ class Builder {
   /// Adds a step as it is, without checks.
   std::vector<Value> emit(Primitive primitive, std::span<const Value> inputs,
                           std::vector<TensorType> output_types);
-  Value emit(Primitive primitive, std::initializer_list<Value> inputs, TensorType output_type);
+  Value emit(Primitive primitive, std::initializer_list<Value> inputs,
+             const TensorType& output_type);
 
   // Constants
 
@@ -143,8 +146,12 @@ class Builder {
 
  private:
   ConstantData need_single(const Value& x);
-  std::vector<Value> add_step(Primitive primitive, std::span<const Value> inputs,
-                              std::span<const TensorType> output_types);
+  Value emit_one(Primitive&& primitive, std::span<const Value> inputs, const TensorType& type);
+  bool are_constants(std::span<const Value> values) const;
+  Value derive(Primitive&& primitive, std::span<const Value> inputs,
+               std::span<const TensorType> output_types, std::size_t output);
+  const Step& add_step(Primitive&& primitive, std::span<const Value> inputs,
+                       std::span<const TensorType> output_types);
   Value emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape);
   std::optional<double> uniform_float(const Value& x) const;
   Value widen(const Value& x);

@@ -42,11 +42,10 @@ std::optional<double> Builder::uniform_float(const Value& x) const {
 // Applies `last` to the arguments. Uniform floats become part of the expression.
 Value Builder::emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape) {
   // Among constants alone, such a float stays an operand, so that the step stays a recipe.
-  const bool is_recipe = std::all_of(arguments.begin(), arguments.end(),
-                                     [&](const Value& x) { return is_constant(x); });
+  const bool is_recipe = are_constants(arguments);
   Expression expression;
   expression.reserve(arguments.size() + 1);
-  std::vector<Value> inputs;
+  ValueList inputs;
   for (const Value& x : arguments) {
     last.arguments.at(expression.size()) = expression.size();
     if (const std::optional number = is_recipe ? std::nullopt : uniform_float(x)) {
@@ -57,7 +56,7 @@ Value Builder::emit_map(Instruction last, std::span<const Value> arguments, cons
     }
   }
   expression.push_back(last);
-  return emit(Map{std::move(expression)}, inputs, {{last.dtype, shape}}).front();
+  return emit_one(Map{std::move(expression)}, inputs, {last.dtype, shape});
 }
 
 Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
@@ -76,8 +75,7 @@ Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
     fail(ErrorCode::invalid_argument, "expected integers or bools, not {}", typical->dtype);
   }
 
-  std::vector<Value> values;
-  values.reserve(arguments.size());
+  ValueList values;
   Shape shape;
   for (const Operand& argument : arguments) {
     const auto* x = std::get_if<Value>(&argument.content);
@@ -237,8 +235,9 @@ Value Builder::gather(const Value& data, const Value& indices, Index axis) {
   constexpr Index least_lookup_size = 1024;
   const bool is_lookup = !program_.sizes_are_fixed && is_float(data.dtype) &&
                          flat.count() >= least_lookup_size && count < data.shape[axis];
-  if (is_lookup) return reshape(add_step(Gather{axis}, inputs, {&flat, 1}).front(), shape);
-  return reshape(emit(Gather{axis}, inputs, {flat}).front(), shape);
+  if (is_lookup)
+    return reshape(value(add_step(Gather{axis}, inputs, {&flat, 1}).outputs[0]), shape);
+  return reshape(emit_one(Gather{axis}, inputs, flat), shape);
 }
 
 }  // namespace falconet

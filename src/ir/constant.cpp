@@ -12,43 +12,60 @@ ConstantData data_of(const StoredTensor& tensor) {
   return {HostView::dense(tensor.bytes.data.data(), tensor.type), tensor.bytes.owner};
 }
 
+// Most constants are a few numbers of shape arithmetic, for which aligned memory is a waste.
+ConstantData allocate(const TensorType& type) {
+  using Few = std::array<std::int64_t, max_rank>;
+  if (type.bytes() <= sizeof(Few)) {
+    const auto few = std::make_shared<Few>();
+    return {HostView::dense(few->data(), type), few};
+  }
+  const auto memory = std::make_shared<Memory>(type.bytes());
+  return {HostView::dense(memory->data(), type), memory};
+}
+
 // One evaluation, which computes each recipe of a shared chain once.
 class Evaluation {
  public:
   explicit Evaluation(Evaluator& evaluator) : evaluator_(evaluator) {}
 
-  const ConstantData& data(const Constant& constant) {
-    if (const auto found = done_.find(&constant); found != done_.end()) return found->second;
-    ConstantData result = compute(constant);
-    return done_.emplace(&constant, std::move(result)).first->second;
-  }
-
- private:
   ConstantData compute(const Constant& constant) {
     if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
     const auto& recipe = std::get<Recipe>(constant.source);
-    std::vector<HostView> inputs;
-    inputs.reserve(recipe.operands.size());
-    for (const ConstantPtr& operand : recipe.operands) inputs.push_back(data(*operand).view);
+    Views inputs;
+    for (const ConstantPtr& operand : recipe.operands) inputs.add(operand_data(*operand));
 
     if (is_logical(recipe.primitive)) {
-      const HostView& input = inputs.front();
+      const HostView& input = inputs.views.front();
       const Shape& shape = constant.type.shape;
       if (const std::optional view =
               view_of_output(recipe.primitive, input.shape, {.strides = input.strides}, shape)) {
         return {{input.address(view->offset), input.dtype, shape, view->strides},
-                data(*recipe.operands.front()).owner};
+                inputs.owners.front()};
       }
     }
 
-    std::vector<std::shared_ptr<Memory>> memories;
-    std::vector<HostView> outputs;
-    for (const TensorType& type : recipe.output_types) {
-      memories.push_back(std::make_shared<Memory>(type.bytes()));
-      outputs.push_back(HostView::dense(memories.back()->data(), type));
+    Views outputs;
+    for (const TensorType& type : recipe.output_types) outputs.add(allocate(type));
+    evaluator_.evaluate(recipe.primitive, inputs.views, outputs.views);
+    return {outputs.views[recipe.output], outputs.owners[recipe.output]};
+  }
+
+ private:
+  struct Views {
+    void add(ConstantData&& data) {
+      views.push_back(data.view);
+      owners.push_back(std::move(data.owner));
     }
-    evaluator_.evaluate(recipe.primitive, inputs, outputs);
-    return {outputs[recipe.output], memories[recipe.output]};
+
+    SmallVector<HostView, 3> views;
+    SmallVector<std::shared_ptr<const void>, 3> owners;
+  };
+
+  ConstantData operand_data(const Constant& constant) {
+    if (constant.recipe() == nullptr) return compute(constant);
+    if (const auto found = done_.find(&constant); found != done_.end()) return found->second;
+    ConstantData result = compute(constant);
+    return done_.emplace(&constant, std::move(result)).first->second;
   }
 
   Evaluator& evaluator_;
@@ -59,7 +76,7 @@ class Evaluation {
 
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator) {
   if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
-  return Evaluation(evaluator).data(constant);
+  return Evaluation(evaluator).compute(constant);
 }
 
 std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator) {

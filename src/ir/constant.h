@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/host_view.h"
+#include "core/small_vector.h"
 #include "graph/graph.h"
 #include "ir/primitive.h"
 
@@ -21,8 +22,8 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 /// One output of a primitive applied to constants.
 struct Recipe {
   Primitive primitive;
-  std::vector<ConstantPtr> operands;
-  std::vector<TensorType> output_types;
+  SmallVector<ConstantPtr, 2> operands;
+  SmallVector<TensorType, 1> output_types;
   std::size_t output = 0;
 
   bool operator==(const Recipe&) const = default;

@@ -93,19 +93,20 @@ ConstantPtr ConstantPool::stored(const StoredTensor& tensor) {
 
 ConstantPtr ConstantPool::literal(const HostView& elements) {
   const TensorType type = elements.type();
-  const auto copy = std::make_shared<std::string>(type.bytes(), '\0');
-  copy_elements(elements, HostView::dense(copy->data(), type));
-  const std::span bytes = std::as_bytes(std::span(*copy));
+  std::string copy(type.bytes(), '\0');
+  copy_elements(elements, HostView::dense(copy.data(), type));
   const auto matches = [&](const Constant& other) {
     const auto* candidate = std::get_if<StoredTensor>(&other.source);
     return candidate != nullptr && candidate->type == type &&
-           std::equal(bytes.begin(), bytes.end(), candidate->bytes.data.begin());
+           std::ranges::equal(std::as_bytes(std::span(copy)), candidate->bytes.data);
   };
-  return intern(mix(std::hash<std::string>{}(*copy), hash_of(type.shape)), matches,
-                [&] { return Constant{type, StoredTensor{type, {bytes, copy}}}; });
+  return intern(mix(std::hash<std::string>{}(copy), hash_of(type.shape)), matches, [&] {
+    const auto owner = std::make_shared<const std::string>(std::move(copy));
+    return Constant{type, StoredTensor{type, {std::as_bytes(std::span(*owner)), owner}}};
+  });
 }
 
-ConstantPtr ConstantPool::derive(Recipe recipe, Evaluator& evaluator) {
+ConstantPtr ConstantPool::derive(Recipe&& recipe, Evaluator& evaluator) {
   const TensorType type = recipe.output_types[recipe.output];
   std::size_t hash = mix(recipe.primitive.index(), hash_of(type.shape));
   if (const auto* slice = std::get_if<Slice>(&recipe.primitive)) {
@@ -151,13 +152,16 @@ PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, const std::str
 
   const auto made = std::make_shared<PackedConstant>(PackedConstant{constant, format});
   fill(*made);
-  std::unordered_set<const Constant*> seen;
-  release_file_pages(*constant, seen);
+  const bool is_weight = made->bytes() >= least_weight_bytes;
+  if (is_weight) {
+    std::unordered_set<const Constant*> seen;
+    release_file_pages(*constant, seen);
+  }
 
   lock.lock();
   if (PackedPtr found = packed_.find(hash, matches)) return found;  // A clone was quicker.
   packed_.insert(hash, made);
-  if (made->bytes() >= least_weight_bytes) ++packing_count_;
+  if (is_weight) ++packing_count_;
   return made;
 }
 

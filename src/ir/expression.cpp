@@ -1,9 +1,11 @@
 #include "ir/expression.h"
 
+#include "core/small_vector.h"
+
 namespace falconet {
 
 void remove_unused_instructions(Expression& expression) {
-  std::vector<bool> used(expression.size());
+  SmallVector<bool, max_instructions> used(expression.size());
   used.back() = true;
   for (std::size_t place = expression.size(); place-- > 0;) {
     const Instruction& instruction = expression[place];
@@ -11,7 +13,7 @@ void remove_unused_instructions(Expression& expression) {
       used[instruction.arguments.at(i)] = true;
     }
   }
-  std::vector<std::size_t> new_places(expression.size());
+  SmallVector<std::size_t, max_instructions> new_places(expression.size());
   std::size_t kept = 0;
   for (std::size_t place = 0; place < expression.size(); ++place) {
     if (!used[place]) continue;

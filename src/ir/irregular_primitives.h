@@ -106,17 +106,20 @@ struct Reinterpret {
   bool operator==(const Reinterpret&) const = default;
 };
 
+struct RandomStream;
+
 enum class Distribution : std::uint8_t {
   uniform,  ///< In [0, 1).
   normal,   ///< With mean 0 and deviation 1.
 };
 
-/// No inputs; the output is float32 or float64. With a seed it is the same in every run. Without
-/// one, two equal steps give different numbers.
+/// No inputs; the output is float32 or float64. With a seed, each run goes on where the last one
+/// stopped. Without one, two equal steps give different numbers.
 struct Random {
   static constexpr std::string_view name = "Random";
   Distribution distribution = Distribution::uniform;
   std::optional<std::uint32_t> seed{};
+  RandomStream* stream = nullptr;  ///< The runtime sets it where there is a seed.
   bool operator==(const Random&) const = default;
 };
 

@@ -30,15 +30,13 @@ Dataflow::Dataflow(const Program& program)
 }
 
 void remove_dead_steps(Program& program) {
-  std::vector<bool> needed(program.values.size());
-  for (const ValueId output : program.outputs) needed[output] = true;
+  std::vector<std::uint8_t> needed(program.values.size());
+  for (const ValueId output : program.outputs) needed[output] = 1;
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    const auto is_needed = [&](ValueId output) -> bool { return needed[output]; };
-    if (std::none_of(step->outputs.begin(), step->outputs.end(), is_needed)) {
-      step->outputs.clear();
-      continue;
-    }
-    for (const ValueId input : step->inputs) needed[input] = true;
+    std::uint8_t is_needed = 0;
+    for (const ValueId output : step->outputs) is_needed |= needed[output];
+    for (const ValueId input : step->inputs) needed[input] |= is_needed;
+    if (is_needed == 0) step->outputs.clear();
   }
   std::erase_if(program.steps, [](const Step& step) { return step.outputs.empty(); });
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/small_vector.h"
 #include "falconet/run_options.h"
 #include "ir/constant.h"
 #include "ir/primitive.h"
@@ -12,6 +13,8 @@
 namespace falconet {
 
 using ValueId = std::size_t;
+using ValueIds = SmallVector<ValueId, 4>;
+using NodeList = SmallVector<const NodeInfo*, 4>;
 
 struct ProgramValue {
   TensorType type{};
@@ -21,10 +24,10 @@ struct ProgramValue {
 
 struct Step {
   Primitive primitive;
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueIds inputs;
+  ValueIds outputs;
   /// The model's nodes whose work this step does, the main one first.
-  std::vector<const NodeInfo*> nodes;
+  NodeList nodes;
 
   template <typename Kind>
   const Kind* as() const {
@@ -59,7 +62,7 @@ struct Program {
   std::vector<Buffer> buffers;
   std::size_t arena_bytes = 0;
 
-  ValueId add_value(ProgramValue value) {
+  ValueId add_value(ProgramValue&& value) {
     values.push_back(std::move(value));
     return values.size() - 1;
   }

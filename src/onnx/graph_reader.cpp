@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/blame.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {

@@ -8,11 +8,6 @@
 namespace falconet {
 namespace {
 
-template <Op op>
-void activation(Builder& b, const Node& node) {
-  node.set_output(0, b.map(op, {node.input(0)}));
-}
-
 void relu(Builder& b, const Node& node) {
   node.set_output(0, b.clamp(node.input(0), 0, infinity));
 }
@@ -176,7 +171,7 @@ std::span<const Operator> activation_operators() {
       {"Elu", elu},
       {"Gelu", gelu},
       {"HardSigmoid", hard_sigmoid},
-      {"HardSwish", activation<Op::hard_swish>},
+      {"HardSwish", unary<Op::hard_swish>},
       {"Hardmax", over_axis<hardmax>},
       {"LeakyRelu", leaky_relu},
       {"LogSoftmax", over_axis<log_softmax>},
@@ -185,16 +180,16 @@ std::span<const Operator> activation_operators() {
       {"Relu", relu},
       {"Selu", selu},
       {"Shrink", shrink},
-      {"Sigmoid", activation<Op::sigmoid>},
+      {"Sigmoid", unary<Op::sigmoid>},
       {"Softmax", over_axis<softmax>},
-      {"Softplus", activation<Op::softplus>},
+      {"Softplus", unary<Op::softplus>},
       {"Softsign", softsign},
       {"Swish", swish},
-      {"Tanh", activation<Op::tanh>},
+      {"Tanh", unary<Op::tanh>},
       {"ThresholdedRelu", thresholded_relu},
       microsoft("BiasGelu", biased<Op::gelu>),
       microsoft("FastGelu", biased<Op::gelu_tanh>),
-      microsoft("Gelu", activation<Op::gelu>),
+      microsoft("Gelu", unary<Op::gelu>),
       microsoft("QuickGelu", quick_gelu),
   };
   return table;

@@ -6,11 +6,6 @@
 namespace falconet {
 namespace {
 
-template <Op op>
-void unary(Builder& b, const Node& node) {
-  node.set_output(0, b.map(op, {node.input(0)}));
-}
-
 // Before opset 7, the second operand could be lined up with the first from a given axis.
 Value second_operand(Builder& b, const Node& node) {
   const Value& y = node.input(1);

@@ -1,14 +1,20 @@
 #include "ops/node.h"
 
 #include "core/fail.h"
+#include "graph/blame.h"
 
 namespace falconet {
 
-Item Item::sequence(std::vector<Value> tensors) {
+Item Item::sequence(std::span<const Value> tensors) {
   Item item;
   item.kind = Kind::sequence;
-  item.tensors = std::move(tensors);
+  item.tensors.append(tensors);
   return item;
+}
+
+std::string describe_item(Item::Kind kind, std::size_t count, const TensorType& first) {
+  if (kind == Item::Kind::nothing) return "none";
+  return kind == Item::Kind::tensor ? to_string(first) : message("a sequence of {}", count);
 }
 
 bool Node::has_input(std::size_t number) const {
@@ -34,7 +40,7 @@ std::vector<Value> Node::inputs() const {
   return values;
 }
 
-const std::vector<Value>& Node::sequence_input(std::size_t number) const {
+std::span<const Value> Node::sequence_input(std::size_t number) const {
   if (!has_input(number) || inputs_[number].kind != Item::Kind::sequence) {
     fail(ErrorCode::invalid_model, "input {} is not a sequence", number);
   }

@@ -16,12 +16,15 @@ struct Item {
   enum class Kind : std::uint8_t { nothing, tensor, sequence };
 
   Item() = default;
-  Item(const Value& tensor) : kind(Kind::tensor), tensors{tensor} {}
-  static Item sequence(std::vector<Value> tensors);
+  Item(const Value& tensor) : kind(Kind::tensor) { tensors.push_back(tensor); }
+  static Item sequence(std::span<const Value> tensors);
 
   Kind kind = Kind::nothing;
-  std::vector<Value> tensors;
+  SmallVector<Value, 1> tensors;
 };
+
+/// For errors. `first` is the type of the first of its `count` tensors.
+std::string describe_item(Item::Kind kind, std::size_t count, const TensorType& first);
 
 /// An output whose size depends on data: only the first `count` indices along `axis` are real.
 struct Trim {
@@ -31,7 +34,7 @@ struct Trim {
 };
 
 struct NodeResults {
-  std::vector<Item> outputs;
+  SmallVector<Item, 1> outputs;
   std::vector<Trim> trims;
 };
 
@@ -49,7 +52,7 @@ class Node {
   const Value& input(std::size_t number) const;
   std::optional<Value> optional_input(std::size_t number) const;
   std::vector<Value> inputs() const;
-  const std::vector<Value>& sequence_input(std::size_t number) const;
+  std::span<const Value> sequence_input(std::size_t number) const;
   /// An input of any kind.
   Item item(std::size_t number) const;
 

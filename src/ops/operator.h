@@ -28,6 +28,12 @@ constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_
   return {name, lower, limits, "com.microsoft"};
 }
 
+/// The whole of an operator that applies one operation to its input.
+template <Op op>
+void unary(Builder& b, const Node& node) {
+  node.set_output(0, b.map(op, {node.input(0)}));
+}
+
 /// Sorted by domain, then name.
 const std::vector<Operator>& all_operators();
 

@@ -84,7 +84,8 @@ void dropout(Builder& b, const Node& node) {
 }  // namespace
 
 std::span<const Operator> random_operators() {
-  constexpr std::string_view seeded = "With a seed, every run draws the same numbers.";
+  constexpr std::string_view seeded =
+      "With a seed, each session draws the same stream of numbers, which is not ONNX Runtime's.";
   static constexpr Operator table[] = {
       {"Bernoulli", bernoulli, seeded},
       {"Dropout", dropout, seeded},

@@ -29,29 +29,32 @@ void sequence_length(Builder& b, const Node& node) {
 }
 
 void sequence_at(Builder& b, const Node& node) {
-  const std::vector<Value>& tensors = node.sequence_input(0);
+  const std::span tensors = node.sequence_input(0);
   const Index length = std::ssize(tensors);
   node.set_output(0, tensors.begin()[read_position(b, node, 1, length, length - 1)]);
 }
 
 void sequence_insert(Builder& b, const Node& node) {
-  std::vector tensors = node.sequence_input(0);
+  const std::span given = node.sequence_input(0);
+  std::vector tensors(given.begin(), given.end());
   const Index length = std::ssize(tensors);
   tensors.insert(tensors.begin() + read_position(b, node, 2, length, length), node.input(1));
-  node.set_output(0, Item::sequence(std::move(tensors)));
+  node.set_output(0, Item::sequence(tensors));
 }
 
 void sequence_erase(Builder& b, const Node& node) {
-  std::vector tensors = node.sequence_input(0);
+  const std::span given = node.sequence_input(0);
+  std::vector tensors(given.begin(), given.end());
   const Index length = std::ssize(tensors);
   tensors.erase(tensors.begin() + read_position(b, node, 1, length, length - 1));
-  node.set_output(0, Item::sequence(std::move(tensors)));
+  node.set_output(0, Item::sequence(tensors));
 }
 
 void concat_from_sequence(Builder& b, const Node& node) {
-  const std::vector<Value>& tensors = node.sequence_input(0);
+  const std::span tensors = node.sequence_input(0);
   const Index axis = node.integer("axis");
-  node.set_output(0, node.flag("new_axis") ? stack(b, tensors, axis) : b.concat(tensors, axis));
+  node.set_output(0, node.flag("new_axis") ? stack(b, {tensors.begin(), tensors.end()}, axis)
+                                           : b.concat(tensors, axis));
 }
 
 // The sizes are a list, or one number for all parts but the last. Without them, the size is one.
@@ -72,7 +75,7 @@ void split_to_sequence(Builder& b, const Node& node) {
   if (!node.has_input(1) && !node.flag("keepdims", true)) {
     for (Value& part : parts) part = squeeze(b, part, axis);
   }
-  node.set_output(0, Item::sequence(std::move(parts)));
+  node.set_output(0, Item::sequence(parts));
 }
 
 void optional(Builder& /*b*/, const Node& node) {

@@ -55,14 +55,8 @@ void reshape(Builder& b, const Node& node) {
     shape[*open_axis] =
         known > 0 ? x.count() / known : count_unless_empty(x.shape) / count_unless_empty(shape);
   }
-  if (element_count(shape) != x.count()) {
-    const std::string_view advice =
-        node.has_input(1) && !b.is_constant(node.input(1))
-            ? "The target comes from the model's inputs; check that they belong together"
-            : "If the file fixes the target, export the model with dynamic axes to run other sizes";
-    fail(ErrorCode::invalid_argument, "cannot reshape {} ({} values) to {} ({}{}). {}", x.shape,
-         x.count(), target, open_axis ? "a multiple of " : "", known, advice);
-  }
+  require(element_count(shape) == x.count(), "cannot reshape {} ({} values) to {} ({}{})", x.shape,
+          x.count(), target, open_axis ? "a multiple of " : "", known);
   node.set_output(0, b.reshape(x, shape));
 }
 

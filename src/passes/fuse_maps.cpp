@@ -36,7 +36,7 @@ std::vector<std::size_t> form_groups(const Program& program, const Backend& back
 class Group {
  public:
   void add(const Step& member) {
-    std::vector<std::size_t> places;
+    SmallVector<std::size_t, max_instructions> places;
     for (Instruction instruction : member.as<Map>()->expression) {
       if (instruction.op == Op::operand) {
         places.push_back(read(member.inputs[instruction.arguments[0]], instruction.dtype));
@@ -54,7 +54,7 @@ class Group {
   }
 
   Step finish() {
-    step_.primitive = Map{std::move(expression_)};
+    step_.primitive = Map{{expression_.begin(), expression_.end()}};
     return std::move(step_);
   }
 
@@ -70,19 +70,23 @@ class Group {
   }
 
   Step step_;
-  Expression expression_;
-  std::vector<std::pair<ValueId, std::size_t>> known_;  // Values, and their instructions.
+  SmallVector<Instruction, max_instructions> expression_;
+  SmallVector<std::pair<ValueId, std::size_t>, max_instructions>
+      known_;  // Values, and their instructions.
 };
 
 }  // namespace
 
 void fuse_maps(Program& program, const PassContext& context) {
   const std::vector<std::size_t> roots = form_groups(program, context.backend);
-  std::vector<Group> groups(program.steps.size());
-  for (std::size_t step = 0; step < program.steps.size(); ++step) {
+  std::vector<SmallVector<std::size_t, 4>> members(roots.size());  // By root.
+  for (std::size_t step = 0; step < roots.size(); ++step) {
     if (roots[step] == nobody) continue;
-    groups[roots[step]].add(program.steps[step]);
-    if (roots[step] == step) program.steps[step] = groups[step].finish();
+    members[roots[step]].push_back(step);
+    if (roots[step] != step) continue;
+    Group group;
+    for (const std::size_t member : members[step]) group.add(program.steps[member]);
+    program.steps[step] = group.finish();
   }
 }
 

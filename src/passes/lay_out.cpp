@@ -19,6 +19,8 @@ bool keeps_inner_axis(const Shape& shape, const Strides& natural, const Strides&
   return shape[inner] == 1 || offered[inner] == 1;
 }
 
+using Places = SmallVector<View, 4>;
+
 class LayoutPass {
  public:
   LayoutPass(Program& program, const PassContext& context)
@@ -41,10 +43,11 @@ class LayoutPass {
     for (std::size_t number = program_.steps.size(); number-- > 0;) choose_homes(number, flow);
 
     std::vector<Step> steps = std::exchange(program_.steps, {});
-    std::vector<std::vector<const NodeInfo*>> authors;  // Of each output, should it need a copy.
+    program_.steps.reserve(steps.size());
+    std::vector<NodeList> authors;  // Of each output, should it need a copy.
     for (const ValueId output : program_.outputs) {
       const std::size_t producer = flow.producer(output);
-      authors.push_back(producer == Dataflow::nobody ? Step{}.nodes : steps[producer].nodes);
+      authors.push_back(producer == Dataflow::nobody ? NodeList{} : steps[producer].nodes);
     }
     for (std::size_t number = 0; number < steps.size(); ++number) {
       place(std::move(steps[number]), number);
@@ -75,10 +78,10 @@ class LayoutPass {
   }
 
   // Where each input of a gathering step belongs within `whole`.
-  std::vector<View> places_of_inputs(const Step& step, View whole) const {
+  Places places_of_inputs(const Step& step, View whole) const {
     const auto* concat = step.as<Concat>();
     if (concat == nullptr) return {input_view(step, whole).value()};
-    std::vector<View> places;
+    Places places;
     for (const ValueId input : step.inputs) {
       places.push_back(whole);
       whole.offset += program_.shape(input)[concat->axis] * whole.strides[concat->axis];
@@ -98,7 +101,7 @@ class LayoutPass {
       if (natural_.gathers[number]) {
         const bool expressible = home && (step.as<Concat>() || input_view(step, *home));
         if (!expressible || !(stays_fast || flow.has_one_reader(value))) home = own_buffer(value);
-        const std::vector<View> places = places_of_inputs(step, *home);
+        const Places places = places_of_inputs(step, *home);
         for (std::size_t i = 0; i < places.size(); ++i) offer(step.inputs[i], places[i]);
       } else if (is_logical(step.primitive)) {
         if (home) offer(step.inputs[0], input_view(step, *home));
@@ -112,7 +115,7 @@ class LayoutPass {
     }
   }
 
-  void place(Step step, std::size_t number) {
+  void place(Step&& step, std::size_t number) {
     if (is_logical(step.primitive)) return place_logical(step, natural_.gathers[number]);
     for (std::size_t input = 0; input < step.inputs.size(); ++input) {
       step.inputs[input] =
@@ -157,8 +160,7 @@ class LayoutPass {
   }
 
   // Emits one Raster for the sources that are not in their places already.
-  void copy(std::span<const ValueId> sources, std::span<const View> places,
-            const std::vector<const NodeInfo*>& nodes) {
+  void copy(std::span<const ValueId> sources, std::span<const View> places, const NodeList& nodes) {
     Step raster{Raster{}, {}, {}, nodes};
     for (std::size_t i = 0; i < sources.size(); ++i) {
       const ProgramValue& source = program_.values[sources[i]];

@@ -98,7 +98,7 @@ class MemoryPlanner {
 
   template <typename Visit>
   void for_each_buffer(const Step& step, Visit visit) const {
-    for (const std::vector<ValueId>* operands : {&step.inputs, &step.outputs}) {
+    for (const ValueIds* operands : {&step.inputs, &step.outputs}) {
       for (const ValueId value : *operands) {
         if (const std::optional buffer = buffer_of(value)) visit(*buffer);
       }

@@ -6,34 +6,47 @@
 namespace falconet {
 
 Rewriter::Rewriter(Program& program, BuildContext& context)
-    : program_(program), builder_(program, context), readers_(program.values.size()) {
+    : program_(program),
+      builder_(program, context),
+      old_steps_(std::exchange(program.steps, {})),
+      readers_(program.values.size()),
+      producers_(program.values.size(), Dataflow::nobody) {
+  order_.reserve(old_steps_.size());
   for (const ValueId output : program.outputs) ++readers_[output];
-  for (const Step& step : program.steps) {
+  for (const Step& step : old_steps_) {
     for (const ValueId input : step.inputs) ++readers_[input];
   }
 }
 
 void Rewriter::apply(Program& program, BuildContext& context, Rule rule) {
   Rewriter rewriter(program, context);
-  std::vector<ValueId> replacements(program.values.size());
-  std::iota(replacements.begin(), replacements.end(), ValueId{0});
+  rewriter.rewrite(rule);
+  rewriter.merge_steps();
+}
 
-  std::vector<Step> steps = std::exchange(program.steps, {});
-  program.steps.reserve(steps.size() * 2);
-  for (Step& step : steps) {
+void Rewriter::rewrite(Rule rule) {
+  std::vector<ValueId> replacements(program_.values.size());
+  std::iota(replacements.begin(), replacements.end(), ValueId{0});
+  std::size_t number = 0;
+  for (Step& step : old_steps_) {
     for (ValueId& input : step.inputs) input = replacements[input];
-    const std::optional replacement =
-        step.outputs.size() == 1 ? rule(rewriter, step) : std::nullopt;
-    if (!replacement) {
-      rewriter.record_new_steps(program.steps.emplace_back(std::move(step)));
-      continue;
+    const std::optional replacement = step.outputs.size() == 1 ? rule(*this, step) : std::nullopt;
+    if (recorded_steps_ != program_.steps.size()) record_new_steps(step);
+    if (replacement) {
+      replacements[step.outputs[0]] = replacement->id;
+      readers_.resize(program_.values.size());
+      readers_[replacement->id] += readers_[step.outputs[0]];
+    } else {
+      keep(number);
     }
-    rewriter.record_new_steps(step);
-    replacements[step.outputs[0]] = replacement->id;
-    rewriter.readers_.resize(program.values.size());
-    rewriter.readers_[replacement->id] += rewriter.readers_[step.outputs[0]];
+    ++number;
   }
-  for (ValueId& output : program.outputs) output = replacements[output];
+  for (ValueId& output : program_.outputs) output = replacements[output];
+}
+
+void Rewriter::keep(std::size_t number) {
+  order_.push_back(number);
+  for (const ValueId output : step_numbered(number).outputs) producers_[output] = number;
 }
 
 void Rewriter::record_new_steps(const Step& origin) {
@@ -41,13 +54,33 @@ void Rewriter::record_new_steps(const Step& origin) {
   for (; recorded_steps_ < program_.steps.size(); ++recorded_steps_) {
     Step& step = program_.steps[recorded_steps_];
     if (&step != &origin) step.absorb_nodes(origin);
-    for (const ValueId output : step.outputs) producers_[output] = recorded_steps_;
+    keep(old_steps_.size() + recorded_steps_);
   }
+}
+
+void Rewriter::merge_steps() {
+  if (program_.steps.empty() && order_.size() == old_steps_.size()) {
+    program_.steps = std::move(old_steps_);
+    return;
+  }
+  std::vector<Step> merged;
+  merged.reserve(order_.size());
+  for (const std::size_t number : order_) {
+    const std::size_t old_count = old_steps_.size();
+    merged.push_back(
+        std::move(number < old_count ? old_steps_[number] : program_.steps[number - old_count]));
+  }
+  program_.steps = std::move(merged);
+}
+
+const Step& Rewriter::step_numbered(std::size_t number) const {
+  const std::size_t old_count = old_steps_.size();
+  return number < old_count ? old_steps_[number] : program_.steps[number - old_count];
 }
 
 const Step* Rewriter::producer(ValueId id) const {
   if (id < producers_.size() && producers_[id] != Dataflow::nobody) {
-    return &program_.steps[producers_[id]];
+    return &step_numbered(producers_[id]);
   }
   for (const Step& step : std::span(program_.steps).subspan(recorded_steps_)) {
     if (step.outputs[0] == id) return &step;  // The current rule has emitted it.

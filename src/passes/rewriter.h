@@ -41,10 +41,18 @@ class Rewriter {
 
  private:
   Rewriter(Program& program, BuildContext& context);
+  void rewrite(Rule rule);
+  void keep(std::size_t number);
   void record_new_steps(const Step& origin);
+  void merge_steps();
+  const Step& step_numbered(std::size_t number) const;
 
   Program& program_;
   Builder builder_;
+  // Most passes change few steps or none, so the old ones stay where they are until the end.
+  // Meanwhile the program holds only the new ones, whose numbers follow on from the old ones'.
+  std::vector<Step> old_steps_;
+  std::vector<std::size_t> order_;
   std::vector<std::size_t> readers_;
   std::vector<std::size_t> producers_;
   std::size_t recorded_steps_ = 0;

@@ -18,13 +18,10 @@ constexpr double band_share = 0.3;
 
 constexpr Index line_axis = 2;
 
-WindowAxis& vertical_window(Primitive& primitive) {
-  auto* conv = std::get_if<Conv>(&primitive);
-  return conv != nullptr ? conv->window[0] : std::get<Pool>(primitive).window[0];
-}
-
-const WindowAxis& vertical_window(const Step& step) {
-  return step.as<Conv>() != nullptr ? step.as<Conv>()->window[0] : step.as<Pool>()->window[0];
+// Of a Conv or a Pool, const or not.
+auto& vertical_window(auto& step) {
+  auto* conv = std::get_if<Conv>(&step.primitive);
+  return conv != nullptr ? conv->window[0] : std::get<Pool>(step.primitive).window[0];
 }
 
 bool can_cut(const Program& program, const Step& step, const Backend& backend) {
@@ -78,7 +75,7 @@ class BandEmitter {
 
   Value compute(std::size_t number, Range lines) {
     Step step = chain_[number];
-    WindowAxis& window = vertical_window(step.primitive);
+    WindowAxis& window = vertical_window(step);
     const Index height = b_.value(step.inputs[0]).shape[line_axis];
     const Index first = lines.begin * window.stride - window.pad_before;
     const Range read = {

@@ -71,7 +71,7 @@ class GrowingConcats {
  private:
   struct Earlier {
     Index axis = -1;
-    std::vector<ValueId> parts;
+    ValueIds parts;
     ValueId whole = 0;
   };
 

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
+#include "graph/blame.h"
 #include "runtime/stack.h"
 
 namespace falconet {
@@ -12,7 +13,7 @@ namespace {
 
 // Index `position` along `axis`, which is dropped.
 HostView pick(const HostView& view, Index axis, Index position) {
-  return {view.address(position * view.strides[axis]), view.dtype, without(view.shape, axis),
+  return {view.part(axis, position, 1).data, view.dtype, without(view.shape, axis),
           without(view.strides, axis)};
 }
 
@@ -277,6 +278,16 @@ void Driver::run_sequence_map() {
   for (std::size_t i = 0; i < results.size(); ++i) set_output(i, std::move(results[i]));
 }
 
+std::vector<std::string> describe_slots(std::span<const NameId> names, GraphRunner& runner) {
+  std::vector<std::string> texts;
+  for (const NameId name : names) {
+    const Slot slot = name == omitted ? Slot{} : runner.slot(name);
+    const TensorType first = slot.data.empty() ? TensorType{} : slot.data.front().type();
+    texts.push_back(describe_item(slot.kind, slot.data.size(), first));
+  }
+  return texts;
+}
+
 }  // namespace
 
 void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
@@ -291,7 +302,8 @@ void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
   } catch (const Error& error) {
     // When time runs out in a loop, the loop is what is stuck, whichever step was running.
     const bool stopped = error.code() == ErrorCode::timeout || error.code() == ErrorCode::cancelled;
-    blame(node.info, stopped && kind != "If" ? Error(error.code(), error.what()) : error);
+    blame(node.info, stopped && kind != "If" ? Error(error.code(), error.what()) : error,
+          describe_slots(node.inputs, runner), runner.suspect(Suspect::values));
   }
 }
 

@@ -37,7 +37,10 @@ Engine::Engine(Setup setup)
       outputs_(setup_.model->graph.declared_outputs),
       runner_(state_, setup_.model->graph,
               add_outputs(setup_.model->graph, setup_.extra_outputs, outputs_),
-              sample_sizes_are_fixed(setup_.model->inputs)) {}
+              sample_sizes_are_fixed(setup_.model->inputs)) {
+  const std::span inputs = setup_.model->inputs;
+  state_.has_open_sizes = !sample_sizes_are_fixed(inputs) || !batch_is_fixed(inputs);
+}
 
 void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
   const std::unique_ptr<GraphRunner, void (*)(GraphRunner*)> clear_at_exit(

@@ -26,6 +26,15 @@ void note_fallbacks(SessionState& session, const Executable& executable) {
   }
 }
 
+void attach_random_streams(SessionState& session, Program& program) {
+  for (Step& step : program.steps) {
+    auto* random = std::get_if<Random>(&step.primitive);
+    if (random == nullptr || !random->seed) continue;
+    random->stream =
+        &session.random_streams.try_emplace(step.nodes.front(), *random->seed).first->second;
+  }
+}
+
 }  // namespace
 
 GraphRunner::GraphRunner(SessionState& session, const Graph& graph, std::vector<NameId> outputs,
@@ -94,10 +103,15 @@ bool GraphRunner::needs_nothing_on_host(const Call& call) {
 // Null only without data, when not even the first node can be lowered.
 const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool has_data) {
   if (const Stage* known = stages_[place].find(frame_)) return known;
-  const StageRequest request{schedule_, frame_, place, sizes_are_fixed_ && place == 0, has_data};
+  // Later stages, and bodies, may be given shapes that follow from data.
+  const bool is_fixed = sizes_are_fixed_ && place == 0;
+  const StageRequest request{schedule_, frame_,
+                             place,     is_fixed,
+                             has_data,  suspect(is_fixed ? Suspect::file : Suspect::values)};
   std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
   if (stage->end == place && !stage->end_is_driven) return nullptr;
   note_fallbacks(session_, *stage->executable);
+  attach_random_streams(session_, stage->program);
   ++session_.plans_made;
   return &stages_[place].add(std::move(stage));
 }

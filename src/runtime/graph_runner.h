@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "graph/blame.h"
+#include "ir/random_stream.h"
 #include "runtime/compiler.h"
 #include "runtime/schedule.h"
 #include "runtime/stage.h"
@@ -16,9 +18,11 @@ struct SessionState {
   explicit SessionState(Target compiled_for) : target(std::move(compiled_for)) {}
 
   Target target;
+  bool has_open_sizes = false;  ///< Whether the model's inputs have.
   Workspace workspace;
   std::int64_t plans_made = 0;
   std::map<std::string, Fallback> fallbacks;  ///< By node.
+  std::map<const NodeInfo*, RandomStream> random_streams;
 };
 
 class GraphRunner {
@@ -30,6 +34,11 @@ class GraphRunner {
   const Target& target() const { return session_.target; }
   Slot& slot(NameId name) { return frame_[name]; }
   const Slot& output(std::size_t number) const { return frame_[schedule_.outputs[number]]; }
+
+  /// What an error's advice points at: the inputs' sizes, if the caller chooses any.
+  Suspect suspect(Suspect otherwise) const {
+    return session_.has_open_sizes ? Suspect::sizes : otherwise;
+  }
 
   /// Has the next run compute an output straight into the caller's tensor, where it can.
   void send_output_to(std::size_t number, Tensor& tensor);

@@ -42,6 +42,7 @@ void refuse_what_is_unsupported(const onnx::ReadModel& model) {
   for (std::size_t i = 0; i < std::min(model.unsupported.size(), most_tensors_listed); ++i) {
     text += "\n  " + model.unsupported[i];
   }
+  text += "\n  Export the model without them. docs/operators.md lists what runs.";
   throw Error(ErrorCode::unsupported, text, missing.empty() ? "" : missing.begin()->second);
 }
 

@@ -14,6 +14,9 @@ struct Datum {
   Tensor tensor{};
   ConstantPtr constant{};
 
+  TensorType type() const {
+    return constant ? constant->type : TensorType{tensor.dtype(), tensor.shape()};
+  }
   bool has_type(const TensorType& type) const {
     return constant ? constant->type == type
                     : tensor.dtype() == type.dtype && tensor.shape() == type.shape;

@@ -10,6 +10,10 @@ namespace {
 // Enough for a model that cycles through a dozen sizes. A plan takes about a kilobyte a node.
 constexpr std::size_t stages_per_place = 16;
 
+// Where shapes never repeat, as with a growing cache, a new plan replaces the latest one: its
+// memory is still in the processor's cache. One in so many stays, to notice when they repeat again.
+constexpr std::size_t misses_per_kept_stage = 8;
+
 }  // namespace
 
 bool Stage::fits(const Frame& frame) const {
@@ -35,11 +39,15 @@ const Stage* StageCache::find(const Frame& frame) {
   const auto found = std::find_if(stages_.begin(), stages_.end(),
                                   [&](const auto& stage) { return stage->fits(frame); });
   if (found == stages_.end()) return nullptr;
+  misses_in_a_row_ = 0;
   stages_.splice(stages_.begin(), stages_, found);
   return stages_.front().get();
 }
 
 const Stage& StageCache::add(std::unique_ptr<Stage> stage) {
+  if (++misses_in_a_row_ > stages_per_place && misses_in_a_row_ % misses_per_kept_stage != 0) {
+    stages_.pop_front();
+  }
   stages_.push_front(std::move(stage));
   if (stages_.size() > stages_per_place) stages_.pop_back();
   return *stages_.front();

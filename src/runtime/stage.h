@@ -80,6 +80,7 @@ class StageCache {
 
  private:
   std::list<std::unique_ptr<Stage>> stages_;
+  std::size_t misses_in_a_row_ = 0;
 };
 
 }  // namespace falconet

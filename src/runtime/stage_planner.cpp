@@ -12,19 +12,13 @@ bool is_if(const GraphNode& node) {
   return node.info.op_type == "If";
 }
 
-std::string describe_inputs(std::span<const Item> inputs) {
-  constexpr std::size_t most_listed = 8;
-  std::string text;
-  for (const Item& item : inputs.first(std::min(inputs.size(), most_listed))) {
-    text += text.empty() ? "\n  Its inputs: " : ", ";
-    switch (item.kind) {
-      case Item::Kind::nothing: text += "none"; break;
-      case Item::Kind::sequence: text += message("a sequence of {}", item.tensors.size()); break;
-      case Item::Kind::tensor:
-        text += message("{} {}", item.tensors[0].dtype, item.tensors[0].shape);
-    }
+std::vector<std::string> describe_inputs(std::span<const Item> inputs) {
+  std::vector<std::string> texts;
+  for (const Item& item : inputs) {
+    const TensorType first = item.tensors.empty() ? TensorType{} : item.tensors[0].type();
+    texts.push_back(describe_item(item.kind, item.tensors.size(), first));
   }
-  return inputs.size() > most_listed ? text + ", ..." : text;
+  return texts;
 }
 
 }  // namespace
@@ -33,7 +27,8 @@ StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRe
     : Compiler(target, call),
       request_(request),
       stage_(std::make_unique<Stage>()),
-      builder_(stage_->program, *this) {
+      builder_(stage_->program, *this),
+      scope_(request.schedule.graph) {
   stage_->program.sizes_are_fixed = request.sizes_are_fixed;
 }
 
@@ -58,7 +53,7 @@ std::unique_ptr<Stage> StagePlanner::plan() {
   for (std::size_t place = request_.place; place < end; ++place) {
     for (const NameId name : entries[place].node->outputs) {
       if (name != omitted && request_.schedule.needed_until[name] > end) {
-        export_result(name, scope_.at(name));
+        export_result(name, *scope_.find(name));
       }
     }
   }
@@ -85,12 +80,12 @@ bool StagePlanner::try_to_lower(const GraphNode& node, Lowering lower) {
 
 void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scope) {
   if (call().observer != nullptr) call().observer->node_entered(node.info);
-  std::vector<Item> inputs;
-  inputs.reserve(node.inputs.size());
-  NodeResults results{std::vector<Item>(node.outputs.size()), {}};
+  SmallVector<Item, 5> inputs;
+  NodeResults results;
+  results.outputs.resize(node.outputs.size());
   try {
     for (const NameId name : node.inputs) {
-      inputs.push_back(name == omitted ? Item{} : item_of(name, scope));
+      name == omitted ? inputs.emplace_back() : inputs.emplace_back(item_of(name, scope));
     }
     builder_.set_node(&node.info);
     if (lower != nullptr) {
@@ -100,14 +95,15 @@ void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scop
     }
     call().deadline.check();
   } catch (const Error& error) {
-    blame(node.info, error, describe_inputs(inputs));
+    blame(node.info, error, describe_inputs(inputs),
+          stage_->read_values.empty() ? request_.suspect : Suspect::values);
   }
 
   if (!results.trims.empty() && &scope != &scope_) throw ValueNotReady{};
   trims_ = std::move(results.trims);
   for (Trim& trim : trims_) trim.output = node.outputs[trim.output];
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != omitted) scope[node.outputs[i]] = std::move(results.outputs[i]);
+    if (node.outputs[i] != omitted) scope.set(node.outputs[i], std::move(results.outputs[i]));
   }
 }
 
@@ -121,30 +117,30 @@ void StagePlanner::lower_taken_branch(const GraphNode& node, Scope& scope,
     fail(ErrorCode::invalid_model, "a branch must have no inputs, and the node's {} outputs",
          node.outputs.size());
   }
-  Scope inner;
+  Scope inner(graph);
   for (std::size_t i = 0; i < graph.captures.size(); ++i) {
-    inner[graph.captures[i]] = item_of(branch.captured[i], scope);
+    inner.set(graph.captures[i], item_of(branch.captured[i], scope));
   }
-  for (const auto& [name, tensor] : graph.initializers) inner[name] = builder_.constant(tensor);
+  for (const auto& [name, tensor] : graph.initializers) inner.set(name, builder_.constant(tensor));
   for (const auto& [member, lower] : Schedule(graph, graph.outputs).entries) {
     lower_node(*member, lower, inner);
   }
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    results.outputs[i] = inner.at(graph.outputs[i]);
+    results.outputs[i] = *inner.find(graph.outputs[i]);
   }
 }
 
 const Item& StagePlanner::item_of(NameId name, Scope& scope) {
-  const auto found = scope.find(name);
-  return found != scope.end() ? found->second : scope.emplace(name, import(name)).first->second;
+  const Item* found = scope.find(name);
+  return found != nullptr ? *found : scope.set(name, import(name));
 }
 
 // Brings in a value from before the stage, which from now on depends on its types and shapes.
 Item StagePlanner::import(NameId name) {
-  if (const StoredTensor* tensor = request_.schedule.initializers[name]) {
-    return builder_.constant(*tensor);
-  }
   const Slot& slot = request_.frame[name];
+  if (request_.schedule.initializers[name] != nullptr) {
+    return builder_.constant(slot.data.front().constant);
+  }
   Stage::Expectation expected{name, slot.kind, {}};
   Item item;
   item.kind = slot.kind;

@@ -1,9 +1,10 @@
 // Lowers as many nodes as the values at hand allow, and compiles them into a stage.
 #pragma once
 
+#include <deque>
 #include <memory>
-#include <unordered_map>
 
+#include "graph/blame.h"
 #include "runtime/compiler.h"
 #include "runtime/schedule.h"
 #include "runtime/stage.h"
@@ -17,6 +18,7 @@ struct StageRequest {
   bool sizes_are_fixed = false;
   /// False in `prepare`, where the frame's tensors have shapes but no meaningful elements.
   bool has_data = true;
+  Suspect suspect = Suspect::file;  ///< For errors, unless lowering has read an input.
 };
 
 /// Plans one stage. It ends with the graph, before a node that needs a value not computed yet,
@@ -29,7 +31,23 @@ class StagePlanner final : private Compiler {
 
  private:
   /// The items of one graph's names: the scheduled graph's, or those of a branch lowered into it.
-  using Scope = std::unordered_map<NameId, Item>;
+  class Scope {
+   public:
+    explicit Scope(const Graph& graph) : places_(graph.names.size()) {}
+
+    const Item* find(NameId name) const {
+      return places_[name] > 0 ? &items_[places_[name] - 1] : nullptr;
+    }
+    const Item& set(NameId name, Item item) {
+      items_.push_back(std::move(item));
+      places_[name] = static_cast<std::uint32_t>(items_.size());
+      return items_.back();
+    }
+
+   private:
+    std::vector<std::uint32_t> places_;  // Counted from one.
+    std::deque<Item> items_;
+  };
 
   bool try_to_lower(const GraphNode& node, Lowering lower);
   void lower_node(const GraphNode& node, Lowering lower, Scope& scope);

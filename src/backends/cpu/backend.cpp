@@ -52,8 +52,8 @@ class CpuBackend final : public HostBackend {
   bool computes_in_integers() const override { return true; }
 
   StepLayouts layouts(const Program& program, const Step& step) const override {
-    StepLayouts layouts{std::vector(step.inputs.size(), Layout::any),
-                        std::vector(step.outputs.size(), Layout::dense)};
+    StepLayouts layouts{Layouts(step.inputs.size(), Layout::any),
+                        Layouts(step.outputs.size(), Layout::dense)};
     Layout& output = layouts.outputs.front();
     if (step.as<Conv>() != nullptr) {
       layouts.inputs[0] = convolution_input_layout(program, step);

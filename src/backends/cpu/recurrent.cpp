@@ -24,7 +24,7 @@ class StateProduct {
                 depth * panels_.padded_columns() * bytes_of(DType::f32),
                 [panels = panels_, &kernels = context.kernels.vectors, columns](
                     const HostView& weights, std::byte* packed) {
-                  panels.pack(kernels, some_outputs(weights, columns.begin, columns.size()),
+                  panels.pack(kernels, weights.part(0, columns.begin, columns.size()),
                               reinterpret_cast<float*>(packed));
                 }) {}
 
@@ -198,7 +198,7 @@ bool is_standard(const Recurrent& layer, bool has_extras) {
 
 RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context) {
   const Program& program = context.program;
-  const std::vector<ValueId>& inputs = context.step.inputs;
+  const ValueIds& inputs = context.step.inputs;
   const bool has_kernel = is_standard(recurrent, program.type(inputs[4]).count() > 0) &&
                           program.constant(inputs[1]) && program.type(inputs[0]).count() > 0;
   return has_kernel ? std::make_unique<RecurrentRoutine>(recurrent, context) : nullptr;

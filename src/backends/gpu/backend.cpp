@@ -34,8 +34,8 @@ class GpuBackend final : public Backend {
   // The kernels take any strides. These are the ones that let them load vectors.
   StepLayouts layouts(const Program& program, const Step& step) const override {
     if (find_obstacle(program, step, setup_.traits)) return setup_.host->layouts(program, step);
-    StepLayouts layouts{std::vector(step.inputs.size(), Layout::any),
-                        std::vector(step.outputs.size(), Layout::any)};
+    StepLayouts layouts{Layouts(step.inputs.size(), Layout::any),
+                        Layouts(step.outputs.size(), Layout::any)};
     if (step.as<Conv>() || step.as<Pool>()) {
       const bool fills_a_slice = program.shape(step.inputs[0])[1] > 4;
       layouts.inputs[0] = fills_a_slice ? Layout::channels_last : Layout::any;

@@ -84,7 +84,7 @@ class GpuExecutable final : public Executable {
         launches_[step.number()] = make_ready(step, *setup_.library);
         context.deadline.check();
       } catch (const Error& error) {
-        blame(step.step, error);
+        blame(program_, step.step, error);
       }
     }
   }
@@ -174,7 +174,7 @@ class GpuExecutable final : public Executable {
       recording.run(addresses_, context.team, context.device_workspace->calls);
       context.deadline.check();
     } catch (const Error& error) {
-      blame(first, error);
+      blame(program_, first, error);
     }
     throw_if_set(fault, program_);
     if (is_timed(context)) tell_times(leg, recording, *context.observer);

@@ -11,8 +11,7 @@ bool suits(const Backend& cpu, const Program& program, const Step& step) {
   if (step.as<Raster>() != nullptr) return true;
   const Expression* epilogue = epilogue_of(step.primitive);
   if (epilogue != nullptr && !epilogue->empty() && !cpu.fuses(Map{*epilogue})) return false;
-  const auto all_satisfy = [&](const std::vector<Layout>& layouts,
-                               const std::vector<ValueId>& values) {
+  const auto all_satisfy = [&](const Layouts& layouts, const ValueIds& values) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto& [type, constant, view] = program.values[values[i]];
       if (!constant && !satisfies(layouts[i], type.shape, view.strides)) return false;

@@ -7,7 +7,7 @@
 namespace falconet::gpu {
 namespace {
 
-std::vector<BufferId> buffers_under(const Program& program, const std::vector<ValueId>& values) {
+std::vector<BufferId> buffers_under(const Program& program, const ValueIds& values) {
   std::vector<BufferId> buffers;
   for (const ValueId value : values) {
     if (!program.constant(value) && program.type(value).count() > 0) {

@@ -27,7 +27,7 @@ class RoutineList final : public Executable {
         context.deadline.check();
       }
     } catch (const Error& error) {
-      blame(steps_[step], error);
+      blame(program_, steps_[step], error);
     }
   }
 
@@ -41,7 +41,7 @@ class RoutineList final : public Executable {
     std::vector<Fallback> found;
     for (std::size_t step = 0; step < routines_.size(); ++step) {
       const std::string& reason = routines_[step]->fallback_reason;
-      const std::vector<const NodeInfo*>& nodes = steps_[step].nodes;
+      const NodeList& nodes = steps_[step].nodes;
       if (!reason.empty() && !nodes.empty()) found.push_back({nodes[0]->name, "reference", reason});
     }
     return found;
@@ -87,7 +87,7 @@ std::unique_ptr<Executable> HostBackend::compile_steps(const Program& program,
       list->add(compile_step(program, step, context));
       context.deadline.check();
     } catch (const Error& error) {
-      blame(step, error);
+      blame(program, step, error);
     }
   }
   return list;

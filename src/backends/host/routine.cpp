@@ -1,7 +1,5 @@
 #include "backends/host/routine.h"
 
-#include "core/fail.h"
-
 namespace falconet {
 
 HostOperand::HostOperand(const Program& program, ValueId value, const CompileContext& context,
@@ -25,7 +23,7 @@ HostOperand::HostOperand(const Program& program, ValueId value, const CompileCon
   strides = repeating_strides();
   const Strides stored_strides = strides_for(layout, source->type.shape);
   const PackedPtr copy = context.constants.packed(
-      source, message("strides {}", stored_strides), context.evaluator,
+      source, layout == Layout::channels_last ? "channels last" : "row-major", context.evaluator,
       [&](const HostView& elements) {
         Memory memory(source->type.bytes());
         copy_elements(elements, {memory.data(), dtype, elements.shape, stored_strides});

@@ -40,8 +40,7 @@ class ReferenceBackend final : public HostBackend {
   bool fuses(const Map& /*map*/) const override { return true; }
 
   StepLayouts layouts(const Program& /*program*/, const Step& step) const override {
-    return {std::vector(step.inputs.size(), Layout::any),
-            std::vector(step.outputs.size(), Layout::dense)};
+    return {Layouts(step.inputs.size(), Layout::any), Layouts(step.outputs.size(), Layout::dense)};
   }
 
   bool may_overwrite(const Program& /*program*/, const Step& /*step*/,

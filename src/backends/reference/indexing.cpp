@@ -91,7 +91,7 @@ std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, const Dea
 // Fills `output` along one axis from `first` on with zeros.
 void clear_from(const HostView& output, Index axis, Index first) {
   static constexpr Index zero = 0;
-  const HostView rest = part_of(output, axis, first, output.shape[axis] - first);
+  const HostView rest = output.part(axis, first, output.shape[axis] - first);
   HostView zeros = HostView::dense(&zero, rest.type());
   zeros.strides = Strides::filled(rest.shape.rank(), 0);
   copy_elements(zeros, rest);

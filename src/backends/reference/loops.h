@@ -43,12 +43,6 @@ void for_each_index(const Shape& shape, const Deadline& deadline, Visit visit) {
   } while (advance(index, shape));
 }
 
-/// The part of `whole` that starts at `start` along `axis`.
-inline HostView part_of(const HostView& whole, Index axis, Index start, Index count) {
-  return {whole.address(start * whole.strides[axis]), whole.dtype, with(whole.shape, axis, count),
-          whole.strides};
-}
-
 /// Turns an index from data, which may count from the end, into one of [0, extent), or throws.
 inline Index checked_index(Index index, Index extent) {
   if (index < -extent || index >= extent) {

@@ -43,7 +43,7 @@ void run(const Concat& concat, const Operands& operands) {
   Index start = 0;
   for (const HostView& part : operands.inputs) {
     const Index count = part.shape[concat.axis];
-    copy_elements(part, part_of(operands.outputs[0], concat.axis, start, count));
+    copy_elements(part, operands.outputs[0].part(concat.axis, start, count));
     start += count;
   }
 }

@@ -7,6 +7,7 @@
 
 #include "backends/reference/compute.h"
 #include "backends/reference/loops.h"
+#include "ir/random_stream.h"
 
 namespace falconet::reference {
 namespace {
@@ -132,15 +133,16 @@ void run(const Determinant& /*determinant*/, const Operands& operands) {
   const HostView& output = operands.outputs[0];
   const auto size = static_cast<std::size_t>(matrices.shape[1]);
   for (Index i = 0; i < output.shape[0]; ++i) {
-    output.store(
-        i * output.strides[0],
-        determinant_of(part_of(matrices, 0, i, 1).to_vector<double>(), size, operands.deadline));
+    output.store(i * output.strides[0], determinant_of(matrices.part(0, i, 1).to_vector<double>(),
+                                                       size, operands.deadline));
   }
 }
 
 void run(const Random& random, const Operands& operands) {
   const HostView& output = operands.outputs[0];
-  std::mt19937 generator(random.seed ? *random.seed : std::random_device{}());
+  std::optional<RandomStream> fresh;
+  if (random.stream == nullptr) fresh.emplace(random.seed ? *random.seed : std::random_device{}());
+  std::mt19937& generator = (fresh ? *fresh : *random.stream).generator;
   // Rounding to float32 must not reach one.
   const double highest = output.dtype == DType::f32 ? 1 - 0x1p-24 : 1;
   for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {

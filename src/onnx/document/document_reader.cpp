@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <map>
+
 #include "onnx/document/serialization.h"
 #include "onnx/messages.h"
 #include "onnx/wire.h"
@@ -115,18 +118,22 @@ class DocumentReader {
 
   // Lists of floats become raw data, so that no copy of a document copies its weights.
   TensorProto read_tensor(std::string_view bytes) {
-    const auto [name, value, had_four_bits] = tensors_.read(bytes);
-    TensorProto tensor{std::string(name), value};
+    const NamedTensor named = tensors_.read(bytes);
+    TensorProto tensor{std::string(named.name), named.tensor};
+    bool is_external = false;
+    std::map<std::string_view, std::string> place{{"offset", "0"}};
     tensor.other_fields = sift(bytes, [&](Message& field) {
       switch (field.tag_and_type()) {
-        case delimited(8):
-        case delimited(13): field.skip(); break;
+        case delimited(8): field.skip(); break;
+        case delimited(13): {
+          const KeyValue entry = read_key_value(get_bytes(field));
+          place[entry.key] = entry.value;
+          break;
+        }
         case delimited(9):
           tensor.raw = {std::as_bytes(std::span(get_bytes(field))), source_.bytes.owner};
           break;
-        case varint(14):
-          if (field.get_int64() == 1) tensor.raw = tensor.value.bytes;
-          break;
+        case varint(14): is_external = field.get_int64() == 1; break;
         case fixed32(4):
         case delimited(4):
           tensor.raw = tensor.value.bytes;
@@ -136,7 +143,22 @@ class DocumentReader {
       }
       return true;
     });
+    if (is_external) {
+      // Four-bit integers have no type of Falconet's, and so no value.
+      const bool has_value = tensor.value.bytes.owner != nullptr;
+      tensor.raw = has_value ? tensor.value.bytes : external_bytes(place);
+    }
     return tensor;
+  }
+
+  Bytes external_bytes(std::map<std::string_view, std::string>& place) const {
+    Bytes file = source_.external_data(place["location"]);
+    file.data = file.data.subspan(std::stoull(place["offset"]));
+    if (place.contains("length")) {
+      file.data =
+          file.data.first(std::min<std::size_t>(std::stoull(place["length"]), file.data.size()));
+    }
+    return file;
   }
 
   const Source& source_;

@@ -70,7 +70,9 @@ LoadedModel load_model(const std::filesystem::path& path) {
 std::int64_t weight_bytes(Document document) {
   std::size_t bytes = 0;
   for_each_graph(document.graph, [&](const GraphProto& graph) {
-    for (const TensorProto& tensor : graph.initializers) bytes += tensor.value.type.bytes();
+    for (const TensorProto& tensor : graph.initializers) {
+      bytes += tensor.raw.value_or(tensor.value.bytes).data.size();
+    }
   });
   return static_cast<std::int64_t>(bytes);
 }

@@ -64,7 +64,8 @@ Model open_document(Document document, const Names& wanted, const Workbench& ben
 
 Trial::Trial(const Document& document, const Names& wanted, const Workbench& bench)
     : session_(open_document(document, wanted, bench), session_options(bench.setup)),
-      options_(run_options(bench.setup)) {
+      options_(run_options(bench.setup)),
+      is_random_(std::ranges::any_of(document.graph.nodes, draws_random_numbers)) {
   for (const std::string& name : wanted) values_.try_emplace(name);
 }
 
@@ -73,7 +74,10 @@ const Values& Trial::run(const Sample& sample) {
   for (const auto& [name, tensor] : sample) inputs.emplace_back(name, tensor);
   std::vector<Output> outputs;
   for (auto& [name, tensor] : values_) outputs.emplace_back(name, tensor);
-  if (!outputs.empty()) session_.run(inputs, outputs, options_);
+  if (outputs.empty()) return values_;
+  // A clone draws its numbers from the start, so that a sample always gives the same results.
+  if (is_random_) session_ = session_.clone();
+  session_.run(inputs, outputs, options_);
   return values_;
 }
 

@@ -33,6 +33,7 @@ class Trial {
  private:
   Session session_;
   RunOptions options_;
+  bool is_random_;
   Values values_;
 };
 

@@ -100,6 +100,20 @@ def test_external_data_is_taken_in_and_can_be_put_out_again(command, tmp_path):
         assert np.array_equal(constants(load_checked(tmp_path / name))["w"], random(8, 64))
 
 
+def test_four_bit_weights_come_through_external_data_unchanged(command, tmp_path):
+    text = (
+        "g (float[1, 64] x) => (float[1, 64] y) { w = DequantizeLinear (q, s) y = MatMul (x, w) }"
+    )
+    model = parse(text, opset=21, ir_version=10, s=np.float32(0.5))
+    packed = np.random.default_rng(0).bytes(64 * 32)
+    model.graph.initializer.append(
+        helper.make_tensor("q", onnx.TensorProto.INT4, [64, 64], packed, raw=True)
+    )
+    onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True)
+    command("convert", "in.onnx", "out.onnx")
+    assert load_checked(tmp_path / "out.onnx").graph.initializer[1].raw_data == packed
+
+
 @pytest.mark.parametrize("kind", ["Conv", "ConvTranspose"])
 def test_normalisation_and_constant_arithmetic_fold_into_the_convolution(convert, kind):
     model = parse(

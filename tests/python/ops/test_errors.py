@@ -1,10 +1,11 @@
-"""A fault in a model is reported with its node, its operator, the shapes and the facts."""
+"""A fault in a model is reported with its node, its operator, the shapes and the way out."""
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
 import falconet
+from editing import parse
 from single_node import DEVICES, Node, make_model, random, run_falconet
 
 PICTURE = random(1, 4, 16, 16)
@@ -54,17 +55,43 @@ def test_a_node_that_does_not_fit_its_inputs(node, facts):
     message = failure(node, "cpu")
     assert "float32 [1,4,16,16]" in message
     assert facts in message
+    assert message.splitlines()[-1].startswith(("  Feed inputs", "  This follows from the values"))
 
 
-def test_a_size_fixed_in_the_file_comes_with_the_way_out():
-    message = failure(Node("Reshape", PICTURE, [1, 256]), "cpu", {"x0": PICTURE})
-    assert "export the model with dynamic axes" in message
+@pytest.mark.parametrize(
+    ("shape", "target", "way_out"),
+    [
+        ("[1, 6]", "constant", "The fault is in the file. Export the model again"),
+        ("[batch, 6]", "constant", "export the model with dynamic axes"),
+        ("[1, 6]", "fed", "the values of the model's inputs"),
+    ],
+)
+def test_the_way_out_depends_on_what_the_caller_chooses(shape, target, way_out):
+    text = f"g (float{shape} x, int64[1] fed) => (float[n] y) {{ y = Reshape (x, {target}) }}"
+    session = falconet.Session(parse(text, constant=[5]).SerializeToString())
+    with pytest.raises(falconet.Error, match=way_out):
+        session.run({"x": random(1, 6), "fed": np.array([5])})
+
+
+def test_a_loop_that_does_not_fit_its_inputs():
+    text = """g (float[n] a, float[m] b) => (float[k] y) {
+      y = Scan <num_scan_inputs = 2, body = sum (float p, float q) => (float r) { r = Add (p, q) }>
+          (a, b) }"""
+    with pytest.raises(falconet.Error) as caught:
+        falconet.Session(parse(text).SerializeToString()).run({"a": random(2), "b": random(3)})
+    assert 'node "y" (Scan)' in str(caught.value)
+    assert "Its inputs: float32 [2], float32 [3]\n  Feed inputs whose sizes fit" in str(
+        caught.value
+    )
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("node", BAD_INDICES)
 def test_an_index_out_of_range_is_an_error(node, device):
-    assert "the index 4 is outside an axis of size 4" in failure(node, device)
+    message = failure(node, device)
+    assert "the index 4 is outside an axis of size 4" in message
+    assert "Its inputs: " in message
+    assert "Check that their indices" in message
 
 
 def test_all_that_is_missing_is_listed_when_the_model_is_opened():

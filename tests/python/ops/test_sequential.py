@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import falconet
 from single_node import DEVICES, Node, random, run_falconet
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -78,6 +79,16 @@ def draws(node):
 
 COUNT = 40_000
 FIVE_SIGMA = 5 / COUNT**0.5
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_seeded_stream_goes_on_across_runs_and_plans_and_starts_again_in_a_clone(device):
+    model = Node("RandomUniformLike", random(1), seed=3.0).model().SerializeToString()
+    session = falconet.Session(model, device=device)
+    parts = [session.run({"x0": random(length)})["y0"] for length in (4, 4, 2, 4)]
+    whole = session.clone().run({"x0": random(14)})["y0"]
+    np.testing.assert_array_equal(np.concatenate(parts), whole)
+    assert len(set(whole)) == 14
 
 
 def test_a_seed_repeats_the_numbers_and_no_seed_does_not():

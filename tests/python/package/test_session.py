@@ -244,3 +244,13 @@ def test_errors_carry_a_code_and_a_node_across_processes(tmp_path):
         session_of(samples.unary("Frobnicate"))
     copy = pickle.loads(pickle.dumps(unknown.value))
     assert (copy.code, copy.node, str(copy)) == ("unsupported", "y_node", str(unknown.value))
+
+
+def test_sizes_that_repeat_get_their_plans_even_after_many_that_did_not():
+    session = falconet.Session(samples.unary().SerializeToString())
+    for length in [*range(100, 200), *[1, 2, 3] * 10]:
+        session.run({"x": np.zeros(length, np.float32)})
+    plans = session.report().plans_made
+    for length in (1, 2, 3):
+        session.run({"x": np.zeros(length, np.float32)})
+    assert session.report().plans_made == plans

@@ -7,7 +7,7 @@ namespace falconet::cpu {
 namespace {
 
 std::vector<int> read_weight_zero_points(const StepContext& context) {
-  const std::vector<ValueId>& inputs = context.step.inputs;
+  const ValueIds& inputs = context.step.inputs;
   const Constant& constant = *context.program.constant(inputs[integer_input::weight_zero_points]);
   std::vector zero_points = evaluate(constant, context.compile.evaluator).view.to_vector<int>();
   if (context.program.dtype(inputs[integer_input::weights]) == DType::u8) {

@@ -62,7 +62,7 @@ Filter DirectRoutine::make_filter(const StepContext& context, Filter::Packer pac
           shape_.groups * group_bytes(),
           [this, pack = std::move(pack_group)](const HostView& weights, std::byte* packed) {
             for (Index group = 0; group < shape_.groups; ++group) {
-              pack(some_outputs(weights, group * panels_.columns, panels_.columns),
+              pack(weights.part(0, group * panels_.columns, panels_.columns),
                    packed + group * group_bytes());
             }
           }};

@@ -70,8 +70,7 @@ void Panels::pack(const VectorKernels& kernels, const HostView& weights, float* 
   const Index inputs = weights.shape[1];
   const Index depth = inputs * weights.shape[2] * weights.shape[3];
   for (Index column = 0; column < weights.shape[0]; column += width()) {
-    const HostView panel =
-        some_outputs(weights, column, std::min(width(), weights.shape[0] - column));
+    const HostView panel = weights.part(0, column, std::min(width(), weights.shape[0] - column));
     const Index row = round_up(panel.shape[0], format.lanes);
     float* target = packed + column * depth;
     if (row != panel.shape[0]) std::fill_n(target, row * depth, 0.0F);

@@ -100,10 +100,4 @@ void Panels::pack_lanes(const HostView& weights, Index segment_taps, Read read,
   }
 }
 
-/// Output channels `first` to `first + count` of what FilterChoice gives.
-inline HostView some_outputs(const HostView& weights, Index first, Index count) {
-  return {weights.address(first * weights.strides[0]), weights.dtype, with(weights.shape, 0, count),
-          weights.strides};
-}
-
 }  // namespace falconet::cpu

@@ -32,7 +32,7 @@ class FloatDirectRoutine final : public DirectRoutine {
     const Memory panel(TensorType{DType::f32, {depth(), panels_.width()}}.bytes());
     for (Index first = 0; first < weights.shape[0]; first += panels_.width()) {
       const HostView some =
-          some_outputs(weights, first, std::min(panels_.width(), weights.shape[0] - first));
+          weights.part(0, first, std::min(panels_.width(), weights.shape[0] - first));
       const auto read = [data = some.data](Index offset) {
         return read_unaligned<float>(data + offset * Index{sizeof(float)});
       };

@@ -88,7 +88,7 @@ Filter WinogradRoutine::make_filter(const StepContext& context, PanelPacker pack
       const Range columns = columns_of(chunk);
       for (Index column = columns.begin; column < columns.end; column += panels_.width()) {
         const Index first = (columns.begin * positions_ + column - columns.begin) * depth_;
-        pack_panel(some_outputs(weights, column, std::min(panels_.width(), columns.end - column)),
+        pack_panel(weights.part(0, column, std::min(panels_.width(), columns.end - column)),
                    packed + first * element_bytes_,
                    round_up(columns.size(), panels_.format.lanes) * depth_);
       }

@@ -23,10 +23,11 @@ void throw_if_set(const Fault& fault, const Program& program) {
   const auto [number, value, extent] = fault;
   if (number == 0) return;
   const Step& step = program.steps.at(static_cast<std::size_t>(number - 1));
-  blame(step, Error(ErrorCode::invalid_argument,
-                    step.as<Recurrent>() != nullptr
-                        ? message("the length {} is outside a sequence of {}", value, extent)
-                        : message("the index {} is outside an axis of size {}", value, extent)));
+  blame(program, step,
+        Error(ErrorCode::invalid_argument,
+              step.as<Recurrent>() != nullptr
+                  ? message("the length {} is outside a sequence of {}", value, extent)
+                  : message("the index {} is outside an axis of size {}", value, extent)));
 }
 
 }  // namespace falconet::gpu

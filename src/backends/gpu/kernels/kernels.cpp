@@ -55,7 +55,7 @@ std::optional<std::string> find_obstacle(const Program& program, const Step& ste
   if (const DType dtype = program.dtype(step.inputs[0]); !takes_type(step, dtype)) {
     return message("there is no GPU kernel for {} of {}", name, dtype);
   }
-  for (const std::vector<ValueId>* operands : {&step.inputs, &step.outputs}) {
+  for (const ValueIds* operands : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *operands) {
       if (auto obstacle =
               find_operand_obstacle(program, value, step.as<Raster>() != nullptr, traits))

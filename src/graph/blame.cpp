@@ -1,0 +1,56 @@
+#include "graph/blame.h"
+
+#include "core/fail.h"
+
+namespace falconet {
+namespace {
+
+std::string_view way_out(Suspect suspect) {
+  switch (suspect) {
+    case Suspect::sizes:
+      return "Feed inputs whose sizes fit each other and are like those that the model was "
+             "exported with. To run other sizes, export the model with dynamic axes throughout.";
+    case Suspect::values:
+      return "This follows from the values of the model's inputs. Check that their indices, "
+             "lengths and sizes are in range, and belong together.";
+    case Suspect::file: break;
+  }
+  return "The fault is in the file. Export the model again, and check it with onnx.checker.";
+}
+
+// Empty where the caller stopped the run, or the message is all there is to say.
+std::string_view way_out(ErrorCode code, Suspect suspect) {
+  switch (code) {
+    case ErrorCode::invalid_argument: return way_out(suspect);
+    case ErrorCode::invalid_model: return way_out(Suspect::file);
+    case ErrorCode::unsupported:
+      return "Export the model so that it stays within the limits in docs/operators.md.";
+    case ErrorCode::out_of_memory: return "Feed smaller inputs, or export a smaller model.";
+    case ErrorCode::device: return "Run the model on the CPU, or try another driver.";
+    default: return {};
+  }
+}
+
+}  // namespace
+
+std::string to_string(const TensorType& type) {
+  return message("{} {}", type.dtype, type.shape);
+}
+
+void blame(const NodeInfo& node, const Error& error, std::span<const std::string> inputs,
+           Suspect suspect) {
+  if (!error.node().empty()) throw error;
+  std::string text =
+      message("node {} ({}): {}", quote(node.name), printable(node.op_type), error.what());
+  const std::string_view advice = way_out(error.code(), suspect);
+  if (advice.empty()) throw Error(error.code(), text, node.name);
+
+  constexpr std::size_t most_listed = 8;
+  for (std::size_t number = 0; number < inputs.size() && number <= most_listed; ++number) {
+    text += number == 0 ? "\n  Its inputs: " : ", ";
+    text += number < most_listed ? inputs[number] : "...";
+  }
+  throw Error(error.code(), message("{}\n  {}", text, advice), node.name);
+}
+
+}  // namespace falconet
