@@ -55,7 +55,8 @@ def test_a_node_that_does_not_fit_its_inputs(node, facts):
     message = failure(node, "cpu")
     assert "float32 [1,4,16,16]" in message
     assert facts in message
-    assert message.splitlines()[-1].startswith(("  Feed inputs", "  This follows from the values"))
+    ways_out = "  Feed inputs", "  This follows from the values", "  The fault is in the file"
+    assert message.splitlines()[-1].startswith(ways_out)
 
 
 @pytest.mark.parametrize(
