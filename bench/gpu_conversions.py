@@ -1,4 +1,4 @@
-"""Times f32 to f16 and back at 4000x4000, between the host's memory and a GPU's in all four ways."""
+"""Times f32 to f16 and back at 4000x4000, in all four pairings of host and GPU memory."""
 
 import argparse
 import itertools

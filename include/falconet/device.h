@@ -16,7 +16,7 @@ class Backend;
 class DeviceAllocator;
 
 struct DeviceOptions {
-  /// Caps the CPU's instruction set: "portable", "avx2", "avx512" or "neon". When empty, the
+  /// Caps the CPU's instruction set: one of `available_isas()`, such as "avx2". When empty, the
   /// environment variable FALCONET_MAX_ISA does, and without that the best one present is used.
   std::string max_isa{};
   /// Where a GPU keeps its compiled kernels and tunings. When empty, that is FALCONET_CACHE_DIR, or

@@ -3,6 +3,8 @@
 
 NB_MODULE(_native, module) {
   namespace python = falconet::python;
+  // A handle that is still alive at exit is no fault, and the library prints nothing.
+  nanobind::set_leak_warnings(false);
   module.attr("version") = python::text(falconet::version());
   python::translate_errors();
   python::bind_tensor(module);

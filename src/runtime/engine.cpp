@@ -79,9 +79,10 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
     const bool stays_on_gpu = settle_on_gpu(inputs, outputs, call);
     for (const Output& output : outputs) {
       if (output.tensor == nullptr) continue;
-      if (TensorAccess::memory(*output.tensor) && !(stays_on_gpu && is_on_own_gpu(*output.tensor)))
-        continue;
-      runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
+      if (!TensorAccess::memory(*output.tensor) ||
+          (stays_on_gpu && is_on_own_gpu(*output.tensor))) {
+        runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
+      }
     }
     runner_.run(call);
     for (const Output& output : outputs) deliver(output, call);

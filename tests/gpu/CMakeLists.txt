@@ -10,4 +10,6 @@ target_sources(falconet_tests PRIVATE
 # Most of their time is the drivers' compiling, so the two run side by side.
 foreach(api opencl vulkan)
   add_test(NAME ${api}_tests COMMAND falconet_tests --gtest_filter=*${api}*)
+  # The drivers never free what their compilers allocate.
+  set_tests_properties(${api}_tests PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
 endforeach()

@@ -27,7 +27,7 @@ class OnEachApi : public ::testing::TestWithParam<std::string> {
 };
 
 #define FALCONET_TEST_ON_EACH_API(Suite)                                      \
-  class Suite : public OnEachApi {};                                          \
+  using Suite = OnEachApi;                                                    \
   INSTANTIATE_TEST_SUITE_P(Gpu, Suite, ::testing::Values("opencl", "vulkan"), \
                            [](const auto& each) { return each.param; })
 

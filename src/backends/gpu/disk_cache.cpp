@@ -51,7 +51,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   std::ostringstream stream;
   stream << std::ifstream(path, std::ios::binary).rdbuf();
   const std::string contents = stream.str();
-  const std::string value = contents.substr(std::min(contents.size(), digest_length));
+  std::string value = contents.substr(std::min(contents.size(), digest_length));
   if (!contents.starts_with(checksum(name, value))) return std::nullopt;
   std::error_code ignored;  // The time only steers what is removed first.
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
@@ -79,7 +79,10 @@ void DiskCache::store(std::string_view key, std::string_view value) {
 // Once the folder is full, removes the entries that were used longest ago until it is half empty.
 // Another process may be removing them too.
 void DiskCache::make_room(std::uintmax_t bytes) {
-  if (used_ && (*used_ += bytes) <= capacity_) return;
+  if (used_ && *used_ + bytes <= capacity_) {
+    *used_ += bytes;
+    return;
+  }
   std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
   std::uintmax_t used = bytes;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {

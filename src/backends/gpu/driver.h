@@ -12,7 +12,9 @@
 #include "backends/gpu/kernel_source.h"
 #include "backends/gpu/traits.h"
 #include "core/device_memory.h"
+#include "core/platform/process.h"
 #include "core/team.h"
+#include "falconet/error.h"
 #include "falconet/session.h"
 
 namespace falconet::gpu {
@@ -72,6 +74,16 @@ class Driver : public DeviceAllocator {
   /// Compiles the kernel, or loads `binary` if that is not empty.
   virtual KernelPtr build(const KernelSource& source, const std::string& binary) const = 0;
   virtual std::unique_ptr<Recording> record(Commands commands) const = 0;
+
+  /// A driver's threads do not survive `fork`, and a child would wait for them for ever.
+  void check_process() const {
+    if (platform::process_id() == opener_) return;
+    throw Error(ErrorCode::device,
+                "the GPU was opened before a fork, and only the parent can use it");
+  }
+
+ private:
+  std::int64_t opener_ = platform::process_id();
 };
 
 using DriverPtr = std::shared_ptr<const Driver>;

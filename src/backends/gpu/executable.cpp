@@ -44,6 +44,7 @@ class GpuExecutable final : public Executable {
   }
 
   void run(const RunContext& context) const override {
+    setup_.driver->check_process();
     auto& workspace = static_cast<SlotWorkspace&>(*context.device_workspace);
     const Recordings& recordings = find_or_record(workspace, context.on_device, is_timed(context));
     for (std::size_t number = 0; number < legs_.size(); ++number) {
@@ -212,6 +213,7 @@ class GpuExecutable final : public Executable {
 
 std::unique_ptr<Executable> make_executable(const Setup& setup, const Program& program,
                                             const CompileContext& context) {
+  setup.driver->check_process();
   return std::make_unique<GpuExecutable>(setup, program, context);
 }
 

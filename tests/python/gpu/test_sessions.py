@@ -1,5 +1,6 @@
 """Sessions on OpenCL and Vulkan. Where there is no GPU, PoCL and lavapipe stand in."""
 
+import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -156,6 +157,21 @@ def test_a_deadline_is_checked_between_compiles(api, tmp_path):
         session.run(feeds, timeout=1e-3)
     assert session.report().gpu.kernel_cache.compiled <= 1
     assert agrees_with_the_cpu(session, feeds)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_an_error_and_does_not_hang(api):
+    session = open_sample(samples.unary(), api)
+    session.run({"x": random(3)})
+
+    def run_in_child():
+        with pytest.raises(falconet.Error, match="before a fork"):
+            session.run({"x": random(3)})
+
+    child = multiprocessing.get_context("fork").Process(target=run_in_child, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_processes_share_a_cache_that_stops_growing(api, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import falconet
 from bench import accuracy, hub
 from bench.workloads import SHARED_FOLDER
-from single_node import open_onnxruntime
+from single_node import DEVICES, open_device, open_onnxruntime
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,8 @@ def checked():
     """Opens a model as a function from its inputs, in order, to its outputs."""
 
     def open_model(path, bound=accuracy.F32_BOUND):
-        session, oracle = falconet.Session(path), open_onnxruntime(str(path))
+        session = falconet.Session(path, device=open_device(DEVICES[0]))
+        oracle = open_onnxruntime(str(path))
 
         def run(*inputs):
             feeds = {each.name: x for each, x in zip(session.inputs, inputs, strict=True)}

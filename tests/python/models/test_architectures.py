@@ -11,7 +11,7 @@ import pytest
 
 import falconet
 from bench import accuracy, catalog
-from single_node import open_onnxruntime
+from single_node import DEVICES, open_device, open_onnxruntime
 
 FOLDER = Path(os.environ.get("FALCONET_ARCHITECTURES", catalog.ARCHITECTURES_FOLDER))
 MODELS = sorted(FOLDER.glob("*.onnx"))
@@ -20,7 +20,8 @@ pytestmark = pytest.mark.skipif(not MODELS, reason="`scripts/test full` exports 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_one_session_agrees_at_every_size(path):
-    session, oracle = falconet.Session(path), open_onnxruntime(str(path))
+    session = falconet.Session(path, device=open_device(DEVICES[0]))
+    oracle = open_onnxruntime(str(path))
     samples = sorted(FOLDER.glob(f"{path.stem}.*.npz"))
     assert samples
     for sample in samples:

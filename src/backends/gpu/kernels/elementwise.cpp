@@ -48,6 +48,7 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
 
 Launch write_kernel(const Map& map, const StepContext& context) {
   std::vector<Operand> inputs;
+  inputs.reserve(context.step.inputs.size());
   for (std::size_t input = 0; input < context.step.inputs.size(); ++input) {
     inputs.push_back(context.input(input));
   }

@@ -183,6 +183,7 @@ std::string value_of(const Expression& expression, std::size_t number) {
   if (op == Op::operand) return decoded(message("operand{}", arguments[0]), dtype);
   if (op == Op::constant) return message("CAST({}, constant{})", register_type(dtype), number);
   std::vector<std::string> names;
+  names.reserve(argument_count(op));
   for (std::size_t i = 0; i < argument_count(op); ++i)
     names.push_back(message("v{}", arguments.at(i)));
   const DType from = argument_type(expression, instruction);

@@ -5,6 +5,7 @@
 #include <CL/cl.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -24,6 +25,7 @@ namespace falconet::gpu::opencl {
 // clang-format on
 
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define FALCONET_MEMBER(name) std::add_pointer_t<decltype(::name)> name = nullptr;
   FALCONET_OPENCL_FUNCTIONS(FALCONET_MEMBER)
 #undef FALCONET_MEMBER
@@ -52,7 +54,8 @@ Owned<Handle> create(std::string_view doing, cl_int (*release)(Handle), Function
 template <typename T, typename Function, typename... Arguments>
 T query(Function function, Arguments... arguments) {
   T value{};
-  check(function(arguments..., sizeof(T), &value, nullptr), "answer a query");
+  const std::span bytes = std::as_writable_bytes(std::span(&value, 1));
+  check(function(arguments..., bytes.size(), bytes.data(), nullptr), "answer a query");
   return value;
 }
 
