@@ -1,6 +1,7 @@
 """Arrays that may live on a device, and may be quantized."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
 from typing import Any, Literal, NamedTuple, Self
@@ -22,10 +23,16 @@ class Quantization(NamedTuple):
     zero_point: int = 0
 
 
+@functools.cache
+def _shared_device(name: str) -> Device:
+    """Operations keep their plans by device, so tensors that name one must get the same."""
+    return Device(name)
+
+
 def _native_device(device: Device | str) -> _native.Device | None:
     if isinstance(device, Device):
         return device._native
-    return None if device == "cpu" else Device(device)._native
+    return None if device == "cpu" else _shared_device(device)._native
 
 
 class Tensor(_native.Tensor):

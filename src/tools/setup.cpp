@@ -139,6 +139,7 @@ std::string describe(const DriverCalls& calls) {
 
 std::vector<std::string> remarks_on(const SessionReport& report) {
   std::vector<std::string> remarks;
+  remarks.reserve(report.fallbacks.size() + 1);
   for (const auto& [node, device, reason] : report.fallbacks) {
     remarks.push_back(message("node {} ran on {}: {}", quote(node), device, reason));
   }

@@ -118,6 +118,16 @@ def test_a_fallback_is_reported_or_refused(api):
         open_sample(model, api, fallback=False).run(feeds)
 
 
+def test_tensors_stay_on_the_device_through_operations_and_a_run(api):
+    x = random(1, 3, 20, 20)
+    session = open_sample(samples.convolutional(), api)
+    doubled = falconet.add(*[falconet.Tensor(x).to(api)] * 2)
+    y = session.run({"x": doubled}, out={"y": falconet.Tensor.empty((1, 10), device=api)})["y"]
+    assert y.device.name == api
+    assert session.report().gpu.driver_calls.transfers == 0
+    assert_same(y.numpy(), session.run({"x": 2 * x})["y"])
+
+
 def test_a_missing_device_lists_those_present(api):
     with pytest.raises(falconet.Error, match=rf'no device "{api}:99".* cpu, .*{api}'):
         falconet.Device(f"{api}:99")
