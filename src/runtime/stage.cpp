@@ -45,7 +45,8 @@ const Stage* StageCache::find(const Frame& frame) {
 }
 
 const Stage& StageCache::add(std::unique_ptr<Stage> stage) {
-  if (++misses_in_a_row_ > stages_per_place && misses_in_a_row_ % misses_per_kept_stage != 0) {
+  ++misses_in_a_row_;
+  if (misses_in_a_row_ > stages_per_place && misses_in_a_row_ % misses_per_kept_stage != 0) {
     stages_.pop_front();
   }
   stages_.push_front(std::move(stage));
