@@ -1,5 +1,6 @@
 #include "support/allocations.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
@@ -12,6 +13,8 @@ std::atomic<std::int64_t> count{0};
 void* allocate(std::size_t bytes, std::size_t alignment = alignof(std::max_align_t)) noexcept {
   ++count;
   void* block = nullptr;
+  // C++ allows smaller alignments than POSIX does, and the compiler in a GPU driver asks for them.
+  alignment = std::max(alignment, sizeof(void*));
   return posix_memalign(&block, alignment, bytes + 1) == 0 ? block : nullptr;
 }
 

@@ -60,7 +60,7 @@ class CaseList {
  private:
   // `prepare` takes the device.
   template <typename Prepare>
-  void add(std::string name, Prepare prepare) {
+  void add(std::string name, const Prepare& prepare) {
     cases_.push_back({std::move(name), [prepare, device = device_] { return prepare(device); }});
   }
 
