@@ -155,7 +155,7 @@ NamedTensor TensorReader::read_initializer(std::string_view bytes) {
                         Shape(fields.extents)};
   fields.element_type = uint8_type;
   fields.extents = {divide_up(type.count(), 2)};
-  const NamedTensor packed = read(fields);
+  NamedTensor packed = read(fields);
   if (packed.tensor.type.dtype != DType::u8) return packed;
   return {packed.name, widened(packed.tensor.bytes.data, type), true};
 }

@@ -26,9 +26,11 @@ class OnEachApi : public ::testing::TestWithParam<std::string> {
   gpu::DriverPtr driver = driver_of(GetParam());
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares the name.
 #define FALCONET_TEST_ON_EACH_API(Suite)                                      \
   using Suite = OnEachApi;                                                    \
   INSTANTIATE_TEST_SUITE_P(Gpu, Suite, ::testing::Values("opencl", "vulkan"), \
                            [](const auto& each) { return each.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace falconet::testing
