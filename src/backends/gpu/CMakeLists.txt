@@ -54,6 +54,9 @@ if(FALCONET_VULKAN)
     vulkan/pipeline.cpp
     vulkan/recording.cpp
   )
+  # glslang is built without the type information that this check would need to link.
+  set_source_files_properties(vulkan/pipeline.cpp TARGET_DIRECTORY falconet
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
   target_link_libraries(falconet PRIVATE
     glslang::SPIRV glslang::glslang glslang::glslang-default-resource-limits)
 endif()
