@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sample_models as samples
@@ -17,7 +18,7 @@ pytestmark = [
     ),
     pytest.mark.parametrize("name", ["convolutional", "mnist", "silero"]),
 ]
-SILERO_SHAPES = ["--shape", "input=1x576", "--shape", "state=2x1x128"]
+SILERO_INPUTS = ["--shape", "input=1x576", "--shape", "state=2x1x128", "--input", "sr=rate.npy"]
 
 
 @pytest.fixture
@@ -25,10 +26,11 @@ def verify(command, save, name, limits, precision):
     """Gives what the command and the checker wrote to standard error."""
     if name != "convolutional" and not SHARED_FOLDER.is_dir():
         pytest.skip("../shared/models is absent")
+    np.save(command.folder / "rate.npy", np.int64(16000))
     model = {
         "convolutional": [save(samples.convolutional(12))],
         "mnist": [SHARED_FOLDER / "mnist/mnist.onnx"],
-        "silero": [SHARED_FOLDER / "silero-vad/silero_vad.onnx", *SILERO_SHAPES],
+        "silero": [SHARED_FOLDER / "silero-vad/silero_vad.onnx", *SILERO_INPUTS],
     }[name]
 
     def run(api, **environment):
