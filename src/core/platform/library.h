@@ -11,8 +11,6 @@ class Library {
   /// Loads the first of `names` that the system has.
   explicit Library(std::span<const char* const> names);
 
-  explicit operator bool() const { return handle_ != nullptr; }
-
   /// Null if the library has no such function.
   template <typename Function>
   Function* find(const char* name) const {
