@@ -131,15 +131,25 @@ void add_depthwise(Cases& cases) {
   const auto add = [&](const Shape& input, const Window& window) {
     add_layer(cases, "depthwise", {input, input[1], window, input[1]});
   };
-  for (const auto& [taps, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
-    for (const Index outputs : {3, 4, 5, 6, 7, 8, 27}) {
+  for (const auto& [taps, stride] :
+       {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {4, 1}, {11, 1}, {9, 2}, {7, 3}, {2, 3}}) {
+    for (const Index outputs : {1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 15, 16, 27}) {
       add({1, 19, 5, outputs * stride}, square(taps, stride, taps / 2));
     }
     add({2, 48, 13, 37}, square(taps, stride));
     add({1, 16, 3, 3}, square(taps, stride, taps - 1));
   }
-  add({1, 3, 9, 23}, square(3, 1, 1));
-  add({1, 21, 15, 31}, square(3, 1, 2, 2));
+  for (const Index taps : {3, 5}) {
+    add({1, 3, 9, 23}, square(taps, 1, 1));
+    add({1, 7, 10, 22}, square(taps, 2, 1));
+    add({1, 17, 45, 13}, square(taps, 1, 1));  // Several jobs' worth of lines.
+    add({1, 21, 15, 31}, square(taps, 1, 2, 2));
+    add({2, 18, 61, 29}, square(taps, 1, 4, 3));
+    add({1, 17, 7, 9}, square(taps, 1, 24, 12));
+    add({1, 17, 15, 31}, square(taps, 2, 3, 3));
+  }
+  add({1, 20, 12, 14}, {WindowAxis{3, 2, 1, 0, 1}, {3, 2, 1, 0, 1}});
+  add({1, 20, 12, 14}, {WindowAxis{3, 2, 1, 1, 1}, {3, 1, 1, 1, 1}});
   add({1, 35, 1, 101}, {WindowAxis{}, {31, 1, 1, 15, 15}});
   add({1, 17, 4, 9}, square(3, 1, 4));
   add({1, 18, 5, 7}, square(1));
@@ -219,7 +229,7 @@ Cases narrow_group_cases(Index lanes) {
       const Shape input = {sizes[0], groups * size, sizes[2], sizes[3]};
       add_layer(cases, "narrow groups", {input, input[1], window, groups, transposed});
     };
-    for (const Index outputs : {3, 4, 5, 6, 7, 8, 19}) {
+    for (const Index outputs : {3, 4, 7, 8, 9, 14, 16, 19}) {
       add({1, 9, 4, outputs}, square(3, 1, 1));
       add({1, 8, 5, 2 * outputs}, square(3, 2, 1));
     }

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include "backends/cpu/kernels/element_jobs.h"
@@ -125,10 +126,26 @@ struct WindowJob {
   Index channels = 0;
 };
 
+/// Taps across that lie a stride apart, so that each reads what the one before it does for the next
+/// output.
+struct TapRun {
+  Index pixel = 0;  ///< What the first reads, from the window's start.
+  Index taps = 0;
+};
+
+/// Each length has code of its own, which the rarer kinds of layer would not repay.
+constexpr int longest_tap_run(bool in_groups, bool fewer_channels_than_lanes) {
+  if (fewer_channels_than_lanes) return 1;
+  return in_groups ? 3 : 7;
+}
+
 struct DepthwiseJob {
   WindowJob window{};
-  /// [round][tap][input channel]. In round `r`, a group's input `i` feeds its output `i + r`,
-  /// counted around the group.
+  std::span<const TapRun> runs{};
+  std::uint32_t* inside = nullptr;  ///< Scratch, with an entry for each run.
+  /// [vector][round][line of taps][run][tap][input channel]. The last of several vectors overlaps
+  /// the one before. In round `r`, a group's input `i` feeds its output `i + r`, counted around the
+  /// group.
   const float* weights = nullptr;
   Finish finish{};
   Index group_channels = 1;  ///< The number of rounds. It divides a vector.

@@ -57,16 +57,22 @@ FALCONET_INLINE inline void for_each_vector(Index length, Body body) {
 }
 
 /// Where the vector that starts at `next` goes, if the last one of a run is to overlap the one
-/// before rather than be partial. The run is at least a vector long, and its work can be done
-/// twice.
+/// before rather than be partial. Its work can be done twice.
 template <typename L>
 FALCONET_INLINE inline Index overlapping_vector(Index next, Index length) {
-  return next + L::count <= length ? next : length - L::count;
+  return next == 0 || next + L::count <= length ? next : length - L::count;
 }
 
 template <typename L>
 FALCONET_INLINE inline typename L::Vector clamped(typename L::Vector value, const Finish& finish) {
   return L::at_most(L::at_least(value, L::splat(finish.lowest)), L::splat(finish.highest));
+}
+
+/// The same for the image whose lines start at pixel `x`.
+FALCONET_INLINE inline Finish finish_from(Finish finish, Index x) {
+  finish.output.data += x * finish.output.pixel_stride;
+  finish.residual.data += x * finish.residual.pixel_stride;
+  return finish;
 }
 
 /// Adds the residual to the first `count` pixels of line `y`, clamps them and stores them.

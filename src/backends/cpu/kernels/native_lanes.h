@@ -76,6 +76,13 @@ struct NativeLanes {
 #endif
   }
 
+  /// Keeps x86's compilers from loading a value again in each instruction that uses it.
+  static void hold([[maybe_unused]] Vector& value) {
+#if HWY_ARCH_X86 && defined(FALCONET_LANES)
+    __asm__("" : "+v"(value.raw));
+#endif
+  }
+
   static Vector add(Vector a, Vector b) { return hn::Add(a, b); }
   static Vector subtract(Vector a, Vector b) { return hn::Sub(a, b); }
   static Vector multiply(Vector a, Vector b) { return hn::Mul(a, b); }

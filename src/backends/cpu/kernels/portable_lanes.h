@@ -38,6 +38,8 @@ struct PortableLanes {
     std::memcpy(target, &value, static_cast<std::size_t>(lanes) * sizeof(float));
   }
 
+  static void hold(Vector& /*value*/) {}
+
   static Vector add(Vector a, Vector b) { return a + b; }
   static Vector subtract(Vector a, Vector b) { return a - b; }
   static Vector multiply(Vector a, Vector b) { return a * b; }

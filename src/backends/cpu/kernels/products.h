@@ -1,12 +1,18 @@
 // The inner products for one vector type.
 #pragma once
 
-#include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/depthwise/rolling.h"
+#include "backends/cpu/kernels/depthwise/windows.h"
 #include "backends/cpu/kernels/float_gemm.h"
 #include "backends/cpu/kernels/vector_products.h"
 #include "backends/cpu/kernels/winograd.h"
 
 namespace falconet::cpu {
+
+template <typename L>
+void run_depthwise(const DepthwiseJob& job) {
+  RollingDepthwise<L>::applies(job) ? RollingDepthwise<L>::run(job) : DepthwiseWindows<L>::run(job);
+}
 
 template <typename L, typename M = FloatMultiplier<L>>
 constexpr ProductKernels product_kernels_over() {
@@ -14,9 +20,9 @@ constexpr ProductKernels product_kernels_over() {
       .gemm = {format_of<M>(), Gemm<M, FloatEnding<L>>::run},
       .vector_along_columns = VectorProducts<L>::along_columns,
       .vector_along_depth = VectorProducts<L>::along_depth,
-      .depthwise = Depthwise<L>::run,
+      .depthwise = run_depthwise<L>,
       .winograd = {Winograd<L, 2>::kernels, Winograd<L, 4>::kernels, Winograd<L, 6>::kernels}};
-  if constexpr (L::count > 4) kernels.narrow_groups = Depthwise<L, true>::run;
+  if constexpr (L::count > 4) kernels.narrow_groups = DepthwiseWindows<L, true>::run;
   return kernels;
 }
 

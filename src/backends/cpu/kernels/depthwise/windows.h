@@ -1,0 +1,179 @@
+// Depthwise convolution with any window.
+//
+// One vector of channels moves down a strip of pixels, so the lines under it stay in the
+// first-level cache. The taps across come in runs, and the strip's pixels share each load of a
+// run's inputs.
+//
+// Groups of a few channels run here too, in as many rounds as a group has channels. Between rounds
+// the sums move on by one lane within their group, so that each meets every input of the group and
+// ends where it began.
+#pragma once
+
+#include "backends/cpu/kernels/lane_loops.h"
+
+namespace falconet::cpu {
+
+template <typename L, bool Grouped = false>
+class DepthwiseWindows {
+ public:
+  static void run(const DepthwiseJob& job) {
+    const bool is_partial = job.window.channels < L::count;
+    const Index strips = divide_up(job.window.width, is_partial ? partial_pixels : most_pixels);
+    for (Index strip = 0; strip < strips; ++strip) {
+      const Range pixels = even_part(job.window.width, strips, strip);
+      find_inside(job, pixels);
+      if (is_partial) {
+        if constexpr (!Grouped)
+          run_strip<partial_pixels, longest_tap_run(false, true)>(
+              job, pixels, FirstLanes<L>{job.window.channels});
+      } else {
+        run_in_narrowest<4, 7, 8, 10, 14, 16>(job, pixels);
+      }
+    }
+  }
+
+ private:
+  using Vector = typename L::Vector;
+
+  // The sums, a run of weights and an input must fit the registers. With four lanes, so must all of
+  // the run's inputs.
+  static constexpr int most_pixels = L::count == max_lanes ? 16 : 8;
+  static constexpr int partial_pixels = 8;
+
+  // The lines of taps that one line of a strip has inside the image.
+  struct Lines {
+    const float* inputs;
+    const float* weights;
+    Index count;
+    Index input_step;
+    Index weight_step;
+    Index column_step;  // Between the inputs of a run.
+  };
+
+  FALCONET_INLINE static void find_inside(const DepthwiseJob& job, Range pixels) {
+    const Slide& across = job.window.across;
+    std::uint32_t* mask = job.inside;
+    for (const TapRun& run : job.runs) {
+      const Slide columns{across.input_size, pixels.size() - 1 + run.taps, 1, across.stride};
+      const Range inside = taps_inside(columns, window_start(across, pixels.begin) + run.pixel);
+      *mask++ = (1U << inside.end) - (1U << inside.begin);
+    }
+  }
+
+  template <int Pixels, int... Wider>
+  FALCONET_INLINE static void run_in_narrowest(const DepthwiseJob& job, Range pixels) {
+    if constexpr (Pixels < most_pixels) {
+      if (pixels.size() > Pixels) return run_in_narrowest<Wider...>(job, pixels);
+    }
+    run_strip<Pixels, longest_tap_run(Grouped, false)>(job, pixels, AllLanes<L>{});
+  }
+
+  template <int Pixels, int LongestRun, typename Access>
+  __attribute__((noinline)) static void run_strip(const DepthwiseJob& original, Range pixels,
+                                                  Access access) {
+    const DepthwiseJob job = original;
+    const auto& [input, down, across, lines, width, channels] = job.window;
+    const Finish finish = finish_from(job.finish, pixels.begin);
+    const float* left = input.data + window_start(across, pixels.begin) * input.pixel_stride;
+    for (Index next = 0; next < channels; next += L::count) {
+      const Index channel = overlapping_vector<L>(next, channels);
+      const float* weights = job.weights + next * job.group_channels * down.taps * across.taps;
+      for (Index y = lines.begin; y < lines.end; ++y) {
+        const Range taps = taps_inside(down, y);
+        const Index top = window_start(down, y) + taps.begin * down.dilation;
+        const Lines under{left + top * input.line_stride + channel,
+                          weights + taps.begin * across.taps * L::count,
+                          taps.size(),
+                          down.dilation * input.line_stride,
+                          across.taps * L::count,
+                          across.stride * input.pixel_stride};
+        Vector sums[Pixels];
+        const Vector bias = access.load(finish.bias + channel);
+        FALCONET_UNROLL
+        for (int pixel = 0; pixel < Pixels; ++pixel) sums[pixel] = bias;
+        if (under.count > 0) add_window<LongestRun>(job, under, access, sums);
+        if (pixels.size() == Pixels) {
+          finish_pixels<L>(finish, y, channel, access, sums);
+        } else {
+          finish_pixels<L>(finish, y, channel, access, sums, pixels.size());
+        }
+      }
+    }
+  }
+
+  template <int LongestRun, typename Access, int Pixels>
+  FALCONET_INLINE static void add_window(const DepthwiseJob& job, Lines lines, Access access,
+                                         Vector (&sums)[Pixels]) {
+    const std::uint32_t* inside = job.inside;
+    const float* const first_input = lines.inputs;
+    for (const TapRun& run : job.runs) {
+      lines.inputs = first_input + run.pixel * job.window.input.pixel_stride;
+      add_run<LongestRun>(job, lines, run.taps, *inside++, access, sums);
+      lines.weights += run.taps * L::count;
+    }
+  }
+
+  // Takes a run of at most `Taps` through all its lines and rounds.
+  template <int Taps, typename Access, int Pixels>
+  FALCONET_INLINE static void add_run(const DepthwiseJob& job, Lines lines, Index taps,
+                                      std::uint32_t inside, Access access, Vector (&sums)[Pixels]) {
+    if constexpr (Taps > 1) {
+      if (taps < Taps) return add_run<Taps - 1>(job, lines, taps, inside, access, sums);
+    }
+    for (Index round = 0; round < (Grouped ? job.group_channels : 1); ++round) {
+      const float* inputs = lines.inputs;
+      const float* weights = lines.weights + round * job.window.down.taps * lines.weight_step;
+      Index remaining = lines.count;
+      do {
+        __asm__("" : "+r"(inside));  // Or each bit gets a register, or a place on the stack.
+        add_line<Taps>(inputs, lines.column_step, weights, inside, access, sums);
+        inputs += lines.input_step;
+        weights += lines.weight_step;
+      } while (--remaining > 0);
+      if constexpr (Grouped) {
+        FALCONET_UNROLL
+        for (int pixel = 0; pixel < Pixels; ++pixel) {
+          sums[pixel] = L::rotate_groups(sums[pixel], job.group_channels);
+        }
+      }
+    }
+  }
+
+  template <int Taps, typename Access, int Pixels>
+  FALCONET_INLINE static void add_line(const float* source, Index column_step, const float* weights,
+                                       std::uint32_t inside, Access access,
+                                       Vector (&sums)[Pixels]) {
+    constexpr int span = Pixels + Taps - 1;
+    // For Arm's in-order cores, where no multiply-add should wait for a load or the one before it.
+    constexpr bool loads_first = L::count == 4 && span + Taps + Pixels < L::registers;
+    Vector taps[Taps];
+    FALCONET_UNROLL
+    for (int tap = 0; tap < Taps; ++tap) taps[tap] = L::load(weights + tap * L::count);
+    const auto add = [&](int pixel, int tap, Vector input) FALCONET_INLINE {
+      if (pixel >= 0 && pixel < Pixels)
+        sums[pixel] = L::multiply_add(input, taps[tap], sums[pixel]);
+    };
+    [[maybe_unused]] Vector inputs[span];
+    FALCONET_UNROLL
+    for (int column = 0; column < span; ++column, step(source, column_step)) {
+      const bool is_inside = __builtin_expect((inside & 1U << column) != 0, 1);
+      if constexpr (loads_first) {
+        inputs[column] = is_inside ? access.load(source) : L::splat(0);
+      } else if (is_inside) {
+        Vector input = access.load(source);
+        if constexpr (Taps > 1) L::hold(input);
+        FALCONET_UNROLL
+        for (int tap = 0; tap < Taps; ++tap) add(column - tap, tap, input);
+      }
+    }
+    if constexpr (loads_first) {
+      FALCONET_UNROLL
+      for (int tap = 0; tap < Taps; ++tap) {
+        FALCONET_UNROLL
+        for (int pixel = 0; pixel < Pixels; ++pixel) add(pixel, tap, inputs[pixel + tap]);
+      }
+    }
+  }
+};
+
+}  // namespace falconet::cpu
