@@ -1,6 +1,7 @@
 target_sources(falconet PRIVATE
   compute_in_integers.cpp
   dequantized.cpp
+  distribute_maps.cpp
   fold_affine.cpp
   fold_padding.cpp
   fold_space_to_depth.cpp

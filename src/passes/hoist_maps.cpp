@@ -64,14 +64,6 @@ std::optional<Detour> find_detour(const Rewriter& rewriter, const Step& map) {
   return std::nullopt;
 }
 
-Value compact_form(Rewriter& rewriter, ValueId value) {
-  if (const ConstantPtr& constant = rewriter.program().constant(value)) {
-    return rewriter.builder().constant(without_repeats(constant));
-  }
-  const Step* repeat = rewriter.producer_if<Broadcast>(value);
-  return rewriter.value(repeat != nullptr ? repeat->inputs[0] : value);
-}
-
 std::optional<Value> hoist(Rewriter& rewriter, const Step& step) {
   const std::optional detour = step.as<Map>() ? find_detour(rewriter, step) : std::nullopt;
   if (!detour) return std::nullopt;
@@ -81,7 +73,7 @@ std::optional<Value> hoist(Rewriter& rewriter, const Step& step) {
     if (const std::optional source = source_of(rewriter, input, *detour)) {
       inputs.push_back(b.value(*source));
     } else if (detour->is_free()) {
-      inputs.push_back(detour->undo(b, compact_form(rewriter, input)));
+      inputs.push_back(detour->undo(b, rewriter.compact_form(input)));
     } else {
       return std::nullopt;
     }

@@ -11,6 +11,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"fuse_integer_endings", fuse_integer_endings},
       Optimization{"recognize_normalization", recognize_normalization},
       Optimization{"hoist_maps", hoist_maps},
+      Optimization{"distribute_maps", distribute_maps},
       Optimization{"simplify_views", simplify_views},
       Optimization{"stack_parts", stack_parts},
       Optimization{"fold_padding", fold_padding},

@@ -88,6 +88,29 @@ const Step* Rewriter::producer(ValueId id) const {
   return nullptr;
 }
 
+Value Rewriter::part_of(ValueId id, Index axis, Range indices) {
+  if (const Step* step = producer_if<Concat>(id); step && step->as<Concat>()->axis == axis) {
+    Index start = 0;
+    for (const ValueId part : step->inputs) {
+      const Index end = start + program_.shape(part)[axis];
+      if (start == indices.begin && end == indices.end) return value(part);
+      start = end;
+    }
+  }
+  Value compact = compact_form(id);
+  if (compact.shape[axis] > 1)
+    compact = builder_.slice(compact, axis, indices.begin, indices.size());
+  return builder_.broadcast(compact, with(program_.shape(id), axis, indices.size()));
+}
+
+Value Rewriter::compact_form(ValueId id) {
+  if (const ConstantPtr& constant = program_.constant(id)) {
+    return builder_.constant(without_repeats(constant));
+  }
+  const Step* repeat = producer_if<Broadcast>(id);
+  return value(repeat != nullptr ? repeat->inputs[0] : id);
+}
+
 Value Rewriter::emit_again(Step step, std::optional<DType> dtype) {
   const Value earlier = value(step.outputs[0]);
   step.outputs = {program_.add_value({{dtype.value_or(earlier.dtype), earlier.shape}})};

@@ -33,6 +33,13 @@ class Rewriter {
 
   bool has_one_reader(ValueId id) const { return id < readers_.size() && readers_[id] == 1; }
 
+  /// A value before it was broadcast.
+  Value compact_form(ValueId id);
+
+  /// Some indices of a value along one axis. A part of a concatenation is that part itself, and
+  /// what repeats stays compact.
+  Value part_of(ValueId id, Index axis, Range indices);
+
   /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
   Value emit_again(Step step, std::optional<DType> dtype = {});
 

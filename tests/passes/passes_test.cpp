@@ -67,6 +67,20 @@ TEST(Fusion, BatchNormResidualAndActivationJoinTheirConvolution) {
             "Conv");
 }
 
+TEST(Fusion, WorkOnAConcatenationOfConvolutionsJoinsEachOfThem) {
+  const auto steps = [](bool is_read_again) {
+    return steps_of([&](Sketch& b) {
+      const Value x = b.image({2, 8, 5, 7});
+      const Value whole = b.concat({pointwise(b, x, 3), pointwise(b, x, 5)}, 1);
+      const Value normal = b.add(b.multiply(whole, b.weights({8, 1, 1})), b.weights({8, 1, 1}));
+      const Value y = b.add(b.multiply(b.silu(normal), b.random_input({2, 8, 1, 1})), x);
+      return b.channels_last(is_read_again ? b.add(pointwise(b, whole), y) : y);
+    });
+  };
+  EXPECT_EQ(steps(false), "Conv Conv");
+  EXPECT_EQ(steps(true), "Conv Conv Conv");
+}
+
 TEST(Fusion, AResultWithTwoReadersIsNotFusedIntoEither) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               const Value y = pointwise(b, b.image({1, 8, 5, 7}));
