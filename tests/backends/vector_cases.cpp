@@ -151,7 +151,7 @@ void add_reductions(Cases& cases) {
                        return b.reduce(b.input_of({1, not_a_number, 2}), op, {0});
                      }});
   }
-  for (const Index length : {2, 15, 19, 211}) {
+  for (const Index length : {2, 15, 19, 211, 403}) {
     cases.push_back({message("softmax across {}", length), "", [=](Sketch& b) {
                        return b.softmax(b.random_input({3, 101, length}, -30, 30), 2);
                      }});

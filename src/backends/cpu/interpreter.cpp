@@ -11,8 +11,10 @@
 namespace falconet::cpu {
 namespace {
 
-// Long enough to hide the call of each loop, short enough for all intermediates to stay in cache.
-constexpr Index strip_size = 384;
+// A strip is long enough to hide the call of each loop, and short enough for all its intermediates
+// to stay in the first-level cache.
+constexpr Index longest_strip = 1024;
+constexpr Index intermediate_floats = 384 * max_instructions;
 // Rows shorter than this would leave vectors mostly empty, so a strip's rows are joined instead.
 constexpr Index narrow_columns = 8;
 // A strip has this many rows where an operand is transposed, so that squares of it can be turned.
@@ -73,7 +75,7 @@ void run_scalar(Op op, const StripJob& job) {
       std::array<double, 3> values{};
       for (std::size_t i = 0; i < argument_count(op); ++i) {
         const StripArgument& argument = job.arguments.at(i);
-        values.at(i) = argument.data[argument.repeats ? 0 : row * argument.stride + column];
+        values.at(i) = argument.data[row * argument.stride + (argument.repeats ? 0 : column)];
       }
       job.output.data[row * job.output.stride + column] =
           static_cast<float>(reference::apply(op, values[0], values[1], values[2]));
@@ -103,6 +105,10 @@ class Interpreter::Walk {
       if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);
       return;
     }
+    const auto buffers = std::ranges::count_if(
+        plan_.passes_, [](const Pass& pass) { return pass.kind != Pass::Kind::constant; });
+    strip_size_ = std::min(longest_strip, intermediate_floats / std::max<Index>(buffers - 1, 1) /
+                                              max_lanes * max_lanes);
     const Block size = strip_shape();
     stride_ = is_flat_ ? size.columns : round_up(size.columns, max_lanes);
     for (Index row = 0; row < whole_.rows; row += size.rows) {
@@ -142,13 +148,14 @@ class Interpreter::Walk {
   }
 
   Block strip_shape() const {
-    if (is_flat_) return {strip_size / whole_.columns / max_lanes * max_lanes, whole_.columns};
+    if (is_flat_) return {strip_size_ / whole_.columns / max_lanes * max_lanes, whole_.columns};
     const bool turns = !holds_for_all([](const BlockOperand& x) {
       return std::abs(x.row_stride) != 1 || std::abs(x.column_stride) <= 1;
     });
     const Index least_rows = turns ? std::min(whole_.rows, transposed_rows) : 1;
-    const Index columns = std::min(whole_.columns, strip_size / least_rows / max_lanes * max_lanes);
-    return {strip_size / round_up(columns, max_lanes), columns};
+    const Index columns =
+        std::min(whole_.columns, strip_size_ / least_rows / max_lanes * max_lanes);
+    return {strip_size_ / round_up(columns, max_lanes), columns};
   }
 
   std::byte* address_in(const BlockOperand& operand) const {
@@ -183,20 +190,43 @@ class Interpreter::Walk {
     part_ = part;
     block_ = is_flat_ ? Block{1, part.rows * part.columns} : part;
     const std::size_t last = plan_.passes_.size() - 1;
-    float(*free)[strip_size] = intermediates_;
+    float* free = intermediates_;
     for (std::size_t number = 0; number < last; ++number) {
       const Pass& pass = plan_.passes_[number];
       if (pass.kind == Pass::Kind::constant) {
         values_[number] = {&plan_.constants_[number * max_lanes], 0, true};
         continue;
       }
-      const Matrix<std::byte> buffer = as_bytes(Matrix<float>{*free++, stride_});
-      if (pass.kind == Pass::Kind::load && is_loaded(inputs_[pass.arguments[0]])) continue;
+      const Matrix<std::byte> buffer = as_bytes(Matrix<float>{free, stride_});
+      free += strip_size_;
+      if (pass.kind == Pass::Kind::load && refer_to(pass, buffer, values_[number])) continue;
       const Matrix<float> result = as_floats(run_pass(pass, buffer));
       values_[number] = {result.data, result.stride, false};
     }
     write_result(plan_.passes_[last]);
     is_first_ = false;
+  }
+
+  // Gives the operand's values without a full pass, where it can. One value for each row, as a
+  // channel's scale is among planes, needs to fill only a vector.
+  bool refer_to(const Pass& load, Matrix<std::byte> buffer, StripArgument& value) const {
+    const BlockOperand& operand = inputs_[load.arguments[0]];
+    if (is_loaded(operand)) return true;
+    if (load.dtype != DType::f32 || load.convert != nullptr) return false;
+    const auto* first = reinterpret_cast<const float*>(address_in(operand));
+    if (is_direct(operand)) {
+      value = {first, operand.row_stride, false};
+      return true;
+    }
+    if (operand.column_stride != 0 || is_flat_) return false;
+    float* vectors = as_floats(buffer).data;
+    for (Index row = 0; row < part_.rows; ++row) {
+      std::fill_n(vectors + row * max_lanes, max_lanes,
+                  read_unaligned<float>(
+                      reinterpret_cast<const std::byte*>(first + row * operand.row_stride)));
+    }
+    value = {vectors, max_lanes, true};
+    return true;
   }
 
   // Whether the first strip's values serve for this one too.
@@ -256,11 +286,18 @@ class Interpreter::Walk {
     pass.convert != nullptr ? pass.convert(job) : store_singly(pass.op, pass.dtype, job);
   }
 
-  // Only the strip kernels read a constant from one vector.
+  // Only the strip kernels read a row from one vector.
   Matrix<const std::byte> spread(const StripArgument& value) {
     if (!value.repeats) return as_bytes(value);
-    std::fill_n(reinterpret_cast<float*>(staging_[1]), strip_size, *value.data);
-    return {staging_[1], 0};
+    auto* rows = reinterpret_cast<float*>(staging_[1]);
+    if (value.stride == 0) {
+      std::fill_n(rows, block_.columns, *value.data);
+      return {staging_[1], 0};
+    }
+    for (Index row = 0; row < block_.rows; ++row) {
+      std::fill_n(rows + row * stride_, block_.columns, value.data[row * value.stride]);
+    }
+    return as_bytes(StripArgument{rows, stride_, false});
   }
 
   void narrow(Matrix<const std::byte> source, DType dtype, Matrix<std::byte> target) {
@@ -286,6 +323,7 @@ class Interpreter::Walk {
   Block whole_;
   bool is_flat_ = false;  // Whether kernels see a strip's rows as one.
   bool streams_ = false;
+  Index strip_size_ = 0;
   Index stride_ = 0;  // Between rows in the buffers, in elements.
 
   Index row_ = 0;  // The strip's place and size,
@@ -295,8 +333,8 @@ class Interpreter::Walk {
   bool is_first_ = true;
 
   StripArgument values_[max_passes];
-  alignas(memory_alignment) float intermediates_[max_instructions][strip_size];
-  alignas(memory_alignment) std::byte staging_[3][strip_size * sizeof(double)];
+  alignas(memory_alignment) float intermediates_[intermediate_floats];
+  alignas(memory_alignment) std::byte staging_[3][longest_strip * sizeof(double)];
 };
 
 void Interpreter::run(std::span<const BlockOperand> inputs, BlockOperand output,

@@ -116,7 +116,24 @@ class Interpreter::Planner {
     const Rescaled peeled = peel_rescale(expression_, place);
     if (peeled.place != place && load_directly(peeled, DType::f32)) return passes_.size() - 1;
     if (is_conversion(instruction)) return plan_conversion(place);
+    return plan_operation(as_scale_shift(instruction).value_or(instruction));
+  }
 
+  // A product and a sum make one pass, which rounds twice as they do.
+  std::optional<Instruction> as_scale_shift(const Instruction& sum) const {
+    if (sum.op != Op::add) return std::nullopt;
+    for (std::size_t side = 0; side < 2; ++side) {
+      const std::size_t place = sum.arguments.at(side);
+      const Instruction& product = expression_[place];
+      if (product.op != Op::multiply || planned_.at(place)) continue;
+      return Instruction{Op::scale_shift,
+                         sum.dtype,
+                         {product.arguments[0], product.arguments[1], sum.arguments.at(1 - side)}};
+    }
+    return std::nullopt;
+  }
+
+  std::size_t plan_operation(const Instruction& instruction) {
     Pass pass{.op = instruction.op, .strip = kernels_.strip(instruction.op)};
     pass.kind = pass.strip != nullptr ? Pass::Kind::vector : Pass::Kind::scalar;
     for (std::size_t i = 0; i < argument_count(instruction.op); ++i) {

@@ -205,7 +205,8 @@ struct ProductKernels {
   std::array<WinogradKernels, 3> winograd{};
 };
 
-/// An argument of an elementwise operation. One that `repeats` is `max_lanes` equal floats.
+/// An argument of an elementwise operation. In one that `repeats`, a row is `max_lanes` equal
+/// floats.
 struct StripArgument {
   const float* data;
   Index stride;

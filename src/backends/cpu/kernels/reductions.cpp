@@ -98,6 +98,21 @@ void reduce_down(const BlockJob job) {
   }
 }
 
+HWY_INLINE Vector real_lanes(AllLanes<L> /*access*/, Vector value) {
+  return value;
+}
+
+HWY_INLINE Vector real_lanes(FirstLanes<L> access, Vector value) {
+  return hn::IfThenElseZero(hn::FirstN(tag, static_cast<std::size_t>(access.count)), value);
+}
+
+// The arguments are the same in all lanes, and one lane's root and division are the quickest.
+HWY_INLINE Vector inverse_deviation(Vector squares, Vector share, float epsilon) {
+  const hn::CappedTag<float, 1> one;
+  const auto variance = hn::Set(one, hn::GetLane(hn::MulAdd(squares, share, L::splat(epsilon))));
+  return L::splat(1 / hn::GetLane(hn::Sqrt(variance)));
+}
+
 void softmax_columns(const BlockJob job) {
   for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
     const auto at = [&](const auto& matrix, Index row) {
@@ -120,6 +135,56 @@ void softmax_columns(const BlockJob job) {
   });
 }
 
+// A short row is one chain of sums, a root and a division, so several rows go side by side. The
+// last row stands in for any that the last band lacks.
+void normalize_short_rows(const NormalizeJob job) {
+  constexpr int band = 4;
+  const auto [rows, columns] = job.rows.block;
+  const Vector share = L::splat(1 / static_cast<float>(columns));
+  for (Index top = 0; top < rows; top += band) {
+    const float* inputs[band];
+    float* outputs[band];
+    Vector means[band];
+    Vector scales[band];
+    const auto for_each_row = [](auto body) FALCONET_INLINE { unroll<band>(body); };
+    for_each_row([&](int i) FALCONET_INLINE {
+      inputs[i] = job.rows.input.data + HWY_MIN(top + i, rows - 1) * job.rows.input.stride;
+      outputs[i] = job.rows.output.data + HWY_MIN(top + i, rows - 1) * job.rows.output.stride;
+      means[i] = scales[i] = hn::Zero(tag);
+    });
+    if (job.centered) {
+      for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
+        for_each_row([&](int i) FALCONET_INLINE {
+          means[i] = hn::Add(means[i], access.load(inputs[i] + column));
+        });
+      });
+      for_each_row([&](int i)
+                       FALCONET_INLINE { means[i] = hn::Mul(Sum::spread(means[i]), share); });
+    }
+    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
+      for_each_row([&](int i) FALCONET_INLINE {
+        const Vector deviation =
+            real_lanes(access, hn::Sub(access.load(inputs[i] + column), means[i]));
+        scales[i] = hn::MulAdd(deviation, deviation, scales[i]);
+      });
+    });
+    for_each_row([&](int i) FALCONET_INLINE {
+      scales[i] = inverse_deviation(Sum::spread(scales[i]), share, job.epsilon);
+    });
+    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
+      const Vector scale = access.load(job.scale + column);
+      const Vector bias = access.load(job.bias + column);
+      Vector units[band];
+      for_each_row([&](int i) FALCONET_INLINE {
+        units[i] = hn::Mul(hn::Sub(access.load(inputs[i] + column), means[i]), scales[i]);
+      });
+      for_each_row([&](int i) FALCONET_INLINE {
+        access.store(hn::MulAdd(units[i], scale, bias), outputs[i] + column);
+      });
+    });
+  }
+}
+
 void normalize_rows(const NormalizeJob job) {
   const Index columns = job.rows.block.columns;
   const Vector share = L::splat(1 / static_cast<float>(columns));
@@ -132,8 +197,7 @@ void normalize_rows(const NormalizeJob job) {
       const Vector deviation = hn::Sub(access.load(input + column), mean);
       return hn::Mul(deviation, deviation);
     });
-    const Vector scale =
-        hn::Div(L::splat(1), hn::Sqrt(hn::MulAdd(squares, share, L::splat(job.epsilon))));
+    const Vector scale = inverse_deviation(squares, share, job.epsilon);
     for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
       const Vector unit = hn::Mul(hn::Sub(access.load(input + column), mean), scale);
       access.store(
@@ -207,7 +271,8 @@ void softmax_down(const BlockJob& job) {
 }
 
 void normalize(const NormalizeJob& job) {
-  normalize_rows(job);
+  constexpr Index short_row = 24 * lanes;
+  job.rows.block.columns <= short_row ? normalize_short_rows(job) : normalize_rows(job);
 }
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -27,21 +27,28 @@ struct Patch {
   Index pixel_step;
 };
 
-template <bool Averages>
+// A `Side` of zero stands for the patch's own size.
+template <bool Averages, int Side = 0>
 HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float scale, float* output) {
   for_each_channel_group(channels, [&](Index channel, auto vectors, auto access) FALCONET_INLINE {
     constexpr int count = vectors;
     Vector totals[count];
     FALCONET_UNROLL
     for (int v = 0; v < count; ++v) totals[v] = L::splat(Averages ? 0 : -infinity);
-    for (Index y = 0; y < patch.lines; ++y) {
-      for (Index x = 0; x < patch.pixels; ++x) {
-        const float* source = patch.first + y * patch.line_step + x * patch.pixel_step + channel;
-        FALCONET_UNROLL
-        for (int v = 0; v < count; ++v) {
-          const Vector value = access.load(source + v * lanes);
-          totals[v] = Averages ? hn::Add(totals[v], value) : L::at_least(totals[v], value);
-        }
+    const auto take = [&](Index y, Index x) FALCONET_INLINE {
+      const float* source = patch.first + y * patch.line_step + x * patch.pixel_step + channel;
+      FALCONET_UNROLL
+      for (int v = 0; v < count; ++v) {
+        const Vector value = access.load(source + v * lanes);
+        totals[v] = Averages ? hn::Add(totals[v], value) : L::at_least(totals[v], value);
+      }
+    };
+    if constexpr (Side > 0) {
+      FALCONET_UNROLL
+      for (int tap = 0; tap < Side * Side; ++tap) take(tap / Side, tap % Side);
+    } else {
+      for (Index y = 0; y < patch.lines; ++y) {
+        for (Index x = 0; x < patch.pixels; ++x) take(y, x);
       }
     }
     FALCONET_UNROLL
@@ -52,9 +59,22 @@ HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float scale, floa
   });
 }
 
+// Some pixels of a line whose square windows lie wholly inside the input.
+template <bool Averages, int Side>
+HWY_NOINLINE void pool_inner_pixels(Patch patch, Index patch_step, Matrix<float> output,
+                                    Block block) {
+  for (Index pixel = 0; pixel < block.rows; ++pixel, patch.first += patch_step) {
+    pool_pixel<Averages, Side>(patch, block.columns, 1.0F / (Side * Side),
+                               output.data + pixel * output.stride);
+  }
+}
+
 template <bool Averages>
 void pool(const PoolJob job) {
   const auto& [input, down, across, lines, width, channels] = job.window;
+  const bool is_small_square = down.taps == across.taps && (down.taps == 2 || down.taps == 3);
+  const Index last_inner = divide_down(
+      across.input_size - 1 + across.pad - (across.taps - 1) * across.dilation, across.stride);
   for (Index y = lines.begin; y < lines.end; ++y) {
     const Range tap_lines = taps_inside(down, y);
     const Index top = window_start(down, y) + tap_lines.begin * down.dilation;
@@ -65,11 +85,21 @@ void pool(const PoolJob job) {
       const Patch patch{input.data + top * input.line_stride + left * input.pixel_stride,
                         tap_lines.size(), taps.size(), down.dilation * input.line_stride,
                         across.dilation * input.pixel_stride};
+      float* output = job.output.data + y * job.output.line_stride + x * job.output.pixel_stride;
+      if (is_small_square && patch.lines == down.taps && patch.pixels == across.taps) {
+        const Index count = HWY_MIN(last_inner, width - 1) - x + 1;
+        (across.taps == 2 ? pool_inner_pixels<Averages, 2>
+                          : pool_inner_pixels<Averages, 3>)(patch,
+                                                            across.stride * input.pixel_stride,
+                                                            {output, job.output.pixel_stride},
+                                                            {count, channels});
+        x += count - 1;
+        continue;
+      }
       const Index counted =
           Averages ? counted_lines * taps_within(across, x, job.counted_pixels).size() : 0;
-      pool_pixel<Averages>(
-          patch, channels, counted > 0 ? 1 / static_cast<float>(counted) : 0,
-          job.output.data + y * job.output.line_stride + x * job.output.pixel_stride);
+      pool_pixel<Averages>(patch, channels, counted > 0 ? 1 / static_cast<float>(counted) : 0,
+                           output);
     }
   }
 }

@@ -89,19 +89,30 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
 }
 
 template <int Count, Vector (*Function)(Vector, Vector, Vector)>
-void strip(const StripJob& original) {
-  const StripJob job = original;
-  Index masks[3] = {};
+void strip(const StripJob& job) {
+  // Read field by field: a copy by vectors would wait for the stores that have just made the job.
+  const float* lines[Count];
+  Index line_steps[Count];
+  Index steps[Count];
   FALCONET_UNROLL
-  for (int i = 0; i < Count; ++i) masks[i] = job.arguments[i].repeats ? 0 : -1;
-  for (Index row = 0; row < job.block.rows; ++row) {
-    float* output = job.output.data + row * job.output.stride;
-    for_each_vector<L>(job.block.columns, [&](Index column, auto access) FALCONET_INLINE {
+  for (int i = 0; i < Count; ++i) {
+    lines[i] = job.arguments[i].data;
+    line_steps[i] = job.arguments[i].stride;
+    steps[i] = job.arguments[i].repeats ? 0 : lanes;
+  }
+  const Index rows = job.block.rows;
+  const Index columns = job.block.columns;
+  const Index output_step = job.output.stride;
+  float* output = job.output.data;
+  for (Index row = 0; row < rows; ++row, output += output_step) {
+    const float* sources[Count];
+    FALCONET_UNROLL
+    for (int i = 0; i < Count; ++i) sources[i] = std::exchange(lines[i], lines[i] + line_steps[i]);
+    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
       Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
       FALCONET_UNROLL
       for (int i = 0; i < Count; ++i) {
-        const StripArgument& argument = job.arguments[i];
-        values[i] = access.load(argument.data + row * argument.stride + (column & masks[i]));
+        values[i] = access.load(std::exchange(sources[i], sources[i] + steps[i]));
       }
       access.store(Function(values[0], values[1], values[2]), output + column);
     });

@@ -59,11 +59,39 @@ struct PowerOfTwo {
   Vector power;
 };
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+
+// AVX-512 takes a float apart and scales it in one instruction each, over the whole range.
+HWY_INLINE Vector power_of_two(Vector t) {
+  const Vector rest{_mm512_reduce_ps(t.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return Vector{_mm512_scalef_ps(PowerOfTwo::near_zero(rest).raw, hn::Sub(t, rest).raw)};
+}
+
+HWY_INLINE Vector power_of_two_below_one(Vector t) {
+  return power_of_two(t);
+}
+
+HWY_INLINE Vector one_plus_power_of_two(Vector t) {
+  return hn::Add(power_of_two(t), L::splat(1));
+}
+
+#else
+
+HWY_INLINE Vector power_of_two_below_one(Vector t) {
+  const PowerOfTwo parts(L::at_least(t, L::splat(-127)));
+  return hn::Mul(parts.fraction, parts.power);
+}
+
+HWY_INLINE Vector one_plus_power_of_two(Vector t) {
+  const PowerOfTwo parts(bounded(t, -127, 128));
+  return hn::MulAdd(parts.fraction, parts.power, L::splat(1));
+}
+
+#endif
+
 /// For x <= 0, as in a softmax.
 HWY_INLINE Vector exp_of_negative(Vector x) {
-  const PowerOfTwo parts(
-      L::at_least(hn::Mul(x, L::splat(std::numbers::log2e_v<float>)), L::splat(-127)));
-  return hn::Mul(parts.fraction, parts.power);
+  return power_of_two_below_one(hn::Mul(x, L::splat(std::numbers::log2e_v<float>)));
 }
 
 HWY_INLINE Vector exp(Vector x) {
@@ -80,8 +108,7 @@ HWY_INLINE Vector exp(Vector x) {
 
 /// 1 + exp(-x)
 HWY_INLINE Vector sigmoid_divisor(Vector x) {
-  const PowerOfTwo parts(bounded(hn::Mul(x, L::splat(-std::numbers::log2e_v<float>)), -127, 128));
-  return hn::MulAdd(parts.fraction, parts.power, L::splat(1));
+  return one_plus_power_of_two(hn::Mul(x, L::splat(-std::numbers::log2e_v<float>)));
 }
 
 HWY_INLINE Vector tanh(Vector x) {
