@@ -55,11 +55,15 @@ class FloatEnding {
       }
     }
     if (finish.clamps) {
-      FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row) {
+      const auto bound_all = [&](auto bound, float limit) FALCONET_INLINE {
         FALCONET_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[row][v] = clamped<L>(sums[row][v], finish);
-      }
+        for (int i = 0; i < Rows * Vectors; ++i) {
+          Vector& sum = sums[i / Vectors][i % Vectors];
+          sum = bound(sum, L::splat(limit));
+        }
+      };
+      bound_all(L::at_least, finish.lowest);
+      if (finish.has_highest()) bound_all(L::at_most, finish.highest);
     }
     const Index stride = finish.output.pixel_stride;
     float* target = finish.output.data + place.pixel * stride + place.column;

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstddef>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -32,6 +33,9 @@ struct Image {
 
 /// What a product does with its sums while they are still in registers.
 struct Finish {
+  /// ReLU has none, which spares half of the clamp.
+  bool has_highest() const { return highest != std::numeric_limits<float>::infinity(); }
+
   Image<float> output{};
   const float* bias = nullptr;    ///< Null for none, like the residual.
   Image<const float> residual{};  ///< Added before the clamp.

@@ -63,12 +63,7 @@ FALCONET_INLINE inline Index overlapping_vector(Index next, Index length) {
   return next == 0 || next + L::count <= length ? next : length - L::count;
 }
 
-template <typename L>
-FALCONET_INLINE inline typename L::Vector clamped(typename L::Vector value, const Finish& finish) {
-  return L::at_most(L::at_least(value, L::splat(finish.lowest)), L::splat(finish.highest));
-}
-
-/// The same for the image whose lines start at pixel `x`.
+/// The finish of the image whose lines start at pixel `x`.
 FALCONET_INLINE inline Finish finish_from(Finish finish, Index x) {
   finish.output.data += x * finish.output.pixel_stride;
   finish.residual.data += x * finish.residual.pixel_stride;
@@ -89,7 +84,13 @@ FALCONET_INLINE inline void finish_pixels(const Finish& finish, Index y, Index c
   }
   if (finish.clamps) {
     FALCONET_UNROLL
-    for (int pixel = 0; pixel < Pixels; ++pixel) sums[pixel] = clamped<L>(sums[pixel], finish);
+    for (int pixel = 0; pixel < Pixels; ++pixel)
+      sums[pixel] = L::at_least(sums[pixel], L::splat(finish.lowest));
+    if (finish.has_highest()) {
+      FALCONET_UNROLL
+      for (int pixel = 0; pixel < Pixels; ++pixel)
+        sums[pixel] = L::at_most(sums[pixel], L::splat(finish.highest));
+    }
   }
   float* output = finish.output.data + y * finish.output.line_stride + channel;
   FALCONET_UNROLL
