@@ -1,5 +1,6 @@
 target_sources(falconet PRIVATE
   compute_in_integers.cpp
+  cut_attention.cpp
   dequantized.cpp
   distribute_maps.cpp
   fold_affine.cpp

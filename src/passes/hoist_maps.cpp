@@ -51,11 +51,17 @@ std::optional<ValueId> source_of(const Rewriter& rewriter, ValueId value, const 
   return step->inputs[0];
 }
 
+bool is_detour(const Step* step) {
+  return step != nullptr && (step->as<Reshape>() || step->as<Permute>());
+}
+
+// The last of one or two, as in the flattening and the transposition that make an image tokens.
 std::optional<Detour> find_detour(const Rewriter& rewriter, const Step& map) {
   for (const ValueId input : map.inputs) {
     const Step* step = rewriter.producer(input);
-    if (step == nullptr || !(step->as<Reshape>() || step->as<Permute>())) continue;
+    if (!is_detour(step)) continue;
     const Step* source = rewriter.producer(step->inputs[0]);
+    if (is_detour(source)) source = rewriter.producer(source->inputs[0]);
     if (source != nullptr && (source->as<Map>() || epilogue_of(source->primitive))) {
       const Program& program = rewriter.program();
       return Detour{step->primitive, program.shape(step->inputs[0]), program.shape(input)};
@@ -79,7 +85,10 @@ std::optional<Value> hoist(Rewriter& rewriter, const Step& step) {
     }
   }
   const DType dtype = b.value(step.outputs[0]).dtype;
-  const Value early = b.emit(step.primitive, inputs, {{dtype, detour->before}}).front();
+  Value early = b.emit(step.primitive, inputs, {{dtype, detour->before}}).front();
+  if (const Step* emitted = rewriter.producer(early.id)) {
+    early = hoist(rewriter, Step(*emitted)).value_or(early);
+  }
   return b.emit(detour->primitive, {early}, {dtype, detour->after});
 }
 

@@ -22,6 +22,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"recognize_activations", recognize_activations},
       Optimization{"fuse_epilogues", fuse_epilogues},
       Optimization{"run_by_bands", run_by_bands},
+      Optimization{"cut_attention", cut_attention},
   };
   return optimizations;
 }

@@ -48,6 +48,7 @@ void fuse_maps(Program& program, const PassContext& context);
 void recognize_activations(Program& program, const PassContext& context);
 void fuse_epilogues(Program& program, const PassContext& context);
 void run_by_bands(Program& program, const PassContext& context);
+void cut_attention(Program& program, const PassContext& context);
 
 void lay_out(Program& program, const PassContext& context);
 void plan_memory(Program& program, const PassContext& context);

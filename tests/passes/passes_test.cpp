@@ -81,6 +81,14 @@ TEST(Fusion, WorkOnAConcatenationOfConvolutionsJoinsEachOfThem) {
   EXPECT_EQ(steps(true), "Conv Conv Conv");
 }
 
+TEST(Fusion, AnActivationOfTokensJoinsTheConvolutionThatMadeTheirImage) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value image = pointwise(b, b.image({2, 8, 5, 7}));
+              return b.silu(b.permute(b.reshape(image, {2, 8, 35}), {0, 2, 1}));
+            }),
+            "Conv");
+}
+
 TEST(Fusion, AResultWithTwoReadersIsNotFusedIntoEither) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               const Value y = pointwise(b, b.image({1, 8, 5, 7}));
@@ -157,6 +165,17 @@ TEST(Folding, AScaleOnTheKeysJoinsTheOneOnTheQueries) {
               return b.matmul(b.multiply(b.random_input({4, 1, 16}), 0.5), b.multiply(keys, 0.25));
             }),
             "Map MatMul");
+}
+
+TEST(Folding, AScaleOnTheScoresMovesToTheQueriesIfTheyAreFewer) {
+  const auto steps = [](Index keys, double divisor) {
+    return steps_of([&](Sketch& b) {
+      return b.divide(b.matmul(b.random_input({4, 9, 16}), b.random_input({4, 16, keys})), divisor);
+    });
+  };
+  EXPECT_EQ(steps(30, 4), "Map MatMul");
+  EXPECT_EQ(steps(16, 4), "MatMul");
+  EXPECT_EQ(steps(30, 0.25), "MatMul");
 }
 
 TEST(Folding, AConvolutionOfAPicturesStackedPhasesReadsThePicture) {
@@ -339,6 +358,34 @@ TEST(Bands, ThreadsTakeStripsOfTheirOwnAndRepeatLittleWork) {
         EXPECT_EQ(total_multiply_adds(shared) > total_multiply_adds(alone), cuts_inside_samples);
       }
     }
+  }
+}
+
+TEST(Attention, ScoresTooLargeForTheCacheComeInPiecesWithTheSameResult) {
+  // Cut by samples, by heads and by rows.
+  for (const Shape& sizes : {Shape{23, 2, 21, 30}, Shape{3, 11, 45, 50}, Shape{2, 2, 403, 70}}) {
+    const Design design = [&](Sketch& b) {
+      const auto heads = [&](Index tokens) {
+        return b.permute(b.random_input({sizes[0], tokens, sizes[1], 8}), {0, 2, 1, 3});
+      };
+      const Value products = b.matmul(heads(sizes[2]), b.permute(heads(sizes[3]), {0, 1, 3, 2}));
+      const Value mask = b.random_input({sizes[0], 1, 1, sizes[3]});
+      const Value scores = b.add(b.add(products, b.weights(without(sizes, 0))), mask);
+      const Value mixed = b.matmul(b.softmax(scores, 3), heads(sizes[3]));
+      return b.permute(b.add(mixed, heads(sizes[2])), {0, 2, 1, 3});
+    };
+    const auto with_cache = [&](std::size_t bytes, int threads = 1) {
+      return execute(design, Target(cpu::make_backend(cpu::runnable_kernels().back(), bytes)),
+                     threads);
+    };
+    const Outcome whole = with_cache(std::size_t{1} << 24U);
+    const Outcome cut = with_cache(50000);
+    EXPECT_EQ(whole.primitives(), "MatMul Softmax MatMul");
+    EXPECT_TRUE(agrees(whole, execute_on_reference(design), 1e-4));
+    EXPECT_TRUE(agrees(cut, whole, 0));
+    EXPECT_TRUE(agrees(with_cache(50000, 2), whole, 0));
+    EXPECT_LT(cut.arena_bytes, whole.arena_bytes / 6);
+    EXPECT_EQ(total_multiply_adds(cut), total_multiply_adds(whole));
   }
 }
 
