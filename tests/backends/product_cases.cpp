@@ -148,6 +148,8 @@ void add_depthwise(Cases& cases) {
     add({1, 17, 7, 9}, square(taps, 1, 24, 12));
     add({1, 17, 15, 31}, square(taps, 2, 3, 3));
   }
+  add({1, 67, 131, 129}, square(3, 2, 1));  // Too large for the cache, like the next.
+  add({1, 67, 131, 129}, square(4, 3, 1));
   add({1, 20, 12, 14}, {WindowAxis{3, 2, 1, 0, 1}, {3, 2, 1, 0, 1}});
   add({1, 20, 12, 14}, {WindowAxis{3, 2, 1, 1, 1}, {3, 1, 1, 1, 1}});
   add({1, 35, 1, 101}, {WindowAxis{}, {31, 1, 1, 15, 15}});

@@ -133,15 +133,17 @@ class ReduceRoutine final : public Routine {
     const VectorKernels& kernels = context.kernels.vectors;
     const auto count = static_cast<double>(element_count(reduced_));
     ReduceKernels kind = kernels.sum;
-    if (reduce.op == ReduceOp::mean) scale_ = static_cast<float>(1 / count);
+    scale_.fill(reduce.op == ReduceOp::mean ? static_cast<float>(1 / count) : 1);
     if (reduce.op == ReduceOp::minimum) {
       kind = kernels.minimum;
-      identity_ = infinity;
+      identity_.fill(infinity);
     } else if (reduce.op == ReduceOp::maximum) {
       kind = kernels.maximum;
-      identity_ = -infinity;
+      identity_.fill(-infinity);
     }
     reduce_ = down_ ? kind.down : kind.across;
+    start_ = kernels.strip(Op::add);  // Each identity is its own double.
+    multiply_ = kernels.strip(Op::multiply);
     kernel = down_ ? "down" : "across";
     walk_ = {kept, Cut::columns, 0.25 * count, context.threads()};
   }
@@ -150,14 +152,28 @@ class ReduceRoutine final : public Routine {
     walk_.run(context, [&](const BlockWalk::Place& place, int /*thread*/) {
       const float* input = input_.data<float>(context) + place.offset(from_);
       float* output = output_.data<float>(context) + place.offset(to_);
-      const Index count = place.block.columns;
-      for (Index i = 0; i < count; ++i) output[i * to_.back()] = identity_;
-      fold(input, output, count);
-      for (Index i = 0; i < count; ++i) output[i * to_.back()] *= scale_;
+      for (Index first = 0; first < place.block.columns; first += results_at_once) {
+        reduce_some(input + first * from_.back(), output + first * to_.back(),
+                    std::min(results_at_once, place.block.columns - first));
+      }
     });
   }
 
  private:
+  // So many stay in the first-level cache while they are started, folded and scaled.
+  static constexpr Index results_at_once = 2048;
+
+  void reduce_some(const float* input, float* output, Index count) const {
+    // Contiguous results are one row for the elementwise kernels, and others a column.
+    const Index step = to_.back();
+    const Block block = step == 1 ? Block{1, count} : Block{count, 1};
+    const StripArgument results{output, step, false};
+    const StripArgument identity{identity_.data(), 0, true};
+    start_({{identity, identity}, {output, step}, block});
+    fold(input, output, count);
+    if (scale_[0] != 1) multiply_({{results, {scale_.data(), 0, true}}, {output, step}, block});
+  }
+
   void fold(const float* input, float* output, Index count) const {
     // An innermost axis with gaps is walked like the outer ones, an element at a time.
     const bool has_run = down_ || reduced_strides_.back() == 1;
@@ -182,8 +198,10 @@ class ReduceRoutine final : public Routine {
   Strides reduced_strides_;
   bool down_ = false;
   BlockKernel reduce_ = nullptr;
-  float identity_ = 0;
-  float scale_ = 1;
+  StripKernel start_ = nullptr;
+  StripKernel multiply_ = nullptr;
+  std::array<float, max_lanes> identity_{};
+  std::array<float, max_lanes> scale_{};
   BlockWalk walk_;
 };
 

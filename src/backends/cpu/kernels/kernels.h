@@ -43,6 +43,7 @@ struct Finish {
   float lowest = 0;
   float highest = 0;
   bool output_is_cold = false;  ///< Whether it is worth fetching ahead.
+  float scale = 1;              ///< Of the sum and the bias. Only the GEMM kernel takes one.
 };
 
 /// Multiplies pixels by packed weights. A pixel's values are a list of segments, which spares a
@@ -153,6 +154,7 @@ struct DepthwiseJob {
   const float* weights = nullptr;
   Finish finish{};
   Index group_channels = 1;  ///< The number of rounds. It divides a vector.
+  bool is_cold = false;      ///< Whether the images are worth fetching ahead.
 };
 
 struct PoolJob {
@@ -296,7 +298,7 @@ struct VectorKernels {
   ElementKernels elements{};
   PictureKernels pictures{};
   BlockWeightKernels block_weights{};
-  BlockKernel softmax_across = nullptr;
+  BlockKernel softmax_across = nullptr;  ///< For rows of at least `max_lanes`.
   BlockKernel softmax_down = nullptr;
   void (*normalize)(const NormalizeJob&) = nullptr;
   ReduceKernels sum{};

@@ -34,6 +34,18 @@ struct Minimum {
   static Vector spread(Vector value) { return unless_any_nan(value, hn::MinOfLanes(tag, value)); }
 };
 
+// The lanes that `access` reads. The others change no result.
+template <typename Kind>
+HWY_INLINE Vector real_lanes(AllLanes<L> /*access*/, Vector value) {
+  return value;
+}
+
+template <typename Kind>
+HWY_INLINE Vector real_lanes(FirstLanes<L> access, Vector value) {
+  const auto real = hn::FirstN(tag, static_cast<std::size_t>(access.count));
+  return hn::IfThenElse(real, value, L::splat(Kind::identity));
+}
+
 // Combines `term(position, access)` over a run, and gives the result in every lane.
 template <typename Kind, typename Term>
 HWY_INLINE Vector fold(Index length, Term term) {
@@ -52,15 +64,9 @@ HWY_INLINE Vector fold(Index length, Term term) {
     total =
         Kind::combine(Kind::combine(partial[0], partial[1]), Kind::combine(partial[2], partial[3]));
   }
-  for (; position + lanes <= length; position += lanes) {
-    total = Kind::combine(total, term(position, AllLanes<L>{}));
-  }
-  if (position < length) {
-    const Index rest = length - position;
-    const auto real = hn::FirstN(tag, static_cast<std::size_t>(rest));
-    total =
-        Kind::combine(total, hn::IfThenElse(real, term(position, FirstLanes<L>{rest}), identity));
-  }
+  for_each_vector<L>(length - position, [&](Index offset, auto access) FALCONET_INLINE {
+    total = Kind::combine(total, real_lanes<Kind>(access, term(position + offset, access)));
+  });
   return Kind::spread(total);
 }
 
@@ -98,14 +104,6 @@ void reduce_down(const BlockJob job) {
   }
 }
 
-HWY_INLINE Vector real_lanes(AllLanes<L> /*access*/, Vector value) {
-  return value;
-}
-
-HWY_INLINE Vector real_lanes(FirstLanes<L> access, Vector value) {
-  return hn::IfThenElseZero(hn::FirstN(tag, static_cast<std::size_t>(access.count)), value);
-}
-
 // The arguments are the same in all lanes, and one lane's root and division are the quickest.
 HWY_INLINE Vector inverse_deviation(Vector squares, Vector share, float epsilon) {
   const hn::CappedTag<float, 1> one;
@@ -135,52 +133,110 @@ void softmax_columns(const BlockJob job) {
   });
 }
 
-// A short row is one chain of sums, a root and a division, so several rows go side by side. The
-// last row stands in for any that the last band lacks.
+// A row's work is a chain of folds, so several rows go side by side. The last row stands in for any
+// that the last band lacks; all of a band's loads therefore come before its stores.
+class RowBand {
+ public:
+  static constexpr int rows = 4;
+  using Vectors = std::array<Vector, rows>;
+
+  HWY_INLINE RowBand(const BlockJob& job, Index top) : columns_(job.block.columns) {
+    FALCONET_UNROLL
+    for (int i = 0; i < rows; ++i) {
+      inputs[i] = job.input.data + HWY_MIN(top + i, job.block.rows - 1) * job.input.stride;
+      outputs[i] = job.output.data + HWY_MIN(top + i, job.block.rows - 1) * job.output.stride;
+    }
+  }
+
+  template <typename Body>
+  static HWY_INLINE Vectors each(Body body) {
+    return {body(0), body(1), body(2), body(3)};
+  }
+
+  // Combines `term(row, value)` over each row, and gives the result in every lane.
+  template <typename Kind, typename Term>
+  HWY_INLINE Vectors fold(Term term) const {
+    Vectors totals = each([](int) FALCONET_INLINE { return L::splat(Kind::identity); });
+    for_each_vector<L>(columns_, [&](Index column, auto access) FALCONET_INLINE {
+      totals = each([&](int i) FALCONET_INLINE {
+        return Kind::combine(totals[i],
+                             real_lanes<Kind>(access, term(i, access.load(inputs[i] + column))));
+      });
+    });
+    return each([&](int i) FALCONET_INLINE { return Kind::spread(totals[i]); });
+  }
+
+  template <typename Access>
+  HWY_INLINE void store(const Vectors& results, Index column, Access access) const {
+    FALCONET_UNROLL
+    for (int i = 0; i < rows; ++i) access.store(results[i], outputs[i] + column);
+  }
+
+  const float* inputs[rows];
+  float* outputs[rows];
+
+ private:
+  Index columns_;
+};
+
+void softmax_rows(const BlockJob job) {
+  const Index columns = job.block.columns;
+  for (Index top = 0; top < job.block.rows; top += RowBand::rows) {
+    const RowBand band(job, top);
+    const auto largest = band.fold<QuickMaximum>([](int, Vector x) FALCONET_INLINE { return x; });
+    auto totals = RowBand::each([](int) FALCONET_INLINE { return hn::Zero(tag); });
+    const auto powers_at = [&](Index column) FALCONET_INLINE {
+      return RowBand::each([&](int i) FALCONET_INLINE {
+        return exp_of_negative(hn::Sub(L::load(band.inputs[i] + column), largest[i]));
+      });
+    };
+    // The last vector overlaps the one before, and waits in registers until it is scaled.
+    const Index last = columns - lanes;
+    const auto ends = powers_at(last);
+    for (Index column = 0; column < last; column += lanes) {
+      const auto powers = powers_at(column);
+      band.store(powers, column, AllLanes<L>{});
+      totals = RowBand::each([&](int i) FALCONET_INLINE { return hn::Add(totals[i], powers[i]); });
+    }
+    const auto counted = hn::FirstN(tag, static_cast<std::size_t>(round_up(last, lanes) - last));
+    const auto scales = RowBand::each([&](int i) FALCONET_INLINE {
+      return L::splat(
+          1 / hn::GetLane(Sum::spread(hn::Add(totals[i], hn::IfThenZeroElse(counted, ends[i])))));
+    });
+    for (Index column = 0; column < last; column += lanes) {
+      band.store(RowBand::each([&](int i) FALCONET_INLINE {
+                   return hn::Mul(L::load(band.outputs[i] + column), scales[i]);
+                 }),
+                 column, AllLanes<L>{});
+    }
+    band.store(RowBand::each([&](int i) FALCONET_INLINE { return hn::Mul(ends[i], scales[i]); }),
+               last, AllLanes<L>{});
+  }
+}
+
 void normalize_short_rows(const NormalizeJob job) {
-  constexpr int band = 4;
   const auto [rows, columns] = job.rows.block;
   const Vector share = L::splat(1 / static_cast<float>(columns));
-  for (Index top = 0; top < rows; top += band) {
-    const float* inputs[band];
-    float* outputs[band];
-    Vector means[band];
-    Vector scales[band];
-    const auto for_each_row = [](auto body) FALCONET_INLINE { unroll<band>(body); };
-    for_each_row([&](int i) FALCONET_INLINE {
-      inputs[i] = job.rows.input.data + HWY_MIN(top + i, rows - 1) * job.rows.input.stride;
-      outputs[i] = job.rows.output.data + HWY_MIN(top + i, rows - 1) * job.rows.output.stride;
-      means[i] = scales[i] = hn::Zero(tag);
-    });
+  for (Index top = 0; top < rows; top += RowBand::rows) {
+    const RowBand band(job.rows, top);
+    auto means = RowBand::each([](int) FALCONET_INLINE { return hn::Zero(tag); });
     if (job.centered) {
-      for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
-        for_each_row([&](int i) FALCONET_INLINE {
-          means[i] = hn::Add(means[i], access.load(inputs[i] + column));
-        });
-      });
-      for_each_row([&](int i)
-                       FALCONET_INLINE { means[i] = hn::Mul(Sum::spread(means[i]), share); });
+      const auto sums = band.fold<Sum>([](int, Vector x) FALCONET_INLINE { return x; });
+      means = RowBand::each([&](int i) FALCONET_INLINE { return hn::Mul(sums[i], share); });
     }
-    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
-      for_each_row([&](int i) FALCONET_INLINE {
-        const Vector deviation =
-            real_lanes(access, hn::Sub(access.load(inputs[i] + column), means[i]));
-        scales[i] = hn::MulAdd(deviation, deviation, scales[i]);
-      });
+    const auto squares = band.fold<Sum>([&](int i, Vector x) FALCONET_INLINE {
+      return hn::Mul(hn::Sub(x, means[i]), hn::Sub(x, means[i]));
     });
-    for_each_row([&](int i) FALCONET_INLINE {
-      scales[i] = inverse_deviation(Sum::spread(scales[i]), share, job.epsilon);
-    });
+    const auto scales = RowBand::each(
+        [&](int i) FALCONET_INLINE { return inverse_deviation(squares[i], share, job.epsilon); });
     for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
       const Vector scale = access.load(job.scale + column);
       const Vector bias = access.load(job.bias + column);
-      Vector units[band];
-      for_each_row([&](int i) FALCONET_INLINE {
-        units[i] = hn::Mul(hn::Sub(access.load(inputs[i] + column), means[i]), scales[i]);
+      const auto results = RowBand::each([&](int i) FALCONET_INLINE {
+        const Vector deviation = hn::Sub(access.load(band.inputs[i] + column), means[i]);
+        return hn::MulAdd(hn::Mul(deviation, scales[i]), scale, bias);
       });
-      for_each_row([&](int i) FALCONET_INLINE {
-        access.store(hn::MulAdd(units[i], scale, bias), outputs[i] + column);
-      });
+      band.store(results, column, access);
     });
   }
 }
@@ -234,36 +290,7 @@ void maximum_down(const BlockJob& job) {
 }
 
 void softmax_across(const BlockJob& job) {
-  // Each pass takes several rows, so that one row's reduction overlaps the next one's work.
-  constexpr Index band = 8;
-  const Index columns = job.block.columns;
-  for (Index top = 0; top < job.block.rows; top += band) {
-    const Index rows = HWY_MIN(band, job.block.rows - top);
-    const auto row_of = [&](const auto& matrix, Index row) {
-      return matrix.data + (top + row) * matrix.stride;
-    };
-    Vector totals[band];
-    for (Index row = 0; row < rows; ++row) {
-      totals[row] = fold_values<QuickMaximum>(row_of(job.input, row), columns);
-    }
-    for (Index row = 0; row < rows; ++row) {
-      const float* input = row_of(job.input, row);
-      float* output = row_of(job.output, row);
-      const Vector largest = totals[row];
-      totals[row] = fold<Sum>(columns, [&](Index column, auto access) FALCONET_INLINE {
-        const Vector value = exp_of_negative(hn::Sub(access.load(input + column), largest));
-        access.store(value, output + column);
-        return value;
-      });
-    }
-    for (Index row = 0; row < rows; ++row) {
-      float* output = row_of(job.output, row);
-      const Vector scale = hn::Div(L::splat(1), totals[row]);
-      for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
-        access.store(hn::Mul(access.load(output + column), scale), output + column);
-      });
-    }
-  }
+  softmax_rows(job);
 }
 
 void softmax_down(const BlockJob& job) {

@@ -88,6 +88,8 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
   }
 }
 
+// A row ends in a whole vector that overlaps the one before. A partial store would hold up the next
+// row's first load, where the work is in place; for the same reason that vector is loaded first.
 template <int Count, Vector (*Function)(Vector, Vector, Vector)>
 void strip(const StripJob& job) {
   // Read field by field: a copy by vectors would wait for the stores that have just made the job.
@@ -101,21 +103,30 @@ void strip(const StripJob& job) {
     steps[i] = job.arguments[i].repeats ? 0 : lanes;
   }
   const Index rows = job.block.rows;
-  const Index columns = job.block.columns;
+  const Index last = job.block.columns - lanes;
   const Index output_step = job.output.stride;
   float* output = job.output.data;
+  const auto compute = [](auto load) FALCONET_INLINE {
+    Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
+    FALCONET_UNROLL
+    for (int i = 0; i < Count; ++i) values[i] = load(i);
+    return Function(values[0], values[1], values[2]);
+  };
   for (Index row = 0; row < rows; ++row, output += output_step) {
     const float* sources[Count];
     FALCONET_UNROLL
     for (int i = 0; i < Count; ++i) sources[i] = std::exchange(lines[i], lines[i] + line_steps[i]);
-    for_each_vector<L>(columns, [&](Index column, auto access) FALCONET_INLINE {
-      Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
-      FALCONET_UNROLL
-      for (int i = 0; i < Count; ++i) {
-        values[i] = access.load(std::exchange(sources[i], sources[i] + steps[i]));
-      }
-      access.store(Function(values[0], values[1], values[2]), output + column);
+    const Vector end = compute([&](int i) FALCONET_INLINE {
+      if (last < 0) return L::load_first(sources[i], last + lanes);
+      return L::load(sources[i] + (steps[i] != 0 ? last : 0));
     });
+    for (Index column = 0; column < last; column += lanes) {
+      L::store(compute([&](int i) FALCONET_INLINE {
+                 return L::load(std::exchange(sources[i], sources[i] + steps[i]));
+               }),
+               output + column);
+    }
+    last < 0 ? L::store_first(end, output, last + lanes) : L::store(end, output + last);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/partition.h"
 #include "backends/cpu/products/convolution.h"
+#include "backends/cpu/strided_copy.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
@@ -22,7 +23,9 @@ class BatchedRoutine final : public Routine {
         panels_(kernels_.products.gemm.format, product.group_outputs),
         rows_(product.width),
         depth_(product.group_inputs),
-        bands_(band_count(product, context)) {
+        bands_(band_count(product, context)),
+        pack_whole_(packing(panels_.width())),
+        pack_rest_(packing((panels_.columns - 1) % panels_.width() + 1)) {
     kernel = message("batched gemm {}x{}", panels_.tile_pixels, panels_.width());
     scratch.per_thread = TensorType{DType::f32, {depth_, panels_.width()}}.bytes();
     const double cycles =
@@ -50,15 +53,18 @@ class BatchedRoutine final : public Routine {
     return std::max(divide_up(rows_, band_rows), std::min(for_threads, rows_ / least_band_rows));
   }
 
+  StridedCopy packing(Index columns) const {
+    return {kernels_.vectors,
+            {DType::f32, {depth_, columns}},
+            {right_.line_stride, right_.channel_stride},
+            {round_up(columns, panels_.format.lanes), 1}};
+  }
+
   void multiply(const RunContext& context, const Position& at, Block block, float* panel) const {
-    std::byte* right = reinterpret_cast<std::byte*>(
-        right_.image<float>(context, {at.sample, 0, 0, at.channel}).data);
-    panels_.pack(kernels_.vectors,
-                 {right,
-                  DType::f32,
-                  {block.columns, depth_, 1, 1},
-                  {right_.channel_stride, right_.line_stride, 0, 0}},
-                 panel);
+    const Index row = round_up(block.columns, panels_.format.lanes);
+    if (row != block.columns) std::fill_n(panel, row * depth_, 0.0F);
+    (block.columns == panels_.width() ? pack_whole_ : pack_rest_)
+        .run_here(right_.address(context, {at.sample, 0, 0, at.channel}), panel);
     constexpr Index whole_row = 0;
     kernels_.products.gemm.run({.input = left_.image<const float>(context, {at.sample, 0, at.x}),
                                 .line_length = block.rows,
@@ -81,6 +87,8 @@ class BatchedRoutine final : public Routine {
   Index rows_;
   Index depth_;
   Index bands_;
+  StridedCopy pack_whole_;
+  StridedCopy pack_rest_;  // For a last panel that is narrower.
   Partition tasks_;
 };
 

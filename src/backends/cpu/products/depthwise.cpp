@@ -79,9 +79,13 @@ class DepthwiseRoutine final : public Routine {
                           static_cast<double>(shape_.group_inputs * shape_.taps()) /
                           static_cast<double>(lanes_);
     lines_ = {shape_.samples(), shape_.height, 1, task_count(cycles, context.threads())};
+    const Index pixels =
+        shape_.height * shape_.width + shape_.down.input_size * shape_.across.input_size;
+    const auto cache = static_cast<Index>(context.cache_bytes);
+    is_cold_ =
+        shape_.samples() * pixels * channels_ * bytes_of(DType::f32) > cache * context.threads();
     if (results_.needs_completing()) {  // It should find the results in the cache.
-      const Index fitting =
-          static_cast<Index>(context.cache_bytes) / 8 / (line_floats * bytes_of(DType::f32));
+      const Index fitting = cache / 8 / (line_floats * bytes_of(DType::f32));
       job_lines_ = std::clamp(fitting, least_job_lines, most_job_lines);
     }
   }
@@ -95,7 +99,8 @@ class DepthwiseRoutine final : public Routine {
                        .inside = context.scratch_of<std::uint32_t>(thread),
                        .weights = weights,
                        .finish = results_.finish(context, {sample}),
-                       .group_channels = shape_.group_inputs};
+                       .group_channels = shape_.group_inputs,
+                       .is_cold = is_cold_};
       const Index parts = divide_up(divide_up(lines.size(), phase_count(shape_.down)), job_lines_);
       for (Index part = 0; part < parts; ++part) {
         const Range some = even_part(lines.size(), parts, part);
@@ -168,6 +173,7 @@ class DepthwiseRoutine final : public Routine {
   std::vector<TapRun> runs_;
   Filter filter_;
   Index job_lines_ = most_job_lines;
+  bool is_cold_ = false;
   Partition lines_;
 };
 

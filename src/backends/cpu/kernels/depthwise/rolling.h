@@ -4,7 +4,7 @@
 // and so do the sums of every output line that is under way, so each input is loaded once.
 #pragma once
 
-#include "backends/cpu/kernels/lane_loops.h"
+#include "backends/cpu/kernels/depthwise/fetching.h"
 
 namespace falconet::cpu {
 
@@ -87,6 +87,7 @@ class RollingDepthwise {
         sums[i / Pixels][i % Pixels] = access.load(finish.bias + channel);
       }
 
+      const bool fetches = fetches_ahead(job, next);
       Source source{corner + channel, top, left >= 0, has_last};
       const auto add_lines = [&](int first_tap, int end_tap) FALCONET_INLINE {
         FALCONET_UNROLL
@@ -96,6 +97,7 @@ class RollingDepthwise {
       };
       add_lines(0, taps - Stride);
       for (Index y = window.lines.begin; y < window.lines.end; ++y) {
+        if (fetches) fetch_next_strip(job, y, {x, x + Pixels}, channel);
         add_lines(taps - Stride, taps);
         finish_pixels<L>(finish, y, channel, access, sums[0]);
         open(access.load(finish.bias + channel), sums);

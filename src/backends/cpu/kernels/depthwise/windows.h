@@ -9,7 +9,7 @@
 // ends where it began.
 #pragma once
 
-#include "backends/cpu/kernels/lane_loops.h"
+#include "backends/cpu/kernels/depthwise/fetching.h"
 
 namespace falconet::cpu {
 
@@ -79,6 +79,7 @@ class DepthwiseWindows {
       const Index channel = overlapping_vector<L>(next, channels);
       const float* weights = job.weights + next * job.group_channels * down.taps * across.taps;
       for (Index y = lines.begin; y < lines.end; ++y) {
+        if (fetches_ahead(job, next)) fetch_next_strip(original, y, pixels, channel);
         const Range taps = taps_inside(down, y);
         const Index top = window_start(down, y) + taps.begin * down.dilation;
         const Lines under{left + top * input.line_stride + channel,
