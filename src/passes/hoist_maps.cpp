@@ -1,4 +1,4 @@
-// Moves a Map above the Permute or Reshape that parts it from its producer, so that the two fuse.
+// Moves a Map above the Permutes or Reshapes that part it from its producer, so that the two fuse.
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -51,45 +51,46 @@ std::optional<ValueId> source_of(const Rewriter& rewriter, ValueId value, const 
   return step->inputs[0];
 }
 
-bool is_detour(const Step* step) {
-  return step != nullptr && (step->as<Reshape>() || step->as<Permute>());
-}
-
-// The last of one or two, as in the flattening and the transposition that make an image tokens.
-std::optional<Detour> find_detour(const Rewriter& rewriter, const Step& map) {
+// The detours between an input and the step that the Map could fuse with, from the Map upward. Two
+// are what make an image tokens.
+std::vector<Detour> find_detours(const Rewriter& rewriter, const Step& map) {
+  constexpr std::size_t most_detours = 2;
+  const Program& program = rewriter.program();
   for (const ValueId input : map.inputs) {
+    std::vector<Detour> detours;
     const Step* step = rewriter.producer(input);
-    if (!is_detour(step)) continue;
-    const Step* source = rewriter.producer(step->inputs[0]);
-    if (is_detour(source)) source = rewriter.producer(source->inputs[0]);
-    if (source != nullptr && (source->as<Map>() || epilogue_of(source->primitive))) {
-      const Program& program = rewriter.program();
-      return Detour{step->primitive, program.shape(step->inputs[0]), program.shape(input)};
+    while (step != nullptr && (step->as<Reshape>() || step->as<Permute>()) &&
+           detours.size() < most_detours) {
+      detours.push_back(
+          {step->primitive, program.shape(step->inputs[0]), program.shape(step->outputs[0])});
+      step = rewriter.producer(step->inputs[0]);
+    }
+    if (!detours.empty() && step != nullptr && (step->as<Map>() || epilogue_of(step->primitive))) {
+      return detours;
     }
   }
-  return std::nullopt;
+  return {};
 }
 
 std::optional<Value> hoist(Rewriter& rewriter, const Step& step) {
-  const std::optional detour = step.as<Map>() ? find_detour(rewriter, step) : std::nullopt;
-  if (!detour) return std::nullopt;
+  const std::vector detours = step.as<Map>() ? find_detours(rewriter, step) : std::vector<Detour>{};
+  if (detours.empty()) return std::nullopt;
   Builder& b = rewriter.builder();
   std::vector<Value> inputs;
-  for (const ValueId input : step.inputs) {
-    if (const std::optional source = source_of(rewriter, input, *detour)) {
-      inputs.push_back(b.value(*source));
-    } else if (detour->is_free()) {
-      inputs.push_back(detour->undo(b, rewriter.compact_form(input)));
-    } else {
-      return std::nullopt;
+  for (ValueId input : step.inputs) {
+    for (const Detour& detour : detours) {
+      const std::optional source = source_of(rewriter, input, detour);
+      if (!source && !detour.is_free()) return std::nullopt;
+      input = source ? *source : detour.undo(b, rewriter.compact_form(input)).id;
     }
+    inputs.push_back(b.value(input));
   }
   const DType dtype = b.value(step.outputs[0]).dtype;
-  Value early = b.emit(step.primitive, inputs, {{dtype, detour->before}}).front();
-  if (const Step* emitted = rewriter.producer(early.id)) {
-    early = hoist(rewriter, Step(*emitted)).value_or(early);
+  Value result = b.emit(step.primitive, inputs, {{dtype, detours.back().before}}).front();
+  for (auto detour = detours.rbegin(); detour != detours.rend(); ++detour) {
+    result = b.emit(detour->primitive, {result}, {dtype, detour->after});
   }
-  return b.emit(detour->primitive, {early}, {dtype, detour->after});
+  return result;
 }
 
 }  // namespace

@@ -89,6 +89,16 @@ TEST(Fusion, AnActivationOfTokensJoinsTheConvolutionThatMadeTheirImage) {
             "Conv");
 }
 
+TEST(Fusion, ASumOfTwoDifferentlyTurnedResultsJoinsOneOfThem) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.image({2, 8, 8, 8});
+              const Value turned = b.permute(pointwise(b, x), {0, 2, 3, 1});
+              const Value sum = b.add(turned, b.permute(pointwise(b, x), {0, 3, 2, 1}));
+              return b.add(sum, b.permute(x, {0, 2, 3, 1}));
+            }),
+            "Conv Conv");
+}
+
 TEST(Fusion, AResultWithTwoReadersIsNotFusedIntoEither) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               const Value y = pointwise(b, b.image({1, 8, 5, 7}));
