@@ -10,6 +10,7 @@ target_sources(falconet PRIVATE
   fuse_integer_endings.cpp
   fuse_maps.cpp
   hoist_maps.cpp
+  join_reorderings.cpp
   lay_out.cpp
   merge_phases.cpp
   natural_strides.cpp

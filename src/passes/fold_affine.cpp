@@ -1,8 +1,5 @@
 // Folds per-channel scales and shifts after a Conv or MatMul into its weights and bias. This is
-// what removes batch normalisation. A scale on a MatMul of two computed operands moves to the
-// left one, if that is the smallest.
-#include <cmath>
-
+// what removes batch normalisation. A scale before a MatMul moves to its smaller side.
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -64,29 +61,6 @@ std::optional<Value> move_scale_left(Rewriter& rewriter, const Step& step) {
   return rewriter.emit_again(std::move(product));
 }
 
-// Attention has more scores than queries. Unscaled, they can also take their mask in registers.
-std::optional<Value> move_scale_before(Rewriter& rewriter, const Operation& scaling) {
-  const std::optional result = scaling.arguments[0].value;
-  if (!result || scaling.arguments[1].value || !rewriter.has_one_reader(*result))
-    return std::nullopt;
-  const Step* producer = rewriter.producer_if<MatMul>(*result);
-  if (producer == nullptr || !producer->as<MatMul>()->epilogue.empty()) return std::nullopt;
-  Step product = *producer;
-  Builder& b = rewriter.builder();
-  const Value left = b.value(product.inputs[0]);
-  const double number = scaling.arguments[1].number;
-  // A scale that enlarges could overflow where the result does not.
-  const bool shrinks = scaling.op == Op::multiply ? std::abs(number) <= 1 : std::abs(number) >= 1;
-  if (!shrinks || left.dtype != DType::f32 || left.count() >= b.value(*result).count() ||
-      b.is_constant(left) || b.is_constant(b.value(product.inputs[1]))) {
-    return std::nullopt;
-  }
-  for (const std::size_t input : {0, 2}) {
-    product.inputs[input] = b.map(scaling.op, {b.value(product.inputs[input]), number}).id;
-  }
-  return rewriter.emit_again(std::move(product));
-}
-
 std::optional<Value> fold(Rewriter& rewriter, const Step& step) {
   if (step.as<MatMul>() != nullptr) return move_scale_left(rewriter, step);
   const std::optional operation = Operation::of(&step);
@@ -95,9 +69,6 @@ std::optional<Value> fold(Rewriter& rewriter, const Step& step) {
   const bool commutes = op == Op::add || op == Op::multiply;
   if (!commutes && op != Op::subtract && op != Op::divide) return std::nullopt;
   if (std::optional folded = fold_into(rewriter, *operation, 0)) return folded;
-  if (op == Op::multiply || op == Op::divide) {
-    if (std::optional moved = move_scale_before(rewriter, *operation)) return moved;
-  }
   return commutes ? fold_into(rewriter, *operation, 1) : std::nullopt;
 }
 

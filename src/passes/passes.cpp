@@ -12,6 +12,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"recognize_normalization", recognize_normalization},
       Optimization{"hoist_maps", hoist_maps},
       Optimization{"distribute_maps", distribute_maps},
+      Optimization{"join_reorderings", join_reorderings},
       Optimization{"simplify_views", simplify_views},
       Optimization{"stack_parts", stack_parts},
       Optimization{"fold_padding", fold_padding},

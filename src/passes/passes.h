@@ -38,6 +38,7 @@ void fuse_integer_endings(Program& program, const PassContext& context);
 void recognize_normalization(Program& program, const PassContext& context);
 void hoist_maps(Program& program, const PassContext& context);
 void distribute_maps(Program& program, const PassContext& context);
+void join_reorderings(Program& program, const PassContext& context);
 void simplify_views(Program& program, const PassContext& context);
 void stack_parts(Program& program, const PassContext& context);
 void fold_padding(Program& program, const PassContext& context);

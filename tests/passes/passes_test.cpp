@@ -177,17 +177,6 @@ TEST(Folding, AScaleOnTheKeysJoinsTheOneOnTheQueries) {
             "Map MatMul");
 }
 
-TEST(Folding, AScaleOnTheScoresMovesToTheQueriesIfTheyAreFewer) {
-  const auto steps = [](Index keys, double divisor) {
-    return steps_of([&](Sketch& b) {
-      return b.divide(b.matmul(b.random_input({4, 9, 16}), b.random_input({4, 16, keys})), divisor);
-    });
-  };
-  EXPECT_EQ(steps(30, 4), "Map MatMul");
-  EXPECT_EQ(steps(16, 4), "MatMul");
-  EXPECT_EQ(steps(30, 0.25), "MatMul");
-}
-
 TEST(Folding, AConvolutionOfAPicturesStackedPhasesReadsThePicture) {
   const auto stacked = [](const std::vector<std::array<Index, 2>>& starts, Index height = 8) {
     return steps_of([&](Sketch& b) {
@@ -305,6 +294,20 @@ TEST(Layout, AValueInTwoConcatenationsIsCopiedOnce) {
               return b.channels_last(b.concat({shared, middle}, 1));
             }),
             "Conv Conv Raster Conv");
+}
+
+TEST(Layout, PatchesThatAreCutInTwoRoundsTakeOneCopy) {
+  const auto patches = [](const Shape& lines) {
+    return steps_of([&](Sketch& b) {
+      const Value image = pointwise(b, b.image({1, 8, 6, 10}));
+      const Value cells =
+          b.reshape(b.permute(b.reshape(image, lines), {0, 2, 1, 3}), {1, 8, 15, 4});
+      const Value tokens = b.reshape(b.permute(cells, {0, 3, 2, 1}), {4, 15, 8});
+      return b.matmul(tokens, b.weights({8, 5}));
+    });
+  };
+  EXPECT_EQ(patches({24, 2, 5, 2}), "Conv Raster MatMul");
+  EXPECT_NE(patches({20, 3, 4, 2}), "Conv Raster MatMul");  // These axes cut across the image's.
 }
 
 TEST(Layout, AReshapeOfAValueHomedInAConcatenationStillWorks) {
