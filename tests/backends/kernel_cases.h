@@ -20,6 +20,7 @@ using Cases = std::vector<KernelCase>;
 
 Cases product_cases();
 Cases narrow_group_cases(Index lanes);
+Cases paired_cases();
 Cases vector_cases();
 Cases half_cases(DType dtype);
 Cases integer_cases();

@@ -88,6 +88,11 @@ TEST_P(KernelTable, NarrowGroupsAgreeWithTheReference) {
   check(GetParam(), solve(narrow_group_cases(products.gemm.format.lanes)));
 }
 
+TEST_P(KernelTable, PairedProductsAgreeWithTheReference) {
+  if (GetParam().products.paired_gemm.run == nullptr) GTEST_SKIP() << "its vectors are short";
+  check(GetParam(), solve(paired_cases()));
+}
+
 TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
   static const SolvedCases cases = solve(vector_cases());
   check(GetParam(), cases);
@@ -151,10 +156,11 @@ void watch_all(Kernel&... kernels) {
 
 // The bindings stop compiling when the table gains an entry, which must then be listed here. The
 // tests of the eager operations run the pictures' kernels, and every conversion and combination.
-// Narrow groups have a test of their own, since not every table has them.
+// Narrow groups and pairs have tests of their own, since not every table has them.
 TEST(KernelCases, ReachEveryEntryOfTheTable) {
   Kernels kernels = cpu::runnable_kernels().back();
-  auto& [gemm, along_columns, along_depth, depthwise, narrow_groups, winograd] = kernels.products;
+  auto& [gemm, paired_gemm, along_columns, along_depth, depthwise, narrow_groups, winograd] =
+      kernels.products;
   auto& [two, four, six] = winograd;
   auto& [strip, wrap, elements, pictures, block_weights, softmax_across, softmax_down, normalize,
          sum, minimum, maximum, max_pool, average_pool, resample] = kernels.vectors;

@@ -1,4 +1,6 @@
 // Cases for convolutions and matrix products.
+#include <limits>
+
 #include "backends/kernel_cases.h"
 #include "core/fail.h"
 
@@ -246,8 +248,48 @@ Cases narrow_group_cases(Index lanes) {
   return cases;
 }
 
+Cases paired_cases() {
+  Cases cases;
+  for (const auto& [channels, tile] : {std::pair{1, "8x8"},
+                                       {8, "8x8"},
+                                       {11, "8x16"},
+                                       {16, "8x16"},
+                                       {21, "8x24"},
+                                       {24, "8x24"},
+                                       {35, "8x24"},
+                                       {40, "8x24"}}) {
+    for (Index pixels = 1; pixels <= 9; ++pixels) {
+      add_layer(cases, tile, {{1, 6, 1, pixels}, channels, square(1)});
+    }
+    add_layer(cases, tile, {{2, 1534, 3, 5}, channels, square(1)});
+    add_layer(cases, tile, {{1, 12, 9, 11}, 3 * channels, square(3, 2, 1), 3});
+    add_layer(cases, tile, {{1, 6, 7, 9}, channels, square(3, 1, 12, 12)});
+    for (const auto& [planes, taps] : {std::pair{1, 2}, {1, 3}, {3, 3}, {3, 4}, {3, 15}}) {
+      add_layer(cases, tile,
+                {.input = {2, planes, 19, 21},
+                 .channels = channels,
+                 .window = square(taps, 2, 1),
+                 .planar = true});
+    }
+  }
+  cases.push_back({"a NaN just beyond a window of odd depth", "8x8", [](Sketch& b) {
+                     const Value line =
+                         b.input_of({1, 2, 3, std::numeric_limits<float>::quiet_NaN(), 5, 6, 7});
+                     return b.convolve(b.reshape(line, {1, 1, 1, 7}), 5, {WindowAxis{}, {3}});
+                   }});
+  return cases;
+}
+
 Cases product_cases() {
   Cases cases;
+  for (const Op op : {Op::multiply, Op::divide}) {
+    cases.push_back({"scaled scores with a mask", "batched", [=](Sketch& b) {
+                       const Value scores =
+                           b.matmul(b.random_input({3, 19, 9}), b.random_input({3, 9, 21}));
+                       return b.silu(b.add(b.map(op, {b.add(scores, b.weights({21})), 0.3}),
+                                           b.random_input({19, 21})));
+                     }});
+  }
   add_pointwise(cases);
   add_direct(cases);
   add_winograd(cases);

@@ -30,6 +30,12 @@ class FloatEnding {
   FALCONET_INLINE static void start(const Finish& finish, const TilePlace& place,
                                     Vector (&sums)[Rows][Vectors]) {
     if (finish.output_is_cold) claim_output<Rows, Vectors>(finish, place);
+    start_with_bias(finish, place, sums);
+  }
+
+  template <int Rows, int Vectors>
+  FALCONET_INLINE static void start_with_bias(const Finish& finish, const TilePlace& place,
+                                              Vector (&sums)[Rows][Vectors]) {
     FALCONET_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       const Vector bias = finish.bias != nullptr
@@ -43,6 +49,15 @@ class FloatEnding {
   template <int Rows, int Vectors>
   FALCONET_INLINE static void end(const Finish& finish, const TilePlace& place,
                                   Vector (&sums)[Rows][Vectors]) {
+    const auto apply_to_all = [&](auto operation, float number) FALCONET_INLINE {
+      FALCONET_UNROLL
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        Vector& sum = sums[i / Vectors][i % Vectors];
+        sum = operation(sum, L::splat(number));
+      }
+    };
+    if (finish.scale != 1) [[unlikely]]
+      apply_to_all(L::multiply, finish.scale);
     if (finish.residual.data != nullptr) {
       const Index stride = finish.residual.pixel_stride;
       const float* residual = finish.residual.data + place.pixel * stride + place.column;
@@ -55,15 +70,8 @@ class FloatEnding {
       }
     }
     if (finish.clamps) {
-      const auto bound_all = [&](auto bound, float limit) FALCONET_INLINE {
-        FALCONET_UNROLL
-        for (int i = 0; i < Rows * Vectors; ++i) {
-          Vector& sum = sums[i / Vectors][i % Vectors];
-          sum = bound(sum, L::splat(limit));
-        }
-      };
-      bound_all(L::at_least, finish.lowest);
-      if (finish.has_highest()) bound_all(L::at_most, finish.highest);
+      apply_to_all(L::at_least, finish.lowest);
+      if (finish.has_highest()) apply_to_all(L::at_most, finish.highest);
     }
     const Index stride = finish.output.pixel_stride;
     float* target = finish.output.data + place.pixel * stride + place.column;
@@ -84,8 +92,7 @@ class FloatEnding {
     }
   }
 
- private:
-  // Another core may hold these lines. Asking now hides the wait behind the multiplying.
+  /// Another core may hold these lines. Asking now hides the wait behind the multiplying.
   template <int Rows, int Vectors>
   FALCONET_INLINE static void claim_output(const Finish& finish, const TilePlace& place) {
     constexpr Index line_floats = 16;
@@ -100,6 +107,7 @@ class FloatEnding {
     }
   }
 
+ private:
   template <int Vectors>
   FALCONET_INLINE static Vector load(const float* row, int v, const TilePlace& place) {
     const bool whole = v < Vectors - 1 || place.last_lanes == L::count;

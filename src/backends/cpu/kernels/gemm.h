@@ -64,6 +64,7 @@ class Gemm {
   using Weight = typename M::Weight;
 
   static constexpr bool can_spread = requires(const Input* inputs) { M::load_inputs(inputs); };
+  static constexpr bool can_end_short = requires { M::load_last_input; };
 
   // The progress of one panel through the job's pixels.
   struct Pass {
@@ -82,7 +83,7 @@ class Gemm {
     constexpr int most_streams = 6;
     Index column = 0;
     unroll<max_panel_vectors>([&](auto index) FALCONET_INLINE {
-      if constexpr (can_spread && M::tiles[index].pixels > 0) {
+      if constexpr (can_spread && !can_end_short && M::tiles[index].pixels > 0) {
         constexpr int fitting = (M::registers - 2) / (index + 1);
         constexpr int panels = fitting < most_streams ? fitting : most_streams;
         constexpr Index width = panels * (index + 1) * M::count;
@@ -209,16 +210,23 @@ class Gemm {
     const std::uintptr_t ahead_step = pass.ahead_step;
     const Index* segment = job.segment_offsets;
     const Index* const segments_end = segment + job.segments;
+    const bool has_short_step = can_end_short && job.ends_within_step;
+    const Index whole_depth = job.segment_depth - (has_short_step ? M::step_depth : 0);
     TileSums<M, Rows, Vectors> tile(sums);
     do {
       Index k = *segment;
-      const Index end = k + job.segment_depth;
+      const Index end = k + whole_depth;
       do {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(*-int-to-ptr)
         tile.add_step(rows, k, weights);
         weights += Vectors * M::count * M::step_depth;
         ahead += ahead_step;
       } while ((k += M::step_depth) != end);
+      if constexpr (can_end_short) {
+        if (!has_short_step) continue;
+        tile.template add_step<M::load_last_input>(rows, k, weights);
+        weights += Vectors * M::count * M::step_depth;
+      }
     } while (++segment != segments_end);
     tile.hand_back(sums);
     pass.ahead = ahead;

@@ -2,7 +2,8 @@
 //
 // A multiplier names its `method`, its `Input`, `Weight` and `Vector` of `count` sums, and the
 // numbers of its GemmFormat. One that spreads has `load_inputs`, `load_weights` and `multiply_add`,
-// and may have `settle`, which sees each sum once the loops are over.
+// and may have `settle`, which sees each sum once the loops are over, and `load_last_input`, for a
+// segment that ends within a step.
 #pragma once
 
 #include <cstdint>
@@ -64,6 +65,7 @@ class TileSums {
     }
   }
 
+  template <auto LoadInputs = M::load_inputs>
   FALCONET_INLINE void add_step(const Input* const (&rows)[Rows], Index k, const Weight* weights) {
     decltype(M::load_weights(weights)) row_of_weights[Vectors];
     FALCONET_UNROLL
@@ -72,7 +74,7 @@ class TileSums {
     }
     FALCONET_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const auto input = M::load_inputs(rows[row] + k);
+      const auto input = LoadInputs(rows[row] + k);
       FALCONET_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         sums_[row][v] = M::multiply_add(input, row_of_weights[v], sums_[row][v]);

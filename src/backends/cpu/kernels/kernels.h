@@ -43,7 +43,7 @@ struct Finish {
   float lowest = 0;
   float highest = 0;
   bool output_is_cold = false;  ///< Whether it is worth fetching ahead.
-  float scale = 1;              ///< Of the sum and the bias. Only the GEMM kernel takes one.
+  float scale = 1;              ///< Applied before the residual, by the GEMM kernel alone.
 };
 
 /// Multiplies pixels by packed weights. A pixel's values are a list of segments, which spares a
@@ -55,6 +55,9 @@ struct GemmJob {
   const Index* segment_offsets = nullptr;
   Index segments = 0;
   Index segment_depth = 0;  ///< Whole steps of the format.
+  /// Whether a segment's last step has only one real input. A product of floats must not read on,
+  /// since a zero weight does not hide a NaN.
+  bool ends_within_step = false;
   /// Panel after panel, each [depth / lane depth][width][lane depth]. The last is only as many
   /// vectors wide as it needs.
   const void* weights = nullptr;
@@ -203,6 +206,7 @@ struct WinogradKernels {
 /// The inner products: one template over a vector type.
 struct ProductKernels {
   GemmKernel gemm{};
+  GemmKernel paired_gemm{};  ///< For few columns. Only the widest vectors have it.
   void (*vector_along_columns)(const VectorProductJob&) = nullptr;
   void (*vector_along_depth)(const VectorProductJob&) = nullptr;
   void (*depthwise)(const DepthwiseJob&) = nullptr;

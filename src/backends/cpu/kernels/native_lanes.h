@@ -89,6 +89,22 @@ struct NativeLanes {
   static Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
   static float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
 
+#if defined(FALCONET_LANES) && FALCONET_LANES == 16
+  static Vector splat_pair(const float* source) {
+    double pair = 0;
+    std::memcpy(&pair, source, sizeof(pair));
+    return hn::BitCast(tag, hn::Set(hn::Repartition<double, Tag>(), pair));
+  }
+
+  static Vector splat_even(float value) {
+    return Vector{_mm512_maskz_mov_ps(0x5555, splat(value).raw)};
+  }
+
+  static Vector add_pairs(Vector low, Vector high) {
+    return hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+  }
+#endif
+
   static Vector rotate_groups(Vector value, Index size) {
     const hn::RebindToSigned<Tag> numbers;
     const auto within = hn::Set(numbers, static_cast<std::int32_t>(size - 1));

@@ -53,6 +53,28 @@ struct PortableLanes {
     return sum;
   }
 
+  /// Two floats, over and over.
+  __attribute__((noinline)) static Vector splat_pair(const float* source) {
+    float lanes[Count];
+    for (Index lane = 0; lane < Count; ++lane) lanes[lane] = source[lane % 2];
+    return load(lanes);
+  }
+
+  /// The odd lanes are zeros.
+  static Vector splat_even(float value) {
+    const float pair[] = {value, 0};
+    return splat_pair(pair);
+  }
+
+  /// The sums of neighbouring lanes, first those of `low`.
+  __attribute__((noinline)) static Vector add_pairs(Vector low, Vector high) {
+    float lanes[2 * Count];
+    store(low, lanes);
+    store(high, lanes + Count);
+    for (Index lane = 0; lane < Count; ++lane) lanes[lane] = lanes[2 * lane] + lanes[2 * lane + 1];
+    return load(lanes);
+  }
+
   /// Each lane takes the next one's value, around groups of `size`, which is a power of two.
   __attribute__((noinline)) static Vector rotate_groups(Vector value, Index size) {
     float lanes[Count];

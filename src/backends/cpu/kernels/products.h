@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/depthwise/rolling.h"
 #include "backends/cpu/kernels/depthwise/windows.h"
 #include "backends/cpu/kernels/float_gemm.h"
+#include "backends/cpu/kernels/paired_gemm.h"
 #include "backends/cpu/kernels/vector_products.h"
 #include "backends/cpu/kernels/winograd.h"
 
@@ -23,6 +24,10 @@ constexpr ProductKernels product_kernels_over() {
       .depthwise = run_depthwise<L>,
       .winograd = {Winograd<L, 2>::kernels, Winograd<L, 4>::kernels, Winograd<L, 6>::kernels}};
   if constexpr (L::count > 4) kernels.narrow_groups = DepthwiseWindows<L, true>::run;
+  if constexpr (L::count == max_lanes) {
+    kernels.paired_gemm = {format_of<PairedMultiplier<L>>(),
+                           Gemm<PairedMultiplier<L>, PairedEnding<L>>::run};
+  }
   return kernels;
 }
 

@@ -19,7 +19,7 @@ class BatchedRoutine final : public Routine {
       : left_(product.input),
         right_(std::move(right)),
         kernels_(context.kernels),
-        results_(product.results(context)),
+        results_(product.results(context, /*kernel_scales=*/true)),
         panels_(kernels_.products.gemm.format, product.group_outputs),
         rows_(product.width),
         depth_(product.group_inputs),

@@ -23,9 +23,9 @@ struct Convolution {
   Index samples() const { return element_count(input.samples); }
   Index taps() const { return down.taps * across.taps; }
 
-  Results results(const StepContext& context) const {
+  Results results(const StepContext& context, bool kernel_scales = false) const {
     return {context.kernels.vectors, *epilogue_of(context.step.primitive), result_operands,
-            context.input(2, Layout::rows)};
+            context.input(2, Layout::rows), kernel_scales};
   }
 
   Pixels input{};

@@ -65,8 +65,8 @@ DirectRoutine::DirectRoutine(const Convolution& convolution, const GemmFormat& f
 
 Filter DirectRoutine::make_filter(const StepContext& context, Filter::Packer pack_group) const {
   return {context, shape_.filter,
-          message("{} groups of depth {}, panels of {} {}", shape_.groups, depth_, panels_.width(),
-                  panels_.format.weights),
+          message("{} groups of depth {}, panels of {} {} by {}", shape_.groups, depth_,
+                  panels_.width(), panels_.format.weights, panels_.format.lane_depth),
           shape_.groups * group_bytes(),
           [this, pack = std::move(pack_group)](const HostView& weights, std::byte* packed) {
             for (Index group = 0; group < shape_.groups; ++group) {
@@ -296,6 +296,7 @@ void DirectRoutine::run_band(const RunContext& context, const std::byte* weights
               .segment_offsets = segment_offsets_.data() + taps.begin * line_segments,
               .segments = taps.size() * line_segments,
               .segment_depth = segment_depth_,
+              .ends_within_step = segment_depth_ > shape_.group_inputs * segment_taps_,
               .panel_vectors = panels_.vectors};
   if (looks_ahead) look_ahead(context, band, panels.size(), job);
   const Index per_group = panels_.count();

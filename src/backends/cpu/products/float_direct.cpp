@@ -23,7 +23,9 @@ class FloatDirectRoutine final : public DirectRoutine {
         filter_(make_filter(context, [this, &vectors = context.kernels.vectors](
                                          const HostView& weights, std::byte* packed) {
           if (gemm_.format.stage != nullptr) return pack_halves(weights, packed);
-          panels_.pack(vectors, weights, reinterpret_cast<float*>(packed));
+          auto* floats = reinterpret_cast<float*>(packed);
+          if (gemm_.format.lane_depth == 1) return panels_.pack(vectors, weights, floats);
+          pack_lanes(weights, floats);
         })) {
     revisits_results_ = results_.needs_completing();
     padding_adds_nothing_ = true;
@@ -35,16 +37,20 @@ class FloatDirectRoutine final : public DirectRoutine {
   }
 
  private:
+  void pack_lanes(const HostView& weights, float* packed) const {
+    const auto read = [data = weights.data](Index offset) {
+      return read_unaligned<float>(data + offset * Index{sizeof(float)});
+    };
+    panels_.pack_lanes(weights, segment_taps_, read, packed);
+  }
+
   // A panel is arranged in float32, and then rounded like the inputs.
   void pack_halves(const HostView& weights, std::byte* packed) const {
     const Memory panel(TensorType{DType::f32, {depth(), panels_.width()}}.bytes());
     for (Index first = 0; first < weights.shape[0]; first += panels_.width()) {
       const HostView some =
           weights.part(0, first, std::min(panels_.width(), weights.shape[0] - first));
-      const auto read = [data = some.data](Index offset) {
-        return read_unaligned<float>(data + offset * Index{sizeof(float)});
-      };
-      panels_.pack_lanes(some, segment_taps_, read, panel.as<float>());
+      pack_lanes(some, panel.as<float>());
       const Index count = round_up(some.shape[0], gemm_.format.lanes) * depth();
       gemm_.format.stage({{panel.data(), count},
                           packed + first * depth() * bytes_of(gemm_.format.weights),
@@ -69,7 +75,9 @@ class FloatDirectRoutine final : public DirectRoutine {
   // Each slice's sums are rounded apart, so nothing that varies with the threads may have a say.
   Index slice_count() const {
     const bool may_skip_taps = shape_.down.dilation > 1;
-    if (may_skip_taps || shape_.height * shape_.width <= few_pixels) return 1;
+    if (may_skip_taps || shape_.group_inputs % gemm_.format.step_depth != 0 ||
+        shape_.height * shape_.width <= few_pixels)
+      return 1;
     const Index width = Panels(gemm_.format, panels_.columns).width();  // As on one thread.
     const Index panel_bytes = depth() * width * bytes_of(gemm_.format.weights);
     return panel_bytes > most_panel_bytes ? divide_up(panel_bytes, slice_bytes) : 1;
@@ -126,6 +134,15 @@ class FloatDirectRoutine final : public DirectRoutine {
   Index slices_ = slice_count();
 };
 
+// Pairs gain where they save a sixth of the vectors, or make a tile wider than one. An odd number
+// of inputs has to be copied, which only a picture's few planes are anyway.
+bool suits_pairs(const Convolution& convolution, const GemmFormat& paired) {
+  const Index vectors = divide_up(convolution.group_outputs, paired.lanes);
+  const bool is_picture = convolution.groups == 1 && convolution.group_inputs <= 3 &&
+                          convolution.across.taps > 1 && convolution.across.dilation == 1;
+  return (vectors <= 3 || vectors == 5) && (convolution.group_inputs % 2 == 0 || is_picture);
+}
+
 }  // namespace
 
 // Narrow layers stay in float32: they would gain little, and among them are the first one and
@@ -133,12 +150,15 @@ class FloatDirectRoutine final : public DirectRoutine {
 const GemmKernel& direct_gemm(const Convolution& convolution, const StepContext& context) {
   constexpr Index least_channels = 8;
   const GemmKernel* half = context.half_gemm;
-  const bool suits =
-      half != nullptr && context.program.constant(context.step.inputs[1]) &&
-      convolution.input.channel_stride == 1 &&
+  const GemmKernel& gemm = context.kernels.products.gemm;
+  const GemmKernel& paired = context.kernels.products.paired_gemm;
+  if (!context.program.constant(context.step.inputs[1])) return gemm;
+  const bool suits_halves =
+      half != nullptr && convolution.input.channel_stride == 1 &&
       convolution.group_inputs % half->format.step_depth == 0 &&
       std::min(convolution.group_inputs, convolution.group_outputs) >= least_channels;
-  return suits ? *half : context.kernels.products.gemm;
+  if (suits_halves) return *half;
+  return paired.run != nullptr && suits_pairs(convolution, paired.format) ? paired : gemm;
 }
 
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context) {

@@ -1,6 +1,7 @@
 #include "backends/cpu/products/results.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace falconet::cpu {
 namespace {
@@ -18,9 +19,25 @@ const Instruction* sole_reader(const Expression& expression, std::size_t place) 
   return found;
 }
 
+// The number that an instruction multiplies the value at `place` by, if that is all it does.
+std::optional<float> factor_of(const Expression& expression, const Instruction* instruction,
+                               std::size_t place) {
+  if (instruction == nullptr ||
+      (instruction->op != Op::multiply && instruction->op != Op::divide) ||
+      instruction->arguments[0] != place) {
+    return std::nullopt;
+  }
+  const Instruction& number = expression[instruction->arguments[1]];
+  const auto given = static_cast<float>(number.constant);
+  if (number.op != Op::constant || !std::isnormal(given)) return std::nullopt;
+  const float factor = instruction->op == Op::multiply ? given : 1 / given;
+  return std::isnormal(factor) ? std::optional(factor) : std::nullopt;
+}
+
 }  // namespace
 
-SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)> can_add) {
+SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)> can_add,
+                             bool can_scale) {
   const Instruction sum{.op = Op::operand};
   const auto place_of = [&](const Instruction* instruction) {
     return static_cast<std::size_t>(instruction - epilogue.data());
@@ -30,6 +47,11 @@ SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)>
   if (place == epilogue.size()) return;
 
   const Instruction* next = sole_reader(epilogue, place);
+  if (const std::optional factor = can_scale ? factor_of(epilogue, next, place) : std::nullopt) {
+    scale = *factor;
+    place = place_of(next);
+    next = sole_reader(epilogue, place);
+  }
   if (next != nullptr && next->op == Op::add) {
     const Instruction& other = epilogue[next->arguments[next->arguments[0] == place ? 1 : 0]];
     if (other.op == Op::operand && can_add(other.arguments[0])) {
@@ -53,17 +75,21 @@ SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)>
 }
 
 Results::Results(const VectorKernels& kernels, const Expression& epilogue,
-                 std::vector<Pixels> operands, HostOperand bias)
+                 std::vector<Pixels> operands, HostOperand bias, bool kernel_scales)
     : operands_(std::move(operands)),
       bias_(std::move(bias)),
-      epilogue_(epilogue, [&](std::size_t operand) {
-        return operands_[operand].channel_stride == 1 || bias_.shape[0] == 1;
-      }) {
+      epilogue_(
+          epilogue,
+          [&](std::size_t operand) {
+            return operands_[operand].channel_stride == 1 || bias_.shape[0] == 1;
+          },
+          kernel_scales) {
   if (!epilogue_.rest.empty()) rest_.emplace(kernels, epilogue_.rest);
 }
 
 Finish Results::finish(const RunContext& context, const Position& at) const {
   Finish finish{operands_[0].image<float>(context, at), bias_.data<float>(context) + at.channel};
+  finish.scale = epilogue_.scale;
   if (epilogue_.residual) {
     finish.residual = operands_[*epilogue_.residual].image<const float>(context, at);
   }

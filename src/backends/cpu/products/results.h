@@ -9,11 +9,13 @@
 
 namespace falconet::cpu {
 
-/// An epilogue as `rest(clamp(sum + residual))`, where any of the three may be missing.
+/// An epilogue as `rest(clamp(sum * scale + residual))`, where any part may be missing.
 struct SplitEpilogue {
   /// `can_add` says whether an operand could serve as the residual.
-  SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t operand)> can_add);
+  SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t operand)> can_add,
+                bool can_scale = false);
 
+  float scale = 1;
   std::optional<std::size_t> residual;
   std::optional<std::pair<float, float>> clamp;
   Expression rest;
@@ -23,7 +25,7 @@ class Results {
  public:
   /// `operands` are the epilogue's, so the output comes first.
   Results(const VectorKernels& kernels, const Expression& epilogue, std::vector<Pixels> operands,
-          HostOperand bias);
+          HostOperand bias, bool kernel_scales = false);
 
   /// For a kernel whose first result is at this position.
   Finish finish(const RunContext& context, const Position& at) const;
