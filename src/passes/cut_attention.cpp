@@ -13,6 +13,8 @@ namespace {
 constexpr double score_share = 0.3;
 // Each piece packs its keys and values again, which so many rows repay.
 constexpr Index least_rows = 96;
+// Beyond about so many, pieces grow instead, which bounds the plan.
+constexpr Index most_pieces = 1024;
 
 // The three steps, over some part of their operands.
 struct Attention {
@@ -30,11 +32,9 @@ class AttentionCutter {
   Value emit(const Attention& whole, const Shape& shape, Index axis) {
     const Index rows_axis = shape.rank() - 2;
     if (axis > rows_axis || element_count(shape) <= most_scores_) return emit_piece(whole, shape);
-    const Index fitting = most_scores_ / (element_count(shape) / shape[axis]);
-    const Index count = axis == rows_axis
-                            ? std::clamp<Index>(shape[axis] / least_rows, 1,
-                                                divide_up(shape[axis], std::max<Index>(fitting, 1)))
-                            : divide_up(shape[axis], std::max<Index>(fitting, 1));
+    const Index fitting = std::max<Index>(most_scores_ / (element_count(shape) / shape[axis]), 1);
+    Index count = divide_up(shape[axis], fitting);
+    if (axis == rows_axis) count = std::clamp<Index>(shape[axis] / least_rows, 1, count);
     std::vector<Value> pieces;
     for (Index number = 0; number < count; ++number) {
       const Range indices = even_part(shape[axis], count, number);
@@ -47,6 +47,7 @@ class AttentionCutter {
   }
 
  private:
+  // From input `first` on. The bias is shared by all pieces, and the right side by all rows.
   void cut_operands(Step& product, std::size_t first, Index axis, Range indices) {
     for (std::size_t i = first; i < product.inputs.size(); ++i) {
       const int rank = rewriter_.program().shape(product.inputs[i]).rank();
@@ -90,12 +91,13 @@ void cut_attention(Program& program, const PassContext& context) {
     return step.as<Softmax>() && outgrows_cache(step.inputs[0]);
   };
   if (cache_floats == 0 || std::ranges::none_of(program.steps, is_large_softmax)) return;
-  const auto most_scores = static_cast<Index>(static_cast<double>(cache_floats) * score_share);
+  const auto fitting = static_cast<Index>(static_cast<double>(cache_floats) * score_share);
   const auto cut = [&](Rewriter& rewriter, const Step& step) -> std::optional<Value> {
     if (!step.as<MatMul>() || !outgrows_cache(step.inputs[0])) return std::nullopt;
     const std::optional attention = find_attention(rewriter, step);
     if (!attention) return std::nullopt;
     const Shape shape = program.shape(step.inputs[0]);
+    const Index most_scores = std::max(fitting, element_count(shape) / most_pieces);
     return AttentionCutter(rewriter, most_scores).emit(*attention, shape, 0);
   };
   Rewriter::apply(program, context.build, cut);

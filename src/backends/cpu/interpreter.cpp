@@ -105,10 +105,7 @@ class Interpreter::Walk {
       if (streams_) std::atomic_thread_fence(std::memory_order_seq_cst);
       return;
     }
-    const auto buffers = std::ranges::count_if(
-        plan_.passes_, [](const Pass& pass) { return pass.kind != Pass::Kind::constant; });
-    strip_size_ = std::min(longest_strip, intermediate_floats / std::max<Index>(buffers - 1, 1) /
-                                              max_lanes * max_lanes);
+    strip_size_ = fitting_strip_size();
     const Block size = strip_shape();
     stride_ = is_flat_ ? size.columns : round_up(size.columns, max_lanes);
     for (Index row = 0; row < whole_.rows; row += size.rows) {
@@ -145,6 +142,15 @@ class Interpreter::Walk {
            passes.back().kind != Pass::Kind::store && passes.back().kind != Pass::Kind::narrow &&
            writes(passes.back()) &&
            holds_for_all([&](const BlockOperand& x) { return is_direct(x); });
+  }
+
+  // Each pass but the constants and the last has a buffer.
+  Index fitting_strip_size() const {
+    const Index buffers =
+        std::count_if(plan_.passes_.begin(), plan_.passes_.end() - 1,
+                      [](const Pass& pass) { return pass.kind != Pass::Kind::constant; });
+    const Index vectors = intermediate_floats / max_lanes / std::max<Index>(buffers, 1);
+    return std::min(longest_strip, vectors * max_lanes);
   }
 
   Block strip_shape() const {
@@ -221,9 +227,7 @@ class Interpreter::Walk {
     if (operand.column_stride != 0 || is_flat_) return false;
     float* vectors = as_floats(buffer).data;
     for (Index row = 0; row < part_.rows; ++row) {
-      std::fill_n(vectors + row * max_lanes, max_lanes,
-                  read_unaligned<float>(
-                      reinterpret_cast<const std::byte*>(first + row * operand.row_stride)));
+      std::fill_n(vectors + row * max_lanes, max_lanes, first[row * operand.row_stride]);
     }
     value = {vectors, max_lanes, true};
     return true;

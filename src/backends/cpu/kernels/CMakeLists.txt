@@ -22,6 +22,7 @@ set(all
   conversions.cpp
   copies.cpp
   masks.cpp
+  normalization.cpp
   odd_transposes.cpp
   pictures.cpp
   products.cpp

@@ -90,6 +90,7 @@ struct NativeLanes {
   static float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
 
 #if defined(FALCONET_LANES) && FALCONET_LANES == 16
+  // For the paired product, which only these vectors have.
   static Vector splat_pair(const float* source) {
     double pair = 0;
     std::memcpy(&pair, source, sizeof(pair));

@@ -73,6 +73,8 @@ template <bool Averages>
 void pool(const PoolJob job) {
   const auto& [input, down, across, lines, width, channels] = job.window;
   const bool is_small_square = down.taps == across.taps && (down.taps == 2 || down.taps == 3);
+  const auto pool_inner =
+      down.taps == 2 ? pool_inner_pixels<Averages, 2> : pool_inner_pixels<Averages, 3>;
   const Index last_inner = divide_down(
       across.input_size - 1 + across.pad - (across.taps - 1) * across.dilation, across.stride);
   for (Index y = lines.begin; y < lines.end; ++y) {
@@ -88,11 +90,8 @@ void pool(const PoolJob job) {
       float* output = job.output.data + y * job.output.line_stride + x * job.output.pixel_stride;
       if (is_small_square && patch.lines == down.taps && patch.pixels == across.taps) {
         const Index count = HWY_MIN(last_inner, width - 1) - x + 1;
-        (across.taps == 2 ? pool_inner_pixels<Averages, 2>
-                          : pool_inner_pixels<Averages, 3>)(patch,
-                                                            across.stride * input.pixel_stride,
-                                                            {output, job.output.pixel_stride},
-                                                            {count, channels});
+        pool_inner(patch, across.stride * input.pixel_stride, {output, job.output.pixel_stride},
+                   {count, channels});
         x += count - 1;
         continue;
       }

@@ -75,8 +75,8 @@ class FloatDirectRoutine final : public DirectRoutine {
   // Each slice's sums are rounded apart, so nothing that varies with the threads may have a say.
   Index slice_count() const {
     const bool may_skip_taps = shape_.down.dilation > 1;
-    if (may_skip_taps || shape_.group_inputs % gemm_.format.step_depth != 0 ||
-        shape_.height * shape_.width <= few_pixels)
+    const bool may_end_within_step = shape_.group_inputs % gemm_.format.step_depth != 0;
+    if (may_skip_taps || may_end_within_step || shape_.height * shape_.width <= few_pixels)
       return 1;
     const Index width = Panels(gemm_.format, panels_.columns).width();  // As on one thread.
     const Index panel_bytes = depth() * width * bytes_of(gemm_.format.weights);

@@ -17,15 +17,17 @@ FALCONET_INLINE inline void fetch_next_strip(const DepthwiseJob& job, Index y, R
   const auto fetch = [](const float* pixel, Index stride, Index count) FALCONET_INLINE {
     for (; count > 0; --count, pixel += stride) __builtin_prefetch(pixel, 0, 2);
   };
+  const auto smaller = [](Index a, Index b) FALCONET_INLINE { return a < b ? a : b; };
   const Index bottom = window_start(down, y) + down.taps - 1;
-  const Index left = window_start(across, pixels.end - 1) + across.taps;
-  for (Index line = bottom; line > bottom - down.stride && line > bottom - down.taps; --line) {
-    fetch(input.data + line * input.line_stride + left * input.pixel_stride + channel,
-          input.pixel_stride, pixels.size() * across.stride);
+  const Index first = window_start(across, pixels.end - 1) + across.taps;
+  for (Index line = 0; line < smaller(down.stride, down.taps); ++line) {
+    fetch(input.data + (bottom - line) * input.line_stride + first * input.pixel_stride + channel,
+          input.pixel_stride,
+          smaller(pixels.size() * smaller(across.stride, across.taps), across.input_size - first));
   }
   const Image<float>& output = job.finish.output;
   fetch(output.data + y * output.line_stride + pixels.end * output.pixel_stride + channel,
-        output.pixel_stride, pixels.size());
+        output.pixel_stride, smaller(pixels.size(), width - pixels.end));
 }
 
 }  // namespace falconet::cpu
