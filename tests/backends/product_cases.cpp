@@ -142,6 +142,12 @@ void add_depthwise(Cases& cases) {
     add({1, 16, 3, 3}, square(taps, stride, taps - 1));
   }
   for (const Index taps : {3, 5}) {
+    for (const Index lines : {1, 2, 3, 4}) {  // Every shape of tile, padded on all sides.
+      for (const Index pixels : {4, 5, 6, 7, 9}) {
+        add({1, 17, lines, pixels}, square(taps, 1, taps / 2));
+        add({1, 17, 2 * lines - 1, 2 * pixels - 1}, square(taps, 2, taps / 2));
+      }
+    }
     add({1, 3, 9, 23}, square(taps, 1, 1));
     add({1, 7, 10, 22}, square(taps, 2, 1));
     add({1, 17, 45, 13}, square(taps, 1, 1));  // Several jobs' worth of lines.

@@ -1,7 +1,7 @@
 // The inner products for one vector type.
 #pragma once
 
-#include "backends/cpu/kernels/depthwise/rolling.h"
+#include "backends/cpu/kernels/depthwise/tiles.h"
 #include "backends/cpu/kernels/depthwise/windows.h"
 #include "backends/cpu/kernels/float_gemm.h"
 #include "backends/cpu/kernels/paired_gemm.h"
@@ -10,9 +10,19 @@
 
 namespace falconet::cpu {
 
+// A tile's sums and the weights under way fill the registers. Four lanes leave room for loading
+// ahead, which Arm's in-order cores need.
 template <typename L>
 void run_depthwise(const DepthwiseJob& job) {
-  RollingDepthwise<L>::applies(job) ? RollingDepthwise<L>::run(job) : DepthwiseWindows<L>::run(job);
+  using Three = std::conditional_t<L::count == max_lanes, DepthwiseTiles<L, 3, 3, 7>,
+                                   DepthwiseTiles<L, 3, 2, 4>>;
+  if (Three::applies(job)) return Three::run(job);
+  // Only a vector of half a cache line gains: a strip would fetch each line twice.
+  if constexpr (L::count == max_lanes / 2) {
+    using Five = DepthwiseTiles<L, 5, 1, 7>;
+    if (Five::applies(job)) return Five::run(job);
+  }
+  DepthwiseWindows<L>::run(job);
 }
 
 template <typename L, typename M = FloatMultiplier<L>>

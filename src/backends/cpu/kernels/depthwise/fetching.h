@@ -1,4 +1,4 @@
-// Fetching ahead for the depthwise kernels. The processor does not foresee a walk down strips.
+// Fetching ahead for the depthwise windows. The processor does not foresee a walk down strips.
 #pragma once
 
 #include "backends/cpu/kernels/lane_loops.h"

@@ -1,0 +1,147 @@
+// Depthwise convolution with a small square window, whose loads rather than its multiplying set the
+// pace.
+//
+// The outputs of a tile share each load of an input. A tile goes through all channels before the
+// next begins, so memory is read and written in runs that the processor foresees.
+#pragma once
+
+#include "backends/cpu/kernels/lane_loops.h"
+
+namespace falconet::cpu {
+
+template <typename L, int Taps, int MostLines, int MostPixels>
+class DepthwiseTiles {
+ public:
+  static bool applies(const DepthwiseJob& job) {
+    const auto& [input, down, across, lines, width, channels] = job.window;
+    const auto suits = [](const Slide& slide, Index outputs) {
+      return slide.taps == Taps && slide.dilation == 1 && slide.pad <= margin &&
+             window_start(slide, outputs - 1) + Taps <= slide.input_size + margin;
+    };
+    return suits(down, lines.end) && suits(across, width) && down.stride == across.stride &&
+           across.stride <= 2 && width >= least_pixels && (masks_are_free || channels >= L::count);
+  }
+
+  static void run(const DepthwiseJob& job) {
+    job.window.across.stride == 1 ? run_lines<1>(job) : run_lines<2>(job);
+  }
+
+ private:
+  using Vector = typename L::Vector;
+
+  // So many of a tile's outermost inputs, on each side, may be padding.
+  static constexpr int margin = Taps / 2;
+  static constexpr bool masks_are_free = L::count == max_lanes;
+  // Any wider line can be cut into tiles between this and the most.
+  static constexpr int least_pixels = (MostPixels + 1) / 2;
+
+  // In a mask of the inputs that are not padding, the bits of the lines come before the columns'.
+  static constexpr int first_column_bit = 8;
+
+  static constexpr int span(int outputs, int stride) { return (outputs - 1) * stride + Taps; }
+
+  FALCONET_INLINE static std::uint32_t mask_inside(const Slide& slide, Index output, int inputs) {
+    const Range inside = taps_inside({slide.input_size, inputs}, window_start(slide, output));
+    return (1U << inside.end) - (1U << inside.begin);
+  }
+
+  FALCONET_INLINE static auto access_to(Index channels) {
+    if constexpr (masks_are_free) {
+      return FirstLanes<L>{channels < L::count ? channels : L::count};
+    } else {
+      return AllLanes<L>{};
+    }
+  }
+
+  // A line has tiles of two widths at most, the wider ones first.
+  template <int Stride>
+  static void run_lines(const DepthwiseJob& job) {
+    const Index width = job.window.width;
+    const Index count = divide_up(width, MostPixels);
+    const Index narrow = width / count;
+    const Index wide_end = width % count * (narrow + 1);
+    for (Range left = job.window.lines; left.size() > 0; left.begin += MostLines) {
+      const Index height = left.size() < MostLines ? left.size() : MostLines;
+      unroll<MostLines*(MostPixels - least_pixels + 1)>([&](auto kind) FALCONET_INLINE {
+        constexpr int lines = MostLines - kind % MostLines;
+        constexpr int pixels = MostPixels - kind / MostLines;
+        const Range part = pixels == narrow ? Range{wide_end, width} : Range{0, wide_end};
+        if (lines == height && (pixels == narrow || pixels == narrow + 1) && part.size() > 0) {
+          run_tiles<Stride, lines, pixels>(job, left.begin, part);
+        }
+      });
+    }
+  }
+
+  template <int Stride, int Lines, int Pixels>
+  __attribute__((noinline)) static void run_tiles(const DepthwiseJob& job, Index y, Range pixels) {
+    static_assert(span(Lines, Stride) <= first_column_bit);
+    const auto [input, down, across, lines, width, channels] = job.window;
+    const float* const weights = job.weights;
+    const auto access = access_to(channels);
+    const float* line = input.data + window_start(down, y) * input.line_stride;
+    const std::uint32_t lines_inside = mask_inside(down, y, span(Lines, Stride));
+    for (Index x = pixels.begin; x < pixels.end; x += Pixels) {
+      std::uint32_t inside = lines_inside | mask_inside(across, x, span(Pixels, Stride))
+                                                << first_column_bit;
+      const float* corner = line + window_start(across, x) * input.pixel_stride;
+      const Finish finish = finish_from(job.finish, x);
+      for (Index next = 0; next < channels; next += L::count) {
+        const Index channel = overlapping_vector<L>(next, channels);
+        Vector sums[Lines][Pixels];
+        const Vector bias = access.load(finish.bias + channel);
+        FALCONET_UNROLL
+        for (int i = 0; i < Lines * Pixels; ++i) sums[i / Pixels][i % Pixels] = bias;
+        __asm__("" : "+r"(inside));  // Or each bit gets a register, or a place on the stack.
+        add_window<Stride>({corner + channel, input.line_stride, input.pixel_stride}, inside,
+                           weights + next * Taps * Taps, access, sums);
+        FALCONET_UNROLL
+        for (int i = 0; i < Lines; ++i) finish_pixels<L>(finish, y + i, channel, access, sums[i]);
+      }
+    }
+  }
+
+  template <int Stride, typename Access, int Lines, int Pixels>
+  FALCONET_INLINE static void add_window(Image<const float> input, std::uint32_t inside,
+                                         const float* packed, Access access,
+                                         Vector (&sums)[Lines][Pixels]) {
+    constexpr int rows = span(Lines, Stride);
+    constexpr int columns = span(Pixels, Stride);
+    const auto is_padding = [&](int place, int count, int first_bit) FALCONET_INLINE {
+      return (place < margin || place >= count - margin) &&
+             __builtin_expect((inside & 1U << (first_bit + place)) == 0, 0);
+    };
+    Vector weights[Taps][Taps];
+    FALCONET_UNROLL
+    for (int row = 0; row < rows; ++row, step(input.data, input.line_stride)) {
+      if (row < Taps) load_weights<Stride>(packed + row * Taps * L::count, weights[row]);
+      if (is_padding(row, rows, 0)) continue;
+      const float* pixel = input.data;
+      FALCONET_UNROLL
+      for (int column = 0; column < columns; ++column, step(pixel, input.pixel_stride)) {
+        if (is_padding(column, columns, first_column_bit)) continue;
+        Vector value = access.load(pixel);
+        L::hold(value);
+        FALCONET_UNROLL
+        for (int i = 0; i < Lines * Pixels; ++i) {
+          const int tap_y = row - i / Pixels * Stride;
+          const int tap_x = column - i % Pixels * Stride;
+          if (tap_y < 0 || tap_y >= Taps || tap_x < 0 || tap_x >= Taps) continue;
+          Vector& sum = sums[i / Pixels][i % Pixels];
+          sum = L::multiply_add(value, weights[tap_y][tap_x], sum);
+        }
+      }
+    }
+  }
+
+  // With a stride of two, the odd taps are a run of their own, and come last.
+  template <int Stride>
+  FALCONET_INLINE static void load_weights(const float* packed, Vector (&weights)[Taps]) {
+    FALCONET_UNROLL
+    for (int tap = 0; tap < Taps; ++tap) {
+      weights[tap * Stride % Taps] = L::load(packed + tap * L::count);
+    }
+  }
+};
+
+}  // namespace falconet::cpu
