@@ -22,6 +22,8 @@ using Layouts = SmallVector<Layout, 8>;
 struct StepLayouts {
   Layouts inputs;
   Layouts outputs;
+  /// Whether the step visits one channel of many pixels at once, in its first input and its output.
+  bool crosses_pixels = false;
 };
 
 struct CompileContext {

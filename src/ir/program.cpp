@@ -40,13 +40,17 @@ std::size_t section_end(std::span<const Step> steps, std::size_t first) {
 void remove_dead_steps(Program& program) {
   std::vector<std::uint8_t> needed(program.values.size());
   for (const ValueId output : program.outputs) needed[output] = 1;
+  bool some_are_dead = false;
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     std::uint8_t is_needed = 0;
     for (const ValueId output : step->outputs) is_needed |= needed[output];
     for (const ValueId input : step->inputs) needed[input] |= is_needed;
-    if (is_needed == 0) step->outputs.clear();
+    if (is_needed != 0) continue;
+    step->outputs.clear();
+    some_are_dead = true;
   }
-  std::erase_if(program.steps, [](const Step& step) { return step.outputs.empty(); });
+  if (some_are_dead)
+    std::erase_if(program.steps, [](const Step& step) { return step.outputs.empty(); });
 }
 
 }  // namespace falconet

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/huge_vector.h"
 #include "graph/blame.h"
 #include "onnx/wire.h"
 
@@ -114,6 +115,7 @@ Subgraph GraphReader::read_subgraph(std::string_view bytes, Scope& outer) {
 
 void GraphReader::read_graph(const GraphMessage& message, Scope& scope) {
   Graph& graph = scope.graph;
+  scope.names.reserve(message.initializers.size() + message.nodes.size());
   const auto add_initializer = [&](NamedTensor named) {
     if (named.name.empty()) return;
     if (named.had_four_bits) four_bit_names_.insert(named.name);
@@ -147,7 +149,7 @@ void GraphReader::read_nodes(const ByteStrings& nodes, Scope& scope) {
   expansion_.add_nodes(nodes.size(), scope.depth);
   expansion_.add_copy(nodes.size() * scope.context.prefix.size());
   // All outputs are named first, because the nodes may come in any order.
-  const std::vector<NodeMessage> messages(nodes.begin(), nodes.end());
+  const HugeVector<NodeMessage> messages(nodes.begin(), nodes.end());
   for (const NodeMessage& message : messages) {
     for (const std::string_view output : message.outputs) scope.define(output);
   }

@@ -43,7 +43,7 @@ class LayoutPass {
     const Dataflow flow(program_);
     for (std::size_t number = program_.steps.size(); number-- > 0;) choose_homes(number, flow);
 
-    std::vector<Step> steps = std::exchange(program_.steps, {});
+    HugeVector<Step> steps = std::exchange(program_.steps, {});
     program_.steps.reserve(steps.size());
     std::vector<NodeList> authors;  // Of each output, should it need a copy.
     for (const ValueId output : program_.outputs) {
@@ -60,8 +60,10 @@ class LayoutPass {
 
  private:
   View add_buffer(Buffer::Kind kind, const TensorType& type, std::optional<Strides> strides = {}) {
-    program_.buffers.push_back({kind, type.bytes()});
-    return {program_.buffers.size() - 1, 0, strides ? *strides : dense_strides(type.shape)};
+    const View view{program_.buffers.size(), 0, strides ? *strides : dense_strides(type.shape)};
+    program_.buffers.push_back(
+        {kind, static_cast<std::size_t>(byte_reach(type, view.strides).end)});
+    return view;
   }
 
   View own_buffer(ValueId value) {
@@ -180,7 +182,7 @@ class LayoutPass {
   bool share_memory_;
   bool scatters_;
   NaturalStrides natural_;
-  std::vector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
+  HugeVector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
   std::map<std::tuple<ValueId, Layout, int>, ValueId> arranged_;  // Each strand makes its own.
 };
 

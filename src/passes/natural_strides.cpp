@@ -1,5 +1,7 @@
 #include "passes/natural_strides.h"
 
+#include "core/memory.h"
+
 namespace falconet {
 namespace {
 
@@ -20,6 +22,29 @@ std::vector<bool> find_channels_last_demand(const Program& program,
   return demanded;
 }
 
+std::vector<bool> find_crossed(const Program& program, const std::vector<StepLayouts>& layouts) {
+  std::vector<bool> crossed(program.values.size());
+  for (std::size_t number = 0; number < program.steps.size(); ++number) {
+    const Step& step = program.steps[number];
+    if (layouts[number].crosses_pixels) crossed[step.inputs[0]] = crossed[step.outputs[0]] = true;
+  }
+  return crossed;
+}
+
+// Pixels that lie a multiple of a kilobyte apart compete for a few sets of the first-level cache,
+// which makes a depthwise layer up to five times as slow. A cache line between them spreads them.
+Strides with_pixels_spread(const TensorType& type, const Strides& strides) {
+  constexpr Index colliding_bytes = 1024;
+  const Index element_bytes = static_cast<Index>(size_of(type.dtype));
+  const Index channels = type.shape[1];
+  if (channels * element_bytes % colliding_bytes != 0 || type.count() == channels ||
+      strides != strides_for(Layout::channels_last, type.shape)) {
+    return strides;
+  }
+  const Index gap = static_cast<Index>(memory_alignment) / element_bytes;
+  return strides_for(Layout::channels_last, with(type.shape, 1, channels + gap));
+}
+
 bool is_repeated(const Shape& shape, const Strides& strides) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] > 1 && strides[axis] == 0) return true;
@@ -28,7 +53,7 @@ bool is_repeated(const Shape& shape, const Strides& strides) {
 }
 
 // Orders an output like the step's largest input that has an order, or else as `otherwise` says.
-Strides like_inputs(const Program& program, const Step& step, const std::vector<Strides>& strides,
+Strides like_inputs(const Program& program, const Step& step, std::span<const Strides> strides,
                     const Shape& shape, Layout otherwise) {
   std::optional<ValueId> leader;
   for (const ValueId input : step.inputs) {
@@ -51,6 +76,7 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
     layouts.push_back(is_logical(step.primitive) ? StepLayouts{} : backend.layouts(program, step));
   }
   const std::vector<bool> demanded = find_channels_last_demand(program, layouts);
+  const std::vector<bool> crossed = find_crossed(program, layouts);
   for (const ValueId input : program.inputs) strides[input] = dense_strides(program.shape(input));
 
   for (std::size_t number = 0; number < program.steps.size(); ++number) {
@@ -64,6 +90,8 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
         const Layout layout = layouts[number].outputs[output];
         strides[value] = layout == Layout::any ? like_inputs(program, step, strides, shape, wanted)
                                                : strides_for(layout, shape);
+        if (crossed[value])
+          strides[value] = with_pixels_spread(program.type(value), strides[value]);
         continue;
       }
       const Shape& source_shape = program.shape(step.inputs[0]);
@@ -76,6 +104,8 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
       } else if (step.as<Concat>() != nullptr) {
         strides[value] =
             demanded[value] ? as_wanted : like_inputs(program, step, strides, shape, wanted);
+        if (crossed[value])
+          strides[value] = with_pixels_spread(program.type(value), strides[value]);
       } else if (demanded[value] && reshaped_strides(shape, as_wanted, source_shape)) {
         strides[value] = as_wanted;
       } else {

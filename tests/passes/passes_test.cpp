@@ -319,6 +319,21 @@ TEST(Layout, AReshapeOfAValueHomedInAConcatenationStillWorks) {
             "Map Raster Softmax Raster Softmax");
 }
 
+TEST(Layout, PixelsAroundADepthwiseLayerDoNotLieAKilobyteApart) {
+  const auto outcome = [](Index channels) {
+    return optimized([&](Sketch& b) {
+      const Value wide = pointwise(b, b.image({2, 8, 5, 6}), channels);
+      const Value mixed = b.conv(wide, b.weights({channels, 1, 3, 3}), std::nullopt,
+                                 {square(3, 1, 1), channels}, {5, 6});
+      const Value tokens = b.reshape(b.permute(b.silu(mixed), {0, 2, 3, 1}), {2, 30, channels});
+      return b.matmul(tokens, b.weights({channels, 5}));
+    });
+  };
+  const Outcome spread = outcome(256);
+  EXPECT_EQ(spread.primitives(), "Conv Conv MatMul");
+  EXPECT_NEAR(spread.arena_bytes, outcome(272).arena_bytes, 2 * memory_alignment);
+}
+
 Index total_multiply_adds(const Outcome& outcome) {
   Index total = 0;
   for (const StepInfo& step : outcome.steps) total += step.multiply_adds;

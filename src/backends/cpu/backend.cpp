@@ -62,6 +62,7 @@ class CpuBackend final : public HostBackend {
       layouts.inputs[0] = convolution_input_layout(program, step);
       layouts.inputs[2] = Layout::rows;
       output = Layout::channels_last;
+      layouts.crosses_pixels = convolution_is_depthwise(program, step);
     } else if (step.as<MatMul>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[2] = output = Layout::rows;
     } else if (ending_of(step.primitive) != nullptr) {

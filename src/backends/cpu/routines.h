@@ -77,6 +77,8 @@ RoutinePtr make_routine(const IntegerAverage& average, const StepContext& contex
 RoutinePtr make_routine(const IntegerResample& resample, const StepContext& context);
 RoutinePtr make_byte_maximum(const Pool& pool, const StepContext& context);
 
+bool convolution_is_depthwise(const Program& program, const Step& step);
+
 /// What a convolution asks of its input. One with few channels arranges a band at a time itself.
 Layout convolution_input_layout(const Program& program, const Step& step);
 

@@ -14,8 +14,6 @@
 namespace falconet::platform {
 namespace {
 
-constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
-
 std::size_t page_bytes() {
   return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }

@@ -10,6 +10,8 @@
 
 namespace falconet::platform {
 
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
+
 /// The machine's physical memory, in bytes.
 std::uint64_t installed_memory();
 

@@ -227,9 +227,13 @@ RoutinePtr make_routine(const IntegerMatMul& /*product*/, const StepContext& con
   return make_matrix_product(context);
 }
 
+bool convolution_is_depthwise(const Program& program, const Step& step) {
+  return is_depthwise(program.shape(step.inputs[1]), step.as<Conv>()->groups);
+}
+
 Layout convolution_input_layout(const Program& program, const Step& step) {
-  const bool stages = program.shape(step.inputs[0])[1] <= few_channels &&
-                      !is_depthwise(program.shape(step.inputs[1]), step.as<Conv>()->groups);
+  const bool stages =
+      program.shape(step.inputs[0])[1] <= few_channels && !convolution_is_depthwise(program, step);
   return stages ? Layout::any : Layout::channels_last;
 }
 
