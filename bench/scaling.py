@@ -23,7 +23,9 @@ from bench import catalog
 from bench.timing import milliseconds
 
 Shape = tuple[int, ...]
+Size = tuple[bytes, Shape]  # A model and its input.
 IMAGE = (1, 3, 224, 224)
+NODE_COUNTS = (300, 3_000, 30_000, 300_000)
 
 
 def mebibytes(field: str) -> float:
@@ -60,25 +62,37 @@ def residual_chain(blocks: int) -> bytes:
     return bytes(helper.make_model(graph).SerializeToString())
 
 
-def measure_here(model: bytes, shape: Shape) -> tuple[float, float, float]:
+def first_result(model: bytes, shape: Shape) -> tuple[float, float]:
+    """Its time, and the memory that the session then holds."""
     inputs = feed(shape)
     before = mebibytes("VmRSS")
     start = time.perf_counter()
     session = falconet.Session(model, threads=1)
     session.run(inputs)
-    first = (time.perf_counter() - start) * 1e3
-    warm = statistics.median(milliseconds(session.run, inputs) for _ in range(7))
-    return first, warm, mebibytes("VmRSS") - before
+    return time.perf_counter() - start, mebibytes("VmRSS") - before
 
 
-def compare_sizes(title: str, small: tuple[bytes, Shape], large: tuple[bytes, Shape]) -> None:
-    """Each round is a fresh process for either size."""
-    rounds = []
-    for _ in range(3):
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            before, after = (pool.apply(measure_here, size) for size in (small, large))
-        rounds.append(np.divide(after, before))
-    first, warm, memory = np.median(rounds, axis=0)
+def cold_ratios(small: Size, large: Size) -> NDArray[Any]:
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        before, after = (pool.apply(first_result, size) for size in (small, large))
+    return np.asarray(after) / before
+
+
+def warm_ratio(small: Size, large: Size) -> float:
+    """The sizes take turns. Only a turn's third run counts, which has the caches to itself."""
+    runs = [
+        (falconet.Session(model, threads=1).run, feed(shape)) for model, shape in (small, large)
+    ]
+    ratios = []
+    for _ in range(31):
+        before, after = ([milliseconds(*run) for _ in range(3)][-1] for run in runs)
+        ratios.append(after / before)
+    return statistics.median(ratios)
+
+
+def compare_sizes(title: str, small: Size, large: Size) -> None:
+    first, memory = np.median([cold_ratios(small, large) for _ in range(7)], axis=0)
+    warm = warm_ratio(small, large)
     print(f"{title}: first result {first:.1f}x, warm run {warm:.1f}x, memory {memory:.1f}x")
 
 
@@ -136,8 +150,9 @@ def main() -> None:
 
     compare_sizes("10x the pixels", (model, IMAGE), (model, (1, 3, 448, 1120)))
     compare_sizes("10x the batch", (model, IMAGE), (model, (10, 3, 224, 224)))
-    small, large = ((residual_chain(blocks), (1, 16, 8, 8)) for blocks in (1000, 10000))
-    compare_sizes("10x the nodes", small, large)
+    chains = {nodes: (residual_chain(nodes // 3), (1, 16, 8, 8)) for nodes in NODE_COUNTS}
+    for few, many in itertools.pairwise(NODE_COUNTS):
+        compare_sizes(f"{many:,} nodes against {few:,}", chains[few], chains[many])
 
     slowdown_from_denormals(network)
     five_sessions(model)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/idioms.h"
+#include "core/prefetch.h"
 
 namespace falconet::cpu {
 
@@ -33,6 +34,12 @@ class Interpreter {
 
   /// The output may be one of the inputs.
   void run(std::span<const BlockOperand> inputs, BlockOperand output, Block block) const;
+
+  /// Starts fetching the passes and their constants.
+  void fetch_ahead() const {
+    prefetch(std::as_bytes(std::span(passes_)));
+    prefetch(std::as_bytes(std::span(constants_)));
+  }
 
   /// A rough cost, for sharing out work.
   double cycles_per_element() const;

@@ -4,7 +4,8 @@ namespace falconet {
 
 HostOperand::HostOperand(const Program& program, ValueId value, const CompileContext& context,
                          Layout layout, Repeats repeats)
-    : dtype(program.dtype(value)), shape(program.shape(value)) {
+    : shape(program.shape(value)) {
+  dtype = program.dtype(value);
   if (!program.constant(value)) {
     const View& view = program.values[value].view;
     strides = view.strides;
@@ -29,8 +30,7 @@ HostOperand::HostOperand(const Program& program, ValueId value, const CompileCon
         copy_elements(elements, {memory.data(), dtype, elements.shape, stored_strides});
         return memory;
       });
-  constant_ = copy->memory.data();
-  owner_ = copy;
+  constant_ = {copy, copy->memory.data()};
 }
 
 HostOperand HostOperand::in_place(const Program& program, ValueId value,
@@ -44,8 +44,7 @@ HostOperand HostOperand::in_place(const Program& program, ValueId value,
   operand.dtype = elements.dtype;
   operand.shape = elements.shape;
   operand.strides = elements.strides;
-  operand.constant_ = elements.data;
-  operand.owner_ = constant;
+  operand.constant_ = {constant, elements.data};
   return operand;
 }
 

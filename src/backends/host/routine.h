@@ -8,8 +8,35 @@
 
 namespace falconet {
 
-/// An operand whose address is settled when the program runs, or is that of a constant.
-class HostOperand {
+/// Where an operand's first element is: settled when the program runs, or within a constant.
+class HostAddress {
+ public:
+  template <typename T = std::byte>
+  T* data(const RunContext& context) const {
+    std::byte* base = constant_ ? constant_.get() : context.buffers[buffer_];
+    return reinterpret_cast<T*>(base + byte_offset_);
+  }
+
+  /// Null unless it is a constant.
+  template <typename T = std::byte>
+  const T* constant() const {
+    return constant_ ? reinterpret_cast<const T*>(constant_.get() + byte_offset_) : nullptr;
+  }
+
+  void advance(Index elements) { byte_offset_ += elements * static_cast<Index>(size_of(dtype)); }
+
+  DType dtype = DType::f32;
+
+ private:
+  friend class HostOperand;
+
+  BufferId buffer_ = 0;
+  Index byte_offset_ = 0;
+  std::shared_ptr<std::byte> constant_;
+};
+
+/// An address with its shape and strides, which are four fifths of its size.
+class HostOperand : public HostAddress {
  public:
   /// Where a constant that is broadcast stays compact, with a stride of zero.
   enum class Repeats : std::uint8_t { as_layout_allows, everywhere };
@@ -21,32 +48,11 @@ class HostOperand {
   /// Refers to a constant where it lies, unaligned, so that a table costs no memory until read.
   static HostOperand in_place(const Program& program, ValueId value, const CompileContext& context);
 
-  template <typename T = std::byte>
-  T* data(const RunContext& context) const {
-    std::byte* base = constant_ != nullptr ? constant_ : context.buffers[buffer_];
-    return reinterpret_cast<T*>(base + byte_offset_);
-  }
-
-  /// Null unless it is a constant.
-  template <typename T = std::byte>
-  const T* constant() const {
-    return constant_ != nullptr ? reinterpret_cast<const T*>(constant_ + byte_offset_) : nullptr;
-  }
-
-  /// Moves the first element.
-  void advance(Index elements) { byte_offset_ += elements * static_cast<Index>(size_of(dtype)); }
-
+  const HostAddress& address() const { return *this; }
   HostView view(const RunContext& context) const { return {data(context), dtype, shape, strides}; }
 
-  DType dtype = DType::f32;
   Shape shape;
   Strides strides;
-
- private:
-  BufferId buffer_ = 0;
-  Index byte_offset_ = 0;
-  std::byte* constant_ = nullptr;
-  std::shared_ptr<const void> owner_;
 };
 
 class Routine {
@@ -54,6 +60,9 @@ class Routine {
   virtual ~Routine() = default;
 
   virtual void run(const RunContext& context) const = 0;
+
+  /// Starts fetching what `run` reads first outside the routine itself, such as weights.
+  virtual void fetch_ahead() const {}
 
   std::string kernel;  ///< For profiles.
   ScratchSize scratch;

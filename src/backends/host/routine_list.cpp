@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/step_info.h"
+#include "core/prefetch.h"
 
 namespace falconet {
 namespace {
@@ -44,15 +45,15 @@ void RoutineList::run(const RunContext& context) const {
   }
 }
 
-// Since the last run, the weights have pushed the routines themselves out of the near caches.
+// Since the last run, other steps have pushed the routines themselves out of the near caches. The
+// next one has arrived by now, and can say what it needs in turn.
 void RoutineList::run_step(std::size_t number, const RunContext& context) const {
-  constexpr std::size_t usual_routine_bytes = 2048;
-  if (number + 1 < routines_.size()) {
-    const auto* next = reinterpret_cast<const std::byte*>(routines_[number + 1].get());
-    for (std::size_t offset = 0; offset < usual_routine_bytes; offset += memory_alignment) {
-      __builtin_prefetch(next + offset, 0, 2);
-    }
+  constexpr std::size_t usual_routine_bytes = 1536;
+  if (number + 2 < routines_.size()) {
+    prefetch(
+        {reinterpret_cast<const std::byte*>(routines_[number + 2].get()), usual_routine_bytes});
   }
+  if (number + 1 < routines_.size()) routines_[number + 1]->fetch_ahead();
   routines_[number]->run(context);
 }
 

@@ -65,7 +65,7 @@ class IntegerResults {
 
   const IntegerEnding& ending_;
   DType input_type_;
-  std::vector<Pixels> operands_;
+  ResultOperands operands_;
   HostOperand zero_point_;
   HostOperand scales_;
   HostOperand biases_;

@@ -20,7 +20,7 @@ inline Range inside(const Slide& slide, Range inputs) {
 }
 
 struct Convolution {
-  Index samples() const { return element_count(input.samples); }
+  Index samples() const { return input.samples(); }
   Index taps() const { return down.taps * across.taps; }
 
   Results results(const StepContext& context, bool kernel_scales = false) const {
@@ -29,7 +29,7 @@ struct Convolution {
   }
 
   Pixels input{};
-  std::vector<Pixels> result_operands{};  ///< The output, then the epilogue's other operands.
+  ResultOperands result_operands{};
   FilterChoice filter{};
   Slide down{};
   Slide across{};

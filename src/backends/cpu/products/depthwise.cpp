@@ -8,8 +8,8 @@
 namespace falconet::cpu {
 namespace {
 
-// The kernels go down a job's lines strip by strip. More lines repay the start of a strip, and
-// fewer keep what neighbouring strips share in the cache.
+// The kernel for any window goes down a job's lines strip by strip. More lines repay the start of a
+// strip, and fewer keep what neighbouring strips share in the cache.
 constexpr Index most_job_lines = 14;
 constexpr Index least_job_lines = 4;
 
@@ -109,6 +109,11 @@ class DepthwiseRoutine final : public Routine {
                                 shape_.width, channels_);
       }
     });
+  }
+
+  void fetch_ahead() const override {
+    filter_.fetch_ahead();
+    results_.fetch_ahead();
   }
 
  private:

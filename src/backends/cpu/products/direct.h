@@ -69,7 +69,7 @@ class DirectRoutine : public Routine {
   bool stages_ = false;
   bool streams_pixels_ = false;  // Whether the weights stay in cache while many bands pass.
   Image<const void> source_;     // The strides of the input, or of its staged copy.
-  std::vector<Index> segment_offsets_;
+  SmallVector<Index, 3> segment_offsets_;
 
   Index line_parts_ = 1;
   Index pixel_parts_ = 1;

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/strided_copy.h"
 #include "core/fail.h"
+#include "core/prefetch.h"
 
 namespace falconet::cpu {
 
@@ -22,26 +23,32 @@ HostView FilterChoice::apply(HostView weights) const {
 
 Filter::Filter(const StepContext& context, const FilterChoice& choice, const std::string& format,
                Index packed_bytes, Packer packer)
-    : choice_(choice), bytes_(static_cast<std::size_t>(packed_bytes)), packer_(std::move(packer)) {
+    : bytes_(static_cast<std::size_t>(packed_bytes)) {
   const ConstantPtr& constant = context.program.constant(context.step.inputs[1]);
   if (!constant) {
-    source_ = context.input(1);
+    source_ = std::make_unique<Source>(Source{context.input(1), choice, std::move(packer)});
     return;
   }
   const std::string key = message("{} from {},{} by {},{}", format, choice.first_tap[0],
                                   choice.first_tap[1], choice.tap_step[0], choice.tap_step[1]);
   const CompileContext& compile = context.compile;
-  packed_ =
+  const PackedPtr packed =
       compile.constants.packed(constant, key, compile.evaluator, [&](const HostView& weights) {
         Memory memory(bytes_);
-        packer_(choice_.apply(weights), memory.data());
+        packer(choice.apply(weights), memory.data());
         return memory;
       });
+  packed_ = {packed, packed->memory.data()};
+}
+
+void Filter::fetch_ahead() const {
+  constexpr std::size_t most_bytes = 1024;
+  if (packed_) prefetch({packed_.get(), std::min(bytes_, most_bytes)});
 }
 
 const std::byte* Filter::prepare(const RunContext& context) const {
-  if (packed_) return packed();
-  packer_(choice_.apply(source_.view(context)), context.shared_scratch);
+  if (!source_) return packed();
+  source_->packer(source_->choice.apply(source_->operand.view(context)), context.shared_scratch);
   return context.shared_scratch;
 }
 

@@ -28,23 +28,31 @@ class Filter {
   Filter(const StepContext& context, const FilterChoice& choice, const std::string& format,
          Index packed_bytes, Packer packer);
 
-  std::size_t scratch_bytes() const { return packed_ ? 0 : bytes_; }
+  std::size_t scratch_bytes() const { return source_ ? bytes_ : 0; }
 
   /// Call it once a run, before the tasks start.
   const std::byte* prepare(const RunContext& context) const;
 
+  /// Starts fetching the first weights. The kernels fetch the others as they go.
+  void fetch_ahead() const;
+
   /// Only for constant weights.
   template <typename T = std::byte>
   const T* packed() const {
-    return packed_->memory.as<T>();
+    return reinterpret_cast<const T*>(packed_.get());
   }
 
  private:
-  FilterChoice choice_;
+  // Weights that the program computes.
+  struct Source {
+    HostOperand operand;
+    FilterChoice choice;
+    Packer packer;
+  };
+
   std::size_t bytes_;
-  Packer packer_;
-  PackedPtr packed_;
-  HostOperand source_;
+  std::shared_ptr<const std::byte> packed_;
+  std::unique_ptr<const Source> source_;
 };
 
 /// How a matrix's columns are cut into panels for the GEMM kernel.

@@ -36,6 +36,11 @@ class FloatDirectRoutine final : public DirectRoutine {
     run_bands(context, filter_.prepare(context));
   }
 
+  void fetch_ahead() const override {
+    filter_.fetch_ahead();
+    results_.fetch_ahead();
+  }
+
  private:
   void pack_lanes(const HostView& weights, float* packed) const {
     const auto read = [data = weights.data](Index offset) {

@@ -14,20 +14,38 @@ struct Position {
 };
 
 struct Pixels {
+  struct SampleAxis {
+    Index extent;
+    Index stride;
+  };
+
   Pixels() = default;
 
   /// `strides` are over the axes of `sample_extents`, then the lines, pixels and channels.
-  Pixels(HostOperand source, const Shape& sample_extents, const Strides& strides)
-      : operand(std::move(source)),
-        samples(sample_extents),
-        sample_strides(strides),
-        line_stride(strides[samples.rank()]),
-        pixel_stride(strides[samples.rank() + 1]),
-        channel_stride(strides[samples.rank() + 2]) {}
+  Pixels(const HostOperand& source, const Shape& sample_extents, const Strides& strides)
+      : operand(source.address()),
+        line_stride(strides[sample_extents.rank()]),
+        pixel_stride(strides[sample_extents.rank() + 1]),
+        channel_stride(strides[sample_extents.rank() + 2]) {
+    for (int axis = sample_extents.rank() - 1; axis >= 0; --axis) {
+      if (sample_extents[axis] != 1) sample_axes.push_back({sample_extents[axis], strides[axis]});
+    }
+  }
+
+  Index samples() const {
+    Index count = 1;
+    for (const SampleAxis& axis : sample_axes) count *= axis.extent;
+    return count;
+  }
 
   Index offset(const Position& at) const {
-    return offset_at(at.sample, samples, sample_strides) + at.y * line_stride +
-           at.x * pixel_stride + at.channel * channel_stride;
+    Index offset = at.y * line_stride + at.x * pixel_stride + at.channel * channel_stride;
+    Index sample = at.sample;
+    for (const SampleAxis* axis = sample_axes.begin(); sample > 0; ++axis) {
+      offset += sample % axis->extent * axis->stride;
+      sample /= axis->extent;
+    }
+    return offset;
   }
 
   /// The image whose first pixel is at this position.
@@ -47,13 +65,15 @@ struct Pixels {
     pixel_stride *= pixel_step;
   }
 
-  HostOperand operand;
-  Shape samples;
-  Strides sample_strides;
+  HostAddress operand;
+  SmallVector<SampleAxis, 1> sample_axes;  ///< The innermost first.
   Index line_stride = 0;
   Index pixel_stride = 0;
   Index channel_stride = 0;
 };
+
+/// An output, then the other operands of its epilogue.
+using ResultOperands = SmallVector<Pixels, 2>;
 
 /// Whether in all operands one pixel stride leads from the end of each line to the next line.
 inline bool lines_join(std::span<const Pixels> operands, Index width) {

@@ -74,17 +74,22 @@ SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)>
   rest = std::move(epilogue);
 }
 
-Results::Results(const VectorKernels& kernels, const Expression& epilogue,
-                 std::vector<Pixels> operands, HostOperand bias, bool kernel_scales)
+Results::Results(const VectorKernels& kernels, const Expression& epilogue, ResultOperands operands,
+                 const HostOperand& bias, bool kernel_scales)
     : operands_(std::move(operands)),
-      bias_(std::move(bias)),
+      bias_(bias.address()),
       epilogue_(
           epilogue,
           [&](std::size_t operand) {
-            return operands_[operand].channel_stride == 1 || bias_.shape[0] == 1;
+            return operands_[operand].channel_stride == 1 || bias.shape[0] == 1;
           },
           kernel_scales) {
   if (!epilogue_.rest.empty()) rest_.emplace(kernels, epilogue_.rest);
+}
+
+void Results::fetch_ahead() const {
+  prefetch({bias_.constant(), memory_alignment});
+  if (rest_) rest_->fetch_ahead();
 }
 
 Finish Results::finish(const RunContext& context, const Position& at) const {

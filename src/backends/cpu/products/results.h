@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/products/pixels.h"
@@ -23,12 +22,13 @@ struct SplitEpilogue {
 
 class Results {
  public:
-  /// `operands` are the epilogue's, so the output comes first.
-  Results(const VectorKernels& kernels, const Expression& epilogue, std::vector<Pixels> operands,
-          HostOperand bias, bool kernel_scales = false);
+  Results(const VectorKernels& kernels, const Expression& epilogue, ResultOperands operands,
+          const HostOperand& bias, bool kernel_scales = false);
 
   /// For a kernel whose first result is at this position.
   Finish finish(const RunContext& context, const Position& at) const;
+
+  void fetch_ahead() const;
 
   bool needs_completing() const { return rest_.has_value(); }
 
@@ -41,8 +41,8 @@ class Results {
                       Index channels) const;
 
  private:
-  std::vector<Pixels> operands_;
-  HostOperand bias_;
+  ResultOperands operands_;
+  HostAddress bias_;
   SplitEpilogue epilogue_;
   std::optional<Interpreter> rest_;
 };
