@@ -63,14 +63,19 @@ SETS: dict[str, tuple[Network, ...]] = {
         _timm("fbnetc_100"),
         _timm("mixnet_s"),
         Network("mobilevit_xs", "timm", "mobilevit_xs", side=256),
-    ),
-    # These show whether the tuning carries over. A set that guides any tuning moves to "varied".
-    "unseen": (
         _timm("hrnet_w18_small"),
         _timm("ese_vovnet19b_dw"),
         _timm("lcnet_100"),
         Network("edgenext_xx_small", "timm", "edgenext_xx_small", side=256),
         _timm("pit_ti_224"),
+    ),
+    # These show whether the tuning carries over. A set that guides any tuning moves to "varied".
+    "unseen": (
+        _timm("mobilenetv4_conv_small"),
+        _timm("repvit_m0_9"),
+        _timm("selecsls42b"),
+        _timm("efficientformer_l1"),
+        _timm("xcit_nano_12_p16_224"),
     ),
 }
 NETWORKS = {network.name: network for networks in SETS.values() for network in networks}
