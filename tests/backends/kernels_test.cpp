@@ -159,8 +159,8 @@ void watch_all(Kernel&... kernels) {
 // Narrow groups and pairs have tests of their own, since not every table has them.
 TEST(KernelCases, ReachEveryEntryOfTheTable) {
   Kernels kernels = cpu::runnable_kernels().back();
-  auto& [gemm, paired_gemm, along_columns, along_depth, depthwise, narrow_groups, winograd] =
-      kernels.products;
+  auto& [gemm, paired_gemm, along_columns, along_depth, depthwise, narrow_groups, vector_groups,
+         winograd] = kernels.products;
   auto& [two, four, six] = winograd;
   auto& [strip, wrap, elements, pictures, block_weights, softmax_across, softmax_down, normalize,
          sum, minimum, maximum, max_pool, average_pool, resample] = kernels.vectors;

@@ -247,6 +247,20 @@ Cases narrow_group_cases(Index lanes) {
     add({1, 9, 1, 43}, {WindowAxis{}, {7, 1, 1, 3, 3}});
     add({1, 9, 5, 6}, square(4, 2, 1), true);
   }
+  const auto add_whole = [&](const char* kernel, const Shape& sizes, const Window& window) {
+    const Shape input = with(sizes, 1, sizes[1] * lanes);
+    add_layer(cases, kernel, {input, input[1], window, sizes[1]});
+  };
+  for (const Index lines : {1, 2, 3, 4}) {
+    for (const Index pixels : {1, 2, 3, 4, 5, 6, 7, 9, 15}) {
+      add_whole("narrow groups", {1, 3, lines, pixels}, square(3, 1, 1));
+      add_whole("narrow groups", {2, 2, 2 * lines - 1, 2 * pixels}, square(3, 2, 1));
+    }
+  }
+  add_whole("narrow groups", {1, 2, 33, 19}, square(3));
+  for (const Window& window : {square(3, 1, 2), square(3, 3, 1), square(3, 1, 2, 2), square(5)}) {
+    add_whole("direct", {1, 3, 9, 11}, window);
+  }
   cases.push_back({"weights that are inputs", "narrow groups", [](Sketch& b) {
                      return b.conv(b.image({1, 20, 7, 9}), b.random_input({20, 4, 3, 3}),
                                    std::nullopt, {square(3, 1, 1), 5}, {7, 9});

@@ -153,12 +153,14 @@ struct DepthwiseJob {
   std::uint32_t* inside = nullptr;  ///< Scratch, with an entry for each run.
   /// [vector][round][line of taps][run][tap][input channel]. The last of several vectors overlaps
   /// the one before. In round `r`, a group's input `i` feeds its output `i + r`, counted around the
-  /// group.
+  /// group. In a group that fills the vector, input `r` feeds every output instead.
   const float* weights = nullptr;
   Finish finish{};
   Index group_channels = 1;  ///< The number of rounds. It divides a vector.
   bool is_cold = false;      ///< Whether the images are worth fetching ahead.
 };
+
+using DepthwiseKernel = void (*)(const DepthwiseJob&);
 
 struct PoolJob {
   WindowJob window{};
@@ -209,9 +211,12 @@ struct ProductKernels {
   GemmKernel paired_gemm{};  ///< For few columns. Only the widest vectors have it.
   void (*vector_along_columns)(const VectorProductJob&) = nullptr;
   void (*vector_along_depth)(const VectorProductJob&) = nullptr;
-  void (*depthwise)(const DepthwiseJob&) = nullptr;
+  DepthwiseKernel depthwise = nullptr;
   /// For groups of several channels. Null where vectors are so short that groups fill them.
-  void (*narrow_groups)(const DepthwiseJob&) = nullptr;
+  DepthwiseKernel narrow_groups = nullptr;
+  /// For groups of exactly a vector, and null like the last. The window is 3x3 without dilation,
+  /// and has one stride of at most two and at most one pixel of padding on each side.
+  DepthwiseKernel vector_groups = nullptr;
   std::array<WinogradKernels, 3> winograd{};
 };
 

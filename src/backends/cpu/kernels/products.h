@@ -12,11 +12,13 @@ namespace falconet::cpu {
 
 // A tile's sums and the weights under way fill the registers. Four lanes leave room for loading
 // ahead, which Arm's in-order cores need.
+template <typename L, bool Grouped = false>
+using TilesOfThree = std::conditional_t<L::count == max_lanes, DepthwiseTiles<L, 3, 3, 7, Grouped>,
+                                        DepthwiseTiles<L, 3, 2, 4, Grouped>>;
+
 template <typename L>
 void run_depthwise(const DepthwiseJob& job) {
-  using Three = std::conditional_t<L::count == max_lanes, DepthwiseTiles<L, 3, 3, 7>,
-                                   DepthwiseTiles<L, 3, 2, 4>>;
-  if (Three::applies(job)) return Three::run(job);
+  if (TilesOfThree<L>::applies(job)) return TilesOfThree<L>::run(job);
   // Only a vector of half a cache line gains: a strip would fetch each line twice.
   if constexpr (L::count == max_lanes / 2) {
     using Five = DepthwiseTiles<L, 5, 1, 7>;
@@ -33,7 +35,10 @@ constexpr ProductKernels product_kernels_over() {
       .vector_along_depth = VectorProducts<L>::along_depth,
       .depthwise = run_depthwise<L>,
       .winograd = {Winograd<L, 2>::kernels, Winograd<L, 4>::kernels, Winograd<L, 6>::kernels}};
-  if constexpr (L::count > 4) kernels.narrow_groups = DepthwiseWindows<L, true>::run;
+  if constexpr (L::count > 4) {
+    kernels.narrow_groups = DepthwiseWindows<L, true>::run;
+    kernels.vector_groups = TilesOfThree<L, true>::run;
+  }
   if constexpr (L::count == max_lanes) {
     kernels.paired_gemm = {format_of<PairedMultiplier<L>>(),
                            Gemm<PairedMultiplier<L>, PairedEnding<L>>::run};

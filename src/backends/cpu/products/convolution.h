@@ -45,7 +45,7 @@ const GemmKernel& direct_gemm(const Convolution& convolution, const StepContext&
 
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context);
 
-/// Whether a vector holds several whole groups, so that `make_depthwise` takes them too.
+/// Whether a vector holds one or more whole groups, so that `make_depthwise` takes them too.
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context);
 

@@ -119,9 +119,14 @@ class DepthwiseRoutine final : public Routine {
  private:
   bool is_grouped() const { return shape_.group_inputs > 1; }
 
+  DepthwiseKernel choose_kernel() const {
+    const ProductKernels& kernels = kernels_.products;
+    if (!is_grouped()) return kernels.depthwise;
+    return shape_.group_inputs == lanes_ ? kernels.vector_groups : kernels.narrow_groups;
+  }
+
   void run_phases(const DepthwiseJob& whole, Range lines) const {
-    const auto run_job =
-        is_grouped() ? kernels_.products.narrow_groups : kernels_.products.depthwise;
+    const auto run_job = choose_kernel();
     DepthwiseJob job = whole;
     for (Index line = 0; line < std::min(phase_count(shape_.down), lines.size()); ++line) {
       const Index y = (lines.begin + line) % phase_count(shape_.down);
@@ -147,8 +152,11 @@ class DepthwiseRoutine final : public Routine {
     auto* target = reinterpret_cast<float*>(packed);
     const auto pack_vector = [&](Index first, Index round, Index tap_offset) {
       for (Index lane = 0; lane < lanes_; ++lane) {
-        const Index input = lane & (size - 1);
-        const Index output = first + lane - input + ((input + round) & (size - 1));
+        const Index place = lane & (size - 1);  // In its group.
+        const bool rotates = size < lanes_;
+        const Index input = rotates ? place : round;
+        const Index output =
+            first + lane - place + (rotates ? (place + round) & (size - 1) : place);
         const Index offset = output * from[0] + input * from[1] + tap_offset;
         *target++ = output < channels_
                         ? read_unaligned<float>(weights.data + offset * bytes_of(DType::f32))
@@ -182,16 +190,27 @@ class DepthwiseRoutine final : public Routine {
   Partition lines_;
 };
 
+bool suits_vector_groups(const Convolution& convolution) {
+  const auto suits = [&](const Slide& slide, Index outputs) {
+    const Range read = footprint(slide, {0, outputs});
+    return slide.taps == 3 && slide.dilation == 1 && slide.stride == convolution.down.stride &&
+           slide.stride <= 2 && read.begin >= -1 && read.end <= slide.input_size + 1;
+  };
+  return suits(convolution.down, convolution.height) &&
+         suits(convolution.across, convolution.width);
+}
+
 }  // namespace
 
-// A group that fills a vector does better as a product of its own. With one tap, moving the sums
-// would cost as much as multiplying.
+// A wider group does better as a product of its own. With one tap, moving the sums would cost as
+// much as multiplying.
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context) {
   const ProductKernels& kernels = context.kernels.products;
   const Index size = convolution.group_inputs;
   const Index lanes = kernels.gemm.format.lanes;
-  return kernels.narrow_groups != nullptr && size > 1 && size == convolution.group_outputs &&
-         size < lanes && lanes % size == 0 && convolution.groups * size >= lanes &&
+  if (kernels.narrow_groups == nullptr || size != convolution.group_outputs) return false;
+  if (size == lanes) return convolution.groups > 1 && suits_vector_groups(convolution);
+  return size > 1 && lanes % size == 0 && convolution.groups * size >= lanes &&
          convolution.taps() > 1;
 }
 

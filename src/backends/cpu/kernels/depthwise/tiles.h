@@ -3,13 +3,16 @@
 //
 // The outputs of a tile share each load of an input. A tile goes through all channels before the
 // next begins, so memory is read and written in runs that the processor foresees.
+//
+// Groups that fill a vector exactly run here too, in a round for each of their inputs, which is
+// repeated across the vector.
 #pragma once
 
 #include "backends/cpu/kernels/lane_loops.h"
 
 namespace falconet::cpu {
 
-template <typename L, int Taps, int MostLines, int MostPixels>
+template <typename L, int Taps, int MostLines, int MostPixels, bool Grouped = false>
 class DepthwiseTiles {
  public:
   static bool applies(const DepthwiseJob& job) {
@@ -32,8 +35,10 @@ class DepthwiseTiles {
   // So many of a tile's outermost inputs, on each side, may be padding.
   static constexpr int margin = Taps / 2;
   static constexpr bool masks_are_free = L::count == max_lanes;
-  // Any wider line can be cut into tiles between this and the most.
-  static constexpr int least_pixels = (MostPixels + 1) / 2;
+  static constexpr Index rounds = Grouped ? L::count : 1;
+  // Any wider line can be cut into tiles between this and the most. Groups have no other kernel for
+  // their packed weights.
+  static constexpr int least_pixels = Grouped ? 1 : (MostPixels + 1) / 2;
 
   // In a mask of the inputs that are not padding, the bits of the lines come before the columns'.
   static constexpr int first_column_bit = 8;
@@ -46,7 +51,7 @@ class DepthwiseTiles {
   }
 
   FALCONET_INLINE static auto access_to(Index channels) {
-    if constexpr (masks_are_free) {
+    if constexpr (masks_are_free && !Grouped) {
       return FirstLanes<L>{channels < L::count ? channels : L::count};
     } else {
       return AllLanes<L>{};
@@ -92,9 +97,12 @@ class DepthwiseTiles {
         const Vector bias = access.load(finish.bias + channel);
         FALCONET_UNROLL
         for (int i = 0; i < Lines * Pixels; ++i) sums[i / Pixels][i % Pixels] = bias;
-        __asm__("" : "+r"(inside));  // Or each bit gets a register, or a place on the stack.
-        add_window<Stride>({corner + channel, input.line_stride, input.pixel_stride}, inside,
-                           weights + next * Taps * Taps, access, sums);
+        for (Index round = 0; round < rounds; ++round) {
+          __asm__("" : "+r"(inside));  // Or each bit gets a register, or a place on the stack.
+          add_window<Stride>({corner + channel + round, input.line_stride, input.pixel_stride},
+                             inside, weights + (next * rounds + round * L::count) * Taps * Taps,
+                             access, sums);
+        }
         FALCONET_UNROLL
         for (int i = 0; i < Lines; ++i) finish_pixels<L>(finish, y + i, channel, access, sums[i]);
       }
@@ -120,7 +128,7 @@ class DepthwiseTiles {
       FALCONET_UNROLL
       for (int column = 0; column < columns; ++column, step(pixel, input.pixel_stride)) {
         if (is_padding(column, columns, first_column_bit)) continue;
-        Vector value = access.load(pixel);
+        Vector value = Grouped ? L::splat(*pixel) : access.load(pixel);
         L::hold(value);
         FALCONET_UNROLL
         for (int i = 0; i < Lines * Pixels; ++i) {
