@@ -148,6 +148,7 @@ void add_depthwise(Cases& cases) {
         add({1, 17, 2 * lines - 1, 2 * pixels - 1}, square(taps, 2, taps / 2));
       }
     }
+    add({1, 17, 9, 23}, {WindowAxis{taps, 2, 1, 7, 9}, {taps, 2, 1, 1, 1}});
     add({1, 3, 9, 23}, square(taps, 1, 1));
     add({1, 7, 10, 22}, square(taps, 2, 1));
     add({1, 17, 45, 13}, square(taps, 1, 1));  // Several jobs' worth of lines.
@@ -258,6 +259,7 @@ Cases narrow_group_cases(Index lanes) {
     }
   }
   add_whole("narrow groups", {1, 2, 33, 19}, square(3));
+  add_whole("narrow groups", {1, 2, 5, 9}, {WindowAxis{3, 1, 1, 4, 5}, {3, 1, 1, 1, 0}});
   for (const Window& window : {square(3, 1, 2), square(3, 3, 1), square(3, 1, 2, 2), square(5)}) {
     add_whole("direct", {1, 3, 9, 11}, window);
   }

@@ -215,7 +215,7 @@ struct ProductKernels {
   /// For groups of several channels. Null where vectors are so short that groups fill them.
   DepthwiseKernel narrow_groups = nullptr;
   /// For groups of exactly a vector, and null like the last. The window is 3x3 without dilation,
-  /// and has one stride of at most two and at most one pixel of padding on each side.
+  /// and has one stride of at most two and at most one pixel of padding to the left and right.
   DepthwiseKernel vector_groups = nullptr;
   std::array<WinogradKernels, 3> winograd{};
 };

@@ -191,13 +191,11 @@ class DepthwiseRoutine final : public Routine {
 };
 
 bool suits_vector_groups(const Convolution& convolution) {
-  const auto suits = [&](const Slide& slide, Index outputs) {
-    const Range read = footprint(slide, {0, outputs});
-    return slide.taps == 3 && slide.dilation == 1 && slide.stride == convolution.down.stride &&
-           slide.stride <= 2 && read.begin >= -1 && read.end <= slide.input_size + 1;
-  };
-  return suits(convolution.down, convolution.height) &&
-         suits(convolution.across, convolution.width);
+  const auto& [down, across] = std::pair(convolution.down, convolution.across);
+  const Range read = footprint(across, {0, convolution.width});
+  return down.taps == 3 && across.taps == 3 && down.dilation == 1 && across.dilation == 1 &&
+         down.stride == across.stride && across.stride <= 2 && read.begin >= -1 &&
+         read.end <= across.input_size + 1;
 }
 
 }  // namespace

@@ -15,14 +15,13 @@ namespace falconet::cpu {
 template <typename L, int Taps, int MostLines, int MostPixels, bool Grouped = false>
 class DepthwiseTiles {
  public:
+  /// The lines have no say, since threads cut them and the kernels round differently.
   static bool applies(const DepthwiseJob& job) {
     const auto& [input, down, across, lines, width, channels] = job.window;
-    const auto suits = [](const Slide& slide, Index outputs) {
-      return slide.taps == Taps && slide.dilation == 1 && slide.pad <= margin &&
-             window_start(slide, outputs - 1) + Taps <= slide.input_size + margin;
-    };
-    return suits(down, lines.end) && suits(across, width) && down.stride == across.stride &&
-           across.stride <= 2 && width >= least_pixels && (masks_are_free || channels >= L::count);
+    const Index overhang = window_start(across, width - 1) + Taps - across.input_size;
+    return down.taps == Taps && across.taps == Taps && down.dilation == 1 && across.dilation == 1 &&
+           down.stride == across.stride && across.stride <= 2 && across.pad <= margin &&
+           overhang <= margin && width >= least_pixels && (masks_are_free || channels >= L::count);
   }
 
   static void run(const DepthwiseJob& job) {
@@ -32,7 +31,7 @@ class DepthwiseTiles {
  private:
   using Vector = typename L::Vector;
 
-  // So many of a tile's outermost inputs, on each side, may be padding.
+  // So many of a tile's outermost columns, on each side, may be padding. So may any line.
   static constexpr int margin = Taps / 2;
   static constexpr bool masks_are_free = L::count == max_lanes;
   static constexpr Index rounds = Grouped ? L::count : 1;
@@ -115,19 +114,19 @@ class DepthwiseTiles {
                                          Vector (&sums)[Lines][Pixels]) {
     constexpr int rows = span(Lines, Stride);
     constexpr int columns = span(Pixels, Stride);
-    const auto is_padding = [&](int place, int count, int first_bit) FALCONET_INLINE {
-      return (place < margin || place >= count - margin) &&
-             __builtin_expect((inside & 1U << (first_bit + place)) == 0, 0);
+    const auto is_padding = [&](int bit) FALCONET_INLINE {
+      return __builtin_expect((inside & 1U << bit) == 0, 0) != 0;
     };
     Vector weights[Taps][Taps];
     FALCONET_UNROLL
     for (int row = 0; row < rows; ++row, step(input.data, input.line_stride)) {
       if (row < Taps) load_weights<Stride>(packed + row * Taps * L::count, weights[row]);
-      if (is_padding(row, rows, 0)) continue;
+      if (is_padding(row)) continue;
       const float* pixel = input.data;
       FALCONET_UNROLL
       for (int column = 0; column < columns; ++column, step(pixel, input.pixel_stride)) {
-        if (is_padding(column, columns, first_column_bit)) continue;
+        const bool is_outermost = column < margin || column >= columns - margin;
+        if (is_outermost && is_padding(first_column_bit + column)) continue;
         Vector value = Grouped ? L::splat(*pixel) : access.load(pixel);
         L::hold(value);
         FALCONET_UNROLL
