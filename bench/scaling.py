@@ -72,10 +72,10 @@ def first_result(model: bytes, shape: Shape) -> tuple[float, float]:
     return time.perf_counter() - start, mebibytes("VmRSS") - before
 
 
-def cold_ratios(small: Size, large: Size) -> NDArray[Any]:
+def cold_ratios(small: Size, large: Size) -> tuple[float, float]:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         before, after = (pool.apply(first_result, size) for size in (small, large))
-    return np.asarray(after) / before
+    return after[0] / before[0], after[1] / before[1]
 
 
 def warm_ratio(small: Size, large: Size) -> float:
