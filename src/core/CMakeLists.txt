@@ -23,5 +23,6 @@ target_sources(falconet PRIVATE
 )
 set_source_files_properties(version.cpp TARGET_DIRECTORY falconet
                             PROPERTIES COMPILE_DEFINITIONS FALCONET_VERSION="${PROJECT_VERSION}")
-# This is where fmt's formatting code lands, and text is never on a run's path.
-set_source_files_properties(fail.cpp TARGET_DIRECTORY falconet PROPERTIES COMPILE_OPTIONS -Os)
+# Neither is on a run's path. The first is where fmt's formatting code lands.
+set_source_files_properties(fail.cpp platform/topology.cpp TARGET_DIRECTORY falconet
+                            PROPERTIES COMPILE_OPTIONS -Os)
