@@ -86,12 +86,14 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
       const Shape& shape = program.shape(value);
       const Layout wanted = demanded[value] ? Layout::channels_last : Layout::dense;
       const Strides as_wanted = strides_for(wanted, shape);
+      const auto laid_out = [&](Layout layout) {
+        const Strides close = layout == Layout::any
+                                  ? like_inputs(program, step, strides, shape, wanted)
+                                  : strides_for(layout, shape);
+        return crossed[value] ? with_pixels_spread(program.type(value), close) : close;
+      };
       if (!is_logical(step.primitive)) {
-        const Layout layout = layouts[number].outputs[output];
-        strides[value] = layout == Layout::any ? like_inputs(program, step, strides, shape, wanted)
-                                               : strides_for(layout, shape);
-        if (crossed[value])
-          strides[value] = with_pixels_spread(program.type(value), strides[value]);
+        strides[value] = laid_out(layouts[number].outputs[output]);
         continue;
       }
       const Shape& source_shape = program.shape(step.inputs[0]);
@@ -102,10 +104,7 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
       if (view) {
         strides[value] = view->strides;
       } else if (step.as<Concat>() != nullptr) {
-        strides[value] =
-            demanded[value] ? as_wanted : like_inputs(program, step, strides, shape, wanted);
-        if (crossed[value])
-          strides[value] = with_pixels_spread(program.type(value), strides[value]);
+        strides[value] = laid_out(demanded[value] ? wanted : Layout::any);
       } else if (demanded[value] && reshaped_strides(shape, as_wanted, source_shape)) {
         strides[value] = as_wanted;
       } else {

@@ -160,6 +160,15 @@ struct DepthwiseJob {
   bool is_cold = false;      ///< Whether the images are worth fetching ahead.
 };
 
+/// Whether depthwise tiles can take a window: `taps` square, with a stride of one or two, and at
+/// most half of it in the padding on either side.
+constexpr bool suits_tiles(const Slide& down, const Slide& across, Index width, Index taps) {
+  const Index overhang = (width - 1) * across.stride - across.pad + taps - across.input_size;
+  return down.taps == taps && across.taps == taps && down.dilation == 1 && across.dilation == 1 &&
+         down.stride == across.stride && across.stride <= 2 && across.pad <= taps / 2 &&
+         overhang <= taps / 2;
+}
+
 using DepthwiseKernel = void (*)(const DepthwiseJob&);
 
 struct PoolJob {
@@ -214,8 +223,8 @@ struct ProductKernels {
   DepthwiseKernel depthwise = nullptr;
   /// For groups of several channels. Null where vectors are so short that groups fill them.
   DepthwiseKernel narrow_groups = nullptr;
-  /// For groups of exactly a vector, and null like the last. The window is 3x3 without dilation,
-  /// and has one stride of at most two and at most one pixel of padding to the left and right.
+  /// For groups of exactly a vector, and null like the last. The window `suits_tiles` of three
+  /// taps.
   DepthwiseKernel vector_groups = nullptr;
   std::array<WinogradKernels, 3> winograd{};
 };

@@ -1,6 +1,7 @@
 // Small loops that all kernels share, over any vector type `L`.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -9,8 +10,12 @@
 // For lambdas in inner loops: one that is not inlined sends every register through memory.
 #define FALCONET_INLINE __attribute__((always_inline))
 
-// Before a loop of fixed length, so that the arrays which it indexes can live in registers.
+// Before a loop of fixed length, so that the arrays which it indexes can live in registers. The
+// sanitizers' preset defines it as nothing: with checks in every copy, the kernels compile for an
+// hour.
+#ifndef FALCONET_UNROLL
 #define FALCONET_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace falconet::cpu {
 
@@ -119,6 +124,13 @@ FALCONET_INLINE inline Range taps_inside(const Slide& slide, Index output) {
 /// Where an output's tap 0 would read, as an index along the axis.
 FALCONET_INLINE inline Index window_start(const Slide& slide, Index output) {
   return output * slide.stride - slide.pad;
+}
+
+/// A bit for each of `count` inputs, `spacing` apart from `first` on, that is not padding.
+FALCONET_INLINE inline std::uint32_t mask_inside(const Slide& slide, Index first, Index count,
+                                                 Index spacing = 1) {
+  const Range inside = taps_inside({slide.input_size, count, 1, spacing}, first);
+  return (1U << inside.end) - (1U << inside.begin);
 }
 
 }  // namespace falconet::cpu

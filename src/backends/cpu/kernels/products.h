@@ -10,8 +10,8 @@
 
 namespace falconet::cpu {
 
-// A tile's sums and the weights under way fill the registers. Four lanes leave room for loading
-// ahead, which Arm's in-order cores need.
+// A tile's sums and the weights under way fill the registers of AVX-512 or AVX2. NEON takes the
+// smaller tile, for less code.
 template <typename L, bool Grouped = false>
 using TilesOfThree = std::conditional_t<L::count == max_lanes, DepthwiseTiles<L, 3, 3, 7, Grouped>,
                                         DepthwiseTiles<L, 3, 2, 4, Grouped>>;

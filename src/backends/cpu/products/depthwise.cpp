@@ -190,14 +190,6 @@ class DepthwiseRoutine final : public Routine {
   Partition lines_;
 };
 
-bool suits_vector_groups(const Convolution& convolution) {
-  const auto& [down, across] = std::pair(convolution.down, convolution.across);
-  const Range read = footprint(across, {0, convolution.width});
-  return down.taps == 3 && across.taps == 3 && down.dilation == 1 && across.dilation == 1 &&
-         down.stride == across.stride && across.stride <= 2 && read.begin >= -1 &&
-         read.end <= across.input_size + 1;
-}
-
 }  // namespace
 
 // A wider group does better as a product of its own. With one tap, moving the sums would cost as
@@ -207,7 +199,10 @@ bool has_narrow_groups(const Convolution& convolution, const StepContext& contex
   const Index size = convolution.group_inputs;
   const Index lanes = kernels.gemm.format.lanes;
   if (kernels.narrow_groups == nullptr || size != convolution.group_outputs) return false;
-  if (size == lanes) return convolution.groups > 1 && suits_vector_groups(convolution);
+  if (size == lanes) {
+    return convolution.groups > 1 &&
+           suits_tiles(convolution.down, convolution.across, convolution.width, 3);
+  }
   return size > 1 && lanes % size == 0 && convolution.groups * size >= lanes &&
          convolution.taps() > 1;
 }

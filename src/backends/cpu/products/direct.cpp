@@ -300,9 +300,6 @@ void DirectRoutine::run_band(const RunContext& context, const std::byte* weights
               .panel_vectors = panels_.vectors};
   if (looks_ahead) look_ahead(context, band, panels.size(), job);
   const Index per_group = panels_.count();
-  // The kernel would fetch whatever lies behind a lone small panel, and wait for its page.
-  const bool is_one_panel = per_group * shape_.groups == 1 && group_bytes() <= small_band_bytes;
-  if (job.upcoming == nullptr && is_one_panel) job.upcoming = weights;
   Index per_call =
       revisits_results_ ? divide_up(epilogue_results, job.pixels * panels_.width()) : per_group;
   if (taps.size() < shape_.down.taps) per_call = 1;  // What is read of the panels has gaps.

@@ -18,10 +18,8 @@ class DepthwiseTiles {
   /// The lines have no say, since threads cut them and the kernels round differently.
   static bool applies(const DepthwiseJob& job) {
     const auto& [input, down, across, lines, width, channels] = job.window;
-    const Index overhang = window_start(across, width - 1) + Taps - across.input_size;
-    return down.taps == Taps && across.taps == Taps && down.dilation == 1 && across.dilation == 1 &&
-           down.stride == across.stride && across.stride <= 2 && across.pad <= margin &&
-           overhang <= margin && width >= least_pixels && (masks_are_free || channels >= L::count);
+    return suits_tiles(down, across, width, Taps) && width >= least_pixels &&
+           (masks_are_free || channels >= L::count);
   }
 
   static void run(const DepthwiseJob& job) {
@@ -43,11 +41,6 @@ class DepthwiseTiles {
   static constexpr int first_column_bit = 8;
 
   static constexpr int span(int outputs, int stride) { return (outputs - 1) * stride + Taps; }
-
-  FALCONET_INLINE static std::uint32_t mask_inside(const Slide& slide, Index output, int inputs) {
-    const Range inside = taps_inside({slide.input_size, inputs}, window_start(slide, output));
-    return (1U << inside.end) - (1U << inside.begin);
-  }
 
   FALCONET_INLINE static auto access_to(Index channels) {
     if constexpr (masks_are_free && !Grouped) {
@@ -84,11 +77,13 @@ class DepthwiseTiles {
     const float* const weights = job.weights;
     const auto access = access_to(channels);
     const float* line = input.data + window_start(down, y) * input.line_stride;
-    const std::uint32_t lines_inside = mask_inside(down, y, span(Lines, Stride));
+    const std::uint32_t lines_inside =
+        mask_inside(down, window_start(down, y), span(Lines, Stride));
     for (Index x = pixels.begin; x < pixels.end; x += Pixels) {
-      std::uint32_t inside = lines_inside | mask_inside(across, x, span(Pixels, Stride))
+      const Index left = window_start(across, x);
+      std::uint32_t inside = lines_inside | mask_inside(across, left, span(Pixels, Stride))
                                                 << first_column_bit;
-      const float* corner = line + window_start(across, x) * input.pixel_stride;
+      const float* corner = line + left * input.pixel_stride;
       const Finish finish = finish_from(job.finish, x);
       for (Index next = 0; next < channels; next += L::count) {
         const Index channel = overlapping_vector<L>(next, channels);

@@ -54,9 +54,8 @@ class DepthwiseWindows {
     const Slide& across = job.window.across;
     std::uint32_t* mask = job.inside;
     for (const TapRun& run : job.runs) {
-      const Slide columns{across.input_size, pixels.size() - 1 + run.taps, 1, across.stride};
-      const Range inside = taps_inside(columns, window_start(across, pixels.begin) + run.pixel);
-      *mask++ = (1U << inside.end) - (1U << inside.begin);
+      *mask++ = mask_inside(across, window_start(across, pixels.begin) + run.pixel,
+                            pixels.size() - 1 + run.taps, across.stride);
     }
   }
 
