@@ -17,6 +17,7 @@ std::span<const Optimization> all_optimizations() {
       Optimization{"stack_parts", stack_parts},
       Optimization{"fold_padding", fold_padding},
       Optimization{"fold_affine", fold_affine},
+      Optimization{"merge_branches", merge_branches},
       Optimization{"fold_space_to_depth", fold_space_to_depth},
       Optimization{"merge_phases", merge_phases},
       Optimization{"fuse_maps", fuse_maps},

@@ -43,6 +43,7 @@ void simplify_views(Program& program, const PassContext& context);
 void stack_parts(Program& program, const PassContext& context);
 void fold_padding(Program& program, const PassContext& context);
 void fold_affine(Program& program, const PassContext& context);
+void merge_branches(Program& program, const PassContext& context);
 void fold_space_to_depth(Program& program, const PassContext& context);
 void merge_phases(Program& program, const PassContext& context);
 void fuse_maps(Program& program, const PassContext& context);

@@ -208,6 +208,66 @@ TEST(Folding, ThePhasesOfANarrowTransposedConvolutionBecomeChannels) {
   }
 }
 
+TEST(Branches, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther) {
+  const auto sum_of = [](const Window& first, const Window& second, Index first_groups = 1,
+                         Index second_groups = 1) {
+    return steps_of([&](Sketch& b) {
+      const Value x = b.image({2, 8, 9, 11});
+      const Value term = b.convolve(x, 16, first, first_groups);
+      return b.channels_last(b.relu(b.add(term, b.convolve(x, 16, second, second_groups))));
+    });
+  };
+  const Window tall = {square(3, 1, 1)[0], {}};
+  const Window wide = {WindowAxis{}, square(3, 1, 1)[1]};
+  const Window behind = {WindowAxis{2, 1, 1, 1, 0}, {2, 1, 1, 0, 1}};
+  EXPECT_EQ(sum_of(square(3, 1, 1), square(3, 1, 1)), "Conv");
+  EXPECT_EQ(sum_of(square(1, 2), square(3, 2, 1)), "Conv");
+  EXPECT_EQ(sum_of(square(5, 1, 2), tall, 2, 2), "Conv");
+  EXPECT_EQ(sum_of(square(3, 1, 1), behind), "Conv");
+  EXPECT_EQ(sum_of(square(3, 1, 2, 2), square(1)), "Conv");
+  EXPECT_EQ(sum_of(square(3, 1, 2, 2), square(5, 1, 4, 2)), "Conv");
+
+  EXPECT_EQ(sum_of(tall, wide), "Conv Conv");
+  EXPECT_EQ(sum_of(square(3, 1, 2, 2), square(3, 1, 1)), "Conv Conv");
+  EXPECT_EQ(sum_of(square(2, 1, 1, 2), square(1)), "Conv Conv");
+  EXPECT_EQ(sum_of(square(1, 6), square(3, 7, 1)), "Conv Conv");
+  EXPECT_EQ(sum_of(square(3, 1, 1), square(1), 2, 1), "Conv Conv");
+}
+
+TEST(Branches, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
+  const auto normalized = [](Sketch& b, const Value& x) {
+    return b.add(b.multiply(x, b.weights({8, 1, 1})), b.weights({8, 1, 1}));
+  };
+  const auto operands = [&](Index groups, bool scales_shortcut) {
+    const Outcome outcome = optimized([&](Sketch& b) {
+      const Value x = b.image({1, 8, 5, 7});
+      Value sum = scales_shortcut ? normalized(b, x) : x;
+      sum = b.add(sum, normalized(b, b.convolve(x, 8, square(1), groups)));
+      sum = b.add(sum, normalized(b, b.convolve(x, 8, square(3, 1, 1), groups)));
+      return b.channels_last(normalized(b, sum));
+    });
+    return std::pair(outcome.primitives(), outcome.steps.back().input_shapes.size());
+  };
+  const auto one_plain_convolution = std::pair(std::string("Conv"), product_input_count);
+  for (const Index groups : {1, 2, 8}) EXPECT_EQ(operands(groups, true), one_plain_convolution);
+  EXPECT_EQ(operands(8, false), one_plain_convolution);
+  EXPECT_EQ(operands(1, false).first, "Conv Conv");
+}
+
+TEST(Branches, StayApartWithAnotherSourceOrAnotherReader) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value first = pointwise(b, b.image({1, 8, 5, 7}));
+              return b.channels_last(b.add(first, pointwise(b, b.image({1, 8, 5, 7}))));
+            }),
+            "Conv Conv");
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.image({1, 8, 5, 7});
+              const Value first = pointwise(b, x);
+              return b.channels_last(b.multiply(b.add(first, pointwise(b, x)), first));
+            }),
+            "Conv Conv");
+}
+
 TEST(Recognition, FindsActivationsInTheirUsualSpellings) {
   using Spelling = std::function<Value(Sketch&, const Value&)>;
   const std::vector<std::pair<Op, Spelling>> spellings = {
