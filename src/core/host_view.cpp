@@ -31,13 +31,18 @@ void copy_elements(const HostView& source, const HostView& destination) {
   if (source.count() == 0) return;
   std::array strides = {destination.strides, source.strides};
   const Shape extents = merge_axes(source.shape, strides);
+  // Starting a run costs as much as several elements, so a very short axis gives way to a longer
+  // one.
+  constexpr Index shortest_run = 5;
+  int along = extents.rank() - 1;
+  if (along > 0 && extents[along] < shortest_run && extents[along - 1] > extents[along]) --along;
   const auto& [to, from] = strides;
-  const Shape outer = without(extents, extents.rank() - 1);
+  const Shape outer = with(extents, along, 1);
   const auto copy = visit_element(source.dtype, []<typename T>(T) { return &copy_run<sizeof(T)>; });
   AxisList index = AxisList::filled(outer.rank(), 0);
   do {
-    copy(source.address(dot(index, from)), from.back(), destination.address(dot(index, to)),
-         to.back(), extents.back());
+    copy(source.address(dot(index, from)), from[along], destination.address(dot(index, to)),
+         to[along], extents[along]);
   } while (advance(index, outer));
 }
 

@@ -3,7 +3,6 @@
 //
 // RepVGG, MobileOne, RepViT and their kin train in this form, and are often exported in it.
 #include <algorithm>
-#include <numeric>
 
 #include "passes/passes.h"
 #include "passes/rewriter.h"
@@ -32,96 +31,104 @@ std::optional<Index> place_within(const WindowAxis& outer, const WindowAxis& inn
   return offset / outer.dilation;
 }
 
-// Adds weights to those of `host`, or gives false if their window does not lie within its own.
-bool add_weights(Builder& b, Step& host, Value weights, const Window& window) {
-  const Value own = b.value(host.inputs[1]);
-  for (int axis = 2; const WindowAxis& outer : host.as<Conv>()->window) {
-    const std::optional before = place_within(outer, window.at(static_cast<std::size_t>(axis - 2)));
-    if (!before) return false;
-    const auto zeros = [&](Index taps) {
-      return b.full(own.dtype, with(weights.shape, axis, taps), 0);
-    };
-    const Index after = outer.taps - *before - weights.shape[axis];
-    if (*before + after > 0) weights = b.concat({zeros(*before), weights, zeros(after)}, axis);
-    ++axis;
-  }
-  host.inputs[1] = b.add(own, weights).id;
-  return true;
+// Adds a smaller filter to the taps from `corner` on. The other taps are only copied.
+Value add_at(Builder& b, const Value& whole, const Value& part, const AxisList& corner,
+             int axis = 0) {
+  if (axis == whole.rank()) return b.add(whole, part);
+  const Index before = corner[axis];
+  const Index count = part.shape[axis];
+  const Index after = whole.shape[axis] - before - count;
+  if (before + after == 0) return add_at(b, whole, part, corner, axis + 1);
+  const Value sum = add_at(b, b.slice(whole, axis, before, count), part, corner, axis + 1);
+  return b.concat(
+      {b.slice(whole, axis, 0, before), sum, b.slice(whole, axis, before + count, after)}, axis);
 }
 
-void add_bias(Builder& b, Step& host, const Value& bias) {
-  host.inputs[2] = b.add(b.value(host.inputs[2]), bias).id;
+// The weights with which each channel feeds only itself. In a square matrix, a line's worth of
+// zeros lies between one element of the diagonal and the next.
+Value diagonal(Builder& b, const Value& factors, Index side) {
+  const Index groups = factors.count() / side;
+  const Value zeros = b.full(factors.dtype, {groups, side, side}, 0);
+  const Value spaced = b.concat({b.reshape(factors, {groups, side, 1}), zeros}, 2);
+  const Value squares = b.slice(b.reshape(spaced, {groups, side * (side + 1)}), 1, 0, side * side);
+  return b.reshape(squares, {factors.count(), side, 1, 1});
 }
 
-bool absorb_convolution(Builder& b, Step& host, const Step& other) {
+// The other term of the sum, as a convolution of the host's image.
+struct Branch {
+  Window window;
+  Value weights;
+  Value bias;
+};
+
+std::optional<Branch> as_sibling(Builder& b, Step& host, const Step& other) {
   const Conv& conv = *other.as<Conv>();
-  if (other.inputs[0] != host.inputs[0] || conv.groups != host.as<Conv>()->groups ||
-      !add_weights(b, host, b.value(other.inputs[1]), conv.window)) {
-    return false;
-  }
-  add_bias(b, host, b.value(other.inputs[2]));
+  if (other.inputs[0] != host.inputs[0] || conv.groups != host.as<Conv>()->groups)
+    return std::nullopt;
   host.absorb_nodes(other);
-  return true;
+  return Branch{conv.window, b.value(other.inputs[1]), b.value(other.inputs[2])};
 }
 
-// If `term` is some value `op` a constant for each channel, moves on to that value and gives the
-// constant. It stops at the host's input.
-std::optional<Value> peel(Rewriter& rewriter, Step& host, ValueId& term, Op op) {
-  const std::optional operation = Operation::of(rewriter.producer(term));
-  if (term == host.inputs[0] || !operation || operation->op != op) return std::nullopt;
-  for (std::size_t side = 0; side < 2; ++side) {
-    const std::optional rest = operation->arguments.at(side).value;
-    const std::optional other = operation->arguments.at(1 - side).value;
-    if (!rest || !other) break;
-    if (auto amount = constant_along(rewriter.builder(), rewriter.program(), *other, 1)) {
-      host.absorb_nodes(*rewriter.producer(term));
-      term = *rest;
-      return amount;
-    }
-  }
-  return std::nullopt;
-}
-
-// The weights with which each channel feeds only itself.
-Value diagonal(Builder& b, const Value& factors, Index group_channels) {
-  std::vector<Index> numbers(static_cast<std::size_t>(group_channels));
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const Value inputs = b.integers(numbers);
-  const Value is_own = b.map(Op::equal, {b.reshape(inputs, {group_channels, 1}), inputs});
-  const Value by_group = b.reshape(factors, {factors.count() / group_channels, group_channels, 1});
-  return b.reshape(b.select(is_own, by_group, 0), {factors.count(), group_channels, 1, 1});
-}
-
-bool absorb_shortcut(Rewriter& rewriter, Step& host, ValueId term) {
+// Follows scales and shifts from `term` back to the host's image.
+std::optional<Branch> as_shortcut(Rewriter& rewriter, Step& host, ValueId term) {
   Builder& b = rewriter.builder();
-  const std::optional shift = peel(rewriter, host, term, Op::add);
-  const std::optional scale = peel(rewriter, host, term, Op::multiply);
-  const Value own = b.value(host.inputs[1]);
-  const Index group_channels = own.shape[1];
+  const Value bias = b.value(host.inputs[2]);
+  const Index group_channels = b.value(host.inputs[1]).shape[1];
   // A dense layer adds a plain residual at no cost, and in full precision.
-  if (term != host.inputs[0] || (!scale && group_channels > 1)) return false;
-  const Value factors = scale ? *scale : b.full(own.dtype, {own.shape[0]}, 1);
-  if (!add_weights(b, host, diagonal(b, factors, group_channels), {})) return false;
-  if (shift) add_bias(b, host, *shift);
-  return true;
+  if (term == host.inputs[0] && group_channels > 1) return std::nullopt;
+  Value scale = b.full(bias.dtype, bias.shape, 1);
+  Value shift = b.full(bias.dtype, bias.shape, 0);
+  while (term != host.inputs[0]) {
+    const std::optional operation = Operation::of(rewriter.producer(term));
+    if (!operation || !rewriter.has_one_reader(term) ||
+        (operation->op != Op::add && operation->op != Op::multiply)) {
+      return std::nullopt;
+    }
+    host.absorb_nodes(*rewriter.producer(term));
+    auto [rest, other, unused] = operation->arguments;
+    if (!rest.value || rewriter.program().constant(*rest.value)) std::swap(rest, other);
+    // A bare factor may come from a size, and would then have the weights packed for each one.
+    if (!rest.value || (!other.value && operation->op == Op::multiply)) return std::nullopt;
+    const std::optional amount = other.value
+                                     ? constant_along(b, rewriter.program(), *other.value, 1)
+                                     : b.full(bias.dtype, bias.shape, other.number);
+    if (!amount) return std::nullopt;
+    if (operation->op == Op::multiply) {
+      scale = b.multiply(scale, *amount);
+    } else {
+      shift = b.add(shift, b.multiply(scale, *amount));
+    }
+    term = *rest.value;
+  }
+  return Branch{{}, diagonal(b, scale, group_channels), shift};
+}
+
+std::optional<Value> merge_into(Rewriter& rewriter, ValueId term, ValueId other) {
+  const Step* first = find_convolution(rewriter, term);
+  if (first == nullptr) return std::nullopt;
+  Builder& b = rewriter.builder();
+  Step host = *first;
+  const Step* second = find_convolution(rewriter, other);
+  const std::optional branch =
+      second != nullptr ? as_sibling(b, host, *second) : as_shortcut(rewriter, host, other);
+  if (!branch) return std::nullopt;
+  const Window& window = host.as<Conv>()->window;
+  const std::optional top = place_within(window[0], branch->window[0]);
+  const std::optional left = place_within(window[1], branch->window[1]);
+  if (!top || !left) return std::nullopt;
+  host.inputs[1] = add_at(b, b.value(host.inputs[1]), branch->weights, {0, 0, *top, *left}).id;
+  host.inputs[2] = b.add(b.value(host.inputs[2]), branch->bias).id;
+  return rewriter.emit_again(std::move(host));
 }
 
 std::optional<Value> merge_terms(Rewriter& rewriter, const Step& step) {
   const std::optional sum = Operation::of(&step);
   if (!sum || sum->op != Op::add) return std::nullopt;
-  for (std::size_t side = 0; side < 2; ++side) {
-    const std::optional term = sum->arguments.at(side).value;
-    const std::optional other = sum->arguments.at(1 - side).value;
-    const Step* first = term && other ? find_convolution(rewriter, *term) : nullptr;
-    if (first == nullptr) continue;
-    Step host = *first;
-    const Step* second = find_convolution(rewriter, *other);
-    if (second != nullptr ? absorb_convolution(rewriter.builder(), host, *second)
-                          : absorb_shortcut(rewriter, host, *other)) {
-      return rewriter.emit_again(std::move(host));
-    }
-  }
-  return std::nullopt;
+  const std::optional first = sum->arguments[0].value;
+  const std::optional second = sum->arguments[1].value;
+  if (!first || !second) return std::nullopt;
+  if (std::optional merged = merge_into(rewriter, *first, *second)) return merged;
+  return merge_into(rewriter, *second, *first);
 }
 
 }  // namespace

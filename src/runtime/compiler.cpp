@@ -54,7 +54,9 @@ void Compiler::evaluate(const Primitive& primitive, std::span<const HostView> in
       if (input.strides[axis] == 0) input.shape[axis] = std::min<Index>(shape[axis], 1);
     }
     values.push_back(b.broadcast(b.input(input.type()), shape));
-    operands.push_back(TensorAccess::view(copies.emplace_back(copy_of(input))).data);
+    if (!is_dense_and_aligned(input))
+      input = TensorAccess::view(copies.emplace_back(copy_of(input)));
+    operands.push_back(input.data);
   }
   std::vector<TensorType> types;
   for (const HostView& output : outputs) {

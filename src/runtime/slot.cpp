@@ -21,10 +21,14 @@ Tensor on_host(const Tensor& tensor) {
   return copy(tensor, Tensor::uninitialized(tensor.dtype(), tensor.shape()));
 }
 
+bool is_dense_and_aligned(const HostView& view) {
+  const auto address = reinterpret_cast<std::uintptr_t>(view.data);
+  return is_dense(view.shape, view.strides) && address % size_of(view.dtype) == 0;
+}
+
 bool is_dense_and_aligned(const Tensor& tensor) {
   if (TensorAccess::memory(tensor)) return tensor.is_dense() && TensorAccess::offset(tensor) == 0;
-  const auto address = reinterpret_cast<std::uintptr_t>(TensorAccess::view(tensor).data);
-  return tensor.is_dense() && address % size_of(tensor.dtype()) == 0;
+  return is_dense_and_aligned(TensorAccess::view(tensor));
 }
 
 }  // namespace falconet

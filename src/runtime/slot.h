@@ -54,5 +54,6 @@ Tensor on_host(const Tensor& tensor);
 
 /// Whether kernels can use the tensor where it lies. On a GPU, it must start its allocation.
 bool is_dense_and_aligned(const Tensor& tensor);
+bool is_dense_and_aligned(const HostView& view);
 
 }  // namespace falconet

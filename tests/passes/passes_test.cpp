@@ -241,7 +241,7 @@ TEST(Branches, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
   const auto operands = [&](Index groups, bool scales_shortcut) {
     const Outcome outcome = optimized([&](Sketch& b) {
       const Value x = b.image({1, 8, 5, 7});
-      Value sum = scales_shortcut ? normalized(b, x) : x;
+      Value sum = scales_shortcut ? b.add(0, normalized(b, normalized(b, x))) : x;
       sum = b.add(sum, normalized(b, b.convolve(x, 8, square(1), groups)));
       sum = b.add(sum, normalized(b, b.convolve(x, 8, square(3, 1, 1), groups)));
       return b.channels_last(normalized(b, sum));
