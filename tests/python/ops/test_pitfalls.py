@@ -189,3 +189,8 @@ def test_float16_sums_do_not_overflow():
     Node("GlobalAveragePool", np.full((1, 1, 64, 64), 32, np.float16)).gives([[[[32]]]])
     near_300 = np.float16([[299, 301] * 32])
     Node("LayerNormalization", near_300, np.ones(64, np.float16)).gives([[-1, 1] * 32])
+
+
+def test_gelu_far_from_zero_is_exactly_zero_or_its_argument():
+    x = np.float32([-1e30, -100, -20, 20, 100, 1e30])
+    Node("Gelu", x).gives(np.maximum(x, 0), tolerance=0)

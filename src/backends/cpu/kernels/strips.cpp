@@ -61,7 +61,7 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::exp: return exp(a);
     case Op::log: return logarithm(a);
     case Op::tanh: return tanh(a);
-    case Op::erf: return bounded(erf_within_limit(bounded(a, -erf_limit, erf_limit)), -1, 1);
+    case Op::erf: return erf(a);
     case Op::sigmoid: return hn::Div(one, sigmoid_divisor(a));
     case Op::softplus:
       return hn::Add(L::at_least(a, zero), hn::Log1p(tag, exp(hn::Neg(hn::Abs(a)))));

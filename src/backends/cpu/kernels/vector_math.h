@@ -5,6 +5,7 @@
 
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "backends/cpu/kernels/lane_loops.h"
 #include "backends/cpu/kernels/native_lanes.h"
@@ -124,22 +125,33 @@ HWY_INLINE Vector tanh(Vector x) {
 /// From here on, erf is one to within a float.
 inline constexpr float erf_limit = 3.92F;
 
-/// For |x| <= erf_limit.
-HWY_INLINE Vector erf_within_limit(Vector x) {
-  const Vector u = hn::Mul(x, x);
-  const Vector above = polynomial(u, 1.12837915F, 0.190406951F, 0.0527487919F, 0.00376563897F,
-                                  0.000284883429F, 2.05008628e-06F);
-  const Vector below =
-      polynomial(u, 1, 0.502076508F, 0.114109316F, 0.0149692606F, 0.00116254124F, 3.80917414e-05F);
-  return hn::Div(hn::Mul(x, above), below);
+/// `gain * erf(z) / z`, where z squared is `scale * u` and within the limit. The two factors are
+/// constants, and cost nothing: they go into the coefficients.
+HWY_INLINE Vector erf_quotient(Vector u, double scale = 1, double gain = 1) {
+  const auto scaled = [&](double factor, auto... coefficients) FALCONET_INLINE {
+    const float terms[] = {
+        static_cast<float>(coefficients * std::exchange(factor, factor * scale))...};
+    return polynomial(u, terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]);
+  };
+  return hn::Div(
+      scaled(gain, 1.12837915F, 0.190406951F, 0.0527487919F, 0.00376563897F, 0.000284883429F,
+             2.05008628e-06F),
+      scaled(1, 1, 0.502076508F, 0.114109316F, 0.0149692606F, 0.00116254124F, 3.80917414e-05F));
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  x = bounded(x, -erf_limit, erf_limit);
+  return bounded(hn::Mul(x, erf_quotient(hn::Mul(x, x))), -1, 1);
 }
 
 HWY_INLINE Vector gelu(Vector x) {
   // Bounding the factor too keeps erf's rounding error from growing with a very negative x.
-  constexpr float root_two = std::numbers::sqrt2_v<float>;
-  const Vector half = L::at_least(hn::Mul(x, L::splat(0.5F)), L::splat(-erf_limit / root_two));
-  const Vector argument = L::at_most(hn::Mul(half, L::splat(root_two)), L::splat(erf_limit));
-  return hn::MulAdd(half, erf_within_limit(argument), half);
+  constexpr float limit = erf_limit * std::numbers::sqrt2_v<float>;
+  const Vector factor = L::at_least(x, L::splat(-limit));
+  const Vector within = L::at_most(factor, L::splat(limit));
+  const Vector slope = erf_quotient(hn::Mul(within, within), 0.5, 0.5 / std::numbers::sqrt2);
+  // Rounded on its own, the product is exactly a half at the limits.
+  return hn::Mul(factor, hn::Add(hn::Mul(within, slope), L::splat(0.5F)));
 }
 
 }  // namespace falconet::cpu::FALCONET_ISA
