@@ -120,7 +120,9 @@ void add_winograd(Cases& cases) {
           Layer{{1, 64, 41, 42}, 49, square(3, 1, 0, 3)},
           Layer{{1, 64, 24, 35}, 64, {WindowAxis{3, 1, 4, 4, 4}, {3, 1, 1, 1, 1}}},
           Layer{{1, 51, 23, 37}, 65, {WindowAxis{3, 1, 1, 1, 1}, {3, 1, 6, 6, 6}}},
-          Layer{{1, 65, 18, 17}, 131, square(3, 1, 1)}}) {
+          Layer{{1, 65, 18, 17}, 131, square(3, 1, 1)},
+          Layer{{2, 3 * 49, 19, 22}, 3 * 67, square(3, 1, 1), 3},
+          Layer{{1, 2 * 64, 23, 24}, 2 * 48, square(3, 1, 2, 2), 2}}) {
       KernelCase& added = add_layer(cases, message("winograd {}", size), layer);
       added.winograd_size = size;
       // The transforms amplify rounding, the more so the larger the tile.

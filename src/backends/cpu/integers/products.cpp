@@ -130,7 +130,8 @@ const IntegerWinogradKernels* choose_winograd(const Convolution& convolution,
                                               const IntegerResults& results,
                                               const StepContext& context) {
   const IntegerKernels& kernels = *context.kernels.integers;
-  if (!suits_winograd(convolution, context, 2 * kernels.format.lanes) || !results.is_symmetric()) {
+  if (convolution.groups > 1 || !suits_winograd(convolution, context, 2 * kernels.format.lanes) ||
+      !results.is_symmetric()) {
     return nullptr;
   }
   const IntegerWinogradKernels* best = nullptr;

@@ -240,8 +240,9 @@ Layout convolution_input_layout(const Program& program, const Step& step) {
 bool convolution_suits_bands(const Program& program, const Step& step, std::size_t cache_bytes) {
   const Conv& conv = *step.as<Conv>();
   const TensorType& weights = program.type(step.inputs[1]);
-  const bool may_take_winograd = conv.groups == 1 && weights.shape[1] >= few_channels &&
-                                 conv.window[0].taps == 3 && conv.window[0].stride == 1;
+  const Index least_inputs = conv.groups == 1 ? few_channels : least_winograd_group;
+  const bool may_take_winograd =
+      weights.shape[1] >= least_inputs && conv.window[0].taps == 3 && conv.window[0].stride == 1;
   return program.constant(step.inputs[1]) && weights.bytes() <= cache_bytes / 4 &&
          !may_take_winograd;
 }

@@ -49,6 +49,9 @@ RoutinePtr make_direct(const Convolution& convolution, const StepContext& contex
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context);
 
+/// In groups with fewer inputs, the transforms cost as much as they save.
+inline constexpr Index least_winograd_group = 16;
+
 /// Null where Winograd's method does not apply, or would be slower.
 RoutinePtr make_winograd(const Convolution& convolution, const StepContext& context);
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/products/winograd.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/fail.h"
 
@@ -67,7 +68,8 @@ bool suits_winograd(const Convolution& convolution, const StepContext& context, 
            (context.program.sizes_are_fixed || slide.dilation <= most_dilation_at_any_size);
   };
   return is_plain(convolution.down, convolution.height) &&
-         is_plain(convolution.across, convolution.width) && convolution.groups == 1 &&
+         is_plain(convolution.across, convolution.width) &&
+         (convolution.groups == 1 || convolution.group_inputs >= least_winograd_group) &&
          convolution.input.channel_stride == 1 && convolution.group_inputs >= channels &&
          convolution.group_outputs >= channels &&
          context.program.constant(context.step.inputs[1]) != nullptr;
@@ -108,37 +110,47 @@ WinogradRoutine::WinogradRoutine(const Convolution& convolution, const GemmForma
       tiles_(shape_.samples() * tiles_per_sample_),
       chunks_(divide_up(panels_.count(), divide_up(chunk_columns, panels_.width()))) {
   // The chunks shape the packed weights, so the size of the batch has no say.
-  if (context.program.sizes_are_fixed && has_few_tiles(tiles_per_sample_, context.threads())) {
+  const int threads = threads_per_group(context);
+  if (context.program.sizes_are_fixed && has_few_tiles(tiles_per_sample_, threads)) {
     const Index whole_panels = panels_.columns / panels_.width();
-    chunks_ = std::max(chunks_, std::min(round_up(chunks_, context.threads()), whole_panels));
+    chunks_ = std::max(chunks_, std::min(round_up(chunks_, threads), whole_panels));
   }
   kernel = message("winograd {0}x{0}", size);
   if (format.input != DType::f32) kernel += message(" of {}", format.weights);
   choose_blocks(context);
 }
 
-// [chunk][position][panel], the order in which they are read.
+// [group][chunk][position][panel], the order in which they are read.
 Filter WinogradRoutine::make_filter(const StepContext& context, PanelPacker pack_panel) const {
   const auto pack = [this, pack_panel](const HostView& weights, std::byte* packed) {
-    for (Index chunk = 0; chunk < chunks_; ++chunk) {
-      const Range columns = columns_of(chunk);
+    for (Index chunk = 0; chunk < shape_.groups * chunks_; ++chunk) {
+      const Index group = chunk / chunks_;
+      const Range columns = columns_of(chunk % chunks_);
       for (Index column = columns.begin; column < columns.end; column += panels_.width()) {
-        const Index first = (columns.begin * positions_ + column - columns.begin) * depth_;
-        pack_panel(weights.part(0, column, std::min(panels_.width(), columns.end - column)),
-                   packed + first * element_bytes_,
+        pack_panel(weights.part(0, group * panels_.columns + column,
+                                std::min(panels_.width(), columns.end - column)),
+                   packed + chunk_offset(group, columns) +
+                       (column - columns.begin) * depth_ * element_bytes_,
                    round_up(columns.size(), panels_.format.lanes) * depth_);
       }
     }
   };
   return {context, shape_.filter,
-          message("winograd {}, {} chunks, panels of {} {}", size_, chunks_, panels_.width(),
-                  panels_.format.weights),
-          positions_ * depth_ * panels_.padded_columns() * element_bytes_, pack};
+          message("winograd {}, {} groups of {} chunks, panels of {} {}", size_, shape_.groups,
+                  chunks_, panels_.width(), panels_.format.weights),
+          chunk_offset(shape_.groups, {}), pack};
+}
+
+// In bytes of packed weights.
+Index WinogradRoutine::chunk_offset(Index group, Range columns) const {
+  return (group * panels_.padded_columns() + columns.begin) * positions_ * depth_ * element_bytes_;
 }
 
 void WinogradRoutine::run_tiles(const RunContext& context, const std::byte* weights) const {
   if (shares_blocks_) {
-    for (Index block = 0; block < blocks_; ++block) run_together(context, weights, tiles_of(block));
+    for (Index block = 0; block < shape_.groups * blocks_; ++block) {
+      run_together(context, weights, tiles_of(block));
+    }
     return;
   }
   tasks_.run(context, [&](Index part, Range blocks, int thread) {
@@ -154,7 +166,7 @@ void WinogradRoutine::run_alone(const RunContext& context, const std::byte* weig
   std::byte* products = inputs + positions_ * input_stride_;
   transform_inputs(context, tiles, inputs);
   for (Index chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-    multiply_positions({tiles.size(), weights, inputs, products}, chunk, {0, positions_});
+    multiply_positions({tiles, weights, inputs, products}, chunk, {0, positions_});
     transform_outputs(context, tiles, products, chunk);
   }
 }
@@ -174,7 +186,7 @@ void WinogradRoutine::run_together(const RunContext& context, const std::byte* w
     transform_inputs(context, some_tiles(part), inputs + part.begin * input_pitch_);
   });
   tasks_.run(context, [&](Index chunk, Range positions, int) {
-    multiply_positions({tiles.size(), weights, inputs, products_of(chunk)}, chunk, positions);
+    multiply_positions({tiles, weights, inputs, products_of(chunk)}, chunk, positions);
   });
   Partition(chunks_, tiles.size(), 1, threads).run(context, [&](Index chunk, Range part, int) {
     transform_outputs(context, some_tiles(part), products_of(chunk) + part.begin * product_pitch_,
@@ -191,15 +203,21 @@ Range WinogradRoutine::columns_of(Index chunk) const {
 
 Range WinogradRoutine::tiles_of(Index block) const {
   const Index granule = panels_.tile_pixels;
-  const Range granules = even_part(divide_up(tiles_, granule), blocks_, block);
-  return {granules.begin * granule, std::min(granules.end * granule, tiles_)};
+  const Range granules = even_part(divide_up(tiles_, granule), blocks_, block % blocks_);
+  const Index first = block / blocks_ * tiles_;
+  return {first + granules.begin * granule, first + std::min(granules.end * granule, tiles_)};
 }
 
 Position WinogradRoutine::corner_of(Index tile) const {
   const Index place = tile % tiles_per_sample_;
-  return {tile / tiles_per_sample_,
+  return {tile % tiles_ / tiles_per_sample_,
           first_output(place / tiles_across_, size_, shape_.down.dilation),
           first_output(place % tiles_across_, size_, shape_.across.dilation)};
+}
+
+// As far as the groups divide evenly among the threads, each keeps to its own.
+int WinogradRoutine::threads_per_group(const StepContext& context) const {
+  return context.threads() / static_cast<int>(std::gcd(context.threads(), shape_.groups));
 }
 
 // A thread with blocks of its own reads all the weights, which too few tiles do not repay.
@@ -241,16 +259,20 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
 
   // A block too long to go without a look at the deadline is shared too.
   const int threads = context.threads();
+  const int group_threads = threads_per_group(context);
   const double cycles = panels_.cycles * static_cast<double>(positions_ * depth_ * tiles_);
   shares_blocks_ = task_count(cycles / static_cast<double>(blocks_), 1) > 1 ||
-                   (has_few_tiles(tiles_, threads) && !divide_columns(threads));
+                   (has_few_tiles(tiles_, group_threads) && !divide_columns(group_threads));
   if (shares_blocks_) {
     blocks_ = divide_up(blocks_, threads);
     tasks_ = {chunks_, positions_, 1, task_count(cycles / static_cast<double>(blocks_), threads)};
   } else {
-    blocks_ = std::min(round_up(blocks_, threads / column_parts_), divide_up(tiles_, granule));
-    tasks_ = {column_parts_, blocks_, 1,
-              threads > 1 ? column_parts_ * blocks_ : task_count(cycles, 1)};
+    blocks_ =
+        std::min(round_up(blocks_, group_threads / column_parts_), divide_up(tiles_, granule));
+    const Index all_blocks = shape_.groups * blocks_;
+    tasks_ = {column_parts_, all_blocks, 1,
+              threads > 1 ? column_parts_ * all_blocks
+                          : task_count(cycles * static_cast<double>(shape_.groups), 1)};
   }
 
   const Index most_tiles = tiles_of(0).size();
@@ -268,6 +290,7 @@ void WinogradRoutine::transform_inputs(const RunContext& context, Range tiles,
   const Slide& across = shape_.across;
   const Index span = size_ + 2;
   const Index stride = input_stride_ / element_bytes_;
+  const Index channel = group_of(tiles.begin) * shape_.group_inputs;
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, inputs += input_pitch_) {
     const Position corner = corner_of(tile);
     const Index top = corner.y - down.pad;
@@ -275,7 +298,7 @@ void WinogradRoutine::transform_inputs(const RunContext& context, Range tiles,
     const Range lines = places_inside(top, span, down.dilation, down.input_size);
     const Range pixels = places_inside(left, span, across.dilation, across.input_size);
     const Position first{corner.sample, top + lines.begin * down.dilation,
-                         left + pixels.begin * across.dilation};
+                         left + pixels.begin * across.dilation, channel};
     transform_input(context, {first, lines, pixels}, {inputs, stride});
   }
 }
@@ -285,17 +308,17 @@ void WinogradRoutine::multiply_positions(const Work& work, Index chunk, Range po
   const Index padded = round_up(columns.size(), panels_.format.lanes);
   constexpr Index whole_row = 0;
   GemmJob job{.input = {nullptr, 0, input_pitch_ / element_bytes_},
-              .line_length = work.tiles,
-              .pixels = work.tiles,
+              .line_length = work.tiles.size(),
+              .pixels = work.tiles.size(),
               .segment_offsets = &whole_row,
               .segments = 1,
               .segment_depth = depth_,
               .panel_vectors = panels_.vectors,
               .columns = padded};
+  const std::byte* weights = work.weights + chunk_offset(group_of(work.tiles.begin), columns);
   for (Index position = positions.begin; position < positions.end; ++position) {
     job.input.data = work.inputs + position * input_stride_;
-    job.weights =
-        work.weights + (columns.begin * positions_ + position * padded) * depth_ * element_bytes_;
+    job.weights = weights + position * padded * depth_ * element_bytes_;
     multiply(job, {work.products + position * product_stride_, product_pitch_ / product_bytes});
   }
 }
@@ -303,10 +326,11 @@ void WinogradRoutine::multiply_positions(const Work& work, Index chunk, Range po
 void WinogradRoutine::transform_outputs(const RunContext& context, Range tiles,
                                         const std::byte* products, Index chunk) const {
   const Range columns = columns_of(chunk);
+  const Index channel = group_of(tiles.begin) * shape_.group_outputs + columns.begin;
   Index run_start = corner_of(tiles.begin).x;
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, products += product_pitch_) {
     Position at = corner_of(tile);
-    at.channel = columns.begin;
+    at.channel = channel;
     const Index lines = places_inside(at.y, size_, shape_.down.dilation, shape_.height).end;
     const Index pixels = places_inside(at.x, size_, shape_.across.dilation, shape_.width).end;
     const OutputTile results{at, {lines, pixels}, columns.size()};

@@ -3,7 +3,8 @@
 //
 // A block of tiles is transformed, multiplied by one matrix per tile position, and transformed
 // back, a chunk of output channels at a time so that the products stay in cache. With a dilation, a
-// tile's pixels lie that far apart, and neighbouring tiles interleave.
+// tile's pixels lie that far apart, and neighbouring tiles interleave. Tiles and blocks are
+// numbered through all groups, and no block spans two.
 #pragma once
 
 #include "backends/cpu/partition.h"
@@ -59,7 +60,7 @@ class WinogradRoutine : public Routine {
   // The inputs are [position][tile][input channel], and the products of each chunk
   // [position][tile][output channel]. A product takes four bytes in every format.
   struct Work {
-    Index tiles;
+    Range tiles;
     const std::byte* weights;
     const std::byte* inputs;
     std::byte* products;
@@ -77,8 +78,11 @@ class WinogradRoutine : public Routine {
                  std::byte* inputs) const;
   void run_together(const RunContext& context, const std::byte* weights, Range tiles) const;
   Range columns_of(Index chunk) const;
+  Index chunk_offset(Index group, Range columns) const;
   Range tiles_of(Index block) const;
+  Index group_of(Index tile) const { return tile / tiles_; }
   Position corner_of(Index tile) const;
+  int threads_per_group(const StepContext& context) const;
   bool has_few_tiles(Index tiles, int threads) const;
   bool divide_columns(int threads);
   void choose_blocks(const StepContext& context);
@@ -92,7 +96,7 @@ class WinogradRoutine : public Routine {
   Index element_bytes_;  // Of a transformed input, and of a weight.
   Index tiles_across_;
   Index tiles_per_sample_;
-  Index tiles_;
+  Index tiles_;  // Of one group, like the chunks and the blocks.
 
   Index chunks_;
   Index blocks_ = 1;
