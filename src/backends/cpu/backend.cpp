@@ -92,7 +92,7 @@ class CpuBackend final : public HostBackend {
 
   bool runs_well_in_bands(const Program& program, const Step& step) const override {
     return program.dtype(step.inputs[0]) == DType::f32 &&
-           (step.as<Pool>() || convolution_suits_bands(program, step, cache_bytes_));
+           (step.as<Pool>() || convolution_suits_bands(program, step, kernels_, cache_bytes_));
   }
 
   std::size_t cache_bytes() const override { return cache_bytes_; }

@@ -83,7 +83,8 @@ bool convolution_is_depthwise(const Program& program, const Step& step);
 Layout convolution_input_layout(const Program& program, const Step& step);
 
 /// Not where Winograd's tiles would be cut, or each band would fetch or pack the weights again.
-bool convolution_suits_bands(const Program& program, const Step& step, std::size_t cache_bytes);
+bool convolution_suits_bands(const Program& program, const Step& step, const Kernels& kernels,
+                             std::size_t cache_bytes);
 
 /// Whether a Conv or MatMul may write over this input.
 bool product_may_overwrite(const Program& program, const Step& step, std::size_t input);

@@ -237,10 +237,11 @@ Layout convolution_input_layout(const Program& program, const Step& step) {
   return stages ? Layout::any : Layout::channels_last;
 }
 
-bool convolution_suits_bands(const Program& program, const Step& step, std::size_t cache_bytes) {
+bool convolution_suits_bands(const Program& program, const Step& step, const Kernels& kernels,
+                             std::size_t cache_bytes) {
   const Conv& conv = *step.as<Conv>();
   const TensorType& weights = program.type(step.inputs[1]);
-  const Index least_inputs = conv.groups == 1 ? few_channels : least_winograd_group;
+  const Index least_inputs = conv.groups == 1 ? few_channels : least_winograd_group(kernels);
   const bool may_take_winograd =
       weights.shape[1] >= least_inputs && conv.window[0].taps == 3 && conv.window[0].stride == 1;
   return program.constant(step.inputs[1]) && weights.bytes() <= cache_bytes / 4 &&

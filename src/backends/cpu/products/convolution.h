@@ -50,7 +50,9 @@ bool has_narrow_groups(const Convolution& convolution, const StepContext& contex
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context);
 
 /// In groups with fewer inputs, the transforms cost as much as they save.
-inline constexpr Index least_winograd_group = 16;
+inline Index least_winograd_group(const Kernels& kernels) {
+  return std::max<Index>(2 * kernels.products.gemm.format.lanes, 16);
+}
 
 /// Null where Winograd's method does not apply, or would be slower.
 RoutinePtr make_winograd(const Convolution& convolution, const StepContext& context);

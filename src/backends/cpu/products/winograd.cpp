@@ -1,7 +1,6 @@
 #include "backends/cpu/products/winograd.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/fail.h"
 
@@ -69,7 +68,8 @@ bool suits_winograd(const Convolution& convolution, const StepContext& context, 
   };
   return is_plain(convolution.down, convolution.height) &&
          is_plain(convolution.across, convolution.width) &&
-         (convolution.groups == 1 || convolution.group_inputs >= least_winograd_group) &&
+         (convolution.groups == 1 ||
+          convolution.group_inputs >= least_winograd_group(context.kernels)) &&
          convolution.input.channel_stride == 1 && convolution.group_inputs >= channels &&
          convolution.group_outputs >= channels &&
          context.program.constant(context.step.inputs[1]) != nullptr;
@@ -215,9 +215,13 @@ Position WinogradRoutine::corner_of(Index tile) const {
           first_output(place % tiles_across_, size_, shape_.across.dilation)};
 }
 
-// As far as the groups divide evenly among the threads, each keeps to its own.
+// The fewest parts to cut each group into that leave the threads idle for at most a fifth of the
+// time.
 int WinogradRoutine::threads_per_group(const StepContext& context) const {
-  return context.threads() / static_cast<int>(std::gcd(context.threads(), shape_.groups));
+  Index parts = divide_up(context.threads(), shape_.groups);
+  while (5 * parts * shape_.groups < 4 * round_up(parts * shape_.groups, context.threads()))
+    ++parts;
+  return static_cast<int>(parts);
 }
 
 // A thread with blocks of its own reads all the weights, which too few tiles do not repay.
