@@ -63,6 +63,13 @@ SETS: dict[str, tuple[Network, ...]] = {
         _timm("fbnetc_100"),
         _timm("mixnet_s"),
         Network("mobilevit_xs", "timm", "mobilevit_xs", side=256),
+        _timm("mobilenetv4_conv_small"),
+        _timm("repvit_m0_9"),
+        _timm("selecsls42b"),
+        _timm("efficientformer_l1"),
+        _timm("xcit_nano_12_p16_224"),
+        _timm("mobileone_s0"),
+        _timm("resnest14d"),
         _timm("hrnet_w18_small"),
         _timm("ese_vovnet19b_dw"),
         _timm("lcnet_100"),
@@ -71,11 +78,11 @@ SETS: dict[str, tuple[Network, ...]] = {
     ),
     # These show whether the tuning carries over. A set that guides any tuning moves to "varied".
     "unseen": (
-        _timm("mobilenetv4_conv_small"),
-        _timm("repvit_m0_9"),
-        _timm("selecsls42b"),
-        _timm("efficientformer_l1"),
-        _timm("xcit_nano_12_p16_224"),
+        Network("tinynet_a", "timm", "tinynet_a", side=192),
+        Network("cspresnet50", "timm", "cspresnet50", side=256),
+        _timm("levit_128s"),
+        _timm("fasternet_t0"),
+        _timm("efficientvit_b0"),
     ),
 }
 NETWORKS = {network.name: network for networks in SETS.values() for network in networks}
