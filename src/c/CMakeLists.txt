@@ -8,3 +8,6 @@ target_sources(falconet PRIVATE
 if(ANDROID)
   target_sources(falconet PRIVATE android.cpp)
 endif()
+# They only pass calls on.
+set_source_files_properties(boundary.cpp models.cpp pictures.cpp sessions.cpp tensors.cpp
+                            TARGET_DIRECTORY falconet PROPERTIES COMPILE_OPTIONS -Os)
