@@ -31,9 +31,7 @@ std::optional<Value> fold_into(Rewriter& rewriter, const Operation& operation, s
   }
 
   const Index channel_axis = is_conv ? 1 : b.value(*result).rank() - 1;
-  const std::optional amount =
-      other.value ? constant_along(b, rewriter.program(), *other.value, channel_axis)
-                  : b.full(bias.dtype, bias.shape, other.number);
+  const std::optional amount = constant_along(b, rewriter.program(), other, channel_axis, bias);
   if (!amount) return std::nullopt;
   if (scales) {
     const Value factors = is_conv ? b.reshape(*amount, {amount->count(), 1, 1, 1}) : *amount;

@@ -89,9 +89,7 @@ std::optional<Branch> as_shortcut(Rewriter& rewriter, Step& host, ValueId term) 
     if (!rest.value || rewriter.program().constant(*rest.value)) std::swap(rest, other);
     // A bare factor may come from a size, and would then have the weights packed for each one.
     if (!rest.value || (!other.value && operation->op == Op::multiply)) return std::nullopt;
-    const std::optional amount = other.value
-                                     ? constant_along(b, rewriter.program(), *other.value, 1)
-                                     : b.full(bias.dtype, bias.shape, other.number);
+    const std::optional amount = constant_along(b, rewriter.program(), other, 1, bias);
     if (!amount) return std::nullopt;
     if (operation->op == Op::multiply) {
       scale = b.multiply(scale, *amount);

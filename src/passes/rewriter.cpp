@@ -148,4 +148,11 @@ std::optional<Value> constant_along(Builder& b, const Program& program, ValueId 
   return b.broadcast(b.reshape(compact, {compact.count()}), {program.shape(value)[axis]});
 }
 
+std::optional<Value> constant_along(Builder& b, const Program& program,
+                                    const Operation::Argument& argument, Index axis,
+                                    const Value& like) {
+  if (argument.value) return constant_along(b, program, *argument.value, axis);
+  return b.full(like.dtype, like.shape, argument.number);
+}
+
 }  // namespace falconet

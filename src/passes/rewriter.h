@@ -84,4 +84,9 @@ struct Operation {
 /// depend on the other axes' extents, so weights that it is folded into stay packed.
 std::optional<Value> constant_along(Builder& b, const Program& program, ValueId value, Index axis);
 
+/// The same for an operation's argument. A number fills a vector of the type of `like`.
+std::optional<Value> constant_along(Builder& b, const Program& program,
+                                    const Operation::Argument& argument, Index axis,
+                                    const Value& like);
+
 }  // namespace falconet
