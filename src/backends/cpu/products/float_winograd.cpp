@@ -70,6 +70,9 @@ class FloatWinogradRoutine final : public WinogradRoutine {
 
 RoutinePtr make_winograd(const Convolution& convolution, const StepContext& context) {
   const ProductKernels& kernels = context.kernels.products;
+  if (convolution.groups > 1 && convolution.group_inputs < least_winograd_group(context.kernels)) {
+    return nullptr;
+  }
   if (!suits_winograd(convolution, context, kernels.gemm.format.lanes)) return nullptr;
   const WinogradKernels* best = nullptr;
   double least = winograd_cycles(convolution, direct_gemm(convolution, context).format, context, 1);

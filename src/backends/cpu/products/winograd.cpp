@@ -67,11 +67,8 @@ bool suits_winograd(const Convolution& convolution, const StepContext& context, 
            (context.program.sizes_are_fixed || slide.dilation <= most_dilation_at_any_size);
   };
   return is_plain(convolution.down, convolution.height) &&
-         is_plain(convolution.across, convolution.width) &&
-         (convolution.groups == 1 ||
-          convolution.group_inputs >= least_winograd_group(context.kernels)) &&
-         convolution.input.channel_stride == 1 && convolution.group_inputs >= channels &&
-         convolution.group_outputs >= channels &&
+         is_plain(convolution.across, convolution.width) && convolution.input.channel_stride == 1 &&
+         convolution.group_inputs >= channels && convolution.group_outputs >= channels &&
          context.program.constant(context.step.inputs[1]) != nullptr;
 }
 
