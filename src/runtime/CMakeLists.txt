@@ -12,5 +12,6 @@ target_sources(falconet PRIVATE
   stack.cpp
   stage.cpp
   stage_planner.cpp
+  support.cpp
   workspace.cpp
 )

@@ -1,0 +1,49 @@
+#include "runtime/support.h"
+
+#include <map>
+
+#include "core/fail.h"
+#include "ops/operator.h"
+
+namespace falconet {
+namespace {
+
+// A node's name for each operator that Falconet lacks, or has but not for the type asked.
+using MissingOperators = std::map<std::string, std::string>;
+
+void find_missing_operators(const Graph& graph, MissingOperators& missing) {
+  for (const GraphNode& node : graph.nodes) {
+    const std::string& op_type = node.info.op_type;
+    if (find_operator(node.domain, op_type) == nullptr) {
+      missing.emplace(node.domain.empty() ? op_type : node.domain + '.' + op_type, node.info.name);
+    } else if (const std::optional type = unsupported_result_type(node)) {
+      missing.emplace(op_type + " to " + *type, node.info.name);
+    }
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* body = std::get_if<Subgraph>(&attribute.value)) {
+        find_missing_operators(*body->graph, missing);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void refuse_what_is_unsupported(const onnx::ReadModel& model) {
+  constexpr std::size_t most_tensors_listed = 3;
+  MissingOperators missing;
+  find_missing_operators(model.file.graph, missing);
+  if (missing.empty() && model.unsupported.empty()) return;
+  std::string text = missing.empty() ? "the model uses element types that Falconet lacks:"
+                                     : "the model uses operators that Falconet lacks:";
+  for (const auto& [op_type, node] : missing) {
+    text += message("\n  {} is not supported (node {})", printable(op_type), quote(node));
+  }
+  for (std::size_t i = 0; i < std::min(model.unsupported.size(), most_tensors_listed); ++i) {
+    text += "\n  " + model.unsupported[i];
+  }
+  text += "\n  Export the model without them. docs/operators.md lists what runs.";
+  throw Error(ErrorCode::unsupported, text, missing.empty() ? "" : missing.begin()->second);
+}
+
+}  // namespace falconet
