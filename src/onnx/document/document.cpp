@@ -13,7 +13,7 @@ namespace {
 // The fields of AttributeProto that hold a value, and the kinds that its field 20 names.
 constexpr std::uint32_t real_field = 2, integer_field = 3, text_field = 4;
 constexpr std::uint32_t reals_field = 7, integers_field = 8;
-enum class ValueKind : std::int32_t { real = 1, integer = 2, text = 3 };
+enum class ValueKind : std::int32_t { real = 1, integer = 2, text = 3, integers = 7 };
 
 std::int32_t element_type_of(DType dtype) {
   std::int32_t number = 0;
@@ -96,6 +96,11 @@ float NodeProto::real(std::string_view attribute, float otherwise) const {
 
 void NodeProto::set_integer(std::string_view attribute, Index value) {
   replace_attribute(*this, attribute, ValueKind::integer).add_int64(integer_field, value);
+}
+
+void NodeProto::set_integers(std::string_view attribute, const std::vector<Index>& values) {
+  protozero::pbf_writer fields = replace_attribute(*this, attribute, ValueKind::integers);
+  for (const Index value : values) fields.add_int64(integers_field, value);
 }
 
 void NodeProto::set_real(std::string_view attribute, float value) {

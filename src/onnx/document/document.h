@@ -68,6 +68,7 @@ struct NodeProto {
   float real(std::string_view attribute, float otherwise) const;
 
   void set_integer(std::string_view attribute, Index value);
+  void set_integers(std::string_view attribute, const std::vector<Index>& values);
   void set_real(std::string_view attribute, float value);
   void set_text(std::string_view attribute, std::string_view value);
   void erase(std::string_view attribute);
