@@ -87,7 +87,8 @@ struct RegionPool {
   bool operator==(const RegionPool&) const = default;
 };
 
-/// The discrete Fourier transform of complex lines [...,L,2]. The inverse is divided by L.
+/// The discrete Fourier transform of real lines [...,L,1] or complex ones [...,L,2]. The output
+/// [...,K,2] has the first K frequencies. The inverse is divided by L.
 struct Fourier {
   static constexpr std::string_view name = "Fourier";
   bool inverse = false;

@@ -35,8 +35,9 @@ void add_maps(Cases& cases) {
            [=](Sketch& b) { return apply(b, op, b.random_input({length}, -8, 8)); }, 2e-6});
     }
   }
-  for (const Op op : {Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid, Op::softplus, Op::sqrt,
-                      Op::minimum, Op::maximum, Op::clamp, Op::leaky_relu}) {
+  for (const Op op :
+       {Op::exp, Op::expm1, Op::log, Op::log1p, Op::tanh, Op::erf, Op::sigmoid, Op::softplus,
+        Op::sqrt, Op::minimum, Op::maximum, Op::clamp, Op::leaky_relu}) {
     cases.push_back(
         {message("operation {} at the extremes", static_cast<int>(op)), "strips",
          [=](Sketch& b) {

@@ -114,14 +114,18 @@ void run(const Fourier& fourier, const Operands& operands) {
   const double scale = fourier.inverse ? 1 / static_cast<double>(input.shape[axis]) : 1;
   check_room(3 * input.shape[axis] * Index{sizeof(Complex)});
   std::vector<Complex> line(static_cast<std::size_t>(input.shape[axis]));
+  const bool is_real = input.shape.back() == 1;
+  const auto kept = static_cast<std::size_t>(output.shape[axis]);
   FourierPlan plan(line.size(), fourier.inverse);
   for_each_index(sublist(input.shape, 0, axis), operands.deadline, [&](const AxisList& index) {
     for (Index source = dot(index, input.strides); Complex & value : line) {
-      value = {input.load<double>(source), input.load<double>(source + input.strides.back())};
+      value = {input.load<double>(source),
+               is_real ? 0 : input.load<double>(source + input.strides.back())};
       source += input.strides[axis];
     }
     plan.transform(line, operands.deadline);
-    for (Index target = dot(index, output.strides); const Complex& value : line) {
+    for (Index target = dot(index, output.strides);
+         const Complex& value : std::span(line).first(kept)) {
       output.store(target, value.real() * scale);
       output.store(target + output.strides.back(), value.imag() * scale);
       target += output.strides[axis];

@@ -96,7 +96,9 @@ double apply(Op op, double a, double b, double c) {
     case Op::reciprocal: return 1 / a;
     case Op::sqrt: return std::sqrt(a);
     case Op::exp: return std::exp(a);
+    case Op::expm1: return std::expm1(a);
     case Op::log: return std::log(a);
+    case Op::log1p: return std::log1p(a);
     case Op::sin: return std::sin(a);
     case Op::cos: return std::cos(a);
     case Op::tan: return std::tan(a);
@@ -117,7 +119,7 @@ double apply(Op op, double a, double b, double c) {
     case Op::gelu: return a * std::erfc(-a / std::numbers::sqrt2) / 2;
     case Op::gelu_tanh: return gelu_tanh(a);
     case Op::divide: return a / b;
-    case Op::modulo: return toward_divisor(std::fmod(a, b), b);
+    case Op::modulo: return std::copysign(toward_divisor(std::fmod(a, b), b), b);
     case Op::remainder: return std::fmod(a, b);
     case Op::power: return std::pow(a, b);
     default: return apply_common(op, a, b, c);

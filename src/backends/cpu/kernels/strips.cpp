@@ -20,6 +20,22 @@ HWY_INLINE Vector logarithm(Vector x) {
   return hn::IfThenElse(hn::Lt(x, zero), hn::NaN(tag), defined);
 }
 
+// Near zero the subtraction would cancel, so Taylor's series takes over.
+HWY_INLINE Vector exp_minus_one(Vector x) {
+  const Vector series =
+      polynomial(x, 1, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), L::splat(0.4F)), hn::Mul(x, series),
+                        hn::Sub(exp(x), L::splat(1)));
+}
+
+// Kahan's way: the quotient makes up for the rounding of the sum.
+HWY_INLINE Vector log_one_plus(Vector x) {
+  const Vector one = L::splat(1);
+  const Vector sum = hn::Add(x, one);
+  const auto is_itself = hn::Or(hn::Eq(sum, one), hn::Eq(x, L::splat(infinity)));
+  return hn::IfThenElse(is_itself, x, hn::Mul(logarithm(sum), hn::Div(x, hn::Sub(sum, one))));
+}
+
 HWY_INLINE Vector gelu_tanh(Vector x) {
   // (1 + tanh(z)) / 2 is sigmoid(2 z).
   constexpr float slope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
@@ -59,7 +75,9 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::reciprocal: return hn::Div(one, a);
     case Op::sqrt: return hn::Sqrt(a);
     case Op::exp: return exp(a);
+    case Op::expm1: return exp_minus_one(a);
     case Op::log: return logarithm(a);
+    case Op::log1p: return log_one_plus(a);
     case Op::tanh: return tanh(a);
     case Op::erf: return erf(a);
     case Op::sigmoid: return hn::Div(one, sigmoid_divisor(a));
@@ -153,9 +171,10 @@ StripKernel find_among(Op op) {
 StripKernel strip_kernel(Op op) {
   using enum Op;
   return find_among<cast, saturate, negate, absolute, bit_not, floor, ceil, round, reciprocal, sqrt,
-                    exp, log, tanh, erf, sigmoid, softplus, silu, hard_swish, gelu, gelu_tanh, add,
-                    subtract, multiply, divide, minimum, maximum, leaky_relu, bit_and, bit_or,
-                    bit_xor, equal, less, less_equal, select, scale_shift, clamp>(op);
+                    exp, expm1, log, log1p, tanh, erf, sigmoid, softplus, silu, hard_swish, gelu,
+                    gelu_tanh, add, subtract, multiply, divide, minimum, maximum, leaky_relu,
+                    bit_and, bit_or, bit_xor, equal, less, less_equal, select, scale_shift, clamp>(
+      op);
 }
 
 void wrap(const StripJob& job) {

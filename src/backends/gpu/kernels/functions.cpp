@@ -45,7 +45,8 @@ constexpr std::array definitions = {
     R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x * 0.0f); })",
     R"(float modulo(float a, float b) {
   const float rest = exact_remainder(a, b);
-  return rest != 0.0f && (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
+  if (rest == 0.0f) return FLOAT_OF(BITS_OF(b) & 0x80000000u);
+  return (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
 })",
     // C's fmod, which GLSL lacks: a long division of the significands, a byte at a time.
     R"(float exact_remainder(float a, float b) {
@@ -71,9 +72,19 @@ constexpr std::array definitions = {
   return BITS_OF(a) < 0x80000000u || floor(b * 0.5f) * 2.0f == b ? magnitude : -magnitude;
 })",
     R"(float softplus(float x) {
-  const float small = exp(-fabs(x));
-  return max(x, 0.0f) + (small < 1e-3f ? small - 0.5f * small * small : log(1.0f + small)) +
-         (IS_NAN(x) ? x : 0.0f);
+  return max(x, 0.0f) + log_one_plus(exp(-fabs(x))) + (IS_NAN(x) ? x : 0.0f);
+})",
+    // GLSL has neither of these two. Near zero, where the plain forms cancel, they are series.
+    R"(float exp_minus_one(float x) {
+  if (fabs(x) < 0.4f) return x * (1.0f + x * (0.5f + x * (0.16666667f + x * (0.041666667f +
+                                  x * (0.0083333333f + x * (0.0013888889f + x * 0.0001984127f))))));
+  return exp(x) - 1.0f;
+})",
+    R"(float log_one_plus(float x) {
+  const float share = 1.0f / (2.0f + x), square = x * share * x * share;
+  if (fabs(x) < 0.3f) return x * (2.0f * share * (1.0f + square * (0.33333333f + square * (0.2f +
+                                                  square * 0.14285714f))));
+  return log(1.0f + x);
 })",
     R"(float gelu_tanh(float x) { return x * sigmoid(x * (1.5957691f + 0.071354816f * x * x)); })",
     R"(float gelu(float x) {
