@@ -136,14 +136,14 @@ INSTANTIATE_TEST_SUITE_P(EachInstructionSet, KernelTable, ::testing::ValuesIn(ta
 std::set<int> unreached;
 
 // Puts a function in front of a kernel that notes when it is called.
-template <int Number, typename... Arguments>
-void watch(void (*&kernel)(Arguments...)) {
-  static void (*original)(Arguments...);
+template <int Number, typename Result, typename... Arguments>
+void watch(Result (*&kernel)(Arguments...)) {
+  static Result (*original)(Arguments...);
   original = kernel;
   unreached.insert(Number);
   kernel = [](Arguments... arguments) {
     unreached.erase(Number);
-    original(arguments...);
+    return original(arguments...);
   };
 }
 

@@ -56,7 +56,7 @@ void run(const Resample& resample, const Operands& operands) {
         source[table.axis] = table.indices[entry];
         if (!table.weights.empty()) weight *= table.weights[entry];
       }
-      sum += weight * input.load<double>(dot(source, input.strides));
+      if (weight != 0) sum += weight * input.load<double>(dot(source, input.strides));
     });
     const Index place = dot(index, output.strides);
     if (copies) {

@@ -100,11 +100,12 @@ class IntegerWinogradRoutine final : public WinogradRoutine {
     });
   }
 
-  void transform_input(const RunContext& context, const InputTile& tile,
+  bool transform_input(const RunContext& context, const InputTile& tile,
                        Matrix<void> positions) const override {
     method_.input({dilated(shape_.input.image<const Byte>(context, tile.first)), tile.lines,
                    tile.pixels, shape_.group_inputs, results_.zero_point(context),
                    static_cast<std::int16_t*>(positions.data), positions.stride});
+    return true;  // Integers are exact.
   }
 
   void multiply(const GemmJob& job, Matrix<void> products) const override {

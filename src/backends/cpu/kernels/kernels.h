@@ -179,12 +179,17 @@ struct PoolJob {
   Range counted_pixels{};
 };
 
-/// Transforms one input tile for all channels. Tile position `p` goes to `output + p * stride`.
-struct WinogradInputJob {
-  Image<const float> input{};  ///< At the tile's first pixel that lies inside the image.
+/// The inputs of one Winograd tile.
+struct WinogradPatch {
+  Image<const float> image{};  ///< At the tile's first pixel that lies inside the image.
   Range lines{};               ///< The part of the tile inside the image; the rest is zeros.
   Range pixels{};
-  Index channels = 0;  ///< At least a vector's worth, here and below.
+  Index channels = 0;  ///< At least a vector's worth, here and in the output transform.
+};
+
+/// Transforms a patch for all channels. Tile position `p` goes to `output + p * stride`.
+struct WinogradInputJob {
+  WinogradPatch patch{};
   float* output = nullptr;
   Index position_stride = 0;
 };
@@ -193,6 +198,17 @@ struct WinogradOutputJob {
   const float* input = nullptr;
   Index position_stride = 0;
   Index lines = 0;  ///< Fewer than the tile has at the image's edge.
+  Index pixels = 0;
+  Index channels = 0;
+  Finish finish{};
+};
+
+/// Convolves a patch directly with one panel of transformed weights, [position][input][output].
+struct WinogradDirectJob {
+  WinogradPatch patch{};
+  const float* weights = nullptr;
+  Index position_stride = 0;
+  Index lines = 0;  ///< Of results, like the pixels and the channels.
   Index pixels = 0;
   Index channels = 0;
   Finish finish{};
@@ -210,8 +226,10 @@ struct WinogradWeightsJob {
 struct WinogradKernels {
   Index size = 0;
   void (*weights)(const WinogradWeightsJob&) = nullptr;
-  void (*input)(const WinogradInputJob&) = nullptr;
+  /// Gives whether the patch is even enough for the method. If not, `direct` replaces `output`.
+  bool (*input)(const WinogradInputJob&) = nullptr;
   void (*output)(const WinogradOutputJob&) = nullptr;
+  void (*direct)(const WinogradDirectJob&) = nullptr;
 };
 
 /// The inner products: one template over a vector type.

@@ -40,7 +40,7 @@ HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float scale, floa
       FALCONET_UNROLL
       for (int v = 0; v < count; ++v) {
         const Vector value = access.load(source + v * lanes);
-        totals[v] = Averages ? hn::Add(totals[v], value) : L::at_least(totals[v], value);
+        totals[v] = Averages ? hn::Add(totals[v], value) : larger(totals[v], value);
       }
     };
     if constexpr (Side > 0) {
@@ -112,8 +112,9 @@ void blend(const ResampleJob job) {
     const auto for_each_tap = [&](auto body) FALCONET_INLINE {
       for (Index y = 0; y < lines; ++y) {
         for (Index tap = pixel * taps; tap < (pixel + 1) * taps; ++tap) {
-          body(job.input + job.down.offsets[y] + job.across.offsets[tap],
-               job.down.weights[y] * job.across.weights[tap]);
+          const float weight = job.down.weights[y] * job.across.weights[tap];
+          // Zeros fill a table's rows up to one length, and would not hide a NaN.
+          if (weight != 0) body(job.input + job.down.offsets[y] + job.across.offsets[tap], weight);
         }
       }
     };

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "backends/cpu/kernels/lane_loops.h"
+#include "backends/cpu/kernels/winograd_guard.h"
 
 namespace falconet::cpu {
 
@@ -66,12 +66,10 @@ class Winograd {
     }
   }
 
-  static void input(const WinogradInputJob& job) {
-    if (job.lines.size() == span && job.pixels.size() == span) {
-      input_tile<false>(job);
-    } else {
-      input_tile<true>(job);
-    }
+  static bool input(const WinogradInputJob& job) {
+    const bool is_whole = job.patch.lines.size() == span && job.patch.pixels.size() == span;
+    const float energy = is_whole ? input_tile<false>(job) : input_tile<true>(job);
+    return WinogradGuard<L, Size>::is_even(job.patch, energy);
   }
 
   static void output(const WinogradOutputJob& job) {
@@ -82,7 +80,26 @@ class Winograd {
     }
   }
 
-  static constexpr WinogradKernels kernels = {Size, weights, input, output};
+  static void direct(const WinogradDirectJob& job) {
+    const Index row = round_up(job.channels, L::count);
+    WinogradGuard<L, Size>::convolve(job, [&](Index input, Index channel, Vector(&taps)[3][3]) {
+      const float* source = job.weights + input * row + channel;
+      const auto recover_line = [&](int y, Vector(&line)[3]) FALCONET_INLINE {
+        recover_taps(line, [&](int x) FALCONET_INLINE {
+          return L::load(source + (y * span + x) * job.position_stride);
+        });
+      };
+      Vector halfway[span][3];
+      FALCONET_UNROLL
+      for (const int y : {0, 1, 2, span - 1}) recover_line(y, halfway[y]);
+      FALCONET_UNROLL
+      for (int x = 0; x < 3; ++x) {
+        recover_taps(taps[x], [&](int y) FALCONET_INLINE { return halfway[y][x]; });
+      }
+    });
+  }
+
+  static constexpr WinogradKernels kernels = {Size, weights, input, output, direct};
 
  private:
   using Vector = typename L::Vector;
@@ -112,6 +129,17 @@ class Winograd {
       result[2 + 2 * pair] = scaled(factor, add_scaled(even, -point, taps[1]));
     });
     result[span - 1] = taps[2];
+  }
+
+  // Undoes `transform_weights` from the points 0, 1, -1 and infinity, which spares keeping the
+  // weights twice. The middle tap comes back to within a rounding error of its neighbours.
+  template <typename Load>
+  FALCONET_INLINE static void recover_taps(Vector (&taps)[3], Load at_position) {
+    constexpr double at_zero = Points::coefficient(0);
+    constexpr double half_divisor = Points::divisor(0) / 2;
+    taps[0] = scaled(at_zero, at_position(0));
+    taps[1] = scaled(half_divisor, L::subtract(at_position(1), at_position(2)));
+    taps[2] = at_position(span - 1);
   }
 
   // Every other value from `First`, weighted by the product polynomial without the pair `Skipped`.
@@ -158,26 +186,33 @@ class Winograd {
     result[Size - 1] = L::add(result[Size - 1], values[span - 1]);
   }
 
+  // Gives the patch's energy.
   template <bool AtEdge>
-  static void input_tile(const WinogradInputJob job) {
-    for (Index next = 0; next < job.channels; next += L::count) {
-      const Index channel = overlapping_vector<L>(next, job.channels);
+  static float input_tile(const WinogradInputJob job) {
+    const WinogradPatch& patch = job.patch;
+    Vector energy = L::splat(0);
+    for (Index next = 0; next < patch.channels; next += L::count) {
+      const Index channel = overlapping_vector<L>(next, patch.channels);
       Vector halfway[span][span];
-      const float* column = job.input.data + channel;
+      const float* column = patch.image.data + channel;
       for (int x = 0; x < span; ++x) {
-        const bool column_inside = !AtEdge || (x >= job.pixels.begin && x < job.pixels.end);
+        const bool column_inside = !AtEdge || (x >= patch.pixels.begin && x < patch.pixels.end);
         Vector values[span];
         const float* source = column;
         FALCONET_UNROLL
         for (int y = 0; y < span; ++y) {
           values[y] = L::splat(0);
-          if (AtEdge && !(column_inside && y >= job.lines.begin && y < job.lines.end)) continue;
+          if (AtEdge && !(column_inside && y >= patch.lines.begin && y < patch.lines.end)) continue;
           values[y] = L::load(source);
-          step(source, job.input.line_stride);
+          step(source, patch.image.line_stride);
         }
+        Vector squares = L::multiply(values[0], values[0]);
+        FALCONET_UNROLL
+        for (int y = 1; y < span; ++y) squares = L::multiply_add(values[y], values[y], squares);
+        energy = L::add(energy, squares);
         transform_input(values,
                         [&](int y, Vector value) FALCONET_INLINE { halfway[y][x] = value; });
-        if (column_inside) column += job.input.pixel_stride;
+        if (column_inside) column += patch.image.pixel_stride;
       }
       float* target = job.output + channel;
       for (int y = 0; y < span; ++y) {
@@ -187,6 +222,7 @@ class Winograd {
         });
       }
     }
+    return L::sum_of_lanes(energy);
   }
 
   template <bool AtEdge>

@@ -29,10 +29,22 @@ class FloatWinogradRoutine final : public WinogradRoutine {
     });
   }
 
-  void transform_input(const RunContext& context, const InputTile& tile,
+  WinogradPatch patch_of(const RunContext& context, const InputTile& tile) const {
+    return {dilated(shape_.input.image<const float>(context, tile.first)), tile.lines, tile.pixels,
+            depth_};
+  }
+
+  Finish finish_of(const RunContext& context, const OutputTile& tile) const {
+    Finish finish = results_.finish(context, tile.first);
+    finish.output = dilated(finish.output);
+    finish.residual = dilated(finish.residual);
+    return finish;
+  }
+
+  bool transform_input(const RunContext& context, const InputTile& tile,
                        Matrix<void> positions) const override {
-    method_.input({dilated(shape_.input.image<const float>(context, tile.first)), tile.lines,
-                   tile.pixels, depth_, static_cast<float*>(positions.data), positions.stride});
+    return method_.input(
+        {patch_of(context, tile), static_cast<float*>(positions.data), positions.stride});
   }
 
   void multiply(const GemmJob& job, Matrix<void> products) const override {
@@ -42,11 +54,15 @@ class FloatWinogradRoutine final : public WinogradRoutine {
   void transform_output(const RunContext& context, Matrix<const void> positions,
                         const OutputTile& tile) const override {
     const auto [lines, pixels] = tile.lines_by_pixels;
-    Finish finish = results_.finish(context, tile.first);
-    finish.output = dilated(finish.output);
-    finish.residual = dilated(finish.residual);
     method_.output({static_cast<const float*>(positions.data), positions.stride, lines, pixels,
-                    tile.channels, finish});
+                    tile.channels, finish_of(context, tile)});
+  }
+
+  void convolve(const RunContext& context, const InputTile& inputs, Matrix<const void> weights,
+                const OutputTile& tile) const override {
+    const auto [lines, pixels] = tile.lines_by_pixels;
+    method_.direct({patch_of(context, inputs), static_cast<const float*>(weights.data),
+                    weights.stride, lines, pixels, tile.channels, finish_of(context, tile)});
   }
 
   void complete(const RunContext& context, const OutputTile& tiles) const override {

@@ -159,36 +159,48 @@ void WinogradRoutine::run_tiles(const RunContext& context, const std::byte* weig
 }
 
 void WinogradRoutine::run_alone(const RunContext& context, const std::byte* weights, Range tiles,
-                                Range chunks, std::byte* inputs) const {
-  std::byte* products = inputs + positions_ * input_stride_;
-  transform_inputs(context, tiles, inputs);
+                                Range chunks, std::byte* memory) const {
+  const Work work = work_in(memory, weights, tiles);
+  transform_inputs(context, work);
   for (Index chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-    multiply_positions({tiles, weights, inputs, products}, chunk, {0, positions_});
-    transform_outputs(context, tiles, products, chunk);
+    multiply_positions(work, chunk, {0, positions_});
+    transform_outputs(context, work, chunk);
   }
 }
 
 // All threads take each of the three phases in turn, so that each reads only its own weights.
 void WinogradRoutine::run_together(const RunContext& context, const std::byte* weights,
                                    Range tiles) const {
-  std::byte* inputs = context.shared_scratch;
-  const auto products_of = [&](Index chunk) {
-    return inputs + positions_ * (input_stride_ + chunk * product_stride_);
-  };
-  const auto some_tiles = [&](Range part) {
-    return Range{tiles.begin + part.begin, tiles.begin + part.end};
+  const auto work_of = [&](Index chunk) {
+    Work work = work_in(context.shared_scratch, weights, tiles);
+    work.products += chunk * positions_ * product_stride_;
+    return work;
   };
   const Index threads = context.team.size();
-  Partition(1, tiles.size(), 1, threads).run(context, [&](Index, Range part, int) {
-    transform_inputs(context, some_tiles(part), inputs + part.begin * input_pitch_);
+  Partition(1, tiles.size(), 1, threads).run(context, [&](Index, Range some, int) {
+    transform_inputs(context, part_of(work_of(0), some));
   });
   tasks_.run(context, [&](Index chunk, Range positions, int) {
-    multiply_positions({tiles, weights, inputs, products_of(chunk)}, chunk, positions);
+    multiply_positions(work_of(chunk), chunk, positions);
   });
-  Partition(chunks_, tiles.size(), 1, threads).run(context, [&](Index chunk, Range part, int) {
-    transform_outputs(context, some_tiles(part), products_of(chunk) + part.begin * product_pitch_,
-                      chunk);
+  Partition(chunks_, tiles.size(), 1, threads).run(context, [&](Index chunk, Range some, int) {
+    transform_outputs(context, part_of(work_of(chunk), some), chunk);
   });
+}
+
+WinogradRoutine::Work WinogradRoutine::work_in(std::byte* memory, const std::byte* weights,
+                                               Range tiles) const {
+  return {tiles, weights, memory, memory + positions_ * input_stride_,
+          reinterpret_cast<bool*>(memory + flags_offset_)};
+}
+
+// `some` counts from the work's first tile.
+WinogradRoutine::Work WinogradRoutine::part_of(Work work, Range some) const {
+  work.tiles = {work.tiles.begin + some.begin, work.tiles.begin + some.end};
+  work.inputs += some.begin * input_pitch_;
+  work.products += some.begin * product_pitch_;
+  work.is_even += some.begin;
+  return work;
 }
 
 // The longer chunks come last, so that a final panel narrower than a vector is never alone.
@@ -281,26 +293,31 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
   product_stride_ = spread_stride(most_tiles * product_pitch_);
   const Index bytes = input_stride_ + (shares_blocks_ ? chunks_ : 1) * product_stride_;
   // Products may be read a vector beyond their end.
+  flags_offset_ =
+      static_cast<Index>(TensorType{DType::u8, {positions_, bytes}}.bytes() + memory_alignment);
   (shares_blocks_ ? scratch.shared : scratch.per_thread) =
-      TensorType{DType::u8, {positions_, bytes}}.bytes() + memory_alignment;
+      static_cast<std::size_t>(flags_offset_ + round_up(most_tiles, memory_alignment));
 }
 
-void WinogradRoutine::transform_inputs(const RunContext& context, Range tiles,
-                                       std::byte* inputs) const {
+WinogradRoutine::InputTile WinogradRoutine::inputs_of(Index tile) const {
   const Slide& down = shape_.down;
   const Slide& across = shape_.across;
   const Index span = size_ + 2;
+  const Position corner = corner_of(tile);
+  const Index top = corner.y - down.pad;
+  const Index left = corner.x - across.pad;
+  const Range lines = places_inside(top, span, down.dilation, down.input_size);
+  const Range pixels = places_inside(left, span, across.dilation, across.input_size);
+  const Position first{corner.sample, top + lines.begin * down.dilation,
+                       left + pixels.begin * across.dilation, group_of(tile) * shape_.group_inputs};
+  return {first, lines, pixels};
+}
+
+void WinogradRoutine::transform_inputs(const RunContext& context, const Work& work) const {
   const Index stride = input_stride_ / element_bytes_;
-  const Index channel = group_of(tiles.begin) * shape_.group_inputs;
-  for (Index tile = tiles.begin; tile < tiles.end; ++tile, inputs += input_pitch_) {
-    const Position corner = corner_of(tile);
-    const Index top = corner.y - down.pad;
-    const Index left = corner.x - across.pad;
-    const Range lines = places_inside(top, span, down.dilation, down.input_size);
-    const Range pixels = places_inside(left, span, across.dilation, across.input_size);
-    const Position first{corner.sample, top + lines.begin * down.dilation,
-                         left + pixels.begin * across.dilation, channel};
-    transform_input(context, {first, lines, pixels}, {inputs, stride});
+  for (Index i = 0; i < work.tiles.size(); ++i) {
+    work.is_even[i] = transform_input(context, inputs_of(work.tiles.begin + i),
+                                      {work.inputs + i * input_pitch_, stride});
   }
 }
 
@@ -324,8 +341,10 @@ void WinogradRoutine::multiply_positions(const Work& work, Index chunk, Range po
   }
 }
 
-void WinogradRoutine::transform_outputs(const RunContext& context, Range tiles,
-                                        const std::byte* products, Index chunk) const {
+void WinogradRoutine::transform_outputs(const RunContext& context, const Work& work,
+                                        Index chunk) const {
+  const Range tiles = work.tiles;
+  const std::byte* products = work.products;
   const Range columns = columns_of(chunk);
   const Index channel = group_of(tiles.begin) * shape_.group_outputs + columns.begin;
   Index run_start = corner_of(tiles.begin).x;
@@ -335,7 +354,11 @@ void WinogradRoutine::transform_outputs(const RunContext& context, Range tiles,
     const Index lines = places_inside(at.y, size_, shape_.down.dilation, shape_.height).end;
     const Index pixels = places_inside(at.x, size_, shape_.across.dilation, shape_.width).end;
     const OutputTile results{at, {lines, pixels}, columns.size()};
-    transform_output(context, {products, product_stride_ / product_bytes}, results);
+    if (work.is_even[tile - tiles.begin]) {
+      transform_output(context, {products, product_stride_ / product_bytes}, results);
+    } else {
+      convolve_chunk(context, work, tile, columns, results);
+    }
     if (shape_.across.dilation > 1) {
       complete(context, results);
       continue;
@@ -344,6 +367,18 @@ void WinogradRoutine::transform_outputs(const RunContext& context, Range tiles,
     if (run_end < shape_.width && tile + 1 < tiles.end) continue;
     at.x = std::exchange(run_start, 0);
     complete(context, {at, {lines, run_end - at.x}, columns.size()});
+  }
+}
+
+void WinogradRoutine::convolve_chunk(const RunContext& context, const Work& work, Index tile,
+                                     Range columns, OutputTile results) const {
+  const std::byte* weights = work.weights + chunk_offset(group_of(tile), columns);
+  const Index stride = round_up(columns.size(), panels_.format.lanes) * depth_;
+  for (Index column = 0; column < columns.size(); column += panels_.width()) {
+    results.channels = std::min(panels_.width(), columns.size() - column);
+    convolve(context, inputs_of(tile), {weights + column * depth_ * element_bytes_, stride},
+             results);
+    results.first.channel += results.channels;
   }
 }
 

@@ -4,7 +4,8 @@
 // A block of tiles is transformed, multiplied by one matrix per tile position, and transformed
 // back, a chunk of output channels at a time so that the products stay in cache. With a dilation, a
 // tile's pixels lie that far apart, and neighbouring tiles interleave. Tiles and blocks are
-// numbered through all groups, and no block spans two.
+// numbered through all groups, and no block spans two. A tile whose inputs are too uneven for the
+// method is convolved directly instead.
 #pragma once
 
 #include "backends/cpu/partition.h"
@@ -62,34 +63,43 @@ class WinogradRoutine : public Routine {
   struct Work {
     Range tiles;
     const std::byte* weights;
-    const std::byte* inputs;
+    std::byte* inputs;
     std::byte* products;
+    bool* is_even;  // For each tile.
   };
 
-  virtual void transform_input(const RunContext& context, const InputTile& tile,
+  /// Gives whether the method suits the tile. If not, `convolve` stands in for the other steps.
+  virtual bool transform_input(const RunContext& context, const InputTile& tile,
                                Matrix<void> positions) const = 0;
   virtual void multiply(const GemmJob& job, Matrix<void> products) const = 0;
   virtual void transform_output(const RunContext& context, Matrix<const void> positions,
                                 const OutputTile& tile) const = 0;
+  /// `weights` are one panel's, with a matrix for each position.
+  virtual void convolve(const RunContext& /*context*/, const InputTile& /*inputs*/,
+                        Matrix<const void> /*weights*/, const OutputTile& /*tile*/) const {}
   /// Follows the last of some tiles that lie side by side, or with a dilation each tile.
   virtual void complete(const RunContext& /*context*/, const OutputTile& /*tiles*/) const {}
 
   void run_alone(const RunContext& context, const std::byte* weights, Range tiles, Range chunks,
-                 std::byte* inputs) const;
+                 std::byte* memory) const;
   void run_together(const RunContext& context, const std::byte* weights, Range tiles) const;
+  Work work_in(std::byte* memory, const std::byte* weights, Range tiles) const;
+  Work part_of(Work work, Range some) const;
   Range columns_of(Index chunk) const;
   Index chunk_offset(Index group, Range columns) const;
   Range tiles_of(Index block) const;
   Index group_of(Index tile) const { return tile / tiles_; }
   Position corner_of(Index tile) const;
+  InputTile inputs_of(Index tile) const;
   int threads_per_group(const StepContext& context) const;
   bool has_few_tiles(Index tiles, int threads) const;
   bool divide_columns(int threads);
   void choose_blocks(const StepContext& context);
-  void transform_inputs(const RunContext& context, Range tiles, std::byte* inputs) const;
+  void transform_inputs(const RunContext& context, const Work& work) const;
   void multiply_positions(const Work& work, Index chunk, Range positions) const;
-  void transform_outputs(const RunContext& context, Range tiles, const std::byte* products,
-                         Index chunk) const;
+  void transform_outputs(const RunContext& context, const Work& work, Index chunk) const;
+  void convolve_chunk(const RunContext& context, const Work& work, Index tile, Range columns,
+                      OutputTile results) const;
 
   Index size_;
   Index positions_;
@@ -108,6 +118,7 @@ class WinogradRoutine : public Routine {
   Index product_pitch_ = 0;
   Index input_stride_ = 0;  // Between positions.
   Index product_stride_ = 0;
+  Index flags_offset_ = 0;  // Of `Work::is_even`, which follows the products.
 };
 
 }  // namespace falconet::cpu

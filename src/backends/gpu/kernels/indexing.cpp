@@ -16,7 +16,10 @@ Operand table_of(const std::vector<T>& entries, const StepContext& context) {
 void add_taps(Writer& writer, std::span<const ResampleAxis> axes, const Axes& places,
               const Access& input, Coordinates source, const std::string& weight,
               const StepContext& context) {
-  if (axes.empty()) return writer.line("sum += {} * {};", weight, input.read(source));
+  // Zeros fill a table's rows up to one length, and would not hide a NaN.
+  if (axes.empty()) {
+    return writer.line("if ({0} != 0.0f) sum += {0} * {1};", weight, input.read(source));
+  }
   const ResampleAxis& table = axes.front();
   const std::vector<std::int32_t> narrow(table.indices.begin(), table.indices.end());
   const Access indices(writer, table_of(narrow, context));
