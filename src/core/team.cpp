@@ -5,7 +5,6 @@
 #include <system_error>
 
 #include "core/fail.h"
-#include "core/platform/processor.h"
 
 namespace falconet {
 namespace {
@@ -60,6 +59,7 @@ void Team::run(Index count, Task task, const Deadline& deadline) {
     }
     return;
   }
+  const platform::Subnormals subnormals = platform::subnormals();
   for (int thread = size(); thread-- > 0;) {
     Share& share = shares_[static_cast<std::size_t>(thread)];
     const Range range = seating_.share(count, thread);
@@ -67,6 +67,7 @@ void Team::run(Index count, Task task, const Deadline& deadline) {
     share.end = range.end;
     share.task = task;
     share.deadline = &deadline;
+    share.subnormals = subnormals;
     share.unfinished.store(range.size(), std::memory_order_relaxed);
     share.untaken.store(range.size(), std::memory_order_release);
   }
@@ -125,6 +126,7 @@ void Team::work_on(Share& share, int thread) {
     if (share.deadline->has_passed()) {
       abandoned_.store(true, std::memory_order_relaxed);
     } else {
+      const platform::SubnormalScope mode(share.subnormals);
       (*share.task)(share.end - untaken, thread);  // NOLINT(*-unchecked-optional-access)
     }
     ++finished;
@@ -156,7 +158,6 @@ void Team::wait_for_tasks(const Share& share) {
 }
 
 void Team::serve(int thread) {
-  const platform::FlushDenormals flush;
   const platform::Confinement seat(thread < seating_.leading.threads ? seating_.leading.cpus
                                                                      : seating_.trailing.cpus);
   while (!stopping_.load()) {

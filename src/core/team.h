@@ -14,6 +14,7 @@
 #include "core/deadline.h"
 #include "core/function_ref.h"
 #include "core/memory.h"
+#include "core/platform/processor.h"
 #include "core/seating.h"
 
 namespace falconet {
@@ -36,7 +37,8 @@ class Team {
 
   /// Runs tasks 0 to `count - 1`, and throws if the deadline passes first. Each thread starts on
   /// its own contiguous share, so that successive layers find their rows in the same core's cache,
-  /// and then helps the others. The job never waits for a worker that has not woken.
+  /// and then helps the others. The job never waits for a worker that has not woken. All treat
+  /// subnormal floats as the caller does.
   void run(Index count, Task task, const Deadline& deadline);
 
   /// A team without workers, for use within a task. Any number of threads may run it at once.
@@ -55,6 +57,7 @@ class Team {
     Index end = 0;
     std::optional<Task> task;
     const Deadline* deadline = nullptr;
+    platform::Subnormals subnormals = platform::Subnormals::keep;
   };
 
   void serve(int thread);

@@ -11,7 +11,7 @@
 namespace falconet {
 
 /// Arguments and result have one type, except where noted. Integer arithmetic wraps, and dividing
-/// an integer by zero gives zero.
+/// an integer by zero is an error.
 enum class Op : std::uint8_t {
   operand,   ///< Reads one of the step's tensors.
   constant,  ///< A floating-point number.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/element.h"
+
 namespace falconet {
 
 std::string_view name_of(const Primitive& primitive) {
@@ -25,6 +27,12 @@ bool only_selects(const Primitive& primitive) {
          (is_logical(primitive) && !std::holds_alternative<Concat>(primitive));
 }
 
+bool divides_integers(const Instruction& instruction) {
+  const Op op = instruction.op;
+  return (op == Op::divide || op == Op::modulo || op == Op::remainder) &&
+         !is_float(instruction.dtype);
+}
+
 const Expression* epilogue_of(const Primitive& primitive) {
   if (const auto* conv = std::get_if<Conv>(&primitive)) return &conv->epilogue;
   if (const auto* product = std::get_if<MatMul>(&primitive)) return &product->epilogue;
@@ -33,6 +41,12 @@ const Expression* epilogue_of(const Primitive& primitive) {
 
 Expression* epilogue_of(Primitive& primitive) {
   return const_cast<Expression*>(epilogue_of(std::as_const(primitive)));
+}
+
+bool is_exact(const Primitive& primitive) {
+  if (const auto* conv = std::get_if<Conv>(&primitive)) return conv->exact;
+  const auto* product = std::get_if<MatMul>(&primitive);
+  return product != nullptr && product->exact;
 }
 
 const IntegerEnding* ending_of(const Primitive& primitive) {

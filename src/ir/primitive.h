@@ -101,6 +101,7 @@ struct Conv {
   Index groups = 1;
   bool transposed = false;
   Expression epilogue{};
+  bool exact = false;  ///< See `is_exact`.
   bool operator==(const Conv&) const = default;
 };
 
@@ -108,6 +109,7 @@ struct Conv {
 struct MatMul {
   static constexpr std::string_view name = "MatMul";
   Expression epilogue{};
+  bool exact = false;  ///< See `is_exact`.
   bool operator==(const MatMul&) const = default;
 };
 
@@ -180,9 +182,17 @@ bool is_logical(const Primitive& primitive);
 /// Whether each output is an element of the first input, chosen by its place or by its rank.
 bool only_selects(const Primitive& primitive);
 
+/// Whether the instruction fails on a zero for its second argument.
+bool divides_integers(const Instruction& instruction);
+
 /// The epilogue of a Conv or MatMul, and null for the others.
 Expression* epilogue_of(Primitive& primitive);
 const Expression* epilogue_of(const Primitive& primitive);
+
+/// Whether this is a Conv or MatMul whose readers would make much of a rounding error. It must add
+/// up the very products that define it, so that zeros and whole numbers come out exactly, and do
+/// its epilogue as a Map would.
+bool is_exact(const Primitive& primitive);
 
 /// The ending of an IntegerConv or IntegerMatMul, and null for the others.
 IntegerEnding* ending_of(Primitive& primitive);

@@ -64,6 +64,8 @@ struct Program {
   /// Whether the model fixes the sizes within a sample. If not, they must not steer how weights
   /// are packed, or a new size would pack them again.
   bool sizes_are_fixed = false;
+  /// Whether more of the model follows, which may read the outputs in any way.
+  bool has_successor = false;
 
   /// One for each input, then one for each output, all dense; then those in the arena.
   std::vector<Buffer> buffers;

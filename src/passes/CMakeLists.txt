@@ -12,6 +12,7 @@ target_sources(falconet PRIVATE
   hoist_maps.cpp
   join_reorderings.cpp
   lay_out.cpp
+  mark_exact_products.cpp
   merge_branches.cpp
   merge_phases.cpp
   natural_strides.cpp

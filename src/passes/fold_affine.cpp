@@ -12,7 +12,8 @@ std::optional<Value> fold_into(Rewriter& rewriter, const Operation& operation, s
   if (!result || !rewriter.has_one_reader(*result)) return std::nullopt;
   const Step* producer = rewriter.producer(*result);
   const Expression* epilogue = producer != nullptr ? epilogue_of(producer->primitive) : nullptr;
-  if (epilogue == nullptr || !epilogue->empty()) return std::nullopt;
+  if (epilogue == nullptr || !epilogue->empty() || is_exact(producer->primitive))
+    return std::nullopt;
 
   Builder& b = rewriter.builder();
   Step product = *producer;

@@ -18,7 +18,7 @@ const Step* find_convolution(const Rewriter& rewriter, ValueId term) {
   const Conv& conv = *step->as<Conv>();
   const ConstantPtr& weights = program.constant(step->inputs[1]);
   const bool is_known = weights && !blocks_behind(weights) && program.constant(step->inputs[2]);
-  const bool is_plain = !conv.transposed && conv.epilogue.empty();
+  const bool is_plain = !conv.transposed && conv.epilogue.empty() && !conv.exact;
   return is_known && is_plain && is_float(program.dtype(step->inputs[1])) ? step : nullptr;
 }
 

@@ -40,7 +40,9 @@ std::optional<Value> merge(Rewriter& rewriter, const Step& step) {
 
   const Value filter = b.reshape(b.permute(weights, {2, 3, 0, 1}), {merged, x.shape[1], 1, 1});
   const Value bias = b.broadcast(b.value(step.inputs[2]), {down * across, channels});
-  const Value phases = b.conv(x, filter, b.reshape(bias, {merged}), {}, {x.shape[2], x.shape[3]});
+  const Conv pointwise{.exact = is_exact(step.primitive)};
+  const Value phases =
+      b.conv(x, filter, b.reshape(bias, {merged}), pointwise, {x.shape[2], x.shape[3]});
   const Value apart =
       b.reshape(phases, {x.shape[0], down, across, channels, x.shape[2], x.shape[3]});
   return b.reshape(b.permute(apart, {0, 3, 4, 1, 5, 2}), b.value(step.outputs[0]).shape);

@@ -32,6 +32,7 @@ std::span<const Optimization> all_optimizations() {
 void run_passes(Program& program, const PassContext& context,
                 std::span<const Optimization> optimizations) {
   remove_dead_steps(program);
+  if (context.backend.wants_optimization()) mark_exact_products(program, context);
   for (const Optimization& optimization : optimizations) {
     optimization.run(program, context);
     remove_dead_steps(program);

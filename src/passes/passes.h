@@ -28,9 +28,12 @@ struct Optimization {
 /// In the order in which they run.
 std::span<const Optimization> all_optimizations();
 
-/// Runs the optimizations, then lays the program out and plans its memory.
+/// Marks what the optimizations must keep exact and runs them. Then lays the program out and plans
+/// its memory.
 void run_passes(Program& program, const PassContext& context,
                 std::span<const Optimization> optimizations);
+
+void mark_exact_products(Program& program, const PassContext& context);
 
 void rejoin_integer_sums(Program& program, const PassContext& context);
 void compute_in_integers(Program& program, const PassContext& context);

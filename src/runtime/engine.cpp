@@ -49,8 +49,8 @@ void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&
     const Deadline deadline(options);
     if (pool_->is_inherited()) pool_ = ThreadPool::shared();
     const ThreadPool::Lease lease(*pool_, setup_.seating);
-    std::optional<platform::FlushDenormals> flush;
-    if (setup_.target.backend->wants_optimization()) flush.emplace();
+    // The caller's thread may be flushing, as it does once a library built for fast math is loaded.
+    const platform::SubnormalScope mode(platform::Subnormals::keep);
     work({lease.team(), deadline, options.observer});
   });
 }

@@ -117,9 +117,10 @@ const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool
   if (const Stage* known = stages_[place].find(frame_)) return known;
   // Later stages, and bodies, may be given shapes that follow from data.
   const bool is_fixed = sizes_are_fixed_ && place == 0;
-  const StageRequest request{schedule_, frame_,
-                             place,     is_fixed,
-                             has_data,  suspect(is_fixed ? Suspect::file : Suspect::values)};
+  const StageRequest request{schedule_,   frame_,
+                             place,       is_fixed,
+                             has_data,    suspect(is_fixed ? Suspect::file : Suspect::values),
+                             is_subgraph_};
   std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
   if (stage->end == place && !stage->end_is_driven) return nullptr;
   note_fallbacks(session_, *stage->executable);
@@ -192,7 +193,10 @@ void GraphRunner::cut_to_size(const Stage::Result& result) {
 GraphRunner& GraphRunner::enter(const Subgraph& subgraph) {
   const Graph& inner = *subgraph.graph;
   std::unique_ptr<GraphRunner>& runner = subgraphs_[&inner];
-  if (!runner) runner = std::make_unique<GraphRunner>(session_, inner, inner.outputs, false);
+  if (!runner) {
+    runner = std::make_unique<GraphRunner>(session_, inner, inner.outputs, false);
+    runner->is_subgraph_ = true;
+  }
   for (std::size_t i = 0; i < inner.captures.size(); ++i) {
     runner->slot(inner.captures[i]) = frame_[subgraph.captured[i]];
   }

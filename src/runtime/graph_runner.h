@@ -73,6 +73,7 @@ class GraphRunner {
   SessionState& session_;
   Schedule schedule_;
   bool sizes_are_fixed_;
+  bool is_subgraph_ = false;
   Frame frame_;
   std::vector<Tensor*> destinations_;          // By name.
   std::vector<std::vector<Tensor>> reusable_;  // By name.

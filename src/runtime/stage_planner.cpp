@@ -57,6 +57,7 @@ std::unique_ptr<Stage> StagePlanner::plan() {
       }
     }
   }
+  stage_->program.has_successor = end < entries.size() || request_.is_subgraph;
   stage_->executable = compile(stage_->program);
   return std::move(stage_);
 }

@@ -19,6 +19,7 @@ struct StageRequest {
   /// False in `prepare`, where the frame's tensors have shapes but no meaningful elements.
   bool has_data = true;
   Suspect suspect = Suspect::file;  ///< For errors, unless lowering has read an input.
+  bool is_subgraph = false;
 };
 
 /// Plans one stage. It ends with the graph, before a node that needs a value not computed yet,

@@ -3,6 +3,8 @@ target_sources(falconet_tests PRIVATE
   integer_cases.cpp
   kernels_test.cpp
   product_cases.cpp
+  subnormal_cases.cpp
+  uneven_cases.cpp
   vector_cases.cpp
 )
 if(FALCONET_AARCH64)

@@ -22,6 +22,8 @@ Cases product_cases();
 Cases narrow_group_cases(Index lanes);
 Cases paired_cases();
 Cases vector_cases();
+Cases uneven_cases();
+Cases subnormal_cases();
 Cases half_cases(DType dtype);
 Cases integer_cases();
 Cases block_weight_cases();

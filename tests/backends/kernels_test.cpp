@@ -98,6 +98,24 @@ TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
   check(GetParam(), cases);
 }
 
+TEST_P(KernelTable, OddInputsReachOnlyTheirOwnWindows) {
+  static const SolvedCases cases = solve(uneven_cases());
+  check(GetParam(), cases);
+}
+
+TEST_P(KernelTable, ElementwiseWorkKeepsSubnormals) {
+  static const SolvedCases cases = solve(subnormal_cases());
+  check(GetParam(), cases);
+}
+
+TEST_P(KernelTable, ProductsFlushSubnormalWeightsOnEveryThread) {
+  const Design design = [](Sketch& b) {
+    return b.matmul(b.random_input({301, 67}, 1, 2), b.weights({67, 99}, 1e-40F, 2e-40F));
+  };
+  const Outcome outcome = execute(design, Target(cpu::make_backend(GetParam(), usual_cache)), 3);
+  EXPECT_THAT(outcome.output, ::testing::Each(0));
+}
+
 TEST_P(KernelTable, ProductsWithWeightsInBlocksAgreeWithTheReference) {
   static const SolvedCases cases = solve(block_weight_cases());
   check(GetParam(), cases);
@@ -165,12 +183,13 @@ TEST(KernelCases, ReachEveryEntryOfTheTable) {
   auto& [strip, wrap, elements, pictures, block_weights, softmax_across, softmax_down, normalize,
          sum, minimum, maximum, max_pool, average_pool, resample] = kernels.vectors;
   watch_all(gemm.run, along_columns, along_depth, depthwise, two.weights, two.input, two.output,
-            four.weights, four.input, four.output, six.weights, six.input, six.output, wrap,
-            elements.copy, elements.transpose, block_weights.widen, block_weights.multiply,
-            elements.masked_copy, softmax_across, softmax_down, normalize, sum.across, sum.down,
-            minimum.across, minimum.down, maximum.across, maximum.down, max_pool, average_pool,
-            resample);
-  for (const auto& cases : {product_cases(), vector_cases(), block_weight_cases()}) {
+            four.weights, four.input, four.output, six.weights, six.input, six.output, two.direct,
+            four.direct, six.direct, wrap, elements.copy, elements.transpose, block_weights.widen,
+            block_weights.multiply, elements.masked_copy, softmax_across, softmax_down, normalize,
+            sum.across, sum.down, minimum.across, minimum.down, maximum.across, maximum.down,
+            max_pool, average_pool, resample);
+  for (const auto& cases :
+       {product_cases(), vector_cases(), uneven_cases(), block_weight_cases()}) {
     for (const KernelCase& test : cases)
       execute(test.design, target_for(kernels, test, usual_cache));
   }

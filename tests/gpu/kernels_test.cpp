@@ -24,9 +24,8 @@ Cases all_cases() {
 
 // Compiling takes these drivers half a second a kernel, so a test takes only every `stride`th case
 // unless FALCONET_THOROUGH is set.
-void check(const Target& target, std::size_t stride) {
+void check(const Target& target, std::size_t stride, const Cases& cases = all_cases()) {
   if (!platform::environment("FALCONET_THOROUGH").empty()) stride = 1;
-  const Cases cases = all_cases();
   for (std::size_t number = 0; number < cases.size(); number += stride) {
     const KernelCase& test = cases[number];
     SCOPED_TRACE(test.name);
@@ -49,6 +48,17 @@ TEST_P(GpuKernels, AgreeWithTheReferenceWithinAdrenosLimits) {
 
 TEST_P(GpuKernels, AgreeWithTheReferenceWithinMalisLimitsWhereSizesMayChange) {
   check(gpu_target(driver, traits_like("mali", *driver), {.batch_is_fixed = false}), 17);
+}
+
+TEST_P(GpuKernels, LetOddInputsReachOnlyTheirOwnWindows) {
+  Cases cases = uneven_cases();
+  std::erase_if(cases, [](const KernelCase& test) { return test.winograd_size > 2; });
+  check(gpu_target(driver, driver->traits()), 1, cases);
+}
+
+// PoCL's arithmetic keeps them, and lavapipe's does not.
+TEST_P(GpuKernels, KeepSubnormalsInElementwiseWork) {
+  check(gpu_target(driver, driver->traits()), 1, subnormal_cases());
 }
 
 TEST_P(GpuKernels, TunedVariantsAgreeWithTheReference) {

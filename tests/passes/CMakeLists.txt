@@ -1,3 +1,4 @@
 target_sources(falconet_tests PRIVATE
+  exactness_test.cpp
   passes_test.cpp
 )

@@ -8,6 +8,7 @@
 #include <future>
 #include <thread>
 
+#include "core/platform/processor.h"
 #include "support/onnx_writer.h"
 
 namespace falconet::testing {
@@ -94,16 +95,22 @@ TEST(Threads, TheChildOfAForkCanDestroyASessionOrRunIt) {
   EXPECT_EQ(run(*session), expected);
 }
 
-TEST(Threads, EveryThreadFlushesDenormalsAndTheCallerGetsItsModeBack) {
+TEST(Threads, EveryThreadKeepsSubnormalsAndTheCallerGetsItsModeBack) {
   const Model doubling = model({.inputs = {value_info("x", ElementType::f32, {-1})},
                                 .nodes = {node("Add", {"x", "x"}, {"y"})},
                                 .outputs = {"y"}});
   Session session(doubling, {.threads = 2});
   const std::vector<float> tiny(1 << 20, 1e-40F);
-  const Tensor y = session.run({{"x", Tensor::wrap(tiny.data(), {std::ssize(tiny)})}})[0];
-  EXPECT_TRUE(elements(y) == std::vector<float>(tiny.size(), 0));
-  const volatile float denormal = 1e-40F;
-  EXPECT_GT(denormal + denormal, 0);
+  for (const platform::Subnormals mode :
+       {platform::Subnormals::flush, platform::Subnormals::keep}) {
+    Tensor y;
+    {
+      const platform::SubnormalScope scope(mode);
+      y = session.run({{"x", Tensor::wrap(tiny.data(), {std::ssize(tiny)})}})[0];
+      EXPECT_EQ(platform::subnormals(), mode);
+    }
+    EXPECT_TRUE(elements(y) == std::vector<float>(tiny.size(), 2 * tiny[0]));
+  }
 }
 
 }  // namespace

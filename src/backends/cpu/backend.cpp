@@ -31,6 +31,13 @@ bool has_kernel_type(const Program& program, const Step& step) {
   return dtype == DType::f32 || (dtype == DType::u8 && only_selects(step.primitive));
 }
 
+// Trained weights decay to subnormals, and attention's probabilities underflow to them. The steps
+// that multiply by either would crawl, for the sake of terms that vanish in their sums.
+bool flushes_subnormals(const Step& step) {
+  return epilogue_of(step.primitive) != nullptr || step.as<Recurrent>() || step.as<Softmax>() ||
+         step.as<Normalize>();
+}
+
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(const Kernels& kernels, std::size_t cache_bytes, Precision precision = Precision::fp32)
@@ -112,7 +119,10 @@ class CpuBackend final : public HostBackend {
       }
       return nullptr;
     };
-    if (RoutinePtr routine = std::visit(with_kernels, step.primitive)) return routine;
+    if (RoutinePtr routine = std::visit(with_kernels, step.primitive)) {
+      if (flushes_subnormals(step)) routine->subnormals = platform::Subnormals::flush;
+      return routine;
+    }
 
     // Plain loops are the CPU's own way to sort, index and count. For a product they are a
     // hundred times slower than a kernel, which the user should hear of.

@@ -30,6 +30,7 @@ target_sources(falconet PRIVATE
   kernels/product_operands.cpp
   kernels/recurrent.cpp
   kernels/results.cpp
+  kernels/subnormals.cpp
   kernels/tiles.cpp
   kernels/windows.cpp
   kernels/writer.cpp

@@ -31,7 +31,10 @@ class GpuBackend final : public Backend {
     return std::make_shared<GpuBackend>(std::move(setup));
   }
 
-  bool fuses(const Map& map) const override { return can_evaluate(map.expression, setup_.traits); }
+  // A division of integers stays a step of its own, which a zero divisor is then blamed on.
+  bool fuses(const Map& map) const override {
+    return can_evaluate(map.expression, setup_.traits) && !divides_integers(map.expression.back());
+  }
 
   // The kernels take any strides. These are the ones that let them load vectors.
   StepLayouts layouts(const Program& program, const Step& step) const override {

@@ -34,8 +34,8 @@ struct Operand {
   Operand split(const Shape& parts) const;
 };
 
-/// What a kernel records on meeting a bad index or length: its step's number plus one, the value,
-/// and the extent that bounds it. All zero if all is well.
+/// What a kernel records on meeting a bad index, length or divisor: its step's number plus one, the
+/// value, and the extent that bounds it. All zero if all is well.
 using Fault = std::array<std::int32_t, 3>;
 
 class Storage {

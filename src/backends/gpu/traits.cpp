@@ -34,6 +34,7 @@ Traits limited_like(std::string_view phone, Traits traits) {
   traits.hardware += message(", limited like {}", phone);
   traits.family = phone == "adreno" ? Family::adreno : Family::mali;
   traits.units = 1;
+  traits.keeps_subnormals = false;
   traits.group_threads = std::min<Index>(traits.group_threads, 64);
   traits.local_bytes = std::min<Index>(traits.local_bytes, 16 << 10);
   // The least that OpenCL and Vulkan promise.

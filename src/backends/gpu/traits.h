@@ -32,6 +32,7 @@ struct Traits {
   bool half_arithmetic = false;
   bool narrow_storage = false;  ///< Buffers of 8- and 16-bit elements.
   bool long_integers = false;
+  bool keeps_subnormals = false;  ///< Whether its float32 arithmetic promises to.
 
   /// Whether kernels can read, write and compute with this type.
   bool handles(DType dtype) const;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/backend.h"
+#include "core/platform/processor.h"
 
 namespace falconet {
 
@@ -66,6 +67,7 @@ class Routine {
 
   std::string kernel;  ///< For profiles.
   ScratchSize scratch;
+  platform::Subnormals subnormals = platform::Subnormals::keep;
   /// Why this step had to go to the reference loops, if it did.
   std::string fallback_reason;
 };

@@ -54,6 +54,7 @@ void RoutineList::run_step(std::size_t number, const RunContext& context) const 
         {reinterpret_cast<const std::byte*>(routines_[number + 2].get()), usual_routine_bytes});
   }
   if (number + 1 < routines_.size()) routines_[number + 1]->fetch_ahead();
+  const platform::SubnormalScope mode(routines_[number]->subnormals);
   routines_[number]->run(context);
 }
 

@@ -102,6 +102,10 @@ void operate(const Expression& expression, const Instruction& instruction,
     for (std::size_t i = 0; i < result.size(); ++i) result[i] = a[i] ^ 1U;
     return;
   }
+  if (divides_integers(instruction) &&
+      std::count(b.begin(), b.begin() + std::ssize(result), 0) > 0) {
+    fail(ErrorCode::invalid_argument, "an integer is divided by zero");
+  }
   if (op == Op::saturate) {
     saturate(dtype, instruction.dtype, a, result);
   } else if (op == Op::scale_shift) {

@@ -54,16 +54,14 @@ T integer_power(T base, T exponent) {
 
 template <typename T>
 T apply_integer(Op op, T a, T b, T c) {
-  // The lowest signed value over -1 would trap, like a zero divisor.
+  // The lowest signed value over -1 would trap.
   const bool by_minus_one = std::is_signed_v<T> && b == static_cast<T>(-1);
-  const auto remainder = [&] { return b == 0 || by_minus_one ? 0 : a % b; };
+  const auto remainder = [&] { return by_minus_one ? 0 : a % b; };
   const auto shift = static_cast<std::uint64_t>(b);
   switch (op) {
     case Op::absolute: return T{0} > a ? negated(a) : a;
     case Op::bit_not: return ~a;
-    case Op::divide:
-      if (b == 0) return 0;
-      return by_minus_one ? negated(a) : a / b;
+    case Op::divide: return by_minus_one ? negated(a) : a / b;
     case Op::modulo: return toward_divisor<T>(remainder(), b);
     case Op::remainder: return remainder();
     case Op::power: return integer_power(a, b);

@@ -69,6 +69,13 @@ void set_float_mode(std::uint64_t /*mode*/) {}
 
 #endif
 
+// Writing the register stalls the core, so it is written only to change it.
+std::uint64_t exchange_flush_bits(std::uint64_t bits) {
+  const std::uint64_t mode = float_mode();
+  if ((mode & flush_bits) != bits) set_float_mode((mode & ~flush_bits) | bits);
+  return mode & flush_bits;
+}
+
 }  // namespace
 
 ProcessorFeatures processor_features() {
@@ -114,12 +121,15 @@ std::size_t level2_cache_bytes() {
   return std::size_t{512} << 10U;
 }
 
-FlushDenormals::FlushDenormals() : saved_mode_(float_mode()) {
-  set_float_mode(saved_mode_ | flush_bits);
+Subnormals subnormals() {
+  return (float_mode() & flush_bits) != 0 ? Subnormals::flush : Subnormals::keep;
 }
 
-FlushDenormals::~FlushDenormals() {
-  set_float_mode(saved_mode_);
+SubnormalScope::SubnormalScope(Subnormals mode)
+    : saved_bits_(exchange_flush_bits(mode == Subnormals::flush ? flush_bits : 0)) {}
+
+SubnormalScope::~SubnormalScope() {
+  exchange_flush_bits(saved_bits_);
 }
 
 }  // namespace falconet::platform

@@ -37,17 +37,23 @@ inline void relax() {
 #endif
 }
 
-/// While it lives, this thread treats subnormal floats as zero, which spares a hundredfold
-/// slowdown on many processors.
-class FlushDenormals {
+/// What arithmetic does with subnormal floats. Flushing takes them for zeros, which spares a
+/// hundredfold slowdown on many processors.
+enum class Subnormals : std::uint8_t { keep, flush };
+
+/// This thread's present mode.
+Subnormals subnormals();
+
+/// Sets this thread's mode for as long as it lives.
+class SubnormalScope {
  public:
-  FlushDenormals();
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals();
+  explicit SubnormalScope(Subnormals mode);
+  SubnormalScope(const SubnormalScope&) = delete;
+  SubnormalScope& operator=(const SubnormalScope&) = delete;
+  ~SubnormalScope();
 
  private:
-  std::uint64_t saved_mode_;
+  std::uint64_t saved_bits_;
 };
 
 }  // namespace falconet::platform

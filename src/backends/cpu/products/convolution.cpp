@@ -242,8 +242,8 @@ bool convolution_suits_bands(const Program& program, const Step& step, const Ker
   const Conv& conv = *step.as<Conv>();
   const TensorType& weights = program.type(step.inputs[1]);
   const Index least_inputs = conv.groups == 1 ? few_channels : least_winograd_group(kernels);
-  const bool may_take_winograd =
-      weights.shape[1] >= least_inputs && conv.window[0].taps == 3 && conv.window[0].stride == 1;
+  const bool may_take_winograd = !conv.exact && weights.shape[1] >= least_inputs &&
+                                 conv.window[0].taps == 3 && conv.window[0].stride == 1;
   return program.constant(step.inputs[1]) && weights.bytes() <= cache_bytes / 4 &&
          !may_take_winograd;
 }
@@ -255,7 +255,7 @@ bool product_may_overwrite(const Program& program, const Step& step, std::size_t
     const Shape& weights = program.shape(step.inputs[1]);
     if (weights[2] * weights[3] > 1 || is_depthwise(weights, conv->groups)) return false;
   }
-  const SplitEpilogue split(*epilogue_of(step.primitive), [](std::size_t) { return true; });
+  const SplitEpilogue split(step.primitive, [](std::size_t) { return true; });
   return split.rest.empty() && split.residual && *split.residual + product_input_count - 1 == input;
 }
 

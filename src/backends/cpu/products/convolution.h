@@ -24,7 +24,7 @@ struct Convolution {
   Index taps() const { return down.taps * across.taps; }
 
   Results results(const StepContext& context, bool kernel_scales = false) const {
-    return {context.kernels.vectors, *epilogue_of(context.step.primitive), result_operands,
+    return {context.kernels.vectors, context.step.primitive, result_operands,
             context.input(2, Layout::rows), kernel_scales};
   }
 
@@ -54,7 +54,7 @@ inline Index least_winograd_group(const Kernels& kernels) {
   return std::max<Index>(2 * kernels.products.gemm.format.lanes, 16);
 }
 
-/// Null where Winograd's method does not apply, or would be slower.
+/// Null where Winograd's method does not apply, would be slower, or is not exact enough.
 RoutinePtr make_winograd(const Convolution& convolution, const StepContext& context);
 
 /// For a MatMul whose right side is computed, or differs between samples. `right` has the lines of

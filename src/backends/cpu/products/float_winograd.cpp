@@ -86,6 +86,7 @@ class FloatWinogradRoutine final : public WinogradRoutine {
 
 RoutinePtr make_winograd(const Convolution& convolution, const StepContext& context) {
   const ProductKernels& kernels = context.kernels.products;
+  if (is_exact(context.step.primitive)) return nullptr;
   if (convolution.groups > 1 && convolution.group_inputs < least_winograd_group(context.kernels)) {
     return nullptr;
   }

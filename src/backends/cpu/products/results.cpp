@@ -36,8 +36,13 @@ std::optional<float> factor_of(const Expression& expression, const Instruction* 
 
 }  // namespace
 
-SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)> can_add,
+SplitEpilogue::SplitEpilogue(const Primitive& product, FunctionRef<bool(std::size_t)> can_add,
                              bool can_scale) {
+  Expression epilogue = *epilogue_of(product);
+  if (is_exact(product)) {
+    rest = std::move(epilogue);
+    return;
+  }
   const Instruction sum{.op = Op::operand};
   const auto place_of = [&](const Instruction* instruction) {
     return static_cast<std::size_t>(instruction - epilogue.data());
@@ -74,12 +79,12 @@ SplitEpilogue::SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t)>
   rest = std::move(epilogue);
 }
 
-Results::Results(const VectorKernels& kernels, const Expression& epilogue, ResultOperands operands,
+Results::Results(const VectorKernels& kernels, const Primitive& product, ResultOperands operands,
                  const HostOperand& bias, bool kernel_scales)
     : operands_(std::move(operands)),
       bias_(bias.address()),
       epilogue_(
-          epilogue,
+          product,
           [&](std::size_t operand) {
             return operands_[operand].channel_stride == 1 || bias.shape[0] == 1;
           },
@@ -114,6 +119,7 @@ void Results::complete(const RunContext& context, const Position& at, Block pixe
     blocks.at(i) = {pixels.address(context, at), pixels.operand.dtype,
                     pixels.pixel_stride * pixel_step, pixels.channel_stride};
   }
+  const platform::SubnormalScope mode(platform::Subnormals::keep);
   rest_->run(std::span(blocks).first(operands_.size()), blocks[0], pixels_by_channels);
 }
 

@@ -10,8 +10,9 @@ namespace falconet::cpu {
 
 /// An epilogue as `rest(clamp(sum * scale + residual))`, where any part may be missing.
 struct SplitEpilogue {
-  /// `can_add` says whether an operand could serve as the residual.
-  SplitEpilogue(Expression epilogue, FunctionRef<bool(std::size_t operand)> can_add,
+  /// `can_add` says whether an operand could serve as the residual. All of an exact product's
+  /// epilogue is the rest, since kernels flush subnormals and multiply in place of dividing.
+  SplitEpilogue(const Primitive& product, FunctionRef<bool(std::size_t operand)> can_add,
                 bool can_scale = false);
 
   float scale = 1;
@@ -22,7 +23,7 @@ struct SplitEpilogue {
 
 class Results {
  public:
-  Results(const VectorKernels& kernels, const Expression& epilogue, ResultOperands operands,
+  Results(const VectorKernels& kernels, const Primitive& product, ResultOperands operands,
           const HostOperand& bias, bool kernel_scales = false);
 
   /// For a kernel whose first result is at this position.

@@ -1,6 +1,7 @@
 // Maps and copies: a thread for each element, or for each slice of four.
 #include <algorithm>
 
+#include "backends/gpu/kernels/faults.h"
 #include "backends/gpu/kernels/primitives.h"
 #include "backends/gpu/kernels/results.h"
 
@@ -20,6 +21,7 @@ bool inner_axis_is_fixed(const Operand& output, std::span<const Operand> inputs)
 
 Launch write_elementwise(const Expression& expression, std::vector<Operand> inputs, Operand output,
                          const StepContext& context) {
+  const std::optional divisor = divisor_to_check(expression);
   const bool may_vectorize =
       context.is_steady ||
       (inner_axis_is_fixed(output, inputs) &&
@@ -33,14 +35,21 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
     operand.strides = strides[number];
   }
 
-  const bool by_slices = may_vectorize && is_vectorized(output, Lanes::four);
+  const bool by_slices = may_vectorize && !divisor && is_vectorized(output, Lanes::four);
   if (by_slices) shape[shape.rank() - 1] /= 4;
   Writer writer(context.traits, usual_group_threads(context.traits));
   for (const Operand& input : inputs) {
     if (input.place == output.place && input.offset == output.offset) writer.allow_aliasing();
   }
   const Results results(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
-  results.write(writer.spread_over(shape));
+  const Coordinates coordinates = writer.spread_over(shape);
+  if (divisor) {
+    const Access divisors(writer, inputs[*divisor]);
+    const std::string is_zero =
+        message("{} == CAST({}, 0)", divisors.read(coordinates), divisors.type());
+    report_fault_if(writer, is_zero, "0", "0", context);
+  }
+  results.write(coordinates);
   return writer.finish(by_slices ? "slices" : "elements");
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/kernel_source.h"
+#include "backends/gpu/kernels/subnormals.h"
 #include "core/element.h"
 #include "core/fail.h"
 
@@ -180,7 +181,14 @@ DType argument_type(const Expression& expression, const Instruction& instruction
   return expression[instruction.arguments[instruction.op == Op::select ? 1 : 0]].dtype;
 }
 
-std::string value_of(const Expression& expression, std::size_t number) {
+std::string write_keeping_subnormals(Op op, std::string_view native,
+                                     std::vector<std::string> arguments) {
+  arguments.resize(3);
+  return message(fmt::runtime(keeping_subnormals(op, native)), arguments[0], arguments[1],
+                 arguments[2], "float");
+}
+
+std::string value_of(const Expression& expression, std::size_t number, const Traits& traits) {
   const Instruction& instruction = expression[number];
   const auto& [op, dtype, arguments, constant] = instruction;
   if (op == Op::operand) return decoded(message("operand{}", arguments[0]), dtype);
@@ -191,6 +199,10 @@ std::string value_of(const Expression& expression, std::size_t number) {
     names.push_back(message("v{}", arguments.at(i)));
   const DType from = argument_type(expression, instruction);
   if (op == Op::saturate) return saturated(names[0], from, dtype);
+  if (is_float(from) && !traits.keeps_subnormals) {
+    if (op == Op::cast && dtype == DType::boolean) names[0] = message("as_normal({})", names[0]);
+    if (op != Op::cast) return write_keeping_subnormals(op, pattern_of(op, from), names);
+  }
   return op == Op::cast ? cast(names[0], from, dtype) : write_operation(op, from, names);
 }
 
@@ -205,7 +217,8 @@ bool can_evaluate(const Expression& expression, const Traits& traits) {
   });
 }
 
-std::string write_evaluate(const Expression& expression, std::span<const DType> operands) {
+std::string write_evaluate(const Expression& expression, std::span<const DType> operands,
+                           const Traits& traits) {
   const DType result = expression.back().dtype;
   std::string parameters;
   for (std::size_t number = 0; number < operands.size(); ++number) {
@@ -216,7 +229,7 @@ std::string write_evaluate(const Expression& expression, std::span<const DType> 
     const Instruction& instruction = expression[number];
     if (instruction.op == Op::constant) parameters += message(", float constant{}", number);
     body += message("  const {} v{} = {};\n", register_type(instruction.dtype), number,
-                    value_of(expression, number));
+                    value_of(expression, number, traits));
   }
   return message("{} evaluate({}) {{\n{}  return {};\n}}\n", encoded_type(result),
                  parameters.substr(2), body,

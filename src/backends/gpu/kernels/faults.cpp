@@ -28,10 +28,19 @@ void report_fault_if(Writer& writer, std::string_view condition, std::string_vie
   });
 }
 
+std::optional<std::size_t> divisor_to_check(const Expression& expression) {
+  if (expression.empty() || !divides_integers(expression.back())) return std::nullopt;
+  const Instruction& divisor = expression[expression.back().arguments[1]];
+  return divisor.op == Op::operand ? std::optional(divisor.arguments[0]) : std::nullopt;
+}
+
 void throw_if_set(const Fault& fault, const Program& program) {
   const auto [number, value, extent] = fault;
   if (number == 0) return;
   const Step& step = program.steps.at(static_cast<std::size_t>(number - 1));
+  if (step.as<Map>() != nullptr) {
+    blame(program, step, Error(ErrorCode::invalid_argument, "an integer is divided by zero"));
+  }
   const std::string shown = value == too_wide_to_record ? "" : message(" {}", value);
   blame(program, step,
         Error(ErrorCode::invalid_argument,

@@ -1,7 +1,10 @@
 #include "backends/gpu/kernels/functions.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
+
+#include "backends/gpu/kernels/subnormals.h"
 
 namespace falconet::gpu {
 namespace {
@@ -42,7 +45,7 @@ constexpr std::array definitions = {
   digits += CAST(uint, rest > half_way ? 1 : (rest < -half_way ? -1 : 0));
   return FLOAT_OF(((above ^ below) & 0x80000000u) | ((CAST(uint, exponent) << 23) + digits));
 })",
-    R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x * 0.0f); })",
+    R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x); })",
     R"(float modulo(float a, float b) {
   const float rest = exact_remainder(a, b);
   if (rest == 0.0f) return FLOAT_OF(BITS_OF(b) & 0x80000000u);
@@ -159,12 +162,14 @@ std::string_view name_in(std::string_view definition) {
 
 std::string functions_used_by(const std::string& text) {
   std::string used;
-  for (const std::string_view definition : definitions) {
+  const auto add_if_used = [&](std::string_view definition) {
     const std::string_view name = name_in(definition);
     if (text.find(name) != std::string::npos || used.find(name) != std::string::npos) {
       used.insert(0, std::string(definition) + "\n");
     }
-  }
+  };
+  std::ranges::for_each(subnormal_functions(), add_if_used);
+  std::ranges::for_each(definitions, add_if_used);
   return used;
 }
 

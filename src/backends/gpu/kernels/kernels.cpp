@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backends/gpu/kernels/expression.h"
+#include "backends/gpu/kernels/faults.h"
 #include "backends/gpu/kernels/primitives.h"
 #include "core/fail.h"
 
@@ -68,6 +69,9 @@ Index count_bindings(const Step& step) {
   const Index operands = std::ssize(step.inputs) + std::ssize(step.outputs);
   if (const auto* resample = step.as<Resample>()) {
     return operands + 2 * std::ssize(resample->axes);  // Tables of indices and of weights.
+  }
+  if (const auto* map = step.as<Map>(); map != nullptr && divisor_to_check(map->expression)) {
+    return operands + 2;  // The divisors again, and the fault.
   }
   const bool may_fault = step.as<Gather>() || step.as<GatherElements>() || step.as<Recurrent>();
   return operands + (may_fault ? 1 : 0);

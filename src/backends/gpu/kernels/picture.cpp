@@ -156,7 +156,7 @@ class PictureWriter {
     const Expression conversion = {
         {.op = Op::operand, .dtype = DType::f32},
         {.op = is_float(output.dtype) ? Op::cast : Op::saturate, .dtype = output.dtype}};
-    writer_.add_function(write_evaluate(conversion, std::array{DType::f32}));
+    writer_.add_function(write_evaluate(conversion, std::array{DType::f32}, writer_.traits()));
     const Access results(writer_, output, Lanes::one, Access::Role::write);
     for (Index channel = 0; channel < output.shape[0]; ++channel) {
       const auto number = static_cast<std::size_t>(channel);

@@ -18,7 +18,7 @@ Results::Results(Writer& writer, const Expression& expression, std::span<const O
   for (const Instruction& instruction : expression) {
     if (instruction.op == Op::constant) constants_ += ", " + writer.number(instruction.constant);
   }
-  if (evaluates_) writer.add_function(write_evaluate(expression, types));
+  if (evaluates_) writer.add_function(write_evaluate(expression, types, writer.traits()));
 }
 
 void Results::write(const Coordinates& coordinates, std::string_view sums) const {

@@ -20,6 +20,7 @@ class Writer {
  public:
   Writer(const Traits& traits, Index threads);
 
+  const Traits& traits() const { return traits_; }
   Index threads() const { return launch_.source.threads; }
 
   template <typename... Arguments>

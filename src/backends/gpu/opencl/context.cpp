@@ -32,6 +32,8 @@ Traits traits_of(const Context& context) {
   traits.bindings = size(CL_DEVICE_MAX_PARAMETER_SIZE) / 64;
   traits.half_arithmetic = context.has_extension("cl_khr_fp16");
   traits.narrow_storage = true;
+  traits.keeps_subnormals =
+      (context.info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM) != 0;
   traits.long_integers =
       text(CL_DEVICE_PROFILE) == "FULL_PROFILE" || context.has_extension("cles_khr_int64");
   return traits;

@@ -1,0 +1,228 @@
+// Marks the convolutions and matrix products whose exact results matter to what reads them.
+//
+// Winograd's method, and folding a scale into weights, change a sum by a rounding error. Most
+// readers change by as little. A comparison of a count does not, nor does the root of a zero. Such
+// a reader's need is traced back through the steps that can hand on an exact value. It ends at
+// trained weights, after which no result is a round number anyway.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unordered_map>
+
+#include "passes/passes.h"
+#include "passes/rewriter.h"
+
+namespace falconet {
+namespace {
+
+// What must be exact in a value. Each includes the one before.
+enum class Exactness : std::uint8_t { nothing, zeros, values };
+
+// Trained numbers are fractions that hardly ever repeat. A filter that somebody designed has whole
+// numbers, or a few values over and over.
+bool looks_trained(StoredTensor tensor, Evaluator& evaluator) {
+  constexpr Index least_samples = 16;  // Fewer may well all differ by design.
+  constexpr Index most_samples = 64;
+  const Index samples = std::min(tensor.type.count(), most_samples);
+  if (!is_float(tensor.type.dtype) || samples < least_samples) return false;
+  tensor.type.shape = {samples};
+  const ConstantData first = evaluate({tensor.type, tensor}, evaluator);
+  std::vector<double> fractions = first.view.to_vector<double>();
+  std::erase_if(fractions, [](double x) { return std::isnan(x) || x == std::floor(x); });
+  std::ranges::sort(fractions);
+  return 2 * (std::unique(fractions.begin(), fractions.end()) - fractions.begin()) > samples;
+}
+
+// Tells trained parameters, and what is made from them, from other constants.
+class ParameterSurvey {
+ public:
+  ParameterSurvey(const Program& program, Evaluator& evaluator)
+      : program_(program), evaluator_(evaluator) {}
+
+  bool is_trained(std::optional<ValueId> value) {
+    return value && program_.constant(*value) && is_trained(*program_.constant(*value));
+  }
+
+ private:
+  bool is_trained(const Constant& constant) {
+    if (const auto known = verdicts_.find(&constant); known != verdicts_.end()) {
+      return known->second;
+    }
+    const Recipe* recipe = constant.recipe();
+    const auto operand_is_trained = [&](const ConstantPtr& x) { return is_trained(*x); };
+    const bool verdict = recipe != nullptr
+                             ? std::ranges::any_of(recipe->operands, operand_is_trained)
+                             : looks_trained(std::get<StoredTensor>(constant.source), evaluator_);
+    return verdicts_[&constant] = verdict;
+  }
+
+  const Program& program_;
+  Evaluator& evaluator_;
+  std::unordered_map<const Constant*, bool> verdicts_;  // Recipes share their operands.
+};
+
+// For the functions that are never zero, so that only their other values can be exact.
+Exactness unless_only_zeros(Exactness wanted) {
+  return wanted == Exactness::zeros ? Exactness::nothing : wanted;
+}
+
+// What an operation needs of its argument number `side`, if `wanted` is needed of its result.
+Exactness need_of_argument(const Operation& operation, std::size_t side, Exactness wanted) {
+  const Exactness singular = std::max(wanted, Exactness::zeros);
+  switch (operation.op) {
+    case Op::sign:
+    case Op::floor:
+    case Op::ceil:
+    case Op::round:
+    case Op::modulo:
+    case Op::remainder:
+    case Op::equal:
+    case Op::less:
+    case Op::less_equal:
+    case Op::log1p:  // These five are defined only as far as one, or minus one.
+    case Op::asin:
+    case Op::acos:
+    case Op::acosh:
+    case Op::atanh: return Exactness::values;
+    case Op::reciprocal:
+    case Op::sqrt:
+    case Op::log: return singular;
+    case Op::divide: return side == 1 ? singular : wanted;
+    case Op::power: {
+      const double exponent = operation.arguments[1].number;
+      if (exponent >= 1 && exponent == std::floor(exponent)) return wanted;
+      return side == 0 ? singular : Exactness::values;
+    }
+    case Op::subtract: return wanted == Exactness::nothing ? wanted : Exactness::values;
+    case Op::exp:
+    case Op::sigmoid:
+    case Op::softplus: return unless_only_zeros(wanted);
+    default: return wanted;
+  }
+}
+
+// Visits the steps from last to first.
+class ExactnessTracer {
+ public:
+  ExactnessTracer(const Program& program, Evaluator& evaluator)
+      : program_(program),
+        flow_(program),
+        survey_(program, evaluator),
+        needs_(program.values.size(), Exactness::nothing) {
+    if (!program.has_successor) return;
+    for (const ValueId output : program.outputs) require(output, Exactness::values);
+  }
+
+  void visit(Step& step) {
+    Exactness wanted = Exactness::nothing;
+    for (const ValueId output : step.outputs) wanted = std::max(wanted, needs_[output]);
+    if (const std::optional operation = Operation::of(&step)) {
+      return visit_map(step, *operation, wanted);
+    }
+    const bool exact = wanted != Exactness::nothing;
+    if (auto* conv = std::get_if<Conv>(&step.primitive)) conv->exact = exact;
+    if (auto* product = std::get_if<MatMul>(&step.primitive)) product->exact = exact;
+    const Exactness need = need_of_inputs(step, wanted);
+    for (const ValueId input : step.inputs) require(input, need);
+  }
+
+ private:
+  // Integers are exact anyway.
+  void require(ValueId value, Exactness need) {
+    if (is_float(program_.dtype(value))) needs_[value] = std::max(needs_[value], need);
+  }
+
+  const Step* producer(ValueId value) const {
+    const std::size_t step = flow_.producer(value);
+    return step != Dataflow::nobody ? &program_.steps[step] : nullptr;
+  }
+
+  void visit_map(const Step& step, const Operation& operation, Exactness wanted) {
+    const auto& [first, second, third] = operation.arguments;
+    const Op op = operation.op;
+    // A quantized layer may be one step off in any case.
+    constexpr std::array rest_of_quantizing = {Op::add, Op::clamp, Op::cast};
+    if (op == Op::round && leads_to(step.outputs[0], rest_of_quantizing)) return;
+    if ((op == Op::add || op == Op::subtract) && wanted != Exactness::nothing &&
+        (survey_.is_trained(first.value) || survey_.is_trained(second.value))) {
+      return;
+    }
+    const bool truncates = op == Op::cast && !is_float(program_.dtype(step.outputs[0]));
+    if (truncates || makes_a_mask(operation) || has_subnormal_number(operation)) {
+      wanted = Exactness::values;
+    }
+    for (std::size_t side = 0; side < argument_count(op); ++side) {
+      const std::optional value = operation.arguments.at(side).value;
+      if (value) require(*value, need_of_argument(operation, side, wanted));
+    }
+  }
+
+  // Whether each reader is the first of these operations, and leads only to the others in turn.
+  bool leads_to(ValueId value, std::span<const Op> chain) const {
+    return chain.empty() || std::ranges::all_of(flow_.readers(value), [&](std::size_t reader) {
+             const Step* step = reader != Dataflow::nobody ? &program_.steps[reader] : nullptr;
+             const std::optional next = Operation::of(step);
+             return next && next->op == chain.front() &&
+                    leads_to(step->outputs[0], chain.subspan(1));
+           });
+  }
+
+  // A partial convolution clamps a window's count of valid pixels to [0, 1].
+  bool makes_a_mask(const Operation& operation) const {
+    const auto& [x, lowest, highest] = operation.arguments;
+    if (operation.op != Op::clamp || !x.value || lowest.number != 0 || highest.number != 1) {
+      return false;
+    }
+    const Step* source = producer(*x.value);
+    return source != nullptr && source->as<Conv>() != nullptr;
+  }
+
+  // It would be flushed to zero if it were folded into a product.
+  static bool has_subnormal_number(const Operation& operation) {
+    return std::ranges::any_of(operation.arguments, [](const Operation::Argument& argument) {
+      return std::fpclassify(static_cast<float>(argument.number)) == FP_SUBNORMAL;
+    });
+  }
+
+  // For all steps but a Map.
+  Exactness need_of_inputs(const Step& step, Exactness wanted) {
+    const auto* reduce = step.as<Reduce>();
+    const bool ranks = step.as<Sort>() || step.as<Unique>() || step.as<NonMaxSuppression>() ||
+                       (reduce != nullptr && reduce->op >= ReduceOp::arg_minimum);
+    if (ranks || step.as<Reinterpret>()) return Exactness::values;
+    if (wanted == Exactness::nothing || step.as<Normalize>() || step.as<Recurrent>()) {
+      return Exactness::nothing;
+    }
+    if (epilogue_of(step.primitive) != nullptr) {
+      const auto is_trained = [&](ValueId input) { return survey_.is_trained(input); };
+      return std::ranges::any_of(step.inputs, is_trained) ? Exactness::nothing : wanted;
+    }
+    const bool is_variance =
+        reduce != nullptr && reduce->op <= ReduceOp::mean && is_square(step.inputs[0]);
+    return is_variance || step.as<Softmax>() ? unless_only_zeros(wanted) : wanted;
+  }
+
+  bool is_square(ValueId value) const {
+    const std::optional operation = Operation::of(producer(value));
+    return operation && operation->op == Op::multiply &&
+           operation->arguments[0].value == operation->arguments[1].value;
+  }
+
+  const Program& program_;
+  Dataflow flow_;
+  ParameterSurvey survey_;
+  std::vector<Exactness> needs_;  // By value.
+};
+
+}  // namespace
+
+void mark_exact_products(Program& program, const PassContext& context) {
+  const auto is_product = [](const Step& step) { return epilogue_of(step.primitive) != nullptr; };
+  if (std::ranges::none_of(program.steps, is_product)) return;
+  ExactnessTracer tracer(program, context.build);
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    tracer.visit(*step);
+  }
+}
+
+}  // namespace falconet
