@@ -32,9 +32,13 @@ model-local functions made of them. A model that uses any other is refused when 
 all of them listed. The default domain's others work on text or decode images:
 {missing}.
 
+Nothing in a file is skipped in silence. A newer opset is refused when the model is opened. An
+attribute, input or output that an operator does not know is refused when its node is planned, which
+is in `prepare` or the first run. Only hints, and attributes that start with `__`, are passed over.
+
 Tensors hold floats (f16, bf16, f32, f64), signed or unsigned integers of 8 to 64 bits, or bool, and
 have up to 12 axes. Strings, complex numbers, 8-bit floats and types of under 8 bits are refused,
-except for 4-bit weights that go to DequantizeLinear.
+except for 4-bit weights that go to DequantizeLinear or GatherBlockQuantized.
 
 ## The default domain
 
@@ -63,6 +67,7 @@ except for these:
 |---|---|
 | `test_bernoulli*` (6) | The expected values are one draw from another random generator. |
 | `test_dft_inverse`, `test_dft_inverse_opset19` | The exact answer is 0, which Falconet gives; the expected values have a rounding error of 1.9e-7, above the suite's tolerance of 1e-7. |
+| `test_logsoftmax_small_log_probability_float32*_expanded` and `_expanded_ver18`, and the same in float64 (12) | These graphs add 1 to a number under its last bit, so every engine that follows them gives 0 for a result of -3e-8 or less. LogSoftmax itself passes. |
 
 [CONTRIBUTING.md](../CONTRIBUTING.md#adding-an-operator) shows how to add an operator.
 """  # noqa: E501

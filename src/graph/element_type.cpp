@@ -13,10 +13,11 @@ using enum DType;
 
 // By ONNX's number: a type, or the name of one that Falconet lacks.
 // clang-format off
-constexpr std::array<std::variant<std::string_view, DType>, 27> types = {
+constexpr std::array<std::variant<std::string_view, DType>, 29> types = {
     "undefined", f32, u8, i8, u16, i16, i32, i64, "string", boolean, f16, f64, u32, u64,
     "complex64", "complex128", bf16, "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
-    "float8e5m2fnuz", "uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2"};
+    "float8e5m2fnuz", "uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2",
+    "float6e2m3", "float6e3m2"};
 // clang-format on
 
 }  // namespace

@@ -15,12 +15,6 @@ const AttributeValue* GraphNode::find_attribute(std::string_view name) const {
   return nullptr;
 }
 
-const Subgraph& GraphNode::subgraph(std::string_view name) const {
-  const auto* found = std::get_if<Subgraph>(find_attribute(name));
-  if (found == nullptr) fail(ErrorCode::invalid_model, "the graph {} is missing", quote(name));
-  return *found;
-}
-
 std::vector<NameId> GraphNode::reads() const {
   std::vector<NameId> names = inputs;
   std::erase(names, omitted);

@@ -54,10 +54,9 @@ struct GraphNode {
   std::vector<NameId> inputs;
   std::vector<NameId> outputs;
   std::vector<Attribute> attributes;
+  std::vector<std::size_t> four_bit_inputs;  ///< Those that the reader has widened to bytes.
 
   const AttributeValue* find_attribute(std::string_view name) const;
-  /// Throws ErrorCode::invalid_model if there is no such attribute.
-  const Subgraph& subgraph(std::string_view name) const;
   /// Its inputs, and all that its subgraphs capture.
   std::vector<NameId> reads() const;
 };

@@ -43,6 +43,7 @@ Value Builder::input(const TensorType& type) {
 
 std::vector<Value> Builder::emit(Primitive primitive, std::span<const Value> inputs,
                                  std::vector<TensorType> output_types) {
+  if (has_unrounded(inputs)) return emit_unrounded(std::move(primitive), inputs, output_types);
   std::vector<Value> outputs;
   outputs.reserve(output_types.size());
   if (std::ranges::count_if(output_types, is_empty) == std::ssize(output_types)) {
@@ -70,8 +71,26 @@ Value Builder::emit(Primitive primitive, std::initializer_list<Value> inputs,
 Value Builder::emit_one(Primitive&& primitive, std::span<const Value> inputs,
                         const TensorType& type) {
   if (is_empty(type)) return constant(HostView::dense(nullptr, type));
+  if (has_unrounded(inputs)) return emit_unrounded(std::move(primitive), inputs, {&type, 1})[0];
   if (are_constants(inputs)) return derive(std::move(primitive), inputs, {&type, 1}, 0);
   return value(add_step(std::move(primitive), inputs, {&type, 1}).outputs[0]);
+}
+
+bool Builder::has_unrounded(std::span<const Value> values) const {
+  return std::ranges::any_of(values, [&](const Value& x) { return is_unrounded(x); });
+}
+
+std::vector<Value> Builder::emit_unrounded(Primitive&& primitive, std::span<const Value> inputs,
+                                           std::span<const TensorType> output_types) {
+  ValueList wide_inputs;
+  for (const Value& x : inputs) wide_inputs.push_back(widen(x));
+  std::vector wide_types(output_types.begin(), output_types.end());
+  for (TensorType& type : wide_types) {
+    if (is_half(type.dtype)) type.dtype = DType::f32;
+  }
+  std::vector outputs = emit(std::move(primitive), wide_inputs, std::move(wide_types));
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].dtype = output_types[i].dtype;
+  return outputs;
 }
 
 // A step without inputs draws random numbers, and so is no constant.

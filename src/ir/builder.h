@@ -2,6 +2,9 @@
 //
 // A step whose inputs are all constants is not emitted: its result is a lazy constant. Failures
 // throw ErrorCode::invalid_argument with the shapes; the caller adds the node's name.
+//
+// Arithmetic on 16-bit floats is done in float32, and its result stays so until `round_to`. Such a
+// value is unrounded: its Value has the 16-bit type that the model sees, and the program float32.
 #pragma once
 
 #include <concepts>
@@ -11,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/deadline.h"
 #include "ir/constant_pool.h"
 #include "ir/program.h"
 
@@ -46,6 +50,7 @@ struct ValueNotReady {};
 class BuildContext : public Evaluator {
  public:
   virtual ConstantPool& constants() = 0;
+  virtual const Deadline& deadline() const = 0;
   /// The present elements of one of the program's inputs. The program is then valid only for them.
   virtual HostView read_input(std::size_t number) = 0;
 };
@@ -65,7 +70,7 @@ class Builder {
   Value value(ValueId id) const { return {id, program_.dtype(id), program_.shape(id)}; }
   Value input(const TensorType& type);
 
-  /// Adds a step as it is, without checks.
+  /// Adds a step without checks. If an input is unrounded, all 16-bit floats become so.
   std::vector<Value> emit(Primitive primitive, std::span<const Value> inputs,
                           std::vector<TensorType> output_types);
   Value emit(Primitive primitive, std::initializer_list<Value> inputs,
@@ -73,6 +78,7 @@ class Builder {
 
   /// Counts lists that the plan keeps, other than tensors, against the limit on memory.
   void charge(std::size_t bytes);
+  void check_deadline() const { context_.deadline().check(); }
 
   // Constants
 
@@ -115,12 +121,17 @@ class Builder {
   // Elementwise steps. Arguments broadcast, and must have one type.
 
   Value map(Op op, std::initializer_list<Operand> arguments);
+  /// A cast to a 16-bit float leaves the value unrounded.
   Value cast(const Value& x, DType dtype);
-  /// A 16-bit float as float32, for formulas whose intermediate values would overflow or round.
+  /// The cast that a model asks for, or that its output needs. It always rounds.
+  Value round_to(const Value& x, DType dtype);
+  /// A 16-bit float as float32, to go with other values of that type.
   Value widen(const Value& x);
+  bool is_unrounded(const Value& x) const { return program_.dtype(x.id) != x.dtype; }
   /// To the nearest value of an integer type, with ties to even. NaN gives zero.
   Value saturate(const Value& x, DType dtype) {
-    return emit_map({Op::saturate, dtype}, {&x, 1}, x.shape);
+    const Value stored = value(x.id);
+    return emit_map({Op::saturate, dtype}, {&stored, 1}, x.shape);
   }
   Value add(const Operand& a, const Operand& b) { return map(Op::add, {a, b}); }
   Value subtract(const Operand& a, const Operand& b) { return map(Op::subtract, {a, b}); }
@@ -133,8 +144,7 @@ class Builder {
     return map(Op::select, {condition, if_true, if_false});
   }
 
-  // The other computing steps, with operands as ir/primitive.h describes them. Those that do
-  // arithmetic on 16-bit floats do it in float32, and cast the result back.
+  // The other computing steps, with operands as ir/primitive.h describes them.
 
   Value reduce(const Value& x, ReduceOp op, const Axes& axes);
   /// `output_size` is the height and width. The caller has checked the window against them.
@@ -154,6 +164,9 @@ class Builder {
  private:
   ConstantData need_single(const Value& x);
   Value emit_one(Primitive&& primitive, std::span<const Value> inputs, const TensorType& type);
+  bool has_unrounded(std::span<const Value> values) const;
+  std::vector<Value> emit_unrounded(Primitive&& primitive, std::span<const Value> inputs,
+                                    std::span<const TensorType> output_types);
   bool are_constants(std::span<const Value> values) const;
   Value derive(Primitive&& primitive, std::span<const Value> inputs,
                std::span<const TensorType> output_types, std::size_t output);

@@ -94,21 +94,29 @@ Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
     fail(ErrorCode::invalid_argument, "expected integers or bools, not {}", typical->dtype);
   }
 
+  const DType wide = is_half(typical->dtype) ? DType::f32 : typical->dtype;
   ValueList values;
   Shape shape;
   for (const Operand& argument : arguments) {
     const auto* x = std::get_if<Value>(&argument.content);
-    values.push_back(x != nullptr ? *x : full(typical->dtype, {}, argument));
+    values.push_back(x != nullptr ? widen(*x) : full(wide, {}, argument));
     shape = broadcast_shapes(shape, values.back().shape);
   }
   if (op == Op::select && values.front().dtype != DType::boolean) {
     fail(ErrorCode::invalid_argument, "the condition is {}, not bool", values.front().dtype);
   }
-  return emit_map({op, is_comparison(op) ? DType::boolean : typical->dtype}, values, shape);
+  if (is_comparison(op)) return emit_map({op, DType::boolean}, values, shape);
+  return cast(emit_map({op, wide}, values, shape), typical->dtype);
 }
 
 Value Builder::cast(const Value& x, DType dtype) {
-  return x.dtype == dtype ? x : emit_map({Op::cast, dtype}, {&x, 1}, x.shape);
+  if (x.dtype == dtype) return x;
+  return {round_to(x, is_half(dtype) ? DType::f32 : dtype).id, dtype, x.shape};
+}
+
+Value Builder::round_to(const Value& x, DType dtype) {
+  const Value stored = value(x.id);
+  return stored.dtype == dtype ? stored : emit_map({Op::cast, dtype}, {&stored, 1}, x.shape);
 }
 
 Value Builder::widen(const Value& x) {
@@ -266,7 +274,9 @@ Value Builder::gather(const Value& data, const Value& indices, Index axis) {
   const bool is_lookup = !program_.sizes_are_fixed && is_float(data.dtype) &&
                          checked_count(flat) >= least_lookup_size && count < data.shape[axis];
   if (is_lookup) {
-    return reshape(value(add_step(Gather{axis}, inputs, {&flat, 1}).outputs[0]), shape);
+    const TensorType stored{program_.dtype(data.id), flat.shape};
+    const ValueId rows = add_step(Gather{axis}, inputs, {&stored, 1}).outputs[0];
+    return reshape({rows, data.dtype, flat.shape}, shape);
   }
   return reshape(emit_one(Gather{axis}, inputs, flat), shape);
 }

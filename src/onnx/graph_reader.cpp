@@ -168,10 +168,14 @@ void GraphReader::read_nodes(const ByteStrings& nodes, Scope& scope) {
 
 void GraphReader::read_node(const NodeMessage& message, GraphNode& node, Scope& scope) {
   for (const auto name : message.inputs) {
-    // Any other operator would take the widened numbers for what they now seem.
-    if (four_bit_names_.contains(name) && message.op_type != "DequantizeLinear") {
-      fail(ErrorCode::unsupported, "{} has integers of 4 bits, which only DequantizeLinear takes",
-           quote(name));
+    if (four_bit_names_.contains(name)) {
+      // Any other operator would take the widened numbers for what they now seem.
+      if (message.op_type != "DequantizeLinear" && message.op_type != "GatherBlockQuantized") {
+        fail(ErrorCode::unsupported,
+             "{} has integers of 4 bits, which only DequantizeLinear and GatherBlockQuantized take",
+             quote(name));
+      }
+      node.four_bit_inputs.push_back(node.inputs.size());
     }
     node.inputs.push_back(scope.resolve(name));
   }

@@ -7,15 +7,19 @@ target_sources(falconet PRIVATE
   einsum.cpp
   fused_attention.cpp
   generator.cpp
+  gguf.cpp
+  group_query_attention.cpp
   heads.cpp
   idioms.cpp
   indexing.cpp
+  linear_attention.cpp
   loss.cpp
   matrix.cpp
   movement.cpp
   node.cpp
   normalization.cpp
   operator.cpp
+  packing.cpp
   pooling.cpp
   quantization.cpp
   quantized_layers.cpp

@@ -40,36 +40,43 @@ void thresholded_relu(Builder& b, const Node& node) {
   node.set_output(0, b.select(b.map(Op::less, {node.real("alpha", 1), x}), x, 0));
 }
 
-// x where it is positive, and alpha * (exp(x) - 1) elsewhere.
-Value exponential_unit(Builder& b, const Value& x, float alpha) {
-  const Value decay = b.subtract(b.map(Op::exp, {b.clamp(x, -infinity, 0)}), 1);
-  return b.add(b.clamp(x, 0, infinity), b.multiply(decay, alpha));
+// x where it is positive, and alpha * (exp(x / width) - 1) elsewhere.
+Value exponential_unit(Builder& b, const Value& x, float alpha, float width = 1) {
+  const Value decay = b.map(Op::expm1, {width == 1 ? x : b.divide(x, width)});
+  return b.select(b.map(Op::less, {x, 0}), b.multiply(decay, alpha), x);
 }
 
 void elu(Builder& b, const Node& node) {
-  const Value x = b.widen(node.input(0));
-  const Value y = exponential_unit(b, x, node.real("alpha", 1));
-  node.set_output(0, b.cast(y, node.input(0).dtype));
+  node.set_output(0, exponential_unit(b, node.input(0), node.real("alpha", 1)));
 }
 
 void selu(Builder& b, const Node& node) {
-  const Value x = b.widen(node.input(0));
-  const Value y = exponential_unit(b, x, node.real("alpha", 1.67326319F));
-  node.set_output(0, b.cast(b.multiply(y, node.real("gamma", 1.05070102F)), node.input(0).dtype));
+  const Value y = exponential_unit(b, node.input(0), node.real("alpha", 1.67326319F));
+  node.set_output(0, b.multiply(y, node.real("gamma", 1.05070102F)));
 }
 
-// max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0).
 void celu(Builder& b, const Node& node) {
-  const Value x = b.widen(node.input(0));
   const float alpha = node.real("alpha", 1);
-  const Value decay = b.multiply(b.subtract(b.map(Op::exp, {b.divide(x, alpha)}), 1), alpha);
-  const Value y = b.add(b.clamp(x, 0, infinity), b.clamp(decay, -infinity, 0));
-  node.set_output(0, b.cast(y, node.input(0).dtype));
+  node.set_output(0, exponential_unit(b, node.input(0), alpha, alpha));
+}
+
+Value gelu_of(Builder& b, const Node& node) {
+  const Op op = choice<Op>(node, "approximate", {{"none", Op::gelu}, {"tanh", Op::gelu_tanh}});
+  return b.map(op, {node.input(0)});
 }
 
 void gelu(Builder& b, const Node& node) {
-  const Op op = choice<Op>(node, "approximate", {{"none", Op::gelu}, {"tanh", Op::gelu_tanh}});
-  node.set_output(0, b.map(op, {node.input(0)}));
+  node.set_output(0, gelu_of(b, node));
+}
+
+// The gate times the second input.
+void set_gated_output(Builder& b, const Node& node, const Value& gate) {
+  require_shape(node.input(1), gate.shape, "the second input");
+  node.set_output(0, b.multiply(gate, node.input(1)));
+}
+
+void geglu(Builder& b, const Node& node) {
+  set_gated_output(b, node, gelu_of(b, node));
 }
 
 Value hard_sigmoid_of(Builder& b, const Value& x, float alpha, float beta) {
@@ -89,6 +96,10 @@ Value swish_of(Builder& b, const Value& x, float alpha) {
 
 void swish(Builder& b, const Node& node) {
   node.set_output(0, swish_of(b, node.input(0), node.real("alpha", 1)));
+}
+
+void swiglu(Builder& b, const Node& node) {
+  set_gated_output(b, node, swish_of(b, node.input(0), node.real("alpha", 1)));
 }
 
 void quick_gelu(Builder& b, const Node& node) {
@@ -169,6 +180,7 @@ std::span<const Operator> activation_operators() {
       {"Celu", celu},
       {"Clip", clip},
       {"Elu", elu},
+      {"GeGLU", geglu},
       {"Gelu", gelu},
       {"HardSigmoid", hard_sigmoid},
       {"HardSwish", unary<Op::hard_swish>},
@@ -184,6 +196,7 @@ std::span<const Operator> activation_operators() {
       {"Softmax", over_axis<softmax>},
       {"Softplus", unary<Op::softplus>},
       {"Softsign", softsign},
+      {"SwiGLU", swiglu},
       {"Swish", swish},
       {"Tanh", unary<Op::tanh>},
       {"ThresholdedRelu", thresholded_relu},

@@ -6,12 +6,6 @@
 #include "graph/element_type.h"
 
 namespace falconet {
-namespace {
-
-// Far more than any real model asks for, and filled in a second or so: no deadline cuts that short.
-constexpr Index max_table_size = Index{1} << 26;
-
-}  // namespace
 
 void require_rank(const Value& x, int rank, std::string_view role) {
   require(x.rank() == rank, "{} must have {} axes, but the shape is {}", role, rank, x.shape);
@@ -32,14 +26,15 @@ Index checked_setting(Index value, Index least, std::string_view name) {
   return value;
 }
 
-std::size_t table_size(const Shape& shape) {
-  const Index count = checked_count({DType::i64, shape});
-  if (count > max_table_size) {
-    fail(ErrorCode::unsupported, "it needs a table of shape {}, but one may have {} entries", shape,
-         max_table_size);
+void support_only(const Node& node, std::string_view attribute, Index value) {
+  if (const Index given = node.integer(attribute, value); given != value) {
+    fail(ErrorCode::unsupported, "{} is {}, but only {} is supported", attribute, given, value);
   }
-  check_room(count * Index{sizeof(Index)});
-  return static_cast<std::size_t>(count);
+}
+
+void require_if_given(const Node& node, std::string_view attribute, Index value) {
+  const Index given = node.integer(attribute, value);
+  require(given == value, "{} is {}, but the node's tensors make it {}", attribute, given, value);
 }
 
 Axes distinct_axes(std::span<const Index> axes, int rank) {

@@ -31,9 +31,11 @@ inline constexpr Index max_setting = (Index{1} << 31) - 1;
 /// Gives back `value` if it lies from `least` to `max_setting`.
 Index checked_setting(Index value, Index least, std::string_view name);
 
-/// The number of entries in a table of this shape that lowering is about to fill. Throws for
-/// one that is too large.
-std::size_t table_size(const Shape& shape);
+/// Refuses any other value of an integer attribute than the one that it has when absent.
+void support_only(const Node& node, std::string_view attribute, Index value);
+
+/// Checks an attribute that only repeats what the shapes say.
+void require_if_given(const Node& node, std::string_view attribute, Index value);
 
 /// Axes of [0, rank) in the order given, none of them twice.
 Axes distinct_axes(std::span<const Index> axes, int rank);

@@ -9,6 +9,7 @@ namespace {
 // Before opset 7, the second operand could be lined up with the first from a given axis.
 Value second_operand(Builder& b, const Node& node) {
   const Value& y = node.input(1);
+  node.ignore({"broadcast"});  // It only allowed shapes to differ.
   if (!node.has("axis")) return y;
   const int rank = node.input(0).rank();
   const Index axis = checked_axis(node.integer("axis"), rank);
@@ -97,19 +98,27 @@ void where(Builder& b, const Node& node) {
   node.set_output(0, b.select(node.input(0), node.input(1), node.input(2)));
 }
 
+// A cast to the same type rounds nothing. Converters to float16 leave those where a model asked
+// for float32.
+void convert(Builder& b, const Node& node, DType dtype) {
+  node.ignore({"saturate", "round_mode"});  // They apply to 8-bit floats.
+  const Value& x = node.input(0);
+  node.set_output(0, x.dtype == dtype ? x : b.round_to(x, dtype));
+}
+
 void cast(Builder& b, const Node& node) {
-  node.set_output(0, b.cast(node.input(0), dtype_attribute(node, "to")));
+  convert(b, node, dtype_attribute(node, "to"));
 }
 
 void cast_like(Builder& b, const Node& node) {
-  node.set_output(0, b.cast(node.input(0), node.input(1).dtype));
+  convert(b, node, node.input(1).dtype);
 }
 
 void bit_cast(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const DType dtype = dtype_attribute(node, "to");
   require(size_of(dtype) == size_of(x.dtype), "{} and {} differ in size", x.dtype, dtype);
-  node.set_output(0, b.emit(Reinterpret{}, {x}, {dtype, x.shape}));
+  node.set_output(0, b.emit(Reinterpret{}, {b.round_to(x, x.dtype)}, {dtype, x.shape}));
 }
 
 }  // namespace
@@ -136,10 +145,11 @@ std::span<const Operator> arithmetic_operators() {
       {"Ceil", unary<Op::ceil>},
       {"Cos", unary<Op::cos>},
       {"Cosh", unary<Op::cosh>},
-      {"Div", binary<Op::divide>, "An integer divided by zero gives zero."},
+      {"Div", binary<Op::divide>, "Dividing an integer by zero is an error."},
       {"Equal", binary<Op::equal>},
       {"Erf", unary<Op::erf>},
       {"Exp", unary<Op::exp>},
+      {"Expm1", unary<Op::expm1>},
       {"Floor", unary<Op::floor>},
       {"Greater", swapped<Op::less>},
       {"GreaterOrEqual", swapped<Op::less_equal>},
@@ -148,6 +158,7 @@ std::span<const Operator> arithmetic_operators() {
       {"Less", binary<Op::less>},
       {"LessOrEqual", binary<Op::less_equal>},
       {"Log", unary<Op::log>},
+      {"Log1p", unary<Op::log1p>},
       {"Max", variadic<Op::maximum>},
       {"Mean", mean},
       {"Min", variadic<Op::minimum>},

@@ -7,12 +7,21 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/tables.h"
 
 namespace falconet {
 namespace {
 
 Index read_groups(const Node& node) {
   return checked_setting(node.integer("group", 1), 1, "group");
+}
+
+Shape read_kernel(const Node& node, const Value& weights) {
+  const Shape kernel = spatial_size(weights);
+  const Shape listed(node.integers("kernel_shape"));
+  require(listed.empty() || listed == kernel, "kernel_shape is {}, but the weights have shape {}",
+          listed, weights.shape);
+  return kernel;
 }
 
 Value convolve_plane(Builder& b, Value x, const Value& weights, const std::optional<Value>& bias,
@@ -36,17 +45,17 @@ Value convolve_line(Builder& b, const Value& x, const Value& weights,
       b, convolve_plane(b, unsqueeze(b, x, 2), unsqueeze(b, weights, 2), bias, convolution), 2);
 }
 
-// For each output and then each tap along one transposed axis, the input that adds to it.
-std::vector<Index> transposed_tap_sources(const WindowAxis& axis, Index inputs, Index outputs) {
-  std::vector<Index> sources(table_size({outputs, axis.taps}));
-  Index entry = 0;
-  for (Index& source : sources) {
-    const Index spread = entry / axis.taps + axis.pad_before - entry % axis.taps * axis.dilation;
-    const bool inside = spread >= 0 && spread % axis.stride == 0 && spread / axis.stride < inputs;
-    source = inside ? spread / axis.stride : outside;
-    ++entry;
-  }
-  return sources;
+// For each output and each tap along one axis, the input that it reads, or -1 in the padding.
+Value tap_sources(Builder& b, const WindowAxis& axis, bool transposed, Index inputs,
+                  Index outputs) {
+  return tabulate(b, {outputs, axis.taps}, [&](Index entry) {
+    const Index output = entry / axis.taps;
+    const Index offset = entry % axis.taps * axis.dilation - axis.pad_before;
+    if (transposed && (output - offset) % axis.stride != 0) return Index{-1};
+    const Index source =
+        transposed ? (output - offset) / axis.stride : output * axis.stride + offset;
+    return source >= 0 && source < inputs ? source : -1;
+  });
 }
 
 // Removes the first spatial axis: its outputs join the batch, and its taps join the channels.
@@ -58,11 +67,9 @@ Value convolve_volume(Builder& b, const Value& x, const Value& weights,
   axes.erase(axes.begin());
   size.erase(0);
 
-  const std::vector sources = convolution.transposed
-                                  ? transposed_tap_sources(axis, x.shape[2], depth)
-                                  : tap_sources({{axis}, {depth}}, {x.shape[2]});
-  static_assert(outside == -1, "as an index, it reads the slice of zeros at the end");
-  const Value taps = b.gather(pad(b, x, 2, 0, 1, 0), b.constant(sources, {depth, axis.taps}), 2);
+  // As an index, -1 reads the slice of zeros at the end.
+  const Value sources = tap_sources(b, axis, convolution.transposed, x.shape[2], depth);
+  const Value taps = b.gather(pad(b, x, 2, 0, 1, 0), sources, 2);
   const Value planes = join_axes(b, join_axes(b, move_axis(b, taps, 2, 1), 2, 4), 0, 2);
   const Value result = convolve(b, planes, join_axes(b, weights, 1, 3), bias, convolution);
   return move_axis(b, split_axis(b, result, 0, {x.shape[0], depth}), 1, 2);
@@ -93,7 +100,8 @@ void conv_transpose(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Value& stored = node.input(1);
   const Index groups = read_groups(node);
-  const SlidingWindow window = read_transposed_window(node, spatial_size(x), spatial_size(stored));
+  const SlidingWindow window =
+      read_transposed_window(node, spatial_size(x), read_kernel(node, stored));
   const Value grouped = split_axis(b, stored, 0, {groups, stored.shape[0] / groups});
   const Value weights = join_axes(b, move_axis(b, grouped, 2, 1), 0, 2);
   node.set_output(0, convolve(b, x, weights, node.optional_input(2), {window, groups, true}));
@@ -102,7 +110,7 @@ void conv_transpose(Builder& b, const Node& node) {
 }  // namespace
 
 Convolution read_convolution(const Node& node, const Value& x, const Value& weights) {
-  return {read_window(node, spatial_size(x), spatial_size(weights)), read_groups(node)};
+  return {read_window(node, spatial_size(x), read_kernel(node, weights)), read_groups(node)};
 }
 
 Value convolve(Builder& b, const Value& x, const Value& weights, const std::optional<Value>& bias,

@@ -30,32 +30,38 @@ Index step_count(Builder& b, const Value& start, const Value& limit, const Value
   return count > 0 ? static_cast<Index>(count) : 0;
 }
 
+// ONNX Runtime's form may leave out delta.
 void range(Builder& b, const Node& node) {
-  const Index count = step_count(b, node.input(0), node.input(1), node.input(2));
-  const Value start = b.widen(scalar(b, node.input(0)));
-  const Value delta = b.widen(scalar(b, node.input(2)));
-  const Value values = b.add(b.multiply(b.cast(iota(b, count), start.dtype), delta), start);
-  node.set_output(0, b.cast(values, node.input(0).dtype));
+  node.ignore({"stash_type"});  // 16-bit floats are computed in float32 anyway.
+  const Value start = scalar(b, node.input(0));
+  const Value delta = node.has_input(2) ? scalar(b, node.input(2)) : b.full(start.dtype, {}, 1);
+  const Index count =
+      step_count(b, node.input(0), node.input(1), node.optional_input(2).value_or(delta));
+  node.set_output(0, b.add(b.multiply(b.cast(iota(b, count), start.dtype), delta), start));
 }
 
-// Which diagonal each element of a matrix is on: zero for the main one, positive above it.
-Value diagonals(Builder& b, const Shape& shape) {
-  return b.subtract(positions(b, shape, -1), positions(b, shape, -2));
+// For each row of a matrix, the column where it meets a diagonal: zero is the main one, and those
+// above it are positive.
+Value diagonal_columns(Builder& b, const Shape& shape, const Value& diagonal) {
+  const Value rows = positions(b, shape, -2);
+  return b.add(rows, b.clamp(diagonal, -rows.count(), shape.back()));
 }
 
 void eye_like(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   require_rank(x, 2, "the input");
-  const Value ones = b.map(Op::equal, {diagonals(b, x.shape), node.integer("k", 0)});
+  const Value edge = diagonal_columns(b, x.shape, b.full(DType::i64, {}, node.integer("k", 0)));
+  const Value ones = b.map(Op::equal, {positions(b, x.shape, -1), edge});
   node.set_output(0, b.cast(ones, dtype_attribute(node, "dtype", x.dtype)));
 }
 
 void trilu(Builder& b, const Node& node) {
   const Value& x = node.input(0);
-  const Operand first = node.has_input(1) ? Operand(scalar(b, node.input(1))) : 0;
-  const Value diagonal = diagonals(b, x.shape);
-  const Value kept = node.flag("upper", true) ? b.map(Op::less_equal, {first, diagonal})
-                                              : b.map(Op::less_equal, {diagonal, first});
+  const Value diagonal = node.has_input(1) ? scalar(b, node.input(1)) : b.full(DType::i64, {}, 0);
+  const Value edge = diagonal_columns(b, x.shape, diagonal);
+  const Value columns = positions(b, x.shape, -1);
+  const Value kept = node.flag("upper", true) ? b.map(Op::less_equal, {edge, columns})
+                                              : b.map(Op::less_equal, {columns, edge});
   node.set_output(0, b.select(kept, x, 0));
 }
 
@@ -81,6 +87,8 @@ std::span<const Operator> generator_operators() {
       {"OneHot", one_hot},
       {"Range", range},
       {"Trilu", trilu},
+      microsoft("Range", range),
+      microsoft("Trilu", trilu),
   };
   return table;
 }

@@ -51,14 +51,27 @@ Value soft_cap(Builder& b, const Node& node, const Value& scores) {
   return cap > 0 ? b.multiply(b.map(Op::tanh, {b.divide(scores, cap)}), cap) : scores;
 }
 
-// The penalties are worked out at the mask's own size, which is the smaller.
-Value hide(Builder& b, const Value& scores, const Value& visible, double penalty) {
-  const Value penalties = b.select(visible, b.full(scores.dtype, {}, 0), penalty);
-  return b.add(scores, b.broadcast(penalties, scores.shape));
+Value penalties(Builder& b, const Value& scores, const Value& visible, double penalty) {
+  return b.select(visible, b.full(scores.dtype, {}, 0), penalty);
 }
 
-Value causal_mask(Builder& b, const Shape& scores, Index past) {
-  return b.map(Op::less_equal, {positions(b, scores, 3), b.add(positions(b, scores, 2), past)});
+// The penalties are worked out at the mask's own size, which is the smaller.
+Value hide(Builder& b, const Value& scores, const Value& visible, double penalty) {
+  return b.add(scores, b.broadcast(penalties(b, scores, visible, penalty), scores.shape));
+}
+
+// Only the comparisons have the size of the scores.
+Value within_reach(Builder& b, const Value& queries, const Value& keys, const Reach& reach) {
+  const auto edge = [&](Index distance) {
+    return b.add(queries, std::clamp(distance, -max_setting, max_setting));
+  };
+  std::optional<Value> visible;
+  if (reach.after) visible = b.map(Op::less_equal, {keys, edge(*reach.after)});
+  if (reach.before) {
+    const Value recent = b.map(Op::less_equal, {edge(-*reach.before), keys});
+    visible = visible ? b.map(Op::bit_and, {*visible, recent}) : recent;
+  }
+  return visible ? *visible : b.full(DType::boolean, {}, 1);
 }
 
 Value mix(Builder& b, const Value& weights, const Value& values) {

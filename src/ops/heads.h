@@ -10,6 +10,12 @@
 
 namespace falconet {
 
+struct Heads {
+  Value queries;
+  Value keys;
+  Value values;
+};
+
 /// From [batch,time,heads*size], and back.
 Value split_heads(Builder& b, const Value& x, Index heads);
 Value join_heads(Builder& b, const Value& x);
@@ -24,10 +30,19 @@ float read_scale(const Node& node, Index size);
 Value score(Builder& b, const Node& node, const Value& queries, const Value& keys);
 /// Bounds the scores smoothly, if the node has a softcap.
 Value soft_cap(Builder& b, const Node& node, const Value& scores);
-/// Adds `penalty` to the scores where `visible` is false.
+/// Zero where `visible` is true and `penalty` elsewhere, in the type of the scores.
+Value penalties(Builder& b, const Value& scores, const Value& visible, double penalty);
+/// Adds those penalties to the scores.
 Value hide(Builder& b, const Value& scores, const Value& visible, double penalty);
-/// Whether each key comes no later than each query, when `past` keys precede the first query.
-Value causal_mask(Builder& b, const Shape& scores, Index past);
+
+/// How many keys before and after its own position a query sees. Absent means all.
+struct Reach {
+  std::optional<Index> before{};
+  std::optional<Index> after{};
+};
+
+/// Whether each key is within each query's reach. The positions broadcast to the scores.
+Value within_reach(Builder& b, const Value& queries, const Value& keys, const Reach& reach);
 /// Each query's sum of the values under its weights.
 Value mix(Builder& b, const Value& weights, const Value& values);
 

@@ -1,8 +1,9 @@
 #include "ops/idioms.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "ops/arguments.h"
+#include "ops/tables.h"
 
 namespace falconet {
 
@@ -118,10 +119,26 @@ Value pad(Builder& b, const Value& x, Index axis, Index before, Index after,
   return b.concat({margin(before), x, margin(after)}, axis);
 }
 
+Value pad_or_crop(Builder& b, const Value& x, Index axis, Index before, Index after,
+                  const Operand& filler) {
+  const Index extent = x.shape[checked_axis(axis, x.rank())];
+  const Index size = before + extent + after;
+  require(size >= 0, "pads of {} and {} crop more than axis {} of {} has", before, after, axis,
+          x.shape);
+  const Index front = std::clamp<Index>(before, 0, size);
+  const Index back = std::clamp<Index>(after, 0, size);
+  const Value kept = b.slice(x, axis, std::max<Index>(-before, 0), size - front - back);
+  return pad(b, kept, axis, front, back, filler);
+}
+
+Value tile(Builder& b, const Value& x, Index axis, Index times) {
+  if (times == 1) return x;
+  axis = checked_axis(axis, x.rank());
+  return join_axes(b, repeat(b, unsqueeze(b, x, axis), axis, times), axis, axis + 2);
+}
+
 Value iota(Builder& b, Index count) {
-  std::vector<Index> indices(table_size({count}));
-  std::iota(indices.begin(), indices.end(), 0);
-  return b.integers(indices);
+  return tabulate(b, {count}, [](Index number) { return number; });
 }
 
 Value positions(Builder& b, const Shape& shape, Index axis) {
@@ -132,11 +149,19 @@ Value square(Builder& b, const Value& x) {
   return b.multiply(x, x);
 }
 
+Value is_finite(Builder& b, const Value& x) {
+  return b.map(Op::less, {b.map(Op::absolute, {x}), infinity});
+}
+
+// The largest element adds exactly one to the sum of powers. Leaving it to log1p keeps the result
+// of a nearly certain class, which the sum would round away.
 Value log_softmax(Builder& b, const Value& x, Index axis) {
-  const Value wide = b.widen(x);
-  const Value shifted = b.subtract(wide, b.reduce(wide, ReduceOp::maximum, {axis}));
-  const Value total = b.reduce(b.map(Op::exp, {shifted}), ReduceOp::sum, {axis});
-  return b.cast(b.subtract(shifted, b.map(Op::log, {total})), x.dtype);
+  const auto sum = [&](const Value& terms) { return b.reduce(terms, ReduceOp::sum, {axis}); };
+  const Value shifted = b.subtract(x, b.reduce(x, ReduceOp::maximum, {axis}));
+  const Value is_largest = b.map(Op::equal, {shifted, 0});
+  const Value ties = b.subtract(sum(b.cast(is_largest, x.dtype)), 1);
+  const Value others = sum(b.select(is_largest, 0, b.map(Op::exp, {shifted})));
+  return b.subtract(shifted, b.map(Op::log1p, {b.add(ties, others)}));
 }
 
 }  // namespace falconet

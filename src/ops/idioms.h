@@ -44,6 +44,11 @@ Value stack(Builder& b, std::vector<Value> parts, Index axis);
 /// Repeats each index of an axis `times` in a row.
 Value repeat(Builder& b, const Value& x, Index axis, Index times);
 Value pad(Builder& b, const Value& x, Index axis, Index before, Index after, const Operand& filler);
+/// As `pad`, but a negative amount crops, even into the other side's padding.
+Value pad_or_crop(Builder& b, const Value& x, Index axis, Index before, Index after,
+                  const Operand& filler);
+/// Repeats all of an axis `times`.
+Value tile(Builder& b, const Value& x, Index axis, Index times);
 
 /// The int64 constant 0, 1, ..., count - 1.
 Value iota(Builder& b, Index count);
@@ -51,6 +56,7 @@ Value iota(Builder& b, Index count);
 Value positions(Builder& b, const Shape& shape, Index axis);
 
 Value square(Builder& b, const Value& x);
+Value is_finite(Builder& b, const Value& x);
 Value log_softmax(Builder& b, const Value& x, Index axis);
 
 }  // namespace falconet

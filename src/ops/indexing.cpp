@@ -20,13 +20,41 @@ void require_indices_into(const Value& data, const Value& indices, Index axis) {
   }
 }
 
-Combine read_reduction(const Node& node) {
-  return choice<Combine>(node, "reduction",
-                         {{"none", Combine::replace},
-                          {"add", Combine::add},
-                          {"mul", Combine::multiply},
-                          {"min", Combine::minimum},
-                          {"max", Combine::maximum}});
+// Each element's mean of itself and its updates. That of integers rounds down.
+Value scatter_mean(Builder& b, const Value& data, const Value& indices, const Value& updates,
+                   Index axis) {
+  require(data.dtype == updates.dtype && data.dtype != DType::boolean,
+          "cannot take the mean of {} and {}", data.dtype, updates.dtype);
+  const auto total = [&](const Value& first, const Value& terms) {
+    return scatter(b, first, indices, terms, axis, Combine::add);
+  };
+  const DType wide = is_float(data.dtype)       ? DType::f64
+                     : data.dtype == DType::u64 ? DType::u64
+                                                : DType::i64;
+  const Value counts = total(b.full(wide, data.shape, 1), b.full(wide, updates.shape, 1));
+  const Value x = b.cast(data, wide);
+  const Value terms = b.cast(updates, wide);
+  if (is_float(wide)) return b.cast(b.divide(total(x, terms), counts), data.dtype);
+  // Quotients and remainders are summed apart, since the plain sum may overflow.
+  const Value divisors = gather_elements(b, counts, b.broadcast(indices, updates.shape), axis);
+  const Value quotients = total(b.divide(x, counts), b.divide(terms, divisors));
+  const Value rests =
+      total(b.map(Op::remainder, {x, counts}), b.map(Op::remainder, {terms, divisors}));
+  const Value carried = b.divide(b.subtract(rests, b.map(Op::modulo, {rests, counts})), counts);
+  return b.cast(b.add(quotients, carried), data.dtype);
+}
+
+Value scatter_with_reduction(Builder& b, const Node& node, const Value& data, const Value& indices,
+                             const Value& updates, Index axis) {
+  const auto combine = choice<std::optional<Combine>>(node, "reduction",
+                                                      {{"none", Combine::replace},
+                                                       {"add", Combine::add},
+                                                       {"mul", Combine::multiply},
+                                                       {"min", Combine::minimum},
+                                                       {"max", Combine::maximum},
+                                                       {"mean", std::nullopt}});
+  return combine ? scatter(b, data, indices, updates, axis, *combine)
+                 : scatter_mean(b, data, indices, updates, axis);
 }
 
 void gather(Builder& b, const Node& node) {
@@ -39,8 +67,8 @@ void gather_elements(Builder& b, const Node& node) {
 
 void scatter_elements(Builder& b, const Node& node) {
   require_shape(node.input(2), node.input(1).shape, "the updates");
-  node.set_output(0, scatter(b, node.input(0), node.input(1), node.input(2),
-                             node.integer("axis", 0), read_reduction(node)));
+  node.set_output(0, scatter_with_reduction(b, node, node.input(0), node.input(1), node.input(2),
+                                            node.integer("axis", 0)));
 }
 
 // How many of the data's axes the batch and a tuple of coordinates use up.
@@ -85,7 +113,7 @@ void scatter_nd(Builder& b, const Node& node) {
   require_shape(node.input(2), joined(targets.shape, row), "the updates");
   const Value rows = join_axes(b, join_axes(b, data, addressed, data.rank()), 0, addressed);
   const Value updates = b.reshape(node.input(2), {targets.count(), element_count(row)});
-  const Value y = scatter(b, rows, along_axis(b, targets, 0, 2), updates, 0, read_reduction(node));
+  const Value y = scatter_with_reduction(b, node, rows, along_axis(b, targets, 0, 2), updates, 0);
   node.set_output(0, b.reshape(y, data.shape));
 }
 
@@ -112,26 +140,18 @@ void reverse_sequence(Builder& b, const Node& node) {
   node.set_output(0, gather_elements(b, x, b.broadcast(sources, x.shape), time_axis));
 }
 
-// The indices count in the shape that undoing the pooling gives; `output_shape` only pads that.
+// The indices count in the output's shape.
 void max_unpool(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   require_shape(node.input(1), x.shape, "the indices");
   const SlidingWindow window =
       read_transposed_window(node, spatial_size(x), Shape(node.integers("kernel_shape")));
-  const Shape shape = joined(sublist(x.shape, 0, 2), window.output_size);
+  const Shape shape = node.has_input(2) ? Shape(b.need_integers(node.input(2)))
+                                        : joined(sublist(x.shape, 0, 2), window.output_size);
+  require(shape.rank() == x.rank(), "output_shape {} does not fit the input {}", shape, x.shape);
   const Value zeros = b.full(x.dtype, {element_count(shape)}, 0);
-  Value y = b.reshape(scatter(b, zeros, flatten(b, node.input(1)), flatten(b, x), 0), shape);
-  if (node.has_input(2)) {
-    const Shape wanted(b.need_integers(node.input(2)));
-    require(wanted.rank() == y.rank(), "output_shape {} does not fit the input {}", wanted,
-            x.shape);
-    for (int axis = 0; axis < y.rank(); ++axis) {
-      y = pad(b, y, axis, 0,
-              checked_setting(wanted[axis], shape[axis], "a size in output_shape") - shape[axis],
-              0);
-    }
-  }
-  node.set_output(0, y);
+  node.set_output(0,
+                  b.reshape(scatter(b, zeros, flatten(b, node.input(1)), flatten(b, x), 0), shape));
 }
 
 // Adds each column's taps to the pixels that a convolution would have read them from.
@@ -140,19 +160,21 @@ void col2im(Builder& b, const Node& node) {
   require_rank(columns, 3, "the input");
   const Shape size(b.need_integers(node.input(1)));
   const Shape kernel(b.need_integers(node.input(2)));
-  const Index area = element_count(size);
   const SlidingWindow window = read_window(node, size, kernel);
   const Index taps = element_count(kernel);
   const Index windows = element_count(window.output_size);
   require(columns.shape[2] == windows, "blocks of {} fit {} times in {}, but there are {} columns",
           kernel, windows, size, columns.shape[2]);
-  const Value updates =
-      join_axes(b, transpose(b, split_axis(b, columns, 1, {columns.shape[1] / taps, taps})), 2, 4);
-  static_assert(outside == -1, "as an index, it leads to the spare pixel at the end");
-  const Value canvas = b.full(columns.dtype, with(updates.shape, 2, area + 1), 0);
-  const Value sums =
-      scatter(b, canvas, b.integers(tap_sources(window, size)), updates, 2, Combine::add);
-  node.set_output(0, split_axis(b, b.slice(sums, 2, 0, area), 2, size));
+  const Shape planes = {columns.shape[0], columns.shape[1] / taps};
+  // The taps' axes come first. From the last, each joins its axis of windows.
+  Value y = join_axes(b, split_axis(b, columns, 1, {planes[1], taps}), 0, 2);
+  y = split_axis(b, split_axis(b, y, 2, window.output_size), 1, kernel);
+  for (Index axis = size.rank() - 1; axis >= 0; --axis) {
+    const Index place = 2 * axis + 1;
+    y = overlap_add(b, move_axis(b, y, axis + 1, place + 1), place,
+                    window.axes[static_cast<std::size_t>(axis)], size[axis]);
+  }
+  node.set_output(0, split_axis(b, y, 0, planes));
 }
 
 }  // namespace
@@ -171,7 +193,8 @@ Value scatter(Builder& b, const Value& data, const Value& indices, const Value& 
   require(updates.dtype == data.dtype, "the updates are {}, but the data is {}", updates.dtype,
           data.dtype);
   if (updates.count() == 0) return data;
-  return b.emit(Scatter{axis, combine}, {data, places, updates}, data.type());
+  const Value target = combine == Combine::replace ? data : b.cast(b.widen(data), data.dtype);
+  return b.emit(Scatter{axis, combine}, {target, places, updates}, data.type());
 }
 
 std::span<const Operator> indexing_operators() {
@@ -186,6 +209,7 @@ std::span<const Operator> indexing_operators() {
       {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},
       {"TensorScatter", tensor_scatter},
+      microsoft("GatherND", gather_nd),
   };
   return table;
 }

@@ -3,6 +3,7 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/indexing.h"
 
 namespace falconet {
 namespace {
@@ -11,23 +12,25 @@ void matmul(Builder& b, const Node& node) {
   node.set_output(0, b.matmul(node.input(0), node.input(1)));
 }
 
+Value oriented(Builder& b, const Value& x, bool transposed) {
+  return transposed && x.rank() > 1 ? transpose(b, x) : x;
+}
+
 Value scaled(Builder& b, const Value& x, float factor) {
   if (factor == 1) return x;
   return b.cast(b.multiply(b.cast(x, is_float(x.dtype) ? x.dtype : DType::f64), factor), x.dtype);
 }
 
-// alpha * A * B + beta * C, where A and B may be stored transposed.
+// alpha * A * B + beta * C, where A and B may be stored transposed. A may have any rank.
 Value general_product(Builder& b, const Node& node) {
-  const auto factor = [&](std::size_t input, std::string_view transposed) {
-    const Value x = b.widen(node.input(input));
-    require_rank(x, 2, "a matrix");
-    return node.flag(transposed) ? transpose(b, x) : x;
-  };
-  const Value left = factor(0, "transA");
-  const Value right = factor(1, "transB");
+  node.ignore({"broadcast"});  // Before opset 7, it allowed C to have another shape.
+  require_rank(node.input(1), 2, "B");
+  const Value left = oriented(b, b.widen(node.input(0)), node.flag("transA"));
+  const Value right = oriented(b, b.widen(node.input(1)), node.flag("transB"));
+  const std::optional bias = node.optional_input(2);
   Value y = scaled(b, b.matmul(left, right), node.real("alpha", 1));
-  if (const float beta = node.real("beta", 1); node.has_input(2) && beta != 0) {
-    y = b.add(y, b.broadcast(scaled(b, b.widen(node.input(2)), beta), y.shape));
+  if (const float beta = node.real("beta", 1); bias && beta != 0) {
+    y = b.add(y, b.broadcast(scaled(b, b.widen(*bias), beta), y.shape));
   }
   return b.cast(y, node.input(0).dtype);
 }
@@ -37,6 +40,7 @@ void gemm(Builder& b, const Node& node) {
 }
 
 void fused_gemm(Builder& b, const Node& node) {
+  node.ignore({"activation_gamma"});  // None of the activations that run has one.
   const std::array parameters = {node.real("activation_alpha", 0), node.real("activation_beta", 0)};
   node.set_output(0, fused_activation(b, node, general_product(b, node), parameters));
 }
@@ -47,11 +51,40 @@ void fused_matmul(Builder& b, const Node& node) {
                           std::string_view rows_first) {
     const Value x =
         node.flag(rows_first) ? move_axis(b, node.input(input), 0, -2) : node.input(input);
-    return node.flag(transposed) && x.rank() > 1 ? transpose(b, x) : x;
+    return oriented(b, x, node.flag(transposed));
   };
   const Value left = factor(0, "transA", "transBatchA");
   const Value right = factor(1, "transB", "transBatchB");
   node.set_output(0, scaled(b, b.matmul(left, right), node.real("alpha", 1)));
+}
+
+// Multiplies each row by the matrices of the groups that it selects. With fewer selections than
+// groups, as when decoding, their matrices are gathered. Otherwise one product serves all groups,
+// and the results are.
+void grouped_matmul(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& groups = node.input(2);
+  require_rank(x, 2, "the input");
+  require_rank(node.input(1), 3, "the weights");
+  require(groups.rank() == 2 && groups.shape[0] == x.shape[0],
+          "group_indices of shape {} do not fit the input {}", groups.shape, x.shape);
+  const bool transposed = node.flag("transB");
+  const Value weights = oriented(b, node.input(1), transposed);
+  Value y;
+  if (groups.count() < weights.shape[0]) {
+    const Value chosen = oriented(b, b.gather(node.input(1), groups, 0), transposed);
+    y = squeeze(b, b.matmul(b.reshape(x, {x.shape[0], 1, 1, x.shape[1]}), chosen), 2);
+  } else {
+    const Value all = split_axis(b, b.matmul(x, join_axes(b, move_axis(b, weights, 0, 1), 1, 3)), 1,
+                                 without(weights.shape, 1));
+    const Shape shape = joined(groups.shape, {weights.shape[2]});
+    y = gather_elements(b, all, b.broadcast(unsqueeze(b, groups, 2), shape), 1);
+  }
+  if (node.has_input(3)) {
+    require_shape(node.input(3), without(weights.shape, 1), "the bias");
+    y = b.add(y, b.gather(node.input(3), groups, 0));
+  }
+  node.set_output(0, y);
 }
 
 void det(Builder& b, const Node& node) {
@@ -59,9 +92,9 @@ void det(Builder& b, const Node& node) {
   const int batch_axes = x.rank() - 2;
   require(batch_axes >= 0 && x.shape[batch_axes] == x.shape.back(),
           "{} does not end in square matrices", x.shape);
-  const Value matrices = join_axes(b, x, 0, batch_axes);
-  const Value y = b.emit(Determinant{}, {matrices}, {x.dtype, {matrices.shape[0]}});
-  node.set_output(0, b.reshape(y, sublist(x.shape, 0, batch_axes)));
+  const Value matrices = join_axes(b, b.widen(x), 0, batch_axes);
+  const Value y = b.emit(Determinant{}, {matrices}, {matrices.dtype, {matrices.shape[0]}});
+  node.set_output(0, b.cast(b.reshape(y, sublist(x.shape, 0, batch_axes)), x.dtype));
 }
 
 }  // namespace
@@ -70,9 +103,12 @@ std::span<const Operator> matrix_operators() {
   static constexpr Operator table[] = {
       {"Det", det},
       {"Gemm", gemm},
+      {"GroupedMatMul", grouped_matmul,
+       "With more selections than groups, it multiplies by every group."},
       {"MatMul", matmul},
       microsoft("FusedGemm", fused_gemm, "With Relu, LeakyRelu, HardSigmoid, Sigmoid or Tanh."),
       microsoft("FusedMatMul", fused_matmul),
+      microsoft("TransposeMatMul", fused_matmul),
   };
   return table;
 }

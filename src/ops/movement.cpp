@@ -4,6 +4,7 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/window.h"
 
 namespace falconet {
 namespace {
@@ -32,6 +33,7 @@ void split(Builder& b, const Node& node) {
   const Index axis = checked_axis(node.integer("axis", 0), x.rank());
   std::vector sizes = integer_list(b, node, "split", 1);
   const auto count = static_cast<Index>(node.output_count());
+  require_if_given(node, "num_outputs", count);
   if (sizes.empty()) {
     for (Index rest = x.shape[axis]; std::ssize(sizes) < count; rest -= sizes.back()) {
       sizes.push_back(std::min(divide_up(x.shape[axis], count), rest));
@@ -78,35 +80,39 @@ void tile(Builder& b, const Node& node) {
   Value x = node.input(0);
   const AxisList repeats(b.need_integers(node.input(1)));
   require(repeats.rank() == x.rank(), "the repeats {} do not fit the axes of {}", repeats, x.shape);
-  for (int axis = 0; axis < repeats.rank(); ++axis) {
-    if (repeats[axis] == 1) continue;
-    x = join_axes(b, repeat(b, unsqueeze(b, x, axis), axis, repeats[axis]), axis, axis + 2);
-  }
+  for (int axis = 0; axis < repeats.rank(); ++axis) x = tile(b, x, axis, repeats[axis]);
   node.set_output(0, x);
 }
 
 enum class Border : std::uint8_t { constant, reflect, edge, wrap };
 
-// The index inside [0, extent) that the padding at `position` copies.
-Index border_source(Border border, Index position, Index extent) {
-  if (border == Border::edge || extent == 1) return std::clamp<Index>(position, 0, extent - 1);
-  const Index period = border == Border::wrap ? extent : 2 * (extent - 1);
-  const Index phase = position - divide_down(position, period) * period;
-  return phase < extent ? phase : period - phase;
-}
-
-Value pad_with_copies(Builder& b, const Value& x, Index axis, Index before, Index after,
-                      Border border) {
-  if (before == 0 && after == 0) return x;
+// The first `count` elements that continue an axis past its end.
+Value continuation(Builder& b, const Value& x, Index axis, Index count, Border border) {
   const Index extent = x.shape[axis];
-  require(extent > 0, "axis {} of {} is empty, so only a constant can pad it", axis, x.shape);
-  std::vector<Index> sources(table_size({before + extent + after}));
-  Index position = -before;
-  for (Index& source : sources) source = border_source(border, position++, extent);
-  return b.resample(x, {{axis, 1, std::move(sources), {}}});
+  Value period = x;
+  if (border == Border::edge || extent == 1) {
+    period = b.slice(x, axis, extent - 1, 1);
+  } else if (border == Border::reflect) {
+    period = b.slice(x, axis, extent - 2, extent - 1, -1);
+    if (count >= extent) period = b.concat({period, b.slice(x, axis, 1, extent - 1)}, axis);
+  }
+  return b.slice(tile(b, period, axis, divide_up(count, period.shape[axis])), axis, 0, count);
 }
 
-// A negative amount crops.
+// A negative amount crops first.
+Value pad_with_copies(Builder& b, const Value& whole, Index axis, Index before, Index after,
+                      Border border) {
+  const Value x =
+      pad_or_crop(b, whole, axis, std::min<Index>(before, 0), std::min<Index>(after, 0), 0);
+  if (before <= 0 && after <= 0) return x;
+  require(x.shape[axis] > 0, "axis {} of {} is empty, so only a constant can pad it", axis,
+          x.shape);
+  const Value front =
+      continuation(b, reverse(b, x, axis), axis, std::max<Index>(before, 0), border);
+  const Value back = continuation(b, x, axis, std::max<Index>(after, 0), border);
+  return b.concat({reverse(b, front, axis), x, back}, axis);
+}
+
 void pad(Builder& b, const Node& node) {
   Value x = node.input(0);
   const std::vector pads = integer_list(b, node, "pads", 1);
@@ -125,14 +131,8 @@ void pad(Builder& b, const Node& node) {
     const Index axis = axes[static_cast<Index>(i)];
     const Index before = checked_setting(pads[i], -max_setting, "pads");
     const Index after = checked_setting(pads[i + axes.size()], -max_setting, "pads");
-    const Index kept = x.shape[axis] + std::min<Index>(before, 0) + std::min<Index>(after, 0);
-    require(kept >= 0, "pads of {} and {} crop more than axis {} of {} has", before, after, axis,
-            x.shape);
-    x = b.slice(x, axis, std::max<Index>(-before, 0), kept);
-    const Index front = std::max<Index>(before, 0);
-    const Index back = std::max<Index>(after, 0);
-    x = border == Border::constant ? pad(b, x, axis, front, back, filler)
-                                   : pad_with_copies(b, x, axis, front, back, border);
+    x = border == Border::constant ? pad_or_crop(b, x, axis, before, after, filler)
+                                   : pad_with_copies(b, x, axis, before, after, border);
   }
   node.set_output(0, x);
 }
@@ -150,15 +150,20 @@ void center_crop_pad(Builder& b, const Node& node) {
   node.set_output(0, x);
 }
 
+// Whether the place in a block counts before the channel, among the deep tensor's channels.
+bool is_depth_first(const Node& node) {
+  return choice<bool>(node, "mode", {{"DCR", true}, {"CRD", false}});
+}
+
 void depth_to_space(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   require_rank(x, 4, "the input");
   const Index block = checked_setting(node.integer("blocksize"), 1, "blocksize");
   const Index channels = x.shape[1] / (block * block);
-  const bool depth_first = choice<bool>(node, "mode", {{"DCR", true}, {"CRD", false}});
   const Value blocks =
-      depth_first ? b.permute(split_axis(b, x, 1, {block, block, channels}), {0, 3, 4, 1, 5, 2})
-                  : b.permute(split_axis(b, x, 1, {channels, block, block}), {0, 1, 4, 2, 5, 3});
+      is_depth_first(node)
+          ? b.permute(split_axis(b, x, 1, {block, block, channels}), {0, 3, 4, 1, 5, 2})
+          : b.permute(split_axis(b, x, 1, {channels, block, block}), {0, 1, 4, 2, 5, 3});
   node.set_output(0, join_axes(b, join_axes(b, blocks, 4, 6), 2, 4));
 }
 
@@ -168,7 +173,17 @@ void space_to_depth(Builder& b, const Node& node) {
   const Index block = checked_setting(node.integer("blocksize"), 1, "blocksize");
   const Value columns = split_axis(b, x, 3, {x.shape[3] / block, block});
   const Value blocks = split_axis(b, columns, 2, {x.shape[2] / block, block});
-  node.set_output(0, join_axes(b, b.permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 4));
+  const Axes order = is_depth_first(node) ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
+  node.set_output(0, join_axes(b, b.permute(blocks, order), 1, 4));
+}
+
+// As torch.Tensor.unfold: each window's elements go along a new last axis.
+void unfold_tensor(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Index axis = checked_axis(node.integer("dim", -1), x.rank());
+  const Value windows = unfold(b, x, axis, checked_setting(node.integer("size"), 1, "size"),
+                               checked_setting(node.integer("step", 1), 1, "step"));
+  node.set_output(0, move_axis(b, windows, axis + 1, -1));
 }
 
 }  // namespace
@@ -184,6 +199,8 @@ std::span<const Operator> movement_operators() {
       {"Split", split},
       {"Tile", tile},
       {"Transpose", transpose},
+      microsoft("Pad", pad),
+      microsoft("UnfoldTensor", unfold_tensor),
   };
   return table;
 }

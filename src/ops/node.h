@@ -1,6 +1,7 @@
 // A node as its operator sees it: attributes, inputs of concrete shapes, and outputs to set.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -39,11 +40,13 @@ struct NodeResults {
 };
 
 /// A missing or ill-typed attribute or input throws ErrorCode::invalid_model.
+///
+/// It notes what the operator reads and sets, so that nothing in a file is skipped in silence: see
+/// `refuse_what_is_unused`. Asking whether something is there does not count as reading it.
 class Node {
  public:
   /// `inputs` has a `nothing` for each omitted one.
-  Node(const GraphNode& node, std::span<const Item> inputs, NodeResults& results)
-      : node_(node), inputs_(inputs), results_(results) {}
+  Node(const GraphNode& node, std::span<const Item> inputs, NodeResults& results);
 
   std::int64_t opset() const { return node_.opset; }
 
@@ -55,6 +58,8 @@ class Node {
   std::span<const Value> sequence_input(std::size_t number) const;
   /// An input of any kind.
   Item item(std::size_t number) const;
+  /// Whether the file has the input in four bits, which the reader widens to bytes.
+  bool has_four_bits(std::size_t number) const;
 
   std::size_t output_count() const { return node_.outputs.size(); }
   bool has_output(std::size_t number) const;
@@ -74,18 +79,35 @@ class Node {
   std::string_view text(std::string_view attribute) const;
   std::string_view text(std::string_view attribute, std::string_view otherwise) const;
   const StoredTensor& tensor(std::string_view attribute) const;
+  const Subgraph& subgraph(std::string_view attribute) const;
   // A list that is absent is empty.
   std::span<const Index> integers(std::string_view attribute) const;
   std::span<const float> reals(std::string_view attribute) const;
   std::span<const std::string> texts(std::string_view attribute) const;
 
+  /// These name what cannot change the result, such as a hint, in place of reading it.
+  void ignore(std::initializer_list<std::string_view> attributes) const;
+  void ignore_input(std::size_t number) const;
+
+  /// Throws ErrorCode::unsupported for an attribute or an input that has been neither read nor
+  /// ignored, or an output that has not been set.
+  void refuse_what_is_unused() const;
+  /// The first part of that, for control flow, which matches the rest with its graphs.
+  void refuse_unread_attributes() const;
+
  private:
+  using Marks = SmallVector<bool, 16>;
+
+  const AttributeValue* read(std::string_view attribute) const;
   template <typename T>
   const T& attribute_as(std::string_view attribute, std::string_view kind) const;
 
   const GraphNode& node_;
   std::span<const Item> inputs_;
   NodeResults& results_;
+  mutable Marks attributes_used_;
+  mutable Marks inputs_used_;
+  mutable Marks outputs_used_;
 };
 
 }  // namespace falconet

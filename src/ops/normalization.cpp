@@ -23,6 +23,11 @@ float read_epsilon(const Node& node, float otherwise = 1e-5F) {
   return node.real("epsilon", otherwise);
 }
 
+// Statistics are taken in float32 or wider, which serves for any type that the node asks for.
+DType read_stash_type(const Node& node) {
+  return dtype_attribute(node, "stash_type", DType::f32);
+}
+
 Value standard_deviation(Builder& b, const Value& variance, float epsilon) {
   return b.map(Op::sqrt, {b.add(variance, epsilon)});
 }
@@ -42,9 +47,11 @@ void batch_normalization(Builder& b, const Node& node) {
   require_least_rank(x, 1, "the input");
   Value mean = per_channel(b, node.input(3), x);
   Value variance = per_channel(b, node.input(4), x);
+  const float momentum = node.real("momentum", 0.9F);
+  // Before opsets 7 and 9, these repeated what the outputs and the parameters' shapes say.
+  node.ignore({"is_test", "spatial"});
   if (node.flag("training_mode")) {
     const Moments batch = moments(b, x, without(all_axes(x.rank()), checked_axis(1, x.rank())));
-    const float momentum = node.real("momentum", 0.9F);
     const auto running = [&](const Value& before, const Value& now, const Value& like) {
       const Value blend = b.add(b.multiply(before, momentum), b.multiply(now, 1 - momentum));
       return b.cast(b.reshape(blend, like.shape), like.dtype);
@@ -78,6 +85,7 @@ void group_normalization(Builder& b, const Node& node) {
   const Value x = b.widen(node.input(0));
   require_least_rank(x, 2, "the input");
   const Index groups = checked_setting(node.integer("num_groups"), 1, "num_groups");
+  read_stash_type(node);
   const Value grouped = split_axis(b, x, 1, {groups, x.shape[1] / groups});
   const auto parameters = [&](const Value& stored) {
     return per_channel(b, b.reshape(stored, {groups, stored.count() / groups}), grouped);
@@ -110,8 +118,8 @@ Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
 
 // Sets the optional outputs 1 and 2 to the mean and the inverse of the standard deviation.
 void set_statistics(Builder& b, const Node& node, const Value& x, Index axis, float epsilon) {
+  const DType dtype = read_stash_type(node);
   if (!node.has_output(1) && !node.has_output(2)) return;
-  const DType dtype = dtype_attribute(node, "stash_type", DType::f32);
   const Moments line = moments(b, b.widen(x), axes_from(axis, x.rank()));
   node.set_output(1, b.cast(line.mean, dtype));
   node.set_output(2, b.cast(b.divide(1, standard_deviation(b, line.variance, epsilon)), dtype));
@@ -130,9 +138,11 @@ void rms_normalization(Builder& b, const Node& node) {
   const Index axis = checked_axis(node.integer("axis", -1), x.rank());
   const Normalize attributes{read_epsilon(node), false};
   node.set_output(0, normalize_from(b, x, axis, node.input(1), std::nullopt, attributes));
+  const DType dtype = read_stash_type(node);
   if (node.has_output(1)) {
     const Value power = b.reduce(square(b, b.widen(x)), ReduceOp::mean, axes_from(axis, x.rank()));
-    node.set_output(1, b.divide(1, standard_deviation(b, power, attributes.epsilon)));
+    node.set_output(1,
+                    b.cast(b.divide(1, standard_deviation(b, power, attributes.epsilon)), dtype));
   }
 }
 
@@ -162,6 +172,7 @@ void embed_layer_normalization(Builder& b, const Node& node) {
   };
   const Value& words = node.input(0);
   require_rank(words, 2, "input_ids");
+  node.ignore({"mask_index_type"});  // It repeats whether output 1 is there.
   const Value places = !quantized && node.has_input(8) ? node.input(8) : iota(b, words.shape[1]);
   Value sum = b.add(parameter(2, words), parameter(3, places));
   if (node.has_input(1)) sum = b.add(sum, parameter(4, node.input(1)));
@@ -185,10 +196,11 @@ void lp_normalization(Builder& b, const Node& node) {
 }
 
 void mean_variance_normalization(Builder& b, const Node& node) {
-  constexpr double epsilon = 1e-9;
-  const Axes axes = node.has("axes") ? Axes(node.integers("axes")) : Axes{0, 2, 3};
+  const Axes axes =
+      node.has("axes") ? listed_or_all(node.integers("axes"), node.input(0).rank()) : Axes{0, 2, 3};
   const Moments all = moments(b, b.widen(node.input(0)), axes);
-  const Value y = b.divide(all.deviations, b.add(b.map(Op::sqrt, {all.variance}), epsilon));
+  const Value y =
+      b.divide(all.deviations, b.add(b.map(Op::sqrt, {all.variance}), read_epsilon(node, 1e-9F)));
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 

@@ -25,6 +25,12 @@ std::vector<Operator> collect_operators() {
 
 }  // namespace
 
+std::optional<std::int64_t> newest_opset(std::string_view domain) {
+  if (domain.empty()) return 29;
+  if (domain == microsoft_domain) return 1;
+  return std::nullopt;
+}
+
 const std::vector<Operator>& all_operators() {
   static const std::vector<Operator> table = collect_operators();
   return table;

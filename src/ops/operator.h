@@ -23,9 +23,11 @@ struct Operator {
   std::string_view domain{};
 };
 
-/// An operator of ONNX Runtime's own domain, which its optimiser leaves in published files.
+/// ONNX Runtime's own domain, whose operators its optimiser leaves in published files.
+inline constexpr std::string_view microsoft_domain = "com.microsoft";
+
 constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_view limits = {}) {
-  return {name, lower, limits, "com.microsoft"};
+  return {name, lower, limits, microsoft_domain};
 }
 
 /// The whole of an operator that applies one operation to its input.
@@ -33,6 +35,10 @@ template <Op op>
 void unary(Builder& b, const Node& node) {
   node.set_output(0, b.map(op, {node.input(0)}));
 }
+
+/// The last version of a domain whose operators Falconet knows, or nothing for another domain. A
+/// later version may give any of them a new meaning.
+std::optional<std::int64_t> newest_opset(std::string_view domain);
 
 /// Sorted by domain, then name.
 const std::vector<Operator>& all_operators();

@@ -6,6 +6,8 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/indexing.h"
+#include "ops/tables.h"
 #include "ops/window.h"
 
 namespace falconet {
@@ -32,50 +34,63 @@ Value pool(Builder& b, const Value& x, PoolOp op, const SlidingWindow& window) {
                     inner_size);
 }
 
+// With padding under every window, all averages are over the same number of taps.
+void pad_under_last_windows(SlidingWindow& window) {
+  for (WindowAxis& axis : window.axes) axis.pad_after += axis.stride;
+}
+
 void average_pool(Builder& b, const Node& node) {
   node.set_output(0, average_over_windows(b, node, node.input(0)));
 }
 
-// Like `tap_sources`, but a tap in the padding repeats its window's first real one.
-std::vector<Index> real_tap_sources(const SlidingWindow& window, const Shape& input_size) {
-  std::vector sources = tap_sources(window, input_size);
-  const Index taps = element_count(window.kernel());
-  for (auto first = sources.begin(); first != sources.end(); first += taps) {
-    const auto real =
-        std::find_if(first, first + taps, [](Index source) { return source != outside; });
-    std::replace(first, first + taps, outside, real == first + taps ? 0 : Index{*real});
-  }
-  return sources;
+// For each window and each tap along one axis, the input that it reads. A tap in the padding
+// repeats the nearest of its window's real ones.
+Value real_tap_sources(Builder& b, const WindowAxis& axis, Index inputs, Index windows) {
+  return tabulate(b, {windows, axis.taps}, [&](Index entry) {
+    const Index start = entry / axis.taps * axis.stride - axis.pad_before;
+    const Index first = divide_up(std::max<Index>(-start, 0), axis.dilation);
+    const Index last = divide_down(inputs - 1 - start, axis.dilation);
+    const Index tap = std::min(std::max(entry % axis.taps, first), last);
+    return std::clamp<Index>(start + tap * axis.dilation, 0, inputs - 1);
+  });
 }
 
-// Where in the flattened input each window's first maximum is.
+// Where in the flattened input each window's first maximum is. The axes are searched in turn, from
+// the last, and each search carries along the places that the earlier ones found.
 Value maximum_indices(Builder& b, const Value& x, const SlidingWindow& window, bool column_major) {
+  if (x.count() == 0)
+    return b.full(DType::i64, joined(sublist(x.shape, 0, 2), window.output_size), 0);
   const Shape size = spatial_size(x);
-  const Index area = element_count(size);
-  const Index windows = element_count(window.output_size);
-  const Index taps = element_count(window.kernel());
-  const Value sources = b.constant(real_tap_sources(window, size), {windows, taps});
-  const Value planes = join_axes(b, join_axes(b, x, 2, x.rank()), 0, 2);
-  const Value tap =
-      squeeze(b, b.reduce(b.gather(planes, sources, 1), ReduceOp::arg_maximum, {2}), 2);
-  Value places = b.gather(flatten(b, sources), b.add(b.multiply(iota(b, windows), taps), tap), 0);
-  if (column_major) {
-    Axes backward = all_axes(size.rank());
-    std::ranges::reverse(backward);
-    const Value numbers = b.permute(b.reshape(iota(b, area), permuted(size, backward)), backward);
-    places = b.gather(flatten(b, numbers), places, 0);
+  Value maxima = join_axes(b, x, 0, 2);
+  Value places = b.multiply(positions(b, maxima.shape, 0), element_count(size));
+  for (Index axis = size.rank(); axis > 0; --axis) {
+    const WindowAxis& along = window.axes[static_cast<std::size_t>(axis - 1)];
+    const Value sources = real_tap_sources(b, along, size[axis - 1], window.output_size[axis - 1]);
+    const Value tap = squeeze(
+        b, b.reduce(b.gather(maxima, sources, axis), ReduceOp::arg_maximum, {axis + 1}), axis + 1);
+    const Value entries = b.add(b.multiply(positions(b, tap.shape, axis), along.taps), tap);
+    const Value chosen = b.gather(flatten(b, sources), entries, 0);
+    const Index stride =
+        element_count(column_major ? sublist(size, 0, axis - 1) : sublist(size, axis, size.rank()));
+    places = b.add(gather_elements(b, b.broadcast(places, maxima.shape), chosen, axis),
+                   b.multiply(chosen, stride));
+    maxima = gather_elements(b, maxima, chosen, axis);
   }
-  const Value indices = b.add(b.multiply(positions(b, places.shape, 0), area), places);
-  return b.reshape(indices, joined(sublist(x.shape, 0, 2), window.output_size));
+  return split_axis(b, places, 0, sublist(x.shape, 0, 2));
 }
 
 void max_pool(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const SlidingWindow window = read_pooling_window(node, x);
+  const bool column_major = node.flag("storage_order");
   node.set_output(0, pool(b, x, PoolOp::maximum, window));
-  if (node.has_output(1)) {
-    node.set_output(1, maximum_indices(b, x, window, node.flag("storage_order")));
-  }
+  if (node.has_output(1)) node.set_output(1, maximum_indices(b, x, window, column_major));
+}
+
+void channels_last_max_pool(Builder& b, const Node& node) {
+  const Value x = move_axis(b, node.input(0), -1, 1);
+  node.set_output(0,
+                  move_axis(b, pool(b, x, PoolOp::maximum, read_pooling_window(node, x)), 1, -1));
 }
 
 // The p-th root of what `sum` makes of |x| to the power p.
@@ -88,8 +103,7 @@ Value p_norm(Builder& b, const Node& node, Sum sum) {
 
 void lp_pool(Builder& b, const Node& node) {
   SlidingWindow window = read_pooling_window(node, node.input(0));
-  // With padding under every window, all averages are over the same number of taps.
-  for (WindowAxis& axis : window.axes) axis.pad_after += axis.stride;
+  pad_under_last_windows(window);
   const auto sum = [&](const Value& x) {
     return b.multiply(pool(b, x, PoolOp::padded_average, window), element_count(window.kernel()));
   };
@@ -128,20 +142,29 @@ void lrn(Builder& b, const Node& node) {
 
 }  // namespace
 
+// The specification leaves open whether count_include_pad counts the taps that ceil_mode puts past
+// the padding. PyTorch and ONNX Runtime leave them out. PyTorch has no dilated windows, and for
+// those ONNX's conformance test counts them.
 Value average_over_windows(Builder& b, const Node& node, const Value& x) {
-  const PoolOp op = node.flag("count_include_pad") ? PoolOp::padded_average : PoolOp::average;
-  return pool(b, x, op, read_pooling_window(node, x));
+  SlidingWindow window = read_pooling_window(node, x);
+  if (!node.flag("count_include_pad")) return pool(b, x, PoolOp::average, window);
+  const auto is_dilated = [](const WindowAxis& axis) { return axis.dilation > 1; };
+  if (std::ranges::any_of(window.axes, is_dilated)) pad_under_last_windows(window);
+  return pool(b, x, PoolOp::padded_average, window);
 }
 
 std::span<const Operator> pooling_operators() {
   static constexpr Operator table[] = {
-      {"AveragePool", average_pool},
+      {"AveragePool", average_pool,
+       "With count_include_pad, taps that ceil_mode puts past the padding count only if the window "
+       "is dilated."},
       {"GlobalAveragePool", global_pool<ReduceOp::mean>},
       {"GlobalLpPool", global_lp_pool},
       {"GlobalMaxPool", global_pool<ReduceOp::maximum>},
       {"LRN", lrn},
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
+      microsoft("NhwcMaxPool", channels_last_max_pool),
   };
   return table;
 }

@@ -67,8 +67,11 @@ void quantize_linear(Builder& b, const Node& node) {
   const Value& scale = node.input(1);
   const DType precision =
       dtype_attribute(node, "precision", is_float(scale.dtype) ? scale.dtype : DType::f32);
+  node.ignore({"saturate"});  // It applies to 8-bit floats.
+  // The precision of the division is part of the result, so each of its steps is rounded.
+  const auto rounded = [&](const Value& y) { return b.round_to(y, precision); };
   const Value steps =
-      b.widen(b.divide(b.cast(x, precision), b.cast(*read_parameter(b, node, 1, x), precision)));
+      b.widen(rounded(b.divide(rounded(x), rounded(*read_parameter(b, node, 1, x)))));
   const Value no_shift = b.full(dtype_attribute(node, "output_dtype", DType::u8), {}, 0);
   node.set_output(0, from_steps(b, steps, read_parameter(b, node, 2, x).value_or(no_shift)));
 }
@@ -120,17 +123,6 @@ void dequantize_linear(Builder& b, const Node& node) {
   std::optional y = dequantize_weights(b, node);
   if (!y) y = dequantize(b, {x, *read_parameter(b, node, 1, x), read_parameter(b, node, 2, x)});
   node.set_output(0, b.cast(*y, dtype_attribute(node, "output_dtype", node.input(1).dtype)));
-}
-
-// To uint8, over the range of the values and zero.
-Quantized quantize_dynamically(Builder& b, const Value& x) {
-  const auto extreme = [&](ReduceOp op) { return scalar(b, b.reduce(x, op, all_axes(x.rank()))); };
-  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -infinity, 0);
-  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, infinity), lowest);
-  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, 255));
-  const Value steps_below_zero = b.divide(b.map(Op::negate, {lowest}), scale);
-  const Value zero_point = cast_within_range(b, b.map(Op::round, {steps_below_zero}), DType::u8);
-  return {quantize(b, x, scale, zero_point), scale, zero_point};
 }
 
 void dynamic_quantize_linear(Builder& b, const Node& node) {
@@ -265,6 +257,8 @@ void matmul_nbits(Builder& b, const Node& node) {
   if (node.has_input(4)) {
     fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
   }
+  node.ignore({"accuracy_level"});  // It allows less precision than float32.
+  support_only(node, "weight_prepacked", 0);
   const Index columns = checked_setting(node.integer("N"), 1, "N");
   const auto rows_of = [&](std::size_t input) {
     return b.reshape(node.input(input), {columns, node.input(input).count() / columns});
@@ -277,19 +271,53 @@ void matmul_nbits(Builder& b, const Node& node) {
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 
-// Looks up rows of a quantized embedding table, and dequantizes only those.
-void gather_block_quantized(Builder& b, const Node& node) {
+// Rows of a table whose bytes hold one or more fields.
+Value gather_packed_rows(Builder& b, const Node& node, const Value& indices) {
   const int rank = node.input(0).rank();
   require(rank > 1 && checked_axis(node.integer("gather_axis", 0), rank) == 0 &&
               checked_axis(node.integer("quantize_axis", 1), rank) == rank - 1,
           "it must gather along the first axis, and have its blocks along the last");
   const auto rows_of = [&](std::size_t input) {
     require_rank(node.input(input), rank, "the scales and zero points");
-    return b.gather(node.input(input), node.input(1), 0);
+    return b.gather(node.input(input), indices, 0);
   };
   const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
-  const Value rows = dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
-  node.set_output(0, b.cast(rows, node.input(2).dtype));
+  return dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
+}
+
+// Slices of a table of INT4 or UINT4, whose blocks may lie along any axis. `indices` is a vector.
+Value gather_four_bit_slices(Builder& b, const Node& node, const Value& indices, Index axis) {
+  support_only(node, "bits", 4);
+  const Value& table = node.input(0);
+  const Index block_axis = checked_axis(node.integer("quantize_axis", 1), table.rank());
+  const Index block = node.integer("block_size", 128);
+  const Value slices = b.gather(table, indices, axis);
+  const auto parameter = [&](std::size_t input) {
+    require_blocks(node.input(input), table, block_axis, block);
+    if (block_axis == axis) return b.gather(node.input(input), b.divide(indices, block), axis);
+    return line_up(b, b.gather(node.input(input), indices, axis), slices, block_axis, block);
+  };
+  return dequantize(
+      b, {slices, parameter(2), node.has_input(3) ? std::optional(parameter(3)) : std::nullopt});
+}
+
+// Looks up slices of a quantized embedding table, and dequantizes only those. An index that is out
+// of range gives zeros.
+void gather_block_quantized(Builder& b, const Node& node) {
+  const Value& table = node.input(0);
+  const Index axis = checked_axis(node.integer("gather_axis", 0), table.rank());
+  const Index extent = table.shape[axis];
+  require(is_signed_integer(node.input(1).dtype), "the indices are {}, not signed integers",
+          node.input(1).dtype);
+  const Value given = flatten(b, b.cast(node.input(1), DType::i64));
+  const Value from_front = b.select(b.map(Op::less, {given, 0}), b.add(given, extent), given);
+  const Value indices = b.clamp(from_front, 0, extent - 1);
+  const Value slices = node.has_four_bits(0) ? gather_four_bit_slices(b, node, indices, axis)
+                                             : gather_packed_rows(b, node, indices);
+  const Value is_inside =
+      along_axis(b, b.map(Op::equal, {indices, from_front}), axis, table.rank());
+  const Value y = split_axis(b, b.select(is_inside, slices, 0), axis, node.input(1).shape);
+  node.set_output(0, b.cast(y, node.input(2).dtype));
 }
 
 }  // namespace
@@ -300,6 +328,16 @@ Value dequantize(Builder& b, const Quantized& x) {
 
 Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero_point) {
   return from_steps(b, b.divide(x, b.widen(scale)), zero_point);
+}
+
+Quantized quantize_dynamically(Builder& b, const Value& x) {
+  const auto extreme = [&](ReduceOp op) { return scalar(b, b.reduce(x, op, all_axes(x.rank()))); };
+  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -infinity, 0);
+  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, infinity), lowest);
+  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, 255));
+  const Value steps_below_zero = b.divide(b.map(Op::negate, {lowest}), scale);
+  const Value zero_point = cast_within_range(b, b.map(Op::round, {steps_below_zero}), DType::u8);
+  return {quantize(b, x, scale, zero_point), scale, zero_point};
 }
 
 Value channels_first(Builder& b, const Node& node, const Value& x) {
@@ -327,7 +365,8 @@ std::span<const Operator> quantization_operators() {
       {"QuantizeLinear", quantize_linear},
       microsoft("DequantizeLinear", dequantize_linear),
       microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul),
-      microsoft("GatherBlockQuantized", gather_block_quantized, "Only data packed in uint8."),
+      microsoft("GatherBlockQuantized", gather_block_quantized,
+                "Tables of INT4 and UINT4 are held as bytes. No 8- or 4-bit floats."),
       microsoft("MatMulIntegerToFloat", matmul_integer_to_float),
       microsoft("MatMulNBits", matmul_nbits, "No g_idx."),
       microsoft("QLinearConv", qlinear_conv),

@@ -20,6 +20,9 @@ Value dequantize(Builder& b, const Quantized& x);
 /// To the zero point's type.
 Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero_point);
 
+/// To uint8, over the range of the values and zero.
+Quantized quantize_dynamically(Builder& b, const Value& x);
+
 /// These move the channels from and to the last axis, if the node's `channels_last` says so.
 Value channels_first(Builder& b, const Node& node, const Value& x);
 Value restore_channels(Builder& b, const Node& node, const Value& y);

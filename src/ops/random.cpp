@@ -67,6 +67,8 @@ void multinomial(Builder& b, const Node& node) {
 void dropout(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   if (!node.has_input(2) || b.need_integer(node.input(2)) == 0) {
+    node.ignore({"is_test", "ratio", "seed"});
+    node.ignore_input(1);
     node.set_output(0, x);
     return node.set_output(1, b.full(node.opset() < 10 ? x.dtype : DType::boolean, x.shape, 1));
   }

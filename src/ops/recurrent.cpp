@@ -7,6 +7,7 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/quantization.h"
 
 namespace falconet {
 namespace {
@@ -19,6 +20,7 @@ struct Layer {
   Index gates;
   Index states;
   std::vector<Kind> default_functions;
+  bool is_quantized = false;
 };
 
 // Each function takes the next alpha and beta from the node's lists, if it has such a parameter.
@@ -79,11 +81,16 @@ std::vector<Recurrent> read_directions(const Node& node, const Layer& layer) {
   return directions;
 }
 
+// DynamicQuantizeLSTM has its weights transposed, with a scale and a zero point for each direction,
+// or for each of its columns.
+Quantized quantized_weights(Builder& b, const Node& node, std::size_t input, Index direction) {
+  const auto own = [&](std::size_t number) { return pick(b, node.input(number), 0, direction); };
+  return {own(input), own(6 + 2 * input), own(7 + 2 * input)};
+}
+
 // A node's tensors, checked and with time or direction first. Those left out are zeros.
 struct Tensors {
   Value x;
-  Value input_weights;
-  Value state_weights;
   Value biases;
   Value lengths;
   Value states;  // [directions,states,batch,size]
@@ -98,8 +105,16 @@ Tensors read_tensors(Builder& b, const Node& node, const Layer& layer, Index dir
   const Value x = move_axis(b, b.widen(node.input(0)), batch_first ? 1 : 0, 0);
   require(is_float(x.dtype), "X is {}, not floating-point", x.dtype);
   const Index batch = x.shape[1];
-  const Index size = checked_setting(node.input(2).shape[2], 1, "hidden_size");
+  const Index size =
+      checked_setting(node.input(2).shape[layer.is_quantized ? 1 : 2], 1, "hidden_size");
+  require_if_given(node, "hidden_size", size);
+  node.ignore({"output_sequence"});  // Before opset 7, it repeated whether output 0 is there.
   const Index width = layer.gates * size;
+  const auto weights = [&](Index depth) {
+    return layer.is_quantized ? Shape{directions, depth, width} : Shape{directions, width, depth};
+  };
+  require_shape(node.input(1), weights(x.shape[2]), "W");
+  require_shape(node.input(2), weights(size), "R");
   const auto tensor = [&](std::size_t input, const Shape& shape, std::string_view role) {
     if (!node.has_input(input)) return b.full(x.dtype, shape, 0);
     require_shape(node.input(input), shape, role);
@@ -115,18 +130,32 @@ Tensors read_tensors(Builder& b, const Node& node, const Layer& layer, Index dir
   require_shape(lengths, {batch}, "sequence_lens");
   require(is_signed_integer(lengths.dtype), "sequence_lens is {}, not signed integers",
           lengths.dtype);
-  return {x,
-          tensor(1, {directions, width, x.shape[2]}, "W"),
-          tensor(2, {directions, width, size}, "R"),
-          tensor(3, {directions, 2 * width}, "B"),
-          lengths,
-          stack(b, states, 1),
+  return {x, tensor(3, {directions, 2 * width}, "B"), lengths, stack(b, states, 1),
           tensor(7, {directions, node.has_input(7) ? 3 * size : 0}, "P")};
 }
 
+// What the weights make of one direction.
+struct Weighted {
+  Value projected;      // The input of all times, multiplied.
+  Value state_weights;  // [size,gates*size]
+};
+
+// A quantized layer multiplies its input in bytes. The recurrence stays in floats.
+Weighted apply_weights(Builder& b, const Node& node, const Layer& layer, const Value& x,
+                       Index direction) {
+  if (layer.is_quantized) {
+    return {real_product(b, quantize_dynamically(b, x), quantized_weights(b, node, 1, direction)),
+            dequantize(b, quantized_weights(b, node, 2, direction))};
+  }
+  const auto weights = [&](std::size_t input) {
+    return transpose(b, pick(b, b.cast(node.input(input), x.dtype), 0, direction));
+  };
+  return {b.matmul(x, weights(1)), weights(2)};
+}
+
 // Gives the hidden state at each time, and the last states.
-std::vector<Value> recur(Builder& b, const Tensors& tensors, Index direction,
-                         const Recurrent& attributes) {
+std::vector<Value> recur(Builder& b, const Tensors& tensors, const Weighted& weighted,
+                         Index direction, const Recurrent& attributes) {
   const auto own = [&](const Value& x) { return pick(b, x, 0, direction); };
   const Value states = own(tensors.states);
   const Index size = states.shape[2];
@@ -137,10 +166,8 @@ std::vector<Value> recur(Builder& b, const Tensors& tensors, Index direction,
     extras = unsqueeze(b, piece(b, state_bias, 0, 3, 2), 0);
     state_bias = pad(b, b.slice(state_bias, 0, 0, 2 * size), 0, 0, size, 0);
   }
-  const Value projected = b.add(b.matmul(tensors.x, transpose(b, own(tensors.input_weights))),
-                                b.add(input_bias, state_bias));
-  const std::array inputs = {projected, transpose(b, own(tensors.state_weights)), tensors.lengths,
-                             states, extras};
+  const Value projected = b.add(weighted.projected, b.add(input_bias, state_bias));
+  const std::array inputs = {projected, weighted.state_weights, tensors.lengths, states, extras};
   return b.emit(attributes, inputs,
                 {{states.dtype, with(projected.shape, 2, size)}, states.type()});
 }
@@ -151,7 +178,9 @@ void lower_layer(Builder& b, const Node& node, const Layer& layer) {
   std::vector<Value> histories;
   std::vector<Value> last_states;
   for (const Recurrent& attributes : directions) {
-    const std::vector outputs = recur(b, tensors, std::ssize(histories), attributes);
+    const Index direction = std::ssize(histories);
+    const Weighted weighted = apply_weights(b, node, layer, tensors.x, direction);
+    const std::vector outputs = recur(b, tensors, weighted, direction, attributes);
     histories.push_back(outputs[0]);
     last_states.push_back(outputs[1]);
   }
@@ -179,12 +208,14 @@ void gru(Builder& b, const Node& node) {
                .default_functions = {Kind::sigmoid, Kind::tanh}});
 }
 
+template <bool is_quantized>
 void lstm(Builder& b, const Node& node) {
   lower_layer(b, node,
               {.cell = node.flag("input_forget") ? Cell::lstm_input_forget : Cell::lstm,
                .gates = 4,
                .states = 2,
-               .default_functions = {Kind::sigmoid, Kind::tanh, Kind::tanh}});
+               .default_functions = {Kind::sigmoid, Kind::tanh, Kind::tanh},
+               .is_quantized = is_quantized});
 }
 
 }  // namespace
@@ -192,8 +223,9 @@ void lstm(Builder& b, const Node& node) {
 std::span<const Operator> recurrent_operators() {
   static constexpr Operator table[] = {
       {"GRU", gru},
-      {"LSTM", lstm},
+      {"LSTM", lstm<false>},
       {"RNN", rnn},
+      microsoft("DynamicQuantizeLSTM", lstm<true>, "The hidden state is not rounded to bytes."),
   };
   return table;
 }

@@ -41,8 +41,7 @@ Value log_sum(Builder& b, const Value& x, const Axes& axes) {
 Value log_sum_exp(Builder& b, const Value& x, const Axes& axes) {
   const Value real = as_real(b, x);
   const Value largest = b.reduce(real, ReduceOp::maximum, axes);
-  const Value is_finite = b.map(Op::less, {b.map(Op::absolute, {largest}), infinity});
-  const Value shift = b.select(is_finite, largest, 0);
+  const Value shift = b.select(is_finite(b, largest), largest, 0);
   return b.add(log_sum(b, b.map(Op::exp, {b.subtract(real, shift)}), axes), shift);
 }
 
@@ -60,7 +59,7 @@ void reduce(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   Axes axes(integer_list(b, node, "axes", 1));
   for (Index& axis : axes) axis = checked_axis(axis, x.rank());
-  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = all_axes(x.rank());
+  if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = all_axes(x.rank());
   node.set_output(0, drop_unless_kept(b, node, b.cast(reduction(b, x, axes), x.dtype), axes));
 }
 
@@ -78,7 +77,7 @@ void arg_reduce(Builder& b, const Node& node) {
 // When exclusive, each output leaves out its own element.
 template <Combine combine>
 void accumulate(Builder& b, const Node& node) {
-  Value x = node.input(0);
+  Value x = b.widen(node.input(0));
   const Index axis = checked_axis(b.need_integer(node.input(1)), x.rank());
   const auto oriented = [&](const Value& y) {
     return node.flag("reverse") ? reverse(b, y, axis) : y;
@@ -87,7 +86,26 @@ void accumulate(Builder& b, const Node& node) {
   if (node.flag("exclusive")) {
     x = b.slice(pad(b, x, axis, 1, 0, combine == Combine::add ? 0 : 1), axis, 0, x.shape[axis]);
   }
-  node.set_output(0, oriented(b.emit(Cumulative{combine, axis}, {x}, x.type())));
+  const Value y = oriented(b.emit(Cumulative{combine, axis}, {x}, x.type()));
+  node.set_output(0, b.cast(y, node.input(0).dtype));
+}
+
+// log(exp(x) + exp(y))
+Value log_add_exp(Builder& b, const Value& x, const Value& y) {
+  const Value larger = b.map(Op::maximum, {x, y});
+  const Value ratio = b.map(Op::exp, {b.subtract(b.map(Op::minimum, {x, y}), larger)});
+  return b.select(is_finite(b, larger), b.add(larger, b.map(Op::log1p, {ratio})), larger);
+}
+
+// Hillis and Steele's scan: each round doubles how far back every element has taken in.
+void log_cumulative_sum_exp(Builder& b, const Node& node) {
+  Value x = node.input(0);
+  const Index axis = checked_axis(node.integer("axis", 0), x.rank());
+  require(is_float(x.dtype), "expected floating-point values, not {}", x.dtype);
+  for (Index reach = 1; reach < x.shape[axis]; reach *= 2) {
+    x = log_add_exp(b, x, pad_or_crop(b, x, axis, reach, -reach, -infinity));
+  }
+  node.set_output(0, x);
 }
 
 }  // namespace
@@ -98,6 +116,7 @@ std::span<const Operator> reduction_operators() {
       {"ArgMin", arg_reduce<ReduceOp::arg_minimum>},
       {"CumProd", accumulate<Combine::multiply>},
       {"CumSum", accumulate<Combine::add>},
+      {"LogCumSumExp", log_cumulative_sum_exp},
       {"ReduceL1", reduce<l1_norm>},
       {"ReduceL2", reduce<l2_norm>},
       {"ReduceLogSum", reduce<log_sum>},

@@ -6,6 +6,7 @@
 #include "ops/families.h"
 #include "ops/idioms.h"
 #include "ops/quantization.h"
+#include "ops/tables.h"
 
 namespace falconet {
 namespace {
@@ -78,19 +79,20 @@ Method read_method(const Node& node) {
 double source_position(Mapping mapping, const Stretch& axis, Index index) {
   const auto x = static_cast<double>(index);
   const auto size = static_cast<double>(axis.input);
+  const auto last = static_cast<double>(axis.output - 1);
   const double centered = (x + 0.5) / axis.scale - 0.5;
   switch (mapping) {
     case Mapping::half_pixel: return centered;
     case Mapping::half_pixel_symmetric:
       return centered + size / 2 * (1 - static_cast<double>(axis.output) / axis.length);
     case Mapping::pytorch_half_pixel: return axis.output > 1 ? centered : 0;
-    case Mapping::align_corners: return axis.output > 1 ? x * (size - 1) / (axis.length - 1) : 0;
+    case Mapping::align_corners: return axis.output > 1 ? x * (size - 1) / last : 0;
     case Mapping::asymmetric: return x / axis.scale;
     case Mapping::tf_half_pixel_for_nn: return (x + 0.5) / axis.scale;
     case Mapping::tf_crop_and_resize: break;
   }
   const double span = (axis.crop_end - axis.crop_start) * (size - 1);
-  return axis.crop_start * (size - 1) + (axis.output > 1 ? x * span / (axis.length - 1) : span / 2);
+  return axis.crop_start * (size - 1) + (axis.output > 1 ? x * span / last : span / 2);
 }
 
 Index clamped_index(double position, Index extent) {
@@ -112,16 +114,16 @@ double round_position(double position, NearestMode rounding, double precision) {
   return std::ceil(position);
 }
 
-ResampleAxis nearest_table(const Method& method, const Stretch& axis) {
+ResampleAxis nearest_table(Builder& b, const Method& method, const Stretch& axis) {
   const NearestMode rounding =
       method.rounding.value_or(axis.scale < 1 ? NearestMode::up : NearestMode::down);
   ResampleAxis table;
-  table.indices.reserve(table_size({axis.output}));
-  for (Index index = 0; index < axis.output; ++index) {
+  table.indices = reserve_table<Index>({axis.output});
+  for_each_entry(b, axis.output, [&](Index index) {
     const double position = source_position(method.mapping, axis, index);
     table.indices.push_back(
         clamped_index(round_position(position, rounding, axis.precision), axis.input));
-  }
+  });
   return table;
 }
 
@@ -133,19 +135,19 @@ double filter_weight(const Method& method, double distance) {
 }
 
 // Antialiasing widens the filter by as much as the axis shrinks.
-ResampleAxis filter_table(const Method& method, const Stretch& axis) {
+ResampleAxis filter_table(Builder& b, const Method& method, const Stretch& axis) {
   const double narrowing = method.antialias ? std::min(axis.scale, 1.0) : 1;
   const double radius = std::ceil((method.filter == Filter::linear ? 1 : 2) / narrowing);
   require(radius <= max_setting, "a scale of {} is too small to antialias", axis.scale);
   ResampleAxis table;
   table.taps = 2 * static_cast<Index>(radius);
-  table.indices.reserve(table_size({axis.output, table.taps}));
-  table.weights.reserve(table.indices.capacity());
-  for (Index index = 0; index < axis.output; ++index) {
+  table.indices = reserve_table<Index>({axis.output, table.taps});
+  table.weights = reserve_table<float>({axis.output, table.taps});
+  for_each_entry(b, axis.output, [&](Index index) {
     const double position = source_position(method.mapping, axis, index);
     double total = 0;
-    for (Index tap = 1; tap <= table.taps; ++tap) {
-      const double source = std::floor(position) - radius + static_cast<double>(tap);
+    for_each_entry(b, table.taps, [&](Index tap) {
+      const double source = std::floor(position) - radius + static_cast<double>(tap + 1);
       const bool counts =
           !method.exclude_outside || (source >= 0 && source < static_cast<double>(axis.input));
       const double weight =
@@ -153,11 +155,11 @@ ResampleAxis filter_table(const Method& method, const Stretch& axis) {
       table.indices.push_back(clamped_index(source, axis.input));
       table.weights.push_back(static_cast<float>(weight));
       total += weight;
-    }
+    });
     for (float& weight : std::span(table.weights).last(static_cast<std::size_t>(table.taps))) {
       if (total != 0) weight = static_cast<float>(weight / total);
     }
-  }
+  });
   return table;
 }
 
@@ -180,8 +182,8 @@ Value stretch(Builder& b, const Value& x, const Method& method, std::span<const 
     const bool is_kept =
         axis.output == axis.input && axis.scale == 1 && axis.crop_start == 0 && axis.crop_end == 1;
     if (!is_kept) {
-      tables.push_back(method.filter == Filter::nearest ? nearest_table(method, axis)
-                                                        : filter_table(method, axis));
+      tables.push_back(method.filter == Filter::nearest ? nearest_table(b, method, axis)
+                                                        : filter_table(b, method, axis));
       tables.back().axis = number;
     }
     ++number;
@@ -193,13 +195,12 @@ Value stretch(Builder& b, const Value& x, const Method& method, std::span<const 
 // Replaces the outputs of a crop that lie outside the input.
 Value extrapolate(Builder& b, Value y, std::span<const Stretch> axes, float filler) {
   for (Index number = 0; const Stretch& axis : axes) {
-    std::vector<std::uint8_t> inside(table_size({axis.output}));
-    for (Index index = 0; std::uint8_t& entry : inside) {
-      const double position = source_position(Mapping::tf_crop_and_resize, axis, index++);
-      entry = position >= 0 && position <= static_cast<double>(axis.input - 1);
-    }
-    if (std::ranges::count(inside, 0) > 0) {
-      const Value mask = b.cast(b.constant(inside, {axis.output}), DType::boolean);
+    const auto is_inside = [&](Index index) -> std::uint8_t {
+      const double position = source_position(Mapping::tf_crop_and_resize, axis, index);
+      return position >= 0 && position <= static_cast<double>(axis.input - 1);
+    };
+    if (!is_inside(0) || !is_inside(axis.output - 1)) {
+      const Value mask = b.cast(tabulate(b, {axis.output}, is_inside), DType::boolean);
       y = b.select(along_axis(b, mask, number, y.rank()), y, filler);
     }
     ++number;
@@ -266,6 +267,12 @@ void resize(Builder& b, const Node& node) {
     return node.has_input(input) && node.input(input).count() > 0;
   };
   require(is_given(2) || is_given(3), "it has neither scales nor sizes");
+  // The specification gives these no effect with scales, and outside a crop.
+  if (!is_given(3)) node.ignore({"keep_aspect_ratio_policy"});
+  if (!crops) {
+    node.ignore({"extrapolation_value"});
+    node.ignore_input(1);
+  }
 
   const Axes listed = listed_or_all(node.integers("axes"), x.rank());
   const Shape input = permuted(x.shape, listed);

@@ -18,7 +18,8 @@ struct Sampler {
   bool align_corners = false;
 };
 
-// For each point, a pixel to read (as a whole float) and its weight.
+// For each point, a pixel to read (as a whole float) and its weight. A pixel of minus infinity is
+// the zero outside the picture, since a weight of zero would not silence an infinite border.
 struct Tap {
   Value pixel;
   Value weight;
@@ -60,7 +61,7 @@ Value reflect(Builder& b, const Value& position, Index extent, bool align_corner
   return b.subtract(first + span, b.map(Op::absolute, {b.subtract(phase, span)}));
 }
 
-// The taps along one axis, all inside it.
+// The taps along one axis.
 std::vector<Tap> axis_taps(Builder& b, Value position, Index extent, const Sampler& sampler) {
   const auto mirror = [&](const Value& x) {
     return sampler.border == GridBorder::reflection ? reflect(b, x, extent, sampler.align_corners)
@@ -75,9 +76,12 @@ std::vector<Tap> axis_taps(Builder& b, Value position, Index extent, const Sampl
   for (auto& [pixel, weight] : taps) {
     const Value inside = b.clamp(by_tap ? mirror(pixel) : pixel, 0, extent - 1);
     if (sampler.border == GridBorder::zeros) {
-      weight = b.select(b.map(Op::equal, {pixel, inside}), weight, 0);
+      const Value is_inside = b.map(Op::equal, {pixel, inside});
+      weight = b.select(is_inside, weight, 0);
+      pixel = b.select(is_inside, inside, -infinity);
+    } else {
+      pixel = inside;
     }
-    pixel = inside;
   }
   return taps;
 }
@@ -91,7 +95,8 @@ Value sample(Builder& b, const Value& x, std::span<const Value> coordinates,
           "cannot sample {}: it must have up to {} spatial axes, none of them empty", x.shape,
           max_axes);
   const Value& first = coordinates.front();
-  const Value pixels = join_axes(b, move_axis(b, b.cast(x, first.dtype), 1, -1), 0, x.rank() - 1);
+  const Value picture = join_axes(b, move_axis(b, b.cast(x, first.dtype), 1, -1), 0, x.rank() - 1);
+  const Value pixels = pad(b, picture, 0, 0, 1, 0);  // As an index, -1 reads this zero.
   const DType exact = pixels.shape[0] <= (Index{1} << 24) ? first.dtype : DType::f64;
 
   std::vector<Tap> corners = {
@@ -110,8 +115,8 @@ Value sample(Builder& b, const Value& x, std::span<const Value> coordinates,
 
   std::optional<Value> sum;
   for (const Tap& corner : corners) {
-    const Value term = b.multiply(b.gather(pixels, b.cast(corner.pixel, DType::i64), 0),
-                                  unsqueeze(b, corner.weight, -1));
+    const Value places = b.cast(b.clamp(corner.pixel, -1, infinity), DType::i64);
+    const Value term = b.multiply(b.gather(pixels, places, 0), unsqueeze(b, corner.weight, -1));
     sum = sum ? b.add(*sum, term) : term;
   }
   return *sum;
@@ -223,8 +228,9 @@ Value pool_regions(Builder& b, const Value& x, const Value& origins, const Value
   require(element_count(spatial_size(x)) > 0, "the input {} has no pixels", x.shape);
   require_shape(samples, {origins.shape[0]}, "the batch indices");
   require(bins.rank() == 2, "the pooled size {} is not a height and a width", bins);
-  return b.emit(attributes, {x, b.concat({origins, sizes}, 1), samples},
-                {x.dtype, joined({samples.count(), x.shape[1]}, bins)});
+  const Value wide = b.widen(x);
+  const TensorType type{wide.dtype, joined({samples.count(), x.shape[1]}, bins)};
+  return b.cast(b.emit(attributes, {wide, b.concat({origins, sizes}, 1), samples}, type), x.dtype);
 }
 
 void roi_align(Builder& b, const Node& node) {
@@ -271,6 +277,7 @@ std::span<const Operator> sampling_operators() {
       {"GridSample", grid_sample, "Up to three spatial axes."},
       {"MaxRoiPool", max_roi_pool},
       {"RoiAlign", roi_align},
+      microsoft("GridSample", grid_sample),
   };
   return table;
 }

@@ -21,6 +21,7 @@ void top_k(Builder& b, const Node& node) {
   const Index k = node.has_input(1) ? b.need_integer(node.input(1)) : node.integer("k");
   require(k >= 0 && k <= x.shape[axis], "cannot take {} of the {} elements along axis {} of {}", k,
           x.shape[axis], axis, x.shape);
+  node.ignore({"sorted"});  // The result always is.
   const Value indices =
       b.emit(Sort{axis, node.flag("largest", true)}, {x}, indices_of(with(x.shape, axis, k)));
   node.set_output(0, gather_elements(b, x, indices, axis));
@@ -58,18 +59,31 @@ void compress(Builder& b, const Node& node) {
   node.set_trimmed_output(0, b.gather(x, flatten(b, found.coordinates), axis), axis, found.count);
 }
 
+// Sets the distinct slices of `x` along an axis as output 0. Gives the primitive's outputs.
+std::vector<Value> set_distinct(Builder& b, const Node& node, const Value& x, Index axis,
+                                bool sorted) {
+  const Value rows = join_axes(b, move_axis(b, x, axis, 0), 1, x.rank());
+  const TensorType list = indices_of({rows.shape[0]});
+  std::vector outputs = b.emit(Unique{sorted}, {&rows, 1}, {list, list, list, indices_of({})});
+  node.set_trimmed_output(0, b.gather(x, outputs[0], axis), axis, outputs[3]);
+  return outputs;
+}
+
 void unique(Builder& b, const Node& node) {
   const Value x = node.has("axis") ? node.input(0) : flatten(b, node.input(0));
   const Index axis = checked_axis(node.integer("axis", 0), x.rank());
-  const Value rows = join_axes(b, move_axis(b, x, axis, 0), 1, x.rank());
-  const TensorType list = indices_of({rows.shape[0]});
-  const std::vector outputs =
-      b.emit(Unique{node.flag("sorted", true)}, {&rows, 1}, {list, list, list, indices_of({})});
-  const Value& count = outputs[3];
-  node.set_trimmed_output(0, b.gather(x, outputs[0], axis), axis, count);
-  node.set_trimmed_output(1, outputs[0], 0, count);
+  const std::vector outputs = set_distinct(b, node, x, axis, node.flag("sorted", true));
+  node.set_trimmed_output(1, outputs[0], 0, outputs[3]);
   node.set_output(2, outputs[1]);
-  node.set_trimmed_output(3, outputs[2], 0, count);
+  node.set_trimmed_output(3, outputs[2], 0, outputs[3]);
+}
+
+// ONNX Runtime's form keeps the input's order, and does not say where each value first occurs.
+void unsorted_unique(Builder& b, const Node& node) {
+  require_rank(node.input(0), 1, "the input");
+  const std::vector outputs = set_distinct(b, node, node.input(0), 0, false);
+  node.set_output(1, outputs[1]);
+  node.set_trimmed_output(2, outputs[2], 0, outputs[3]);
 }
 
 Value corners_from_centers(Builder& b, const Value& boxes) {
@@ -86,13 +100,13 @@ void non_max_suppression(Builder& b, const Node& node) {
   const Index limit =
       std::clamp<Index>(node.has_input(2) ? b.need_integer(node.input(2)) : 0, 0, scores.shape[2]);
   const Index most = scores.shape[0] * scores.shape[1] * limit;
-  if (most == 0) return node.set_output(0, b.full(DType::i64, {0, 3}, 0));
 
   const auto threshold = [&](std::size_t input, double otherwise) {
     return node.has_input(input) ? scalar(b, node.input(input)) : b.full(DType::f32, {}, otherwise);
   };
   const std::array inputs = {node.flag("center_point_box") ? corners_from_centers(b, boxes) : boxes,
                              scores, threshold(3, 0), threshold(4, -infinity)};
+  if (most == 0) return node.set_output(0, b.full(DType::i64, {0, 3}, 0));
   const std::vector outputs =
       b.emit(NonMaxSuppression{limit}, inputs, {indices_of({most, 3}), indices_of({})});
   node.set_trimmed_output(0, outputs[0], 0, outputs[1]);
@@ -104,7 +118,7 @@ std::span<const Operator> selection_operators() {
   static constexpr Operator table[] = {
       {"Compress", compress}, {"NonMaxSuppression", non_max_suppression},
       {"NonZero", non_zero},  {"TopK", top_k},
-      {"Unique", unique},
+      {"Unique", unique},     microsoft("Unique", unsorted_unique),
   };
   return table;
 }

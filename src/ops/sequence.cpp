@@ -18,6 +18,7 @@ Index read_position(Builder& b, const Node& node, std::size_t input, Index lengt
 }
 
 void sequence_empty(Builder& /*b*/, const Node& node) {
+  node.ignore({"dtype"});  // A sequence has the type of what is put into it.
   node.set_output(0, Item::sequence({}));
 }
 
@@ -71,18 +72,19 @@ void split_to_sequence(Builder& b, const Node& node) {
     if (extent % size != 0) sizes.push_back(extent % size);
   }
   std::vector parts = cut(b, x, axis, sizes);
-  if (!node.has_input(1) && !node.flag("keepdims", true)) {
+  if (!node.flag("keepdims", true) && !node.has_input(1)) {
     for (Value& part : parts) part = squeeze(b, part, axis);
   }
   node.set_output(0, Item::sequence(parts));
 }
 
 void optional(Builder& /*b*/, const Node& node) {
+  node.ignore({"type"});  // An empty one has none here.
   node.set_output(0, node.item(0));
 }
 
 void optional_has_element(Builder& b, const Node& node) {
-  node.set_output(0, b.full(DType::boolean, {}, node.has_input(0)));
+  node.set_output(0, b.full(DType::boolean, {}, node.item(0).kind != Item::Kind::nothing));
 }
 
 void optional_get_element(Builder& /*b*/, const Node& node) {

@@ -103,8 +103,9 @@ void expand(Builder& b, const Node& node) {
 
 std::span<const Operator> shape_operators() {
   static constexpr Operator table[] = {
-      {"Expand", expand}, {"Flatten", flatten}, {"Identity", identity}, {"Reshape", reshape},
-      {"Shape", shape},   {"Size", size},       {"Squeeze", squeeze},   {"Unsqueeze", unsqueeze},
+      {"Expand", expand},   {"Flatten", flatten},     {"Identity", identity},
+      {"Reshape", reshape}, {"Shape", shape},         {"Size", size},
+      {"Squeeze", squeeze}, {"Unsqueeze", unsqueeze}, microsoft("ExpandDims", unsqueeze),
   };
   return table;
 }

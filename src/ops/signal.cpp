@@ -6,36 +6,37 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
+#include "ops/tables.h"
 #include "ops/window.h"
 
 namespace falconet {
 namespace {
 
 // The last axis holds a real number, or a real and an imaginary part.
-Value as_complex(Builder& b, const Value& x) {
+Value read_signal(Builder& b, const Value& x) {
   require(x.rank() >= 2 && is_float(x.dtype) && (x.shape.back() == 1 || x.shape.back() == 2),
           "a signal must be floats with a last axis of size 1 or 2, not {} {}", x.dtype, x.shape);
-  return pad(b, x, -1, 0, 2 - x.shape.back(), 0);
+  return b.widen(x);
 }
 
-// The functions below work on complex lines [...,length,2].
+// The functions below work on lines [...,length,1 or 2].
 Index length_of(const Value& lines) {
   return lines.shape[lines.rank() - 2];
 }
 
 Value cut_or_pad(Builder& b, const Value& lines, Index length) {
-  const Index kept = std::min(length, length_of(lines));
-  return pad(b, b.slice(lines, -2, 0, kept), -2, 0, length - kept, 0);
+  return pad_or_crop(b, lines, -2, 0, length - length_of(lines), 0);
 }
 
-Value spectrum(Builder& b, const Value& lines, bool onesided) {
-  const Value all = b.emit(Fourier{}, {lines}, lines.type());
-  return onesided ? b.slice(all, -2, 0, length_of(lines) / 2 + 1) : all;
+Value transform(Builder& b, const Value& lines, Fourier direction, bool onesided = false) {
+  const Index kept = onesided ? length_of(lines) / 2 + 1 : length_of(lines);
+  const Shape shape = joined(sublist(lines.shape, 0, lines.rank() - 2), {kept, 2});
+  return b.emit(direction, {lines}, {lines.dtype, shape});
 }
 
 // The upper half of a real signal's spectrum is the conjugate of the lower half, reversed.
 Value complete_spectrum(Builder& b, const Value& lower, Index length) {
-  const Value half = cut_or_pad(b, lower, length / 2 + 1);
+  const Value half = cut_or_pad(b, pad(b, lower, -1, 0, 2 - lower.shape.back(), 0), length / 2 + 1);
   const Value mirrored = reverse(b, b.slice(half, -2, 1, (length - 1) / 2), -2);
   const Value conjugation = b.cast(b.constant(std::vector{1, -1}, {2}), half.dtype);
   return b.concat({half, b.multiply(mirrored, conjugation)}, -2);
@@ -43,7 +44,7 @@ Value complete_spectrum(Builder& b, const Value& lower, Index length) {
 
 // The axis was an attribute, with another default, before opset 20.
 void dft(Builder& b, const Node& node) {
-  const Value x = as_complex(b, node.input(0));
+  const Value x = read_signal(b, node.input(0));
   const Index listed = node.has_input(2) ? b.need_integer(node.input(2))
                                          : node.integer("axis", node.opset() < 20 ? 1 : -2);
   const Index axis = checked_axis(listed, x.rank());
@@ -58,12 +59,11 @@ void dft(Builder& b, const Node& node) {
   Value lines = move_axis(b, x, axis, -2);
   if (inverse) {
     lines = onesided ? complete_spectrum(b, lines, length) : cut_or_pad(b, lines, length);
-    lines =
-        b.slice(b.emit(Fourier{.inverse = true}, {lines}, lines.type()), -1, 0, onesided ? 1 : 2);
+    lines = b.slice(transform(b, lines, {.inverse = true}), -1, 0, onesided ? 1 : 2);
   } else {
-    lines = spectrum(b, cut_or_pad(b, lines, length), onesided);
+    lines = transform(b, cut_or_pad(b, lines, length), {}, onesided);
   }
-  node.set_output(0, move_axis(b, lines, -2, axis));
+  node.set_output(0, b.cast(move_axis(b, lines, -2, axis), node.input(0).dtype));
 }
 
 // PyTorch leaves out the last axis of a real signal.
@@ -77,12 +77,11 @@ void stft(Builder& b, const Node& node) {
       node.has_input(3) ? b.need_integer(node.input(3)) : window_length, 1, "frame_length");
   require(length <= samples, "a frame of {} samples does not fit in a signal of {}", length,
           samples);
-  const Index count = (samples - length) / step + 1;
-
-  const std::vector sources = tap_sources({{{.taps = length, .stride = step}}, {count}}, {samples});
-  Value frames = split_axis(b, b.resample(signal, {{1, 1, sources, {}}}), 1, {count, length});
-  if (node.has_input(2)) frames = b.multiply(frames, b.reshape(node.input(2), {length, 1}));
-  node.set_output(0, spectrum(b, as_complex(b, frames), node.flag("onesided", true)));
+  Value frames = unfold(b, read_signal(b, signal), 1, length, step);
+  if (node.has_input(2)) {
+    frames = b.multiply(frames, b.reshape(b.widen(node.input(2)), {length, 1}));
+  }
+  node.set_output(0, b.cast(transform(b, frames, {}, node.flag("onesided", true)), signal.dtype));
 }
 
 DType read_output_type(const Node& node) {
@@ -91,16 +90,17 @@ DType read_output_type(const Node& node) {
 
 // Point n of N is the sum over k of coefficient k times cos(2 pi k n / N).
 void cosine_window(Builder& b, const Node& node, std::initializer_list<double> coefficients) {
-  const Index size = b.need_integer(node.input(0));
-  std::vector<double> window(table_size({size}));
+  const Index size = checked_setting(b.need_integer(node.input(0)), 0, "the size");
   const auto period = static_cast<double>(node.flag("periodic", true) ? size : size - 1);
-  for (double n = 0; double& point : window) {
+  const Value window = tabulate(b, {size}, [&](Index n) {
+    const double angle = 2 * std::numbers::pi * static_cast<double>(n) / std::max(period, 1.0);
+    double point = 0;
     for (double k = 0; const double coefficient : coefficients) {
-      point += coefficient * std::cos(2 * std::numbers::pi * k++ * n / std::max(period, 1.0));
+      point += coefficient * std::cos(k++ * angle);
     }
-    ++n;
-  }
-  node.set_output(0, b.cast(b.constant(window, {size}), read_output_type(node)));
+    return point;
+  });
+  node.set_output(0, b.cast(window, read_output_type(node)));
 }
 
 void hann_window(Builder& b, const Node& node) {
@@ -108,7 +108,8 @@ void hann_window(Builder& b, const Node& node) {
 }
 
 void hamming_window(Builder& b, const Node& node) {
-  cosine_window(b, node, {25.0 / 46, -21.0 / 46});
+  if (node.opset() < 29) return cosine_window(b, node, {25.0 / 46, -21.0 / 46});
+  cosine_window(b, node, {node.real("alpha", 0.54F), -node.real("beta", 0.46F)});
 }
 
 void blackman_window(Builder& b, const Node& node) {
@@ -136,19 +137,15 @@ void mel_weight_matrix(Builder& b, const Node& node) {
                       bins_per_hertz);
   };
 
-  const Shape shape = {bands, length / 2 + 1};
-  std::vector<double> weights;
-  weights.reserve(table_size(shape));
-  for (Index band = 0; band < bands; ++band) {
+  const Value weights = tabulate(b, {length / 2 + 1, bands}, [&](Index entry) {
+    const Index bin = entry / bands;
+    const Index band = entry % bands;
     const double peak = corner(band + 1);
-    const double rise = std::max(peak - corner(band), 1.0);
-    const double fall = std::max(corner(band + 2) - peak, 1.0);
-    for (Index bin = 0; bin < shape[1]; ++bin) {
-      const double distance = static_cast<double>(bin) - peak;
-      weights.push_back(std::max(1 - std::abs(distance) / (distance < 0 ? rise : fall), 0.0));
-    }
-  }
-  node.set_output(0, b.cast(transpose(b, b.constant(weights, shape)), read_output_type(node)));
+    const double distance = static_cast<double>(bin) - peak;
+    const double slope = distance < 0 ? peak - corner(band) : corner(band + 2) - peak;
+    return std::max(1 - std::abs(distance) / std::max(slope, 1.0), 0.0);
+  });
+  node.set_output(0, b.cast(weights, read_output_type(node)));
 }
 
 }  // namespace

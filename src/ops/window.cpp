@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/arguments.h"
+#include "ops/idioms.h"
 
 namespace falconet {
 namespace {
@@ -117,25 +118,49 @@ SlidingWindow read_transposed_window(const Node& node, const Shape& input_size,
   return window;
 }
 
-std::vector<Index> tap_sources(const SlidingWindow& window, const Shape& input_size) {
-  const Shape kernel = window.kernel();
-  std::vector<Index> sources(
-      table_size({element_count(window.output_size), element_count(kernel)}));
-  AxisList output = AxisList::filled(kernel.rank(), 0);
-  AxisList tap = output;
-  for (Index& source : sources) {
-    int number = 0;
-    for (const WindowAxis& axis : window.axes) {
-      const Index size = input_size[number];
-      const Index position =
-          output[number] * axis.stride + tap[number] * axis.dilation - axis.pad_before;
-      const bool inside = source != outside && position >= 0 && position < size;
-      source = inside ? source * size + position : outside;
-      ++number;
+// A run of `stride` taps overlaps no other window's, and so is a reshape of the signal.
+Value unfold(Builder& b, const Value& x, Index axis, Index taps, Index stride) {
+  const Index extent = x.shape[axis];
+  require(taps <= extent, "a window of {} does not fit in axis {} of {}", taps, axis, x.shape);
+  const Index windows = (extent - taps) / stride + 1;
+  std::vector<Value> parts;
+  if (windows <= divide_up(taps, stride)) {
+    for (Index number = 0; number < windows; ++number) {
+      parts.push_back(b.slice(x, axis, number * stride, taps));
     }
-    if (!advance(tap, kernel)) advance(output, window.output_size);
+    return stack(b, std::move(parts), axis);
   }
-  return sources;
+  const Index runs = windows - 1 + divide_up(taps, stride);
+  const Value signal =
+      split_axis(b, pad_or_crop(b, x, axis, 0, runs * stride - extent, 0), axis, {runs, stride});
+  for (Index first = 0; first < taps; first += stride) {
+    parts.push_back(b.slice(b.slice(signal, axis, first / stride, windows), axis + 1, 0,
+                            std::min(stride, taps - first)));
+  }
+  return b.concat(parts, axis + 1);
+}
+
+// Takes as many taps at once as overlap no other window's.
+Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size) {
+  const Index windows = x.shape[axis];
+  const Index run = window.dilation == 1 ? window.stride : 1;
+  if (windows == 0) return b.full(x.dtype, with(without(x.shape, axis), axis, size), 0);
+  // Windows and taps play the same part, so the loop can go over those that are fewer.
+  if (windows < divide_up(window.taps, run)) {
+    const WindowAxis swapped{windows, window.dilation, window.stride, window.pad_before};
+    return overlap_add(b, move_axis(b, x, axis, axis + 1), axis, swapped, size);
+  }
+  std::optional<Value> sum;
+  for (Index first = 0; first < window.taps; first += run) {
+    const Index count = std::min(run, window.taps - first);
+    const Index gap = windows > 1 ? window.stride - count : 0;
+    const Value line = join_axes(b, pad(b, b.slice(x, axis + 1, first, count), axis + 1, 0, gap, 0),
+                                 axis, axis + 2);
+    const Index start = first * window.dilation - window.pad_before;
+    const Value term = pad_or_crop(b, line, axis, start, size - start - line.shape[axis], 0);
+    sum = sum ? b.add(*sum, term) : term;
+  }
+  return *sum;
 }
 
 }  // namespace falconet

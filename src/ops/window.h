@@ -21,10 +21,11 @@ SlidingWindow read_window(const Node& node, const Shape& input_size, const Shape
 SlidingWindow read_transposed_window(const Node& node, const Shape& input_size,
                                      const Shape& kernel);
 
-/// Marks a tap that lies in the padding.
-inline constexpr Index outside = -1;
+/// Replaces an axis with two: windows that lie `stride` apart, and their `taps` elements.
+Value unfold(Builder& b, const Value& x, Index axis, Index taps, Index stride);
 
-/// For each output position and then each tap, the row-major input position that it reads.
-std::vector<Index> tap_sources(const SlidingWindow& window, const Shape& input_size);
+/// The opposite of sliding a window. Replaces the windows at `axis` and their taps after it with
+/// one axis of `size`, where each element is the sum of the taps that lie on it.
+Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size);
 
 }  // namespace falconet

@@ -33,6 +33,7 @@ class Compiler : public BuildContext {
   std::unique_ptr<Executable> compile(Program& program);
 
   ConstantPool& constants() final { return *target_.constants; }
+  const Deadline& deadline() const final { return call_.deadline; }
   void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
                 std::span<const HostView> outputs) final;
   /// Only a stage has inputs to read.

@@ -41,6 +41,7 @@ class Driver {
     HostView elements;
     Index axis;
     bool reversed;
+    std::optional<DType> unrounded;
   };
 
   bool has_input(std::size_t number) const {
@@ -58,44 +59,50 @@ class Driver {
     }
   }
 
-  void set_output(std::size_t number, Tensor tensor) const {
-    set_output(number, Slot{Item::Kind::tensor, {{std::move(tensor)}}});
+  void set_output(std::size_t number, Datum datum) const {
+    set_output(number, Slot{Item::Kind::tensor, {std::move(datum)}});
   }
 
   // A body must see carried values as data, or it would be planned again for each new constant.
+  Datum as_data(const Datum& datum) {
+    if (!datum.constant) return datum;
+    return {copy_of(elements_of(datum, evaluator_).view), nullptr, datum.unrounded};
+  }
+
   Slot as_data(Slot slot) {
-    for (Datum& datum : slot.data) {
-      if (datum.constant) datum = {copy_of(elements_of(datum, evaluator_).view)};
-    }
+    for (Datum& datum : slot.data) datum = as_data(datum);
     return slot;
   }
 
-  Tensor tensor_in(const Slot& slot) {
+  Datum datum_in(const Slot& slot) {
     if (slot.kind != Item::Kind::tensor) fail(ErrorCode::invalid_model, "expected a tensor");
-    const Datum& datum = slot.data.front();
-    return datum.constant ? copy_of(elements_of(datum, evaluator_).view) : datum.tensor;
+    return as_data(slot.data.front());
   }
 
   Index scalar_in(const Slot& slot) {
-    const Tensor tensor = tensor_in(slot);
+    const Tensor tensor = datum_in(slot).tensor;
     if (tensor.element_count() != 1) {
       fail(ErrorCode::invalid_argument, "a count or condition has shape {}", tensor.shape());
     }
     return TensorAccess::view(tensor).load<Index>(0);
   }
 
-  GraphRunner& enter(std::string_view name, std::size_t inputs, std::size_t least_outputs) const {
-    const Subgraph& subgraph = node_.subgraph(name);
+  // All the node's attributes have been read by now.
+  GraphRunner& enter(const Subgraph& subgraph, std::size_t inputs,
+                     std::size_t least_outputs) const {
+    attributes_.refuse_unread_attributes();
     if (subgraph.graph->inputs.size() != inputs || subgraph.graph->outputs.size() < least_outputs) {
-      fail(ErrorCode::invalid_model, "the graph {} must have {} inputs and {} outputs", quote(name),
-           inputs, least_outputs);
+      fail(ErrorCode::invalid_model, "its graph must have {} inputs and {} outputs", inputs,
+           least_outputs);
     }
     return outer_.enter(subgraph);
   }
 
-  static void feed(GraphRunner& body, std::size_t number, const HostView& elements) {
-    const Tensor& tensor = body.make_tensor(body.graph().inputs[number], elements.type());
-    copy_elements(elements, TensorAccess::view(tensor));
+  static void feed(GraphRunner& body, std::size_t number, const HostView& elements,
+                   std::optional<DType> unrounded = {}) {
+    const NameId name = body.graph().inputs[number];
+    copy_elements(elements, TensorAccess::view(body.make_tensor(name, elements.type())));
+    body.slot(name).data.front().unrounded = unrounded;
   }
 
   static std::vector<Stack> stacks_for(const GraphRunner& body, std::size_t first_output) {
@@ -118,8 +125,9 @@ class Driver {
 };
 
 void Driver::run_if() {
+  if (node_.inputs.size() > 1) fail(ErrorCode::unsupported, "it has more than one input");
   const bool condition = scalar_in(input(0)) != 0;
-  GraphRunner& branch = enter(condition ? "then_branch" : "else_branch", 0, node_.outputs.size());
+  GraphRunner& branch = enter(taken_branch(attributes_, condition), 0, node_.outputs.size());
   branch.run(call_);
   for (std::size_t i = 0; i < node_.outputs.size(); ++i) set_output(i, branch.output(i));
 }
@@ -135,7 +143,7 @@ void Driver::iterate(GraphRunner& body, std::size_t first_input, std::size_t fir
   body.run(call_);
   std::size_t output = first_output;
   for (Slot& slot : carried) slot = as_data(body.output(output++));
-  for (Stack& stack : stacks) stack.push(TensorAccess::view(tensor_in(body.output(output++))));
+  for (Stack& stack : stacks) stack.push(datum_in(body.output(output++)));
 }
 
 void Driver::run_loop() {
@@ -145,8 +153,8 @@ void Driver::run_loop() {
   const bool counts_only = has_input(0) && !has_input(1);
   std::vector<Slot> carried;
   for (std::size_t i = 2; i < node_.inputs.size(); ++i) carried.push_back(as_data(input(i)));
-  GraphRunner& body =
-      enter("body", carried.size() + 2, std::max(carried.size(), node_.outputs.size()) + 1);
+  GraphRunner& body = enter(attributes_.subgraph("body"), carried.size() + 2,
+                            std::max(carried.size(), node_.outputs.size()) + 1);
   std::vector<Stack> stacks = stacks_for(body, carried.size() + 1);
 
   for (Index trip = 0; trip < trips && (condition || counts_only); ++trip) {
@@ -180,8 +188,8 @@ std::vector<Stack> Driver::scan(GraphRunner& body, std::vector<Slot>& states,
   }
   for (Index step = 0; step < length; ++step) {
     std::size_t number = states.size();
-    for (const auto& [elements, axis, reversed] : inputs) {
-      feed(body, number++, pick(elements, axis, reversed ? length - 1 - step : step));
+    for (const auto& [elements, axis, reversed, unrounded] : inputs) {
+      feed(body, number++, pick(elements, axis, reversed ? length - 1 - step : step), unrounded);
     }
     iterate(body, 0, 0, states, stacks);
   }
@@ -193,23 +201,26 @@ void Driver::run_scan() {
   std::vector<Slot> states;
   states.reserve(state_count);
   for (std::size_t i = 0; i < state_count; ++i) states.push_back(as_data(input(i)));
-  std::vector<Tensor> tensors;
+  const std::span input_axes = attributes_.integers("scan_input_axes");
+  const std::span input_directions = attributes_.integers("scan_input_directions");
+  const std::span output_axes = attributes_.integers("scan_output_axes");
+  const std::span output_directions = attributes_.integers("scan_output_directions");
+  std::vector<Datum> data;
   std::vector<Scanned> inputs;
   for (std::size_t i = 0; state_count + i < node_.inputs.size(); ++i) {
-    const HostView view =
-        TensorAccess::view(tensors.emplace_back(tensor_in(input(state_count + i))));
-    const Index axis = entry_or_zero(attributes_.integers("scan_input_axes"), i);
-    inputs.push_back({view, checked_axis(axis, view.shape.rank()),
-                      entry_or_zero(attributes_.integers("scan_input_directions"), i) != 0});
+    const Datum& datum = data.emplace_back(datum_in(input(state_count + i)));
+    const HostView view = TensorAccess::view(datum.tensor);
+    inputs.push_back({view, checked_axis(entry_or_zero(input_axes, i), view.shape.rank()),
+                      entry_or_zero(input_directions, i) != 0, datum.unrounded});
   }
-  GraphRunner& body =
-      enter("body", node_.inputs.size(), std::max(state_count, node_.outputs.size()));
+  GraphRunner& body = enter(attributes_.subgraph("body"), node_.inputs.size(),
+                            std::max(state_count, node_.outputs.size()));
   const std::vector stacks = scan(body, states, inputs, inputs[0].elements.shape[inputs[0].axis]);
 
   for (std::size_t i = 0; i < state_count; ++i) set_output(i, std::move(states[i]));
   for (std::size_t i = 0; i < stacks.size(); ++i) {
-    const Index axis = entry_or_zero(attributes_.integers("scan_output_axes"), i);
-    const Index direction = entry_or_zero(attributes_.integers("scan_output_directions"), i);
+    const Index axis = entry_or_zero(output_axes, i);
+    const Index direction = entry_or_zero(output_directions, i);
     set_output(state_count + i, stacks[i].finish(axis, direction != 0));
   }
 }
@@ -217,15 +228,17 @@ void Driver::run_scan() {
 // Opset 8: every tensor has a batch axis first, and input 0 may give each sample's length.
 void Driver::run_batched_scan() {
   const std::size_t state_count = scan_state_count(1);
-  std::vector<Tensor> tensors;
-  for (std::size_t i = 1; i < node_.inputs.size(); ++i) tensors.push_back(tensor_in(input(i)));
-  const Shape last = tensors.back().shape();
+  const std::span directions = attributes_.integers("directions");
+  std::vector<Datum> data;
+  for (std::size_t i = 1; i < node_.inputs.size(); ++i) data.push_back(datum_in(input(i)));
+  const Shape last = data.back().tensor.shape();
   const Index longest = last[checked_axis(1, last.rank())];
   check_room(last[0] * Index{sizeof(Index)});
   const std::vector lengths = has_input(0)
-                                  ? TensorAccess::view(tensor_in(input(0))).to_vector<Index>()
+                                  ? TensorAccess::view(datum_in(input(0)).tensor).to_vector<Index>()
                                   : std::vector(static_cast<std::size_t>(last[0]), longest);
-  GraphRunner& body = enter("body", tensors.size(), std::max(state_count, node_.outputs.size()));
+  GraphRunner& body =
+      enter(attributes_.subgraph("body"), data.size(), std::max(state_count, node_.outputs.size()));
   std::vector<Stack> results = stacks_for(body, 0);
 
   Index sample = 0;
@@ -233,25 +246,25 @@ void Driver::run_batched_scan() {
     call_.deadline.check();
     std::vector<Slot> states;
     std::vector<Scanned> inputs;
-    for (const Tensor& tensor : tensors) {
+    for (const auto& [tensor, constant, unrounded] : data) {
       const Shape& shape = tensor.shape();
       if (shape.empty() || shape[0] != std::ssize(lengths) || length < 0 || length > longest) {
         fail(ErrorCode::invalid_argument, "the lengths do not fit an input of shape {}", shape);
       }
       const HostView view = pick(TensorAccess::view(tensor), 0, sample);
       if (states.size() < state_count) {
-        states.emplace_back().set({copy_of(view)});
+        states.emplace_back().set({copy_of(view), nullptr, unrounded});
       } else {
-        const Index direction = entry_or_zero(attributes_.integers("directions"), inputs.size());
-        inputs.push_back({view, checked_axis(0, view.shape.rank()), direction != 0});
+        const Index direction = entry_or_zero(directions, inputs.size());
+        inputs.push_back({view, checked_axis(0, view.shape.rank()), direction != 0, unrounded});
       }
     }
     std::vector<Stack> stacks = scan(body, states, inputs, length);
     auto result = results.begin();
-    for (const Slot& state : states) result++->push(TensorAccess::view(tensor_in(state)));
+    for (const Slot& state : states) result++->push(datum_in(state));
     for (Stack& stack : stacks) {
       stack.pad_to(longest);
-      result++->push(TensorAccess::view(stack.finish()));
+      result++->push(stack.finish());
     }
     ++sample;
   }
@@ -259,7 +272,8 @@ void Driver::run_batched_scan() {
 }
 
 void Driver::run_sequence_map() {
-  GraphRunner& body = enter("body", node_.inputs.size(), node_.outputs.size());
+  GraphRunner& body =
+      enter(attributes_.subgraph("body"), node_.inputs.size(), node_.outputs.size());
   const std::size_t length = input(0).data.size();
   std::vector<Slot> results(node_.outputs.size(), Slot{Item::Kind::sequence, {}});
   for (std::size_t position = 0; position < length; ++position) {
@@ -274,7 +288,7 @@ void Driver::run_sequence_map() {
     }
     body.run(call_);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      results[i].data.push_back({tensor_in(body.output(i))});
+      results[i].data.push_back(datum_in(body.output(i)));
     }
   }
   for (std::size_t i = 0; i < results.size(); ++i) set_output(i, std::move(results[i]));
@@ -291,6 +305,11 @@ std::vector<std::string> describe_slots(std::span<const NameId> names, GraphRunn
 }
 
 }  // namespace
+
+const Subgraph& taken_branch(const Node& node, bool condition) {
+  node.ignore({"then_branch", "else_branch"});
+  return node.subgraph(condition ? "then_branch" : "else_branch");
+}
 
 void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
   if (call.observer != nullptr) call.observer->node_entered(node.info);

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/tensor_access.h"
 #include "falconet/limits.h"
+#include "falconet/operations.h"
 #include "runtime/control_flow.h"
 #include "runtime/stage_planner.h"
 
@@ -92,6 +93,20 @@ void GraphRunner::run(const Call& call) {
     place = stage.end;
     if (stage.end_is_driven) drive(*schedule_.entries[place++].node, *this, call);
   }
+  if (!is_subgraph_) round_outputs(call);
+}
+
+// A stage rounds the outputs that it makes, but for those that a later one reads.
+void GraphRunner::round_outputs(const Call& call) {
+  for (const NameId name : schedule_.outputs) {
+    for (Datum& datum : frame_[name].data) {
+      if (!datum.unrounded) continue;
+      Compiler evaluator(session_.target, call);
+      const Tensor wide =
+          datum.constant ? copy_of(elements_of(datum, evaluator).view) : datum.tensor;
+      datum = {convert(wide, reusable_tensor(name, {*datum.unrounded, wide.shape()}))};
+    }
+  }
 }
 
 void GraphRunner::prepare(const Call& call) {
@@ -151,7 +166,8 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
   Slot& slot = frame_[result.name];
   slot.clear();
   slot.kind = result.kind;
-  const bool is_plain = result.kind == Item::Kind::tensor && !result.trim_axis;
+  const bool is_plain =
+      result.kind == Item::Kind::tensor && !result.trim_axis && !result.products[0].unrounded;
   Tensor* destination = is_plain ? destinations_[result.name] : nullptr;
 
   const auto bind_next_output = [&] {
@@ -174,6 +190,7 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
     } else {
       bind_next_output();
     }
+    slot.data.back().unrounded = product.unrounded;
   }
   if (result.trim_axis) bind_next_output();
 }
@@ -187,7 +204,7 @@ void GraphRunner::cut_to_size(const Stage::Result& result) {
   kept.shape[*result.trim_axis] = count;
   Tensor tensor = reusable_tensor(result.name, kept.type());
   copy_elements(kept, TensorAccess::view(tensor));
-  slot.set({std::move(tensor)});
+  slot.set({std::move(tensor), nullptr, slot.data[0].unrounded});
 }
 
 GraphRunner& GraphRunner::enter(const Subgraph& subgraph) {

@@ -67,6 +67,7 @@ class GraphRunner {
   void run_stage(const Stage& stage, const Call& call);
   void bind_result(const Stage::Result& result, const Program& program);
   void add_operand(const Tensor& tensor);
+  void round_outputs(const Call& call);
   void cut_to_size(const Stage::Result& result);
   Tensor reusable_tensor(NameId name, const TensorType& type);
 

@@ -7,10 +7,11 @@ namespace falconet {
 Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
     : graph(source),
       outputs(std::move(wanted)),
-      needed_until(source.names.size()),
+      read_until(source.names.size()),
+      is_output(source.names.size()),
       initializers(source.names.size()) {
-  std::vector<bool> needed(graph.names.size());
-  for (const NameId output : outputs) needed[output] = true;
+  for (const NameId output : outputs) is_output[output] = true;
+  std::vector<bool> needed = is_output;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const auto is_needed = [&](NameId name) { return name != omitted && needed[name]; };
     if (std::none_of(node->outputs.begin(), node->outputs.end(), is_needed)) continue;
@@ -21,9 +22,8 @@ Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
   std::reverse(entries.begin(), entries.end());
 
   for (std::size_t place = 0; place < entries.size(); ++place) {
-    for (const NameId name : entries[place].node->reads()) needed_until[name] = place + 1;
+    for (const NameId name : entries[place].node->reads()) read_until[name] = place + 1;
   }
-  for (const NameId output : outputs) needed_until[output] = entries.size() + 1;
   for (const Initializer& initializer : graph.initializers) {
     initializers[initializer.name] = &initializer.tensor;
   }

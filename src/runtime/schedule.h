@@ -18,12 +18,10 @@ struct Schedule {
 
   const Graph& graph;
   std::vector<NameId> outputs;
-  std::vector<Entry> entries;  ///< The nodes that the outputs depend on, in order.
-  /// By name: one past the last entry that reads it, and for an output, past them all.
-  std::vector<std::size_t> needed_until;
+  std::vector<Entry> entries;           ///< The nodes that the outputs depend on, in order.
+  std::vector<std::size_t> read_until;  ///< By name: one past the last entry that reads it.
+  std::vector<bool> is_output;          ///< By name.
   std::vector<const StoredTensor*> initializers;  ///< By name; null for other values.
-
-  bool is_output(NameId name) const { return needed_until[name] > entries.size(); }
 };
 
 }  // namespace falconet

@@ -1,6 +1,7 @@
 // The values of a graph while it runs.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "falconet/tensor.h"
@@ -13,6 +14,8 @@ namespace falconet {
 struct Datum {
   Tensor tensor{};
   ConstantPtr constant{};
+  /// The 16-bit type that the model sees, if the elements are float32 in its place: see Builder.
+  std::optional<DType> unrounded{};
 
   TensorType type() const {
     return constant ? constant->type : TensorType{tensor.dtype(), tensor.shape()};

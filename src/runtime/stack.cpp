@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/tensor_access.h"
+#include "falconet/operations.h"
 #include "ir/builder.h"
-#include "runtime/slot.h"
 
 namespace falconet {
 
@@ -14,7 +15,14 @@ Stack::Stack(const ValueInfo& declared) : type_{declared.dtype} {
     type_.shape.push_back(dimension.size.value_or(0));
 }
 
-void Stack::push(const HostView& elements) {
+void Stack::push(const Datum& entry) {
+  // Some iterations may give unrounded values and others not, so all are kept in float32.
+  const bool widens = is_half(entry.tensor.dtype());
+  const Tensor tensor =
+      widens ? convert(entry.tensor, Tensor::uninitialized(DType::f32, entry.tensor.shape()))
+             : entry.tensor;
+  unrounded_ = widens ? entry.tensor.dtype() : entry.unrounded;
+  const HostView elements = TensorAccess::view(tensor);
   if (count_ == 0) type_ = elements.type();
   if (elements.type() != type_) {
     fail(ErrorCode::invalid_argument, "a scanned output changed from {} {} to {} {}", type_.dtype,
@@ -37,7 +45,7 @@ void Stack::pad_to(Index count) {
   count_ = count;
 }
 
-Tensor Stack::finish(Index axis, bool reversed) const {
+Datum Stack::finish(Index axis, bool reversed) const {
   checked_count(type_);
   HostView all = HostView::dense(bytes_.data(), type_);
   axis = checked_axis(axis, all.shape.rank() + 1);
@@ -45,7 +53,7 @@ Tensor Stack::finish(Index axis, bool reversed) const {
   all.shape.insert(axis, count_);
   checked_count(all.type());
   all.strides.insert(axis, reversed ? -type_.count() : type_.count());
-  return copy_of(all);
+  return {copy_of(all), nullptr, unrounded_};
 }
 
 }  // namespace falconet

@@ -6,6 +6,7 @@
 #include "core/host_view.h"
 #include "falconet/model.h"
 #include "falconet/tensor.h"
+#include "runtime/slot.h"
 
 namespace falconet {
 
@@ -14,16 +15,17 @@ class Stack {
   /// `declared` gives the type when nothing is pushed.
   explicit Stack(const ValueInfo& declared);
 
-  /// Throws if the type differs from the first one's.
-  void push(const HostView& elements);
+  /// Takes a tensor, not a constant. Throws if the type differs from the first one's.
+  void push(const Datum& entry);
   /// Appends zeros until there are `count` entries.
   void pad_to(Index count);
 
   /// `axis` may count from the end.
-  Tensor finish(Index axis = 0, bool reversed = false) const;
+  Datum finish(Index axis = 0, bool reversed = false) const;
 
  private:
   TensorType type_;
+  std::optional<DType> unrounded_;
   Index count_ = 0;
   std::vector<std::byte> bytes_;
   MemoryCharge charge_;

@@ -22,7 +22,8 @@ bool Stage::fits(const Frame& frame) const {
     return slot.kind == expected.kind &&
            std::equal(slot.data.begin(), slot.data.end(), expected.elements.begin(),
                       expected.elements.end(), [](const Datum& datum, const auto& element) {
-                        return datum.constant == element.constant && datum.has_type(element.type);
+                        return datum.constant == element.constant &&
+                               datum.unrounded == element.unrounded && datum.has_type(element.type);
                       });
   };
   const auto is_unchanged = [&](const ReadValue& read) {

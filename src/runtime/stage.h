@@ -24,6 +24,7 @@ struct Stage {
     struct Element {
       TensorType type;
       ConstantPtr constant;
+      std::optional<DType> unrounded;
     };
 
     NameId name;
@@ -42,6 +43,7 @@ struct Stage {
   struct Product {
     ConstantPtr constant{};
     std::optional<DatumId> passed_on{};
+    std::optional<DType> unrounded{};
   };
 
   struct Result {

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
+#include "runtime/control_flow.h"
 
 namespace falconet {
 namespace {
@@ -52,9 +53,15 @@ std::unique_ptr<Stage> StagePlanner::plan() {
 
   for (std::size_t place = request_.place; place < end; ++place) {
     for (const NameId name : entries[place].node->outputs) {
-      if (name != omitted && request_.schedule.needed_until[name] > end) {
-        export_result(name, *scope_.find(name));
+      if (name == omitted) continue;
+      const bool is_read_later = request_.schedule.read_until[name] > end;
+      if (!is_read_later && !request_.schedule.is_output[name]) continue;
+      Item item = *scope_.find(name);
+      if (!is_read_later && !request_.is_subgraph) {
+        builder_.set_node(&entries[place].node->info);
+        for (Value& x : item.tensors) x = builder_.round_to(x, x.dtype);
       }
+      export_result(name, item);
     }
   }
   stage_->program.has_successor = end < entries.size() || request_.is_subgraph;
@@ -89,11 +96,10 @@ void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scop
       name == omitted ? inputs.emplace_back() : inputs.emplace_back(item_of(name, scope));
     }
     builder_.set_node(&node.info);
-    if (lower != nullptr) {
-      lower(builder_, Node(node, inputs, results));
-    } else {
-      lower_taken_branch(node, scope, inputs, results);
-    }
+    if (lower == nullptr && !is_if(node)) throw ValueNotReady{};
+    const Node subject(node, inputs, results);
+    lower != nullptr ? lower(builder_, subject) : lower_taken_branch(subject, scope);
+    subject.refuse_what_is_unused();
     for (const Item& item : results.outputs) {
       if (item.kind == Item::Kind::sequence) builder_.charge(item.tensors.size() * sizeof(Value));
     }
@@ -111,15 +117,12 @@ void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scop
   }
 }
 
-void StagePlanner::lower_taken_branch(const GraphNode& node, Scope& scope,
-                                      std::span<const Item> inputs, NodeResults& results) {
-  if (!is_if(node)) throw ValueNotReady{};
-  const bool condition = builder_.need_integer(Node(node, inputs, results).input(0)) != 0;
-  const Subgraph& branch = node.subgraph(condition ? "then_branch" : "else_branch");
+void StagePlanner::lower_taken_branch(const Node& node, Scope& scope) {
+  const Subgraph& branch = taken_branch(node, builder_.need_integer(node.input(0)) != 0);
   const Graph& graph = *branch.graph;
-  if (!graph.inputs.empty() || graph.outputs.size() != node.outputs.size()) {
+  if (!graph.inputs.empty() || graph.outputs.size() != node.output_count()) {
     fail(ErrorCode::invalid_model, "a branch must have no inputs, and the node's {} outputs",
-         node.outputs.size());
+         node.output_count());
   }
   Scope inner(graph);
   for (std::size_t i = 0; i < graph.captures.size(); ++i) {
@@ -130,7 +133,7 @@ void StagePlanner::lower_taken_branch(const GraphNode& node, Scope& scope,
     lower_node(*member, lower, inner);
   }
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    results.outputs[i] = *inner.find(graph.outputs[i]);
+    node.set_output(i, *inner.find(graph.outputs[i]));
   }
 }
 
@@ -155,7 +158,8 @@ Item StagePlanner::import(NameId name) {
       stage_->inputs.push_back({name, item.tensors.size()});
       item.tensors.push_back(builder_.input({datum.tensor.dtype(), datum.tensor.shape()}));
     }
-    expected.elements.push_back({item.tensors.back().type(), datum.constant});
+    expected.elements.push_back({item.tensors.back().type(), datum.constant, datum.unrounded});
+    if (datum.unrounded) item.tensors.back() = builder_.cast(item.tensors.back(), *datum.unrounded);
   }
   stage_->expectations.push_back(std::move(expected));
   return item;
@@ -169,11 +173,12 @@ void StagePlanner::export_result(NameId name, const Item& item) {
   const bool must_compute = trim != trims_.end();
   for (const Value& value : item.tensors) {
     Stage::Product& product = result.products.emplace_back();
+    if (builder_.is_unrounded(value)) product.unrounded = value.dtype;
     // Inputs were added in rising order of their ids.
     const auto input = std::lower_bound(program.inputs.begin(), program.inputs.end(), value.id);
     if (!must_compute && input != program.inputs.end() && *input == value.id) {
       product.passed_on = stage_->inputs[static_cast<std::size_t>(input - program.inputs.begin())];
-    } else if (!must_compute && builder_.is_constant(value) && !request_.schedule.is_output(name)) {
+    } else if (!must_compute && builder_.is_constant(value) && !request_.schedule.is_output[name]) {
       product.constant = program.constant(value.id);
     } else {
       program.outputs.push_back(value.id);

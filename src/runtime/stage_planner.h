@@ -52,8 +52,7 @@ class StagePlanner final : private Compiler {
 
   bool try_to_lower(const GraphNode& node, Lowering lower);
   void lower_node(const GraphNode& node, Lowering lower, Scope& scope);
-  void lower_taken_branch(const GraphNode& node, Scope& scope, std::span<const Item> inputs,
-                          NodeResults& results);
+  void lower_taken_branch(const Node& node, Scope& scope);
   const Item& item_of(NameId name, Scope& scope);
   Item import(NameId name);
   void export_result(NameId name, const Item& item);

@@ -11,8 +11,29 @@ namespace {
 // A node's name for each operator that Falconet lacks, or has but not for the type asked.
 using MissingOperators = std::map<std::string, std::string>;
 
+void refuse_newer_opset(const std::string& domain, std::int64_t opset) {
+  const std::optional newest = newest_opset(domain);
+  if (!newest || opset <= *newest) return;
+  fail(ErrorCode::unsupported,
+       "the model uses opset {} of {}, but the newest that Falconet knows is {}. Export it with "
+       "opset {} or lower, or update Falconet.",
+       opset, domain.empty() ? "ONNX" : domain, *newest, *newest);
+}
+
+// A function's nodes may have another opset than the model's. Identity is the same in all, and the
+// reader adds it without one.
+void check_opset(const GraphNode& node) {
+  refuse_newer_opset(node.domain, node.opset);
+  if (node.domain.empty() && node.opset < 1 && node.info.op_type != "Identity") {
+    fail(ErrorCode::invalid_model,
+         "the model names no opset of ONNX, so the meaning of {} (node {}) is open",
+         printable(node.info.op_type), quote(node.info.name));
+  }
+}
+
 void find_missing_operators(const Graph& graph, MissingOperators& missing) {
   for (const GraphNode& node : graph.nodes) {
+    check_opset(node);
     const std::string& op_type = node.info.op_type;
     if (find_operator(node.domain, op_type) == nullptr) {
       missing.emplace(node.domain.empty() ? op_type : node.domain + '.' + op_type, node.info.name);
@@ -31,6 +52,7 @@ void find_missing_operators(const Graph& graph, MissingOperators& missing) {
 
 void refuse_what_is_unsupported(const onnx::ReadModel& model) {
   constexpr std::size_t most_tensors_listed = 3;
+  for (const auto& [domain, opset] : model.file.metadata.opsets) refuse_newer_opset(domain, opset);
   MissingOperators missing;
   find_missing_operators(model.file.graph, missing);
   if (missing.empty() && model.unsupported.empty()) return;

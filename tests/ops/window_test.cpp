@@ -30,11 +30,6 @@ TEST(Window, RoundingUpAddsNoWindowThatStartsPastTheInput) {
   EXPECT_EQ(window_of(attributes, {6, 7}, {2, 2}).output_size, (Shape{2, 3}));
 }
 
-TEST(Window, TapSourcesMarkThePadding) {
-  const SlidingWindow window = window_of({{"pads", List{0, 1, 0, 0}}}, {2, 2}, {1, 2});
-  EXPECT_EQ(tap_sources(window, {2, 2}), (List{outside, 0, 0, 1, outside, 2, 2, 3}));
-}
-
 TEST(Window, SettingsThatWouldOverflowAreRefused) {
   constexpr Index huge = Index{1} << 62;
   EXPECT_THROW(window_of({{"dilations", List{huge}}}, {5}, {5}), Error);

@@ -12,7 +12,7 @@ import pytest
 from onnx import AttributeProto, helper
 
 import falconet
-from onnx_cases import cases, read_values, reason_to_refuse
+from onnx_cases import is_one_node_on_tensors, node_cases
 from single_node import DEVICES
 
 MUTATIONS = int(os.environ.get("FALCONET_MUTATIONS", "4"))
@@ -79,27 +79,14 @@ def leave_out_input(rng, node, feeds):
 SPOILERS = [*[spoil_attribute, spoil_shape, spoil_element] * 3, spoil_type, leave_out_input]
 
 
-def is_one_node_on_tensors(case):
-    model = onnx.load(case / "model.onnx")
-    inputs = model.graph.input
-    return (
-        len(model.graph.node) == 1
-        and not any(attribute.HasField("g") for attribute in model.graph.node[0].attribute)
-        and len(inputs) > 0
-        and all(each.type.HasField("tensor_type") for each in inputs)
-        and not reason_to_refuse(model)
-    )
-
-
 @pytest.mark.parametrize(
-    "case", [c for c in cases("node") if is_one_node_on_tensors(c)], ids=lambda case: case.name
+    "case", [c for c in node_cases() if is_one_node_on_tensors(c)], ids=lambda case: case.name
 )
 def test_a_spoiled_node_runs_or_raises(case):
-    original = onnx.load(case / "model.onnx")
-    values = read_values(case / "test_data_set_0", "input", original.graph.input)
+    values = case.data_sets[0][0]
     for number in range(MUTATIONS):
         rng = np.random.default_rng([zlib.crc32(case.name.encode()), number])
-        model = onnx.ModelProto.FromString(original.SerializeToString())
+        model = onnx.ModelProto.FromString(case.model.SerializeToString())
         feeds = {each.name: x for each, x in zip(model.graph.input, values, strict=True)}
         for _ in range(rng.integers(1, 3)):
             pick(rng, SPOILERS)(rng, model.graph.node[0], feeds)

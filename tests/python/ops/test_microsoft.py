@@ -2,6 +2,7 @@
 
 import functools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -196,3 +197,57 @@ def test_fused_activations(name, parameters):
         Node(
             "FusedGemm", random(2, 5), random(5, 3), activation=name, **named
         ).matches_onnxruntime()
+
+
+def test_the_twins_of_standard_operators():
+    picture = random(2, 3, 5, 7)
+    Node("ExpandDims", X, np.int32(-2)).matches_onnxruntime()
+    Node("GatherND", X, np.int32([[1, 4], [0, 2]])).matches_onnxruntime()
+    Node("GridSample", picture, random(2, 4, 4, 2), mode="bilinear").matches_onnxruntime()
+    Node("Pad", X, [[0, 1, 2, 0, 3, 0]], np.float32([7])).matches_onnxruntime()
+    Node("Range", np.int32(2), np.int32(7)).matches_onnxruntime()
+    Node("Range", *np.float32([[7], [2], [-1.5]])).matches_onnxruntime()
+    Node("TransposeMatMul", X, X, transB=1, alpha=0.5).matches_onnxruntime()
+    Node("Trilu", X, np.int64(2), upper=0).matches_onnxruntime()
+    Node("UnfoldTensor", picture, dim=2, size=3, step=2).matches_onnxruntime()
+    Node("Unique", np.float32([2, 1, 1, 3, 4, 3]), outputs=3).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_max_pool_with_the_channels_last(dtype):
+    x = integers(-128, 256, 2, 9, 8, 5, dtype=dtype)
+    window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1], "ceil_mode": 1}
+    Node("NhwcMaxPool", x, **window).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4])
+@pytest.mark.parametrize(("gather_axis", "quantize_axis"), [(0, 1), (0, 0), (1, 0), (1, 1)])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_embeddings_in_four_bit_types(dtype, gather_axis, quantize_axis, has_zero_points):
+    blocks = (3, 41) if quantize_axis == 0 else (37, 3)
+    zero_points = integers(0, 16, *blocks).astype(dtype) if has_zero_points else None
+    inputs = integers(0, 16, 37, 41).astype(dtype), [[35, -1], [0, 17]], random(*blocks)
+    axes = {"gather_axis": gather_axis, "quantize_axis": quantize_axis}
+    node = Node("GatherBlockQuantized", *inputs, zero_points, block_size=16, **axes)
+    fed = {"x1": node.feeds["x1"]}
+    (expected,) = single_node.open_onnxruntime(node.model(fed).SerializeToString()).run(None, fed)
+    for device in single_node.DEVICES:
+        single_node.assert_same(single_node.run_falconet(node.model(fed), fed, device)[0], expected)
+
+
+def test_a_quantized_embedding_that_is_out_of_range_is_zeros():
+    inputs = integers(0, 256, 3, 8, dtype=np.uint8), [2, 3, -4], random(3, 1)
+    Node("GatherBlockQuantized", *inputs, block_size=16).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("per_column", [False, True])
+def test_an_lstm_that_is_quantized_dynamically(per_column):
+    """ONNX Runtime also rounds the hidden state, to 1/255 of its range."""
+    size = 8
+    weights = [integers(-64, 64, 2, depth, 4 * size, dtype=np.int8) for depth in (WIDTH, size)]
+    shape = (2, 4 * size) if per_column else (2,)
+    scales, zero_points = (1 + np.abs(random(*shape))) / 500, np.zeros(shape, np.int8)
+    states = random(2, 2, TIMES, size) / 4
+    inputs = X, *weights, random(2, 8 * size), None, *states, None, *[scales, zero_points] * 2
+    layer = {"hidden_size": size, "direction": "bidirectional", "outputs": 3}
+    Node("DynamicQuantizeLSTM", *inputs, **layer).matches_onnxruntime(tolerance=1 / 255)

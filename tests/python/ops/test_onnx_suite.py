@@ -3,7 +3,7 @@
 Each must give its expected values, or be refused as unsupported for a reason that is listed here.
 """
 
-import json
+import re
 
 import numpy as np
 import onnx
@@ -11,57 +11,63 @@ import pytest
 
 import falconet
 from falconet import backend
-from onnx_cases import cases, read_values, reason_to_refuse
+from onnx_cases import model_cases, node_cases, reason_to_refuse
 from single_node import DEVICES, open_device
 
-CASES = cases("node", "simple", "pytorch-converted", "pytorch-operator")
+CASES = [*node_cases(), *model_cases()]
 
-# Cases that run, but cannot be held to their expected values.
-OTHER_GENERATOR = "the expected values are one draw from another random generator"
-NOISY_ZEROS = "the exact answer is 0, and the expected values have a rounding error of 1.9e-7"
-EXCEPTIONS = {
-    "test_dft_inverse": NOISY_ZEROS,
-    "test_dft_inverse_opset19": NOISY_ZEROS,
-    **{
-        f"test_bernoulli{variant}{form}": OTHER_GENERATOR
-        for variant in ("", "_double", "_seed")
-        for form in ("", "_expanded")
-    },
+
+def exact_inverse_transform(case, inputs):
+    """The case's own values have a rounding error of 1.9e-7 where the answer is 0."""
+    signal = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+    return [np.stack([signal.real, signal.imag], -1).astype(np.float32)]
+
+
+def log_softmax_as_spelled(case, inputs):
+    """The case's graph adds 1 to a number under its last bit, so the logarithm can only be 0."""
+    return inputs
+
+
+# Cases whose expected values no engine can give, with what it should.
+CORRECTIONS = {
+    r"test_dft_inverse(_opset19)?": exact_inverse_transform,
+    r"test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?": (
+        log_softmax_as_spelled
+    ),
 }
 
 
-def assert_close(actual, expected, rtol, atol):
+def assert_close(actual, expected, case):
+    """With the tolerances of the package's own runner."""
     if isinstance(expected, list):
         for pair in zip(actual, expected, strict=True):
-            assert_close(*pair, rtol, atol)
+            assert_close(*pair, case)
     elif expected is None:
         assert actual is None
     else:
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol, atol)
+        rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+        np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol, case.atol)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, device):
     open_device(device)  # So that a GPU's driver is started once.
-    model = onnx.load(case / "model.onnx")
-    if reason_to_refuse(model):
+    if reason_to_refuse(case.model):
         with pytest.raises(falconet.Error) as refusal:
-            backend.prepare(model, device)
+            backend.prepare(case.model, device)
         assert refusal.value.code == "unsupported"
         return
 
-    settings = case / "data.json"
-    tolerances = json.loads(settings.read_text()) if settings.exists() else {}
-    prepared = backend.prepare(model, device)
-    for folder in sorted(case.glob("test_data_set_*")):
-        actual = prepared.run(read_values(folder, "input", model.graph.input))
-        expected = read_values(folder, "output", model.graph.output)
-        if case.name in EXCEPTIONS:
-            assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in expected]
-            pytest.xfail(EXCEPTIONS[case.name])
-        assert_close(actual, expected, tolerances.get("rtol", 1e-3), tolerances.get("atol", 1e-7))
+    prepared = backend.prepare(case.model, device)
+    for inputs, given in case.data_sets:
+        actual = prepared.run(inputs)
+        if case.name.startswith("test_bernoulli"):
+            assert [(y.dtype, y.shape) for y in actual] == [(y.dtype, y.shape) for y in given]
+            pytest.xfail("the expected values are one draw from another random generator")
+        corrections = [fix for names, fix in CORRECTIONS.items() if re.fullmatch(names, case.name)]
+        assert_close(actual, corrections[0](case, inputs) if corrections else given, case)
 
 
 def test_a_single_node_runs():

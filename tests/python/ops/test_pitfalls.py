@@ -194,3 +194,57 @@ def test_float16_sums_do_not_overflow():
 def test_gelu_far_from_zero_is_exactly_zero_or_its_argument():
     x = np.float32([-1e30, -100, -20, 20, 100, 1e30])
     Node("Gelu", x).gives(np.maximum(x, 0), tolerance=0)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_aligned_corners_stay_aligned_where_the_scale_gives_a_fraction(mode):
+    method = {"mode": mode, "coordinate_transformation_mode": "align_corners"}
+    resize = Node("Resize", line([1, 2, 3, 4]), None, np.float32([1, 1, 0.6]), **method)
+    resize.gives(line([1, 4]))
+
+
+def test_a_crop_ends_at_its_region_where_the_scale_gives_a_fraction():
+    method = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    region = np.float32([0, 0, 0.25, 1, 1, 1])
+    Node("Resize", line(range(5)), region, np.float32([1, 1, 0.5]), **method).gives(line([1, 4]))
+
+
+def test_unpooling_counts_indices_in_the_shape_asked_for():
+    x = random(1, 2, 5, 7)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    maxima, places = next(Node("MaxPool", x, outputs=2, **window).results())
+    expected = np.where(np.isin(x, maxima), x, 0)
+    Node("MaxUnpool", maxima, places, x.shape, **window).gives(expected)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_sampling_outside_an_infinite_border_gives_zero(mode):
+    grid = np.float32([[[[9, 0], [0, -9], [-9, 9], [np.inf, 0]]]])
+    picture = np.full((1, 2, 3, 3), np.inf, np.float32)
+    Node("GridSample", picture, grid, mode=mode).gives(np.zeros((1, 2, 1, 4), np.float32))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+@pytest.mark.parametrize(("length", "pads"), [(5, (4, 1)), (5, (5, 13)), (2, (3, 0)), (1, (2, 2))])
+def test_padding_with_copies_is_numpys_at_any_width(mode, length, pads):
+    x = random(2, length)
+    Node("Pad", x, pads, None, [1], mode=mode).gives(np.pad(x, ((0, 0), pads), mode))
+
+
+@pytest.mark.parametrize(("length", "step"), [(8, 8), (8, 3), (3, 8), (39, 1), (40, 2**31 - 1)])
+def test_frames_of_any_length_and_step(length, step):
+    Node("STFT", random(2, 40, 1), np.int64(step), None, np.int64(length)).matches_onnxruntime()
+
+
+@pytest.mark.parametrize(
+    ("size", "kernel", "windows", "geometry"),
+    [
+        ([20], [7], 5, {"strides": [3]}),
+        ([9], [8], 2, {}),
+        ([7, 9], [2, 3], 12, {"strides": [3, 2], "dilations": [1, 2], "pads": [1, 0, 0, 2]}),
+        ([4, 5, 6], [3, 2, 4], 8, {"strides": [1, 2, 2]}),
+    ],
+)
+def test_columns_add_up_where_they_overlap(size, kernel, windows, geometry):
+    columns = random(2, 3 * np.prod(kernel), windows)
+    Node("Col2Im", columns, size, kernel, **geometry).matches_onnxruntime()
