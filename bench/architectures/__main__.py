@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 
 from bench import catalog
-from bench.architectures import audio, language, vision
+from bench.architectures import audio, language, layers, vision
 
 SPECIMENS = {
-    make.__name__: make for make in (*vision.SPECIMENS, *language.SPECIMENS, *audio.SPECIMENS)
+    make.__name__: make for family in (vision, language, audio, layers) for make in family.SPECIMENS
 }
 
 

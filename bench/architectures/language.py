@@ -98,6 +98,23 @@ def llama() -> Specimen:
     return decoder(transformers.LlamaForCausalLM(config), 3, dynamo=True)
 
 
+def left_padded_llama() -> Specimen:
+    """In the Attention operator, the padding's queries see no key."""
+    config = transformers.LlamaConfig(**_SMALL, num_key_value_heads=2)
+
+    def call(network: nn.Module, ids: torch.Tensor, mask: torch.Tensor) -> Any:
+        places = (mask.cumsum(1) - 1).clamp(min=0)
+        return network(ids, attention_mask=mask, position_ids=places, use_cache=False).logits
+
+    return Specimen(
+        transformers.LlamaForCausalLM(config),
+        [(ids, mask.flip(1)) for ids, mask in (_padded_text(2, 9), _padded_text(3, 21))],
+        call,
+        dynamo=True,
+        opset=23,
+    )
+
+
 def mamba() -> Specimen:
     config = transformers.MambaConfig(vocab_size=_WORDS, hidden_size=32, num_hidden_layers=2)
     network = transformers.MambaModel(config)
@@ -106,4 +123,4 @@ def mamba() -> Specimen:
     )
 
 
-SPECIMENS = [bert, deberta, t5, gpt2, llama, mamba]
+SPECIMENS = [bert, deberta, t5, gpt2, llama, left_padded_llama, mamba]

@@ -28,6 +28,7 @@ class Specimen:
     opset: int = 18
 
     def export(self, path: Path) -> None:
+        """Also saves each sample, and what PyTorch makes of it."""
         first = self.samples[0]
         names = [f"input_{number}" for number in range(len(first))]
         changing = [
@@ -56,6 +57,9 @@ class Specimen:
         for number, sample in enumerate(self.samples):
             arrays: dict[str, Any] = {n: x.numpy() for n, x in zip(names, sample, strict=True)}
             np.savez(path.with_suffix(f".{number}.npz"), **arrays)
+            results = _Caller(self).eval()(*sample)
+            outputs = results if isinstance(results, tuple | list) else [results]
+            np.savez(path.with_suffix(f".{number}.pytorch.npz"), *[y.numpy() for y in outputs])
         unfinished.replace(path)
 
 

@@ -1,4 +1,4 @@
-"""Networks of many families, from both of PyTorch's exporters, agree with ONNX Runtime.
+"""Networks of many families, from both exporters, agree with PyTorch and ONNX Runtime.
 
 `bench/export --architectures` makes them. FALCONET_ARCHITECTURES names another folder.
 """
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not MODELS, reason="`scripts/test full` exports 
 def test_one_session_agrees_at_every_size(path):
     session = falconet.Session(path, device=open_device(DEVICES[0]))
     oracle = open_onnxruntime(str(path))
-    samples = sorted(FOLDER.glob(f"{path.stem}.*.npz"))
+    samples = sorted(FOLDER.glob(f"{path.stem}.[0-9].npz"))
     assert samples
     for sample in samples:
         feeds = dict(np.load(sample))
@@ -30,3 +30,5 @@ def test_one_session_agrees_at_every_size(path):
         assert all(output.size > 0 for output in expected)
         actual = list(session.run(feeds).values())
         assert accuracy.worst_error(actual, expected) <= accuracy.F32_BOUND
+        original = list(np.load(sample.with_suffix(".pytorch.npz")).values())
+        assert accuracy.worst_error(actual, original) <= accuracy.F32_BOUND
