@@ -132,10 +132,11 @@ class ExactnessTracer {
     if (is_float(program_.dtype(value))) needs_[value] = std::max(needs_[value], need);
   }
 
-  const Step* producer(ValueId value) const {
-    const std::size_t step = flow_.producer(value);
-    return step != Dataflow::nobody ? &program_.steps[step] : nullptr;
+  const Step* step_numbered(std::size_t number) const {
+    return number != Dataflow::nobody ? &program_.steps[number] : nullptr;
   }
+
+  const Step* producer(ValueId value) const { return step_numbered(flow_.producer(value)); }
 
   void visit_map(const Step& step, const Operation& operation, Exactness wanted) {
     const auto& [first, second, third] = operation.arguments;
@@ -147,6 +148,7 @@ class ExactnessTracer {
         (survey_.is_trained(first.value) || survey_.is_trained(second.value))) {
       return;
     }
+    if (is_comparison(op) && is_harmless_comparison(operation, step.outputs[0])) return;
     const bool truncates = op == Op::cast && !is_float(program_.dtype(step.outputs[0]));
     if (truncates || makes_a_mask(operation) || has_subnormal_number(operation)) {
       wanted = Exactness::values;
@@ -160,11 +162,47 @@ class ExactnessTracer {
   // Whether each reader is the first of these operations, and leads only to the others in turn.
   bool leads_to(ValueId value, std::span<const Op> chain) const {
     return chain.empty() || std::ranges::all_of(flow_.readers(value), [&](std::size_t reader) {
-             const Step* step = reader != Dataflow::nobody ? &program_.steps[reader] : nullptr;
+             const Step* step = step_numbered(reader);
              const std::optional next = Operation::of(step);
              return next && next->op == chain.front() &&
                     leads_to(step->outputs[0], chain.subspan(1));
            });
+  }
+
+  // A test for NaN or infinity. Or one of the sign, that only picks between two pieces of a
+  // function which meet at zero: that is how some exporters write ELU and leaky ReLU.
+  bool is_harmless_comparison(const Operation& comparison, ValueId truth) const {
+    const auto& [left, right, unused] = comparison.arguments;
+    if (left.value && right.value) return left.value == right.value;
+    const double bound = left.value ? right.number : left.number;
+    if (bound != 0) return std::isinf(bound);
+    const ValueId x = left.value ? *left.value : right.value.value();
+    return comparison.op != Op::equal &&
+           std::ranges::all_of(flow_.readers(truth), [&](std::size_t reader) {
+             const std::optional choice = Operation::of(step_numbered(reader));
+             return choice && choice->op == Op::select && is_at_zero(0, choice->arguments[1], x) &&
+                    is_at_zero(0, choice->arguments[2], x);
+           });
+  }
+
+  // Whether it is plain that the argument equals `number`, which is zero or one, wherever x is
+  // zero.
+  bool is_at_zero(double number, const Operation::Argument& argument, ValueId x,
+                  int patience = 4) const {
+    if (!argument.value) return argument.number == number;
+    if (*argument.value == x) return number == 0;
+    const std::optional operation = Operation::of(producer(*argument.value));
+    if (!operation || patience == 0) return false;
+    const auto is = [&](std::size_t side, double expected) {
+      return is_at_zero(expected, operation->arguments.at(side), x, patience - 1);
+    };
+    switch (operation->op) {
+      case Op::exp: return number == 1 && is(0, 0);
+      case Op::expm1: return number == 0 && is(0, 0);
+      case Op::subtract: return number == 0 && is(0, 1) && is(1, 1);
+      case Op::multiply: return number == 0 && (is(0, 0) || is(1, 0));
+      default: return false;
+    }
   }
 
   // A partial convolution clamps a window's count of valid pixels to [0, 1].

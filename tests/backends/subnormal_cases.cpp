@@ -79,6 +79,10 @@ Cases subnormal_cases() {
                    [=](Sketch& b) { return b.add(sums_of_zeros(b), 1e-40); }, 0});
   cases.push_back({"a subnormal from a product's epilogue", "",
                    [=](Sketch& b) { return b.map(exp, {b.subtract(sums_of_zeros(b), 88)}); }});
+  cases.push_back({"a subnormal epsilon", "", [](Sketch& b) {
+                     return b.normalize(b.random_input({3, 19}, 0, 0), b.weights({19}),
+                                        b.weights({19}), {1e-40F});
+                   }});
   return cases;
 }
 

@@ -56,6 +56,7 @@ TEST(Exactness, ReadersThatJumpOrHaveAPoleGetExactSums) {
       applying(Op::reciprocal),
       [](Sketch& b, const Value& x) { return b.cast(x, DType::i32); },
       [](Sketch& b, const Value& x) { return b.clamp(x, 0, 1); },
+      [](Sketch& b, const Value& x) { return b.select(b.map(Op::less, {0, x}), x, 1); },
       [](Sketch& b, const Value& x) { return b.divide(288, b.add(x, 1e-8)); },
       [](Sketch& b, const Value& x) { return b.map(Op::modulo, {x, 2}); },
       [](Sketch& b, const Value& x) { return b.map(Op::power, {x, -0.5}); },
@@ -98,6 +99,11 @@ TEST(Exactness, ReadersThatChangeLittleLeaveTheFastMethod) {
       [](Sketch& b, const Value& x) { return b.multiply(x, b.clamp(b.add(x, 0.5), 0, 1)); },
       [](Sketch& b, const Value& x) { return b.divide(x, b.add(b.map(Op::exp, {x}), 1)); },
       [](Sketch& b, const Value& x) { return b.map(Op::power, {x, 3}); },
+      [](Sketch& b, const Value& x) { return b.select(b.map(Op::equal, {x, x}), x, 0); },
+      [](Sketch& b, const Value& x) {
+        const Value decay = b.multiply(b.subtract(b.map(Op::exp, {x}), 1), 1.5);
+        return b.select(b.map(Op::less, {0, x}), x, decay);
+      },
       [](Sketch& b, const Value& x) { return b.map(Op::log, {b.softmax(x, 1)}); },
       [](Sketch& b, const Value& x) {
         const Value variance = b.reduce(b.multiply(x, x), ReduceOp::mean, {2, 3});

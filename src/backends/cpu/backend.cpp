@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/kernels/tables.h"
@@ -34,8 +35,8 @@ bool has_kernel_type(const Program& program, const Step& step) {
 // Trained weights decay to subnormals, and attention's probabilities underflow to them. The steps
 // that multiply by either would crawl, for the sake of terms that vanish in their sums.
 bool flushes_subnormals(const Step& step) {
-  return epilogue_of(step.primitive) != nullptr || step.as<Recurrent>() || step.as<Softmax>() ||
-         step.as<Normalize>();
+  if (const auto* normalize = step.as<Normalize>()) return std::isnormal(normalize->epsilon);
+  return epilogue_of(step.primitive) != nullptr || step.as<Recurrent>() || step.as<Softmax>();
 }
 
 class CpuBackend final : public HostBackend {

@@ -133,7 +133,7 @@ class ReduceRoutine final : public Routine {
     const VectorKernels& kernels = context.kernels.vectors;
     const auto count = static_cast<double>(element_count(reduced_));
     ReduceKernels kind = kernels.sum;
-    scale_.fill(reduce.op == ReduceOp::mean ? static_cast<float>(1 / count) : 1);
+    divisor_.fill(reduce.op == ReduceOp::mean ? static_cast<float>(count) : 1);
     if (reduce.op == ReduceOp::minimum) {
       kind = kernels.minimum;
       identity_.fill(infinity);
@@ -143,7 +143,7 @@ class ReduceRoutine final : public Routine {
     }
     reduce_ = down_ ? kind.down : kind.across;
     start_ = kernels.strip(Op::add);  // Each identity is its own double.
-    multiply_ = kernels.strip(Op::multiply);
+    divide_ = kernels.strip(Op::divide);
     kernel = down_ ? "down" : "across";
     walk_ = {kept, Cut::columns, 0.25 * count, context.threads()};
   }
@@ -160,7 +160,7 @@ class ReduceRoutine final : public Routine {
   }
 
  private:
-  // So many stay in the first-level cache while they are started, folded and scaled.
+  // So many stay in the first-level cache while they are started, folded and divided.
   static constexpr Index results_at_once = 2048;
 
   void reduce_some(const float* input, float* output, Index count) const {
@@ -171,7 +171,7 @@ class ReduceRoutine final : public Routine {
     const StripArgument identity{identity_.data(), 0, true};
     start_({{identity, identity}, {output, step}, block});
     fold(input, output, count);
-    if (scale_[0] != 1) multiply_({{results, {scale_.data(), 0, true}}, {output, step}, block});
+    if (divisor_[0] != 1) divide_({{results, {divisor_.data(), 0, true}}, {output, step}, block});
   }
 
   void fold(const float* input, float* output, Index count) const {
@@ -199,9 +199,9 @@ class ReduceRoutine final : public Routine {
   bool down_ = false;
   BlockKernel reduce_ = nullptr;
   StripKernel start_ = nullptr;
-  StripKernel multiply_ = nullptr;
+  StripKernel divide_ = nullptr;
   std::array<float, max_lanes> identity_{};
-  std::array<float, max_lanes> scale_{};
+  std::array<float, max_lanes> divisor_{};
   BlockWalk walk_;
 };
 

@@ -78,6 +78,17 @@ def test_counts_stay_whole_for_a_reader_outside_their_loop(device):
     np.testing.assert_array_equal(y, window_sums(feeds["mask"]))
 
 
+@pytest.mark.parametrize("length", [41, 47, 55])
+def test_the_mean_of_ones_is_one(length):
+    """For these lengths, the product with the reciprocal is less."""
+    ones = np.ones((1, 9, 1, length), np.float32)
+    for mean in (
+        Node("ReduceMean", ones, [3]),
+        Node("AveragePool", ones, kernel_shape=[1, length]),
+    ):
+        mean.gives(ones[..., :1], tolerance=0)
+
+
 @pytest.mark.parametrize("count", [2, 5000])
 def test_a_subnormal_guards_a_logarithm(count):
     tiny = np.float32(1e-40)

@@ -27,9 +27,10 @@ struct Patch {
   Index pixel_step;
 };
 
-// A `Side` of zero stands for the patch's own size.
+// A `Side` of zero stands for the patch's own size. An average is a true quotient, since a product
+// with the reciprocal can leave that of equal values just below them.
 template <bool Averages, int Side = 0>
-HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float scale, float* output) {
+HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float divisor, float* output) {
   for_each_channel_group(channels, [&](Index channel, auto vectors, auto access) FALCONET_INLINE {
     constexpr int count = vectors;
     Vector totals[count];
@@ -53,7 +54,7 @@ HWY_INLINE void pool_pixel(const Patch& patch, Index channels, float scale, floa
     }
     FALCONET_UNROLL
     for (int v = 0; v < count; ++v) {
-      access.store(Averages ? hn::Mul(totals[v], L::splat(scale)) : totals[v],
+      access.store(Averages ? hn::Div(totals[v], L::splat(divisor)) : totals[v],
                    output + channel + v * lanes);
     }
   });
@@ -64,7 +65,7 @@ template <bool Averages, int Side>
 HWY_NOINLINE void pool_inner_pixels(Patch patch, Index patch_step, Matrix<float> output,
                                     Block block) {
   for (Index pixel = 0; pixel < block.rows; ++pixel, patch.first += patch_step) {
-    pool_pixel<Averages, Side>(patch, block.columns, 1.0F / (Side * Side),
+    pool_pixel<Averages, Side>(patch, block.columns, Side * Side,
                                output.data + pixel * output.stride);
   }
 }
@@ -97,8 +98,7 @@ void pool(const PoolJob job) {
       }
       const Index counted =
           Averages ? counted_lines * taps_within(across, x, job.counted_pixels).size() : 0;
-      pool_pixel<Averages>(patch, channels, counted > 0 ? 1 / static_cast<float>(counted) : 0,
-                           output);
+      pool_pixel<Averages>(patch, channels, static_cast<float>(HWY_MAX(counted, 1)), output);
     }
   }
 }

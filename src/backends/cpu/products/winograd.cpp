@@ -292,9 +292,8 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
   input_stride_ = spread_stride(most_tiles * input_pitch_);
   product_stride_ = spread_stride(most_tiles * product_pitch_);
   const Index bytes = input_stride_ + (shares_blocks_ ? chunks_ : 1) * product_stride_;
-  // Products may be read a vector beyond their end.
-  flags_offset_ =
-      static_cast<Index>(TensorType{DType::u8, {positions_, bytes}}.bytes() + memory_alignment);
+  // Products may be read a vector beyond their end, into the flags.
+  flags_offset_ = static_cast<Index>(TensorType{DType::u8, {positions_, bytes}}.bytes());
   (shares_blocks_ ? scratch.shared : scratch.per_thread) =
       static_cast<std::size_t>(flags_offset_ + round_up(most_tiles, memory_alignment));
 }

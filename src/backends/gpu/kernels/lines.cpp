@@ -151,6 +151,7 @@ std::string write_mean(LineWriter& kernel, DType dtype, const Traits& traits) {
   if (!is_float(dtype) && traits.long_integers) wide = DType::i64;
   const std::string_view type = register_type(wide);
   kernel.fold("total", Op::add, wide, message("CAST({}, 0)", type), itself);
+  if (is_float(dtype)) return message("divided(total, CAST(float, {}))", kernel.length);
   return message("CAST({}, total / CAST({}, {}))", register_type(dtype), type, kernel.length);
 }
 
@@ -232,8 +233,10 @@ Launch write_kernel(const Normalize& normalize, const StepContext& context) {
     return message("({0} - mean) * ({0} - mean)", element);
   });
   writer.line("if (!has_line) return;");
+  // A subnormal epsilon might be flushed, and would then leave a line of zeros as NaN.
+  const float least = normalize.epsilon > 0 ? std::numeric_limits<float>::min() : normalize.epsilon;
   writer.line("const float factor = 1.0f / sqrt(squares * share + {});",
-              float_literal(normalize.epsilon));
+              float_literal(std::max(normalize.epsilon, least)));
   kernel.for_each_element([&](const Coordinates& at) {
     kernel.output.write(at, message("({} - mean) * factor * {} + {}", kernel.input.read(at),
                                     scale.read({"position"}), bias.read({"position"})));

@@ -159,7 +159,10 @@ Launch write_kernel(const Pool& pool, const StepContext& context) {
     loop_over_taps(writer, name, taps, body);
   };
   over("row", down.taps, [&] { over("column", across.taps, take_tap); });
-  output.write(at, averages ? "total / CAST(float, max(count, 1))" : "total");
+  const auto average = [](int lane) {
+    return message("divided({}, CAST(float, max(count, 1)))", lane_of("total", lane));
+  };
+  output.write(at, averages ? vector_of("float4", average) : "total");
   return writer.finish(averages ? "average" : "maximum");
 }
 
