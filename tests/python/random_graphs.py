@@ -1,6 +1,7 @@
 """Seeded random graphs of views, broadcasts, convolutions, joins and values used twice.
 
-Every operator here is continuous, so that a rounding cannot grow into another answer.
+Every operator of a `RandomGraph` is continuous, so that a rounding cannot grow into another answer.
+A `HarshGraph` has no such care, in its operators or in its inputs.
 """
 
 import numpy as np
@@ -11,18 +12,20 @@ from single_node import make_model
 MAX_ELEMENTS = 30_000
 # Around the vector widths and the kernels' tiles.
 CHANNELS = (1, 2, 3, 4, 5, 8, 12, 16, 17, 24, 32, 35, 64, 70)
+WIDE_CHANNELS = (16, 17, 24, 32, 35, 48, 64)
 
 
 class RandomGraph:
     """Grows a graph, and keeps the shape of each value by name."""
 
+    most_steps = 14
+    dtype = np.float32
+
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
         self.nodes, self.feeds, self.constants, self.shapes = [], {}, {}, {}
-        self.feed(
-            (self.between(1, 2), self.pick(CHANNELS), self.between(1, 14), self.between(1, 14))
-        )
-        for _ in range(self.between(2, 14)):
+        self.feed(self.first_shape())
+        for _ in range(self.between(2, self.most_steps)):
             self.grow()
         read = {name for node in self.nodes for name in node.input}
         made = [name for node in self.nodes for name in node.output if name in self.shapes]
@@ -31,7 +34,20 @@ class RandomGraph:
         if self.chance(0.5):  # Fixed sizes allow other kernels.
             for declared in self.model.graph.input:
                 shape = self.shapes[declared.name]
-                declared.type.CopyFrom(helper.make_tensor_type_proto(TensorProto.FLOAT, shape))
+                declared.type.CopyFrom(helper.make_tensor_type_proto(self.element_type, shape))
+
+    @property
+    def element_type(self):
+        return helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
+
+    def first_shape(self):
+        return (self.between(1, 2), self.pick(CHANNELS), self.between(1, 14), self.between(1, 14))
+
+    def input_values(self, shape):
+        return self.rng.standard_normal(shape, np.float32)
+
+    def moves(self, rank):
+        return ANY_RANK + PICTURES * (rank == 4)
 
     def between(self, low, high):
         return int(self.rng.integers(low, high + 1))
@@ -47,7 +63,7 @@ class RandomGraph:
 
     def feed(self, shape):
         name = f"input_{len(self.feeds)}"
-        self.feeds[name] = self.rng.standard_normal(shape, np.float32)
+        self.feeds[name] = self.input_values(shape)
         self.shapes[name] = tuple(shape)
         return name
 
@@ -56,8 +72,11 @@ class RandomGraph:
         self.constants[name] = np.asarray(values, dtype)
         return name
 
+    def reals(self, values):
+        return self.constant(values, self.dtype)
+
     def weights(self, shape, depth=1):
-        return self.constant(self.rng.standard_normal(shape) / depth**0.5, np.float32)
+        return self.reals(self.rng.standard_normal(shape) / depth**0.5)
 
     def tensor(self, shape):
         """A value of this shape: an earlier one if there is one, else a constant or an input."""
@@ -78,7 +97,44 @@ class RandomGraph:
     def grow(self):
         usable = [name for name, s in self.shapes.items() if s and np.prod(s) <= MAX_ELEMENTS]
         x = usable[-1] if self.chance(0.65) else self.pick(usable)
-        self.pick(ANY_RANK + PICTURES * (len(self.shapes[x]) == 4))(self, x, self.shapes[x])
+        self.pick(self.moves(len(self.shapes[x])))(self, x, self.shapes[x])
+
+
+class HarshGraph(RandomGraph):
+    """Has inputs with flat regions, outliers, infinities and NaN, and readers that make much of a
+    rounding error. One in five is in float16."""
+
+    most_steps = 7
+
+    def __init__(self, seed):
+        self.dtype = np.float16 if seed % 5 == 3 else np.float32
+        super().__init__(seed)
+
+    def first_shape(self):
+        """Half are large enough for Winograd's method."""
+        if self.chance(0.5):
+            return super().first_shape()
+        return (1, self.pick(WIDE_CHANNELS), self.between(7, 20), self.between(7, 20))
+
+    def input_values(self, shape):
+        values = self.rng.standard_normal(shape)
+        values = self.pick([values, values, np.abs(values), values > 0, np.round(2 * values)])
+        values = np.array(values, self.dtype)
+        for _ in range(self.between(0, 2)):
+            values[self.region(shape)] = self.pick([0, 0, 0, 1])
+        outlier = 6e4 if self.dtype == np.float16 else 10.0 ** self.between(4, 12)
+        oddities = self.pick([[], [], [outlier, -outlier], [np.nan], [np.nan, np.inf, -np.inf]])
+        for _ in range(self.between(1, 3) if oddities else 0):
+            values.flat[self.rng.integers(values.size)] = self.pick(oddities)
+        return values
+
+    def region(self, shape):
+        """A box, which mostly takes in all of the leading axes."""
+        box = [slice(*sorted(self.rng.integers(0, extent + 1, 2))) for extent in shape]
+        return (..., *box[-2:]) if self.chance(0.7) else tuple(box)
+
+    def moves(self, rank):
+        return super().moves(rank) + READERS * 3 + FILTERS * 5 * (rank == 4)
 
 
 def changed(shape, axis, extent):
@@ -102,7 +158,7 @@ def activation(g, x, shape):
             "Identity",
         ]
     )
-    bounds = [g.constant(bound, np.float32) for bound in (-0.5, 1.5)] if op_type == "Clip" else []
+    bounds = [g.reals(bound) for bound in (-0.5, 1.5)] if op_type == "Clip" else []
     y = g.add(op_type, [x, *bounds], shape)
     if op_type in ("Sigmoid", "HardSigmoid") and g.chance(0.5):
         g.add("Mul", [x, y], shape)
@@ -176,7 +232,7 @@ def pad(g, x, shape):
     before, after = g.rng.integers(0, 3, (2, len(shape))) * (
         np.arange(len(shape)) >= len(shape) - 2
     )
-    filler = g.constant(g.pick([0, 0, -1]), np.float32)
+    filler = g.reals(g.pick([0, 0, -1]))
     mode = g.pick(["constant", "constant", "edge"])
     g.add("Pad", [x, g.constant([*before, *after]), filler], before + shape + after, mode=mode)
 
@@ -205,7 +261,7 @@ def matmul(g, x, shape):
     order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
     other = g.add("Transpose", [g.tensor(shape)], [shape[axis] for axis in order], perm=order)
     scores = g.add("MatMul", [x, other], (*shape[:-1], shape[-2]))
-    g.add("Div", [scores, g.constant(depth, np.float32)], g.shapes[scores])
+    g.add("Div", [scores, g.reals(depth)], g.shapes[scores])
 
 
 def window(g, size, dilates):
@@ -258,7 +314,7 @@ def pool(g, x, shape):
 
 
 def batch_normalization(g, x, shape):
-    variance = g.constant(g.rng.uniform(0.5, 2, shape[1]), np.float32)
+    variance = g.reals(g.rng.uniform(0.5, 2, shape[1]))
     g.add("BatchNormalization", [x, *[g.weights(shape[1:2]) for _ in range(3)], variance], shape)
 
 
@@ -281,6 +337,76 @@ def shuffle_channels(g, x, shape):
     g.add("Reshape", [y, g.constant(shape)], shape)
 
 
+def comparison(g, x, shape):
+    op_type = g.pick(["Greater", "Less", "Equal", "GreaterOrEqual", "LessOrEqual"])
+    truth = g.add(op_type, [x, g.reals(g.pick([0, 0, 0, 1, 9]))], shape)
+    del g.shapes[truth]  # Nothing else takes bools.
+    if g.chance(0.5):
+        g.add("Cast", [truth], shape, to=g.element_type)
+    else:
+        g.add("Where", [truth, g.tensor(shape), g.reals(-1)], shape)
+
+
+def rounding(g, x, shape):
+    if g.chance(0.3):
+        x = g.add("Div", [x, g.reals(g.pick([3, 9]))], shape)
+    g.add(g.pick(["Sign", "Floor", "Ceil", "Round"]), [x], shape)
+
+
+def root_or_logarithm(g, x, shape):
+    if g.chance(0.6):
+        x = g.add(g.pick(["Abs", "Relu"]), [x], shape)
+    if g.chance(0.3):
+        x = g.add("Add", [x, g.reals(g.pick([1e-6, 1e-40]))], shape)
+    g.add(g.pick(["Sqrt", "Sqrt", "Log"]), [x], shape)
+
+
+def division(g, x, shape):
+    """By a magnitude, since engines may differ in the sign of a zero."""
+    divisor = g.add("Abs", [x], shape)
+    if g.chance(0.5):
+        divisor = g.add("Add", [divisor, g.reals(1e-7)], shape)
+    g.add("Div", [g.tensor(shape), divisor], shape)
+
+
+def cast(g, x, shape):
+    """To the other type of float, and back."""
+    other = TensorProto.FLOAT16 if g.dtype == np.float32 else TensorProto.FLOAT
+    between = g.add("Cast", [x], shape, to=other)
+    del g.shapes[between]
+    g.add("Cast", [between], shape, to=g.element_type)
+
+
+def filter_3x3(g, x, shape, weights):
+    dilation = g.pick([1, 1, 1, 2])
+    attributes = {"pads": [dilation] * 4, "dilations": [dilation] * 2}
+    outputs = len(g.constants[weights])
+    return g.add("Conv", [x, weights], changed(shape, 1, outputs), **attributes)
+
+
+def trained_filter(g, x, shape):
+    y = filter_3x3(g, x, shape, g.weights((g.pick(WIDE_CHANNELS), shape[1], 3, 3), 9 * shape[1]))
+    if g.chance(0.3):  # A branch to merge.
+        branch = g.weights((g.shapes[y][1], shape[1], 1, 1), shape[1])
+        g.add("Add", [y, g.add("Conv", [x, branch], g.shapes[y])], g.shapes[y])
+
+
+def designed_filter(g, x, shape):
+    """Counts, takes differences, or sums up a local energy. Then something reads it closely."""
+    outputs = g.pick(WIDE_CHANNELS)
+    mixing = g.pick([np.ones((outputs, shape[1])), np.eye(outputs, shape[1])])
+    taps = g.pick([np.ones((3, 3)), np.ones((3, 3)), np.outer([1, 2, 1], [-1, 0, 1])])
+    if g.chance(0.3):
+        x = g.add("Mul", [x, x], shape)
+    y = filter_3x3(g, x, shape, g.reals(np.multiply.outer(mixing, taps)))
+    for move in g.rng.choice([activation, pool, transpose, shuffle_channels], g.between(0, 1)):
+        move(g, y, g.shapes[y])
+        y = g.nodes[-1].output[0]
+    g.pick(READERS)(g, y, g.shapes[y])
+
+
+READERS = [comparison, comparison, rounding, root_or_logarithm, division, cast]
+FILTERS = [trained_filter, trained_filter, designed_filter]
 # The common ones are listed more than once.
 ANY_RANK = [
     *[activation, arithmetic] * 4,

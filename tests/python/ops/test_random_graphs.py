@@ -5,14 +5,23 @@ FALCONET_GRAPHS=FIRST:END picks the seeds.
 
 import os
 
+import numpy as np
 import pytest
 
 import falconet
-from random_graphs import RandomGraph
+from oracle import judge
+from random_graphs import HarshGraph, RandomGraph
 from single_node import DEVICES, assert_same, open_device, open_onnxruntime
 
 SEEDS = range(*map(int, os.environ.get("FALCONET_GRAPHS", "0:400").split(":")))
 ISAS = falconet.Device.available_isas()
+
+
+def open_session(source, seed):
+    """The seeds take turns through the devices, or the instruction sets, and the threads."""
+    cpu = falconet.Device("cpu", max_isa=ISAS[seed % len(ISAS)])
+    device = cpu if DEVICES[0] == "cpu" else open_device(DEVICES[seed % len(DEVICES)])
+    return falconet.Session(source, device=device, threads=1 + seed // len(ISAS) % 3)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -20,13 +29,25 @@ def test_engines_agree(seed):
     graph = RandomGraph(seed)
     source = graph.model.SerializeToString()
     expected = falconet.Session(source, device="reference").run(graph.feeds)
-
-    cpu = falconet.Device("cpu", max_isa=ISAS[seed % len(ISAS)])
-    device = cpu if DEVICES[0] == "cpu" else open_device(DEVICES[seed % len(DEVICES)])
-    session = falconet.Session(source, device=device, threads=1 + seed // len(ISAS) % 3)
+    session = open_session(source, seed)
     # The second run finds the first one's leavings in the working memory.
     runs = [session.run(graph.feeds).values() for _ in range(2)]
     for outputs in (*runs, open_onnxruntime(source).run(None, graph.feeds)):
         for actual, name in zip(outputs, graph.outputs, strict=True):
             assert actual.shape == graph.shapes[name]
             assert_same(actual, expected[name])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_harsh_graphs_give_what_onnxruntime_gives(seed):
+    graph = HarshGraph(seed)
+    source = graph.model.SerializeToString()
+    verdicts = judge(graph)
+    for session in (falconet.Session(source, device="reference"), open_session(source, seed)):
+        for name, actual in session.run(graph.feeds).items():
+            verdicts[name].check(actual)
+
+
+def test_the_oracle_decides_most_elements():
+    verdicts = [verdict for seed in range(100) for verdict in judge(HarshGraph(seed)).values()]
+    assert np.mean([verdict.is_decided.mean() for verdict in verdicts]) > 0.9
