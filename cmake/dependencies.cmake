@@ -35,10 +35,8 @@ falconet_header_library(fmt fmt/format.h https://github.com/fmtlib/fmt.git 9.1.0
 falconet_header_library(highway hwy/highway.h https://github.com/google/highway.git 1.0.3 .)
 falconet_header_library(protozero protozero/pbf_reader.hpp
                         https://github.com/mapbox/protozero.git v1.7.1 include)
+falconet_header_library(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.1 .)
 
-if(FALCONET_OPENCL OR FALCONET_VULKAN)
-  falconet_header_library(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.1 .)
-endif()
 if(FALCONET_OPENCL)
   falconet_header_library(opencl CL/cl.h
                           https://github.com/KhronosGroup/OpenCL-Headers.git v2023.02.06 .)

@@ -10,7 +10,7 @@ struct AAssetManager;
 
 namespace falconet {
 
-/// Maps an asset straight from the APK. One that the APK compresses is inflated into memory
+/// Reads an asset straight from the APK. One that the APK compresses is inflated into memory
 /// instead, with a warning in the log. Without a resolver, external data is found among the assets
 /// beside it.
 FALCONET_API Model open_asset(AAssetManager* assets, const std::string& path,

@@ -578,7 +578,7 @@ FALCONET_API falconet_status falconet_map_keypoints_back(falconet_keypoint* keyp
 
 struct AAssetManager;
 
-/// Maps a model straight from the APK, unless that compresses it.
+/// Reads a model straight from the APK, unless that compresses it.
 FALCONET_API falconet_status falconet_model_open_asset(struct AAssetManager* assets,
                                                        const char* path,
                                                        const falconet_model_options* options,

@@ -68,12 +68,15 @@ struct ModelOptions {
 
 struct ModelFile;
 
-/// A shared, immutable handle. Files are mapped, so they must not be rewritten in place while the
-/// model or a session of it lives. Opening refuses a model that uses operators Falconet lacks.
+/// A shared, immutable handle. Opening refuses a model that uses operators Falconet lacks.
+///
+/// Weights stay in their files until a session needs them. Whatever happens to the files, sessions
+/// give the results of the model as it was opened. A call that needs weights which its session has
+/// not yet read, and which have since been overwritten, throws ErrorCode::io.
 class FALCONET_API Model {
  public:
   static Model open(const std::filesystem::path& path, const ModelOptions& options = {});
-  /// Maps part of an open file, such as an asset in an APK. The descriptor may be closed after.
+  /// Opens part of an open file, such as an asset in an APK. The descriptor may be closed after.
   static Model from_descriptor(int descriptor, std::uint64_t offset, std::uint64_t length,
                                const ModelOptions& options = {});
   /// Copies nothing: the bytes must last as long as the model and its sessions.
@@ -88,6 +91,7 @@ class FALCONET_API Model {
 
  private:
   friend class Session;
+  friend struct ModelAccess;
   explicit Model(std::shared_ptr<const ModelFile> file);
 
   std::shared_ptr<const ModelFile> file_;

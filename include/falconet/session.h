@@ -112,6 +112,8 @@ struct Output {
   std::string_view name;
   Tensor* tensor = nullptr;
   Sequence* sequence = nullptr;
+  /// If set, receives whether the output is an empty optional, which an empty sequence cannot tell.
+  bool* is_absent = nullptr;
 };
 
 /// The shape that a named input will have.
@@ -132,8 +134,8 @@ class ListOf : public std::span<const T> {
 
 class Engine;
 
-/// Runs one call at a time; `clone` serves another thread. After any error, the inputs are intact
-/// and the session still works.
+/// Runs one call at a time, and refuses one that overlaps another; `clone` serves another thread.
+/// After any error, the inputs are intact and the session still works.
 class FALCONET_API Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});

@@ -56,21 +56,25 @@ nb::list run(Session& session, const Named<Value>& given, const Named<Request>& 
     std::visit([&](const auto& value) { inputs.emplace_back(view(entry.first), value); },
                entry.second);
   }
-  std::vector<Value> results;
+  struct Result {
+    Value value;
+    bool is_absent = false;
+  };
+  std::vector<Result> results;
   results.reserve(wanted.size());  // The outputs point into it.
   std::vector<Output> outputs;
   for (const auto& entry : wanted) {
-    std::visit([&](auto& value) { outputs.emplace_back(view(entry.first), value); },
-               results.emplace_back(start_of(entry.second)));
+    Result& result = results.emplace_back(Result{start_of(entry.second)});
+    std::visit([&](auto& value) { outputs.emplace_back(view(entry.first), value); }, result.value);
+    outputs.back().is_absent = &result.is_absent;
   }
 
   run_stoppably(timeout, cancel,
                 [&](const RunOptions& options) { session.run(inputs, outputs, options); });
 
   nb::list list;
-  for (Value& result : results) {
-    const Tensor* tensor = std::get_if<Tensor>(&result);
-    list.append(tensor != nullptr && !*tensor ? nb::none() : nb::cast(std::move(result)));
+  for (Result& result : results) {
+    list.append(result.is_absent ? nb::none() : nb::cast(std::move(result.value)));
   }
   return list;
 }

@@ -3,8 +3,9 @@
 
 #include "core/fail.h"
 #include "core/log.h"
-#include "core/platform/pages.h"
 #include "falconet/android.h"
+#include "runtime/model_access.h"
+#include "runtime/model_errors.h"
 
 namespace falconet {
 namespace {
@@ -29,14 +30,10 @@ class Asset {
     if (!is_compressed()) close(descriptor_);
   }
 
-  /// By its descriptor where it can, which lets a weight's pages go once that is packed.
-  Model model(const ModelOptions& options) const {
-    return is_compressed() ? Model::from_bytes(inflated(), options)
-                           : Model::from_descriptor(descriptor_, offset_, length_, options);
-  }
-
-  Bytes bytes() const {
-    return is_compressed() ? inflated() : platform::map_file(descriptor_, offset_, length_);
+  /// By its descriptor where it can, which leaves each weight in the APK until it is packed.
+  SnapshotPtr snapshot() const {
+    return is_compressed() ? std::make_shared<Snapshot>(inflated())
+                           : std::make_shared<Snapshot>(descriptor_, offset_, length_);
   }
 
  private:
@@ -72,14 +69,14 @@ std::string asset_beside(const std::filesystem::path& model, const std::string& 
 
 Model open_asset(AAssetManager* assets, const std::string& path, const ModelOptions& options) {
   if (assets == nullptr) fail(ErrorCode::invalid_argument, "the asset manager is a null pointer");
-  ModelOptions completed = options;
-  if (completed.name.empty()) completed.name = path;
-  if (!completed.external_data) {
-    completed.external_data = [&](const std::string& location) {
-      return Asset(assets, asset_beside(path, location)).bytes();
+  onnx::Source source = onnx::Source::of(Asset(assets, path).snapshot(), options.external_data);
+  if (!source.external_data) {
+    source.external_data = [&](const std::string& location) {
+      return Asset(assets, asset_beside(path, location)).snapshot();
     };
   }
-  return Asset(assets, path).model(completed);
+  const std::string& name = options.name.empty() ? path : options.name;
+  return name_model_in_errors(name, [&] { return ModelAccess::load(source, name); });
 }
 
 }  // namespace falconet

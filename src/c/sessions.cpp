@@ -1,7 +1,8 @@
 // Sessions, and stopping and watching their runs.
-#include <atomic>
+#include <memory>
 
 #include "c/boundary.h"
+#include "core/occupancy.h"
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct falconet_cancel_token {
@@ -9,14 +10,18 @@ struct falconet_cancel_token {
 };
 
 struct falconet_session {
+  struct Lists {
+    // These are kept so that a run allocates nothing,
+    std::vector<falconet::Input> inputs;
+    std::vector<falconet::Output> outputs;
+    // and these because a report points into them.
+    falconet::SessionReport report;
+    std::vector<falconet_fallback> fallbacks;
+  };
+
   falconet::Session value;
-  mutable std::atomic<bool> is_busy = false;
-  // These are kept so that a run allocates nothing,
-  std::vector<falconet::Input> inputs{};
-  std::vector<falconet::Output> outputs{};
-  // and these because a report points into them.
-  falconet::SessionReport report{};
-  std::vector<falconet_fallback> fallbacks{};
+  mutable falconet::Occupancy occupancy{};
+  mutable std::unique_ptr<Lists> lists{};
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -69,21 +74,24 @@ class CallOptions final : private RunObserver {
 class Turn {
  public:
   explicit Turn(const falconet_session* session)
-      : is_busy_(required(session, "the session").is_busy) {
-    if (is_busy_.exchange(true)) {
-      fail(ErrorCode::invalid_argument, "the session is in another call; clone it for each thread");
-    }
+      : occupied_(required(session, "the session").occupancy), lists_(session->lists) {
+    // A fork may have caught one of them as it grew.
+    if (occupied_.follows_abandoned_call()) std::ignore = lists_.release();
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { is_busy_ = false; }
+
+  falconet_session::Lists& lists() const {
+    if (!lists_) lists_ = std::make_unique<falconet_session::Lists>();
+    return *lists_;
+  }
 
  private:
-  std::atomic<bool>& is_busy_;
+  Occupancy::Scope occupied_;
+  std::unique_ptr<falconet_session::Lists>& lists_;
 };
 
+const GpuReport no_gpu;
+
 falconet_report report_to_c(const SessionReport& used, std::vector<falconet_fallback>& fallbacks) {
-  static const GpuReport no_gpu;
   const GpuReport& gpu = used.gpu ? *used.gpu : no_gpu;
   fallbacks.clear();
   for (const auto& [node, device, reason] : used.fallbacks) {
@@ -175,6 +183,8 @@ FALCONET_API falconet_status falconet_session_clone(const falconet_session* sess
 }
 
 FALCONET_API void falconet_session_release(falconet_session* session) {
+  if (session != nullptr && session->occupancy.is_abandoned())
+    std::ignore = session->lists.release();
   delete session;
 }
 
@@ -197,10 +207,10 @@ FALCONET_API falconet_status falconet_session_run(
     const falconet_binding* outputs, size_t output_count, const falconet_run_options* options) {
   return guard([&] {
     const Turn turn(session);
-    falconet_session& self = *session;
-    bind_all(array_of(inputs, input_count, "the inputs"), self.inputs);
-    bind_all(array_of(outputs, output_count, "the outputs"), self.outputs);
-    self.value.run(self.inputs, self.outputs, CallOptions(options).get());
+    falconet_session::Lists& lists = turn.lists();
+    bind_all(array_of(inputs, input_count, "the inputs"), lists.inputs);
+    bind_all(array_of(outputs, output_count, "the outputs"), lists.outputs);
+    session->value.run(lists.inputs, lists.outputs, CallOptions(options).get());
   });
 }
 
@@ -215,8 +225,9 @@ FALCONET_API falconet_status falconet_session_report(falconet_session* session,
                                                      falconet_report* report) {
   return guard([&] {
     const Turn turn(session);
-    session->report = session->value.report();
-    write_info(report_to_c(session->report, session->fallbacks), report);
+    falconet_session::Lists& lists = turn.lists();
+    lists.report = session->value.report();
+    write_info(report_to_c(lists.report, lists.fallbacks), report);
   });
 }
 

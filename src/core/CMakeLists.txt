@@ -1,4 +1,5 @@
 target_sources(falconet PRIVATE
+  checksum.cpp
   deadline.cpp
   dtype.cpp
   element.cpp
@@ -10,17 +11,26 @@ target_sources(falconet PRIVATE
   memory.cpp
   seating.cpp
   shape.cpp
+  slab_allocator.cpp
+  snapshot.cpp
   team.cpp
   tensor.cpp
   tensor_views.cpp
   thread_pool.cpp
   version.cpp
+  platform/file.cpp
+  platform/fork.cpp
   platform/library.cpp
   platform/pages.cpp
   platform/process.cpp
   platform/processor.cpp
   platform/topology.cpp
 )
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  target_sources(falconet PRIVATE checksum_avx2.cpp)
+  set_source_files_properties(checksum_avx2.cpp TARGET_DIRECTORY falconet
+                              PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 set_source_files_properties(version.cpp TARGET_DIRECTORY falconet
                             PROPERTIES COMPILE_DEFINITIONS FALCONET_VERSION="${PROJECT_VERSION}")
 # Neither is on a run's path. The first is where fmt's formatting code lands.

@@ -20,12 +20,13 @@ constinit std::array<std::atomic<Index>, all_limits.size()> settings = {
     Limits{}.picture_pixels};
 
 constinit std::atomic<Index> bytes_in_use = 0;
+constinit std::atomic<Index> installed_bytes = 0;  // Asked of the system when first needed.
 
 Index value_of(Limit limit) {
   const Index value = settings.at(place_of(limit)).load(std::memory_order_relaxed);
   if (value > 0 || limit != &Limits::memory_bytes) return value;
-  static const auto installed = static_cast<Index>(platform::installed_memory());
-  return installed;
+  if (installed_bytes == 0) installed_bytes = static_cast<Index>(platform::installed_memory());
+  return installed_bytes;
 }
 
 [[noreturn]] void refuse(Limit limit, Index amount, std::string_view subject) {

@@ -1,33 +1,31 @@
 #include "core/log.h"
 
-#include <mutex>
+#include <memory>
 #include <utility>
+
+#include "core/platform/fork.h"
 
 namespace falconet {
 namespace {
 
-struct Sink {
-  std::mutex mutex;
-  LogCallback callback;
-};
-
-Sink& sink() {
-  static Sink instance;
-  return instance;
-}
+// Behind a pointer, so that none of the user's code runs under the lock.
+constinit std::shared_ptr<const LogCallback> log_callback;
+constinit platform::ForkSafeMutex log_mutex;
 
 }  // namespace
 
 void set_log_callback(LogCallback callback) {
-  const std::scoped_lock lock(sink().mutex);
-  std::swap(sink().callback, callback);
+  std::shared_ptr<const LogCallback> replacement;
+  if (callback) replacement = std::make_shared<const LogCallback>(std::move(callback));
+  const std::scoped_lock lock(log_mutex);
+  log_callback.swap(replacement);
 }
 
 void log_message(LogLevel level, std::string_view text) {
-  std::unique_lock lock(sink().mutex);
-  const LogCallback callback = sink().callback;
-  lock.unlock();  // The callback may call back into the library.
-  if (callback) callback(level, text);
+  std::unique_lock lock(log_mutex);
+  const std::shared_ptr callback = log_callback;
+  lock.unlock();
+  if (callback) (*callback)(level, text);
 }
 
 }  // namespace falconet

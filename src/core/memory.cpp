@@ -18,7 +18,12 @@ Memory::Memory(std::size_t bytes) : charge_(bytes) {
                     ? platform::allocate_pages(bytes)
                     : ::operator new(bytes, std::align_val_t{memory_alignment}, std::nothrow);
   if (block == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", bytes);
-  block_ = {static_cast<std::byte*>(block), Release{bytes}};
+  block_ = {static_cast<std::byte*>(block), Release{bytes, nullptr}};
+}
+
+Memory::Memory(std::shared_ptr<std::byte> part, std::size_t bytes) : charge_(bytes) {
+  std::byte* start = part.get();
+  block_ = {start, Release{bytes, std::move(part)}};
 }
 
 void Memory::reserve(std::size_t bytes) {
@@ -28,6 +33,7 @@ void Memory::reserve(std::size_t bytes) {
 }
 
 void Memory::Release::operator()(std::byte* block) const {
+  if (whole) return;
   if (bytes >= paged_bytes) {
     platform::free_pages(block, bytes);
   } else {

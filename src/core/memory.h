@@ -17,6 +17,8 @@ class Memory {
   /// Throws ErrorCode::past_limit or ErrorCode::out_of_memory. The address is never null, even for
   /// zero bytes.
   explicit Memory(std::size_t bytes);
+  /// An aligned part of a larger block, which `part` keeps alive.
+  Memory(std::shared_ptr<std::byte> part, std::size_t bytes);
 
   std::byte* data() const { return block_.get(); }
   std::size_t size() const { return charge_.bytes(); }
@@ -32,6 +34,7 @@ class Memory {
  private:
   struct Release {
     std::size_t bytes;
+    std::shared_ptr<std::byte> whole;  // If set, it does the freeing.
     void operator()(std::byte* block) const;
   };
 

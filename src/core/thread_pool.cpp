@@ -5,15 +5,19 @@
 #include "core/platform/process.h"
 
 namespace falconet {
+namespace {
+
+constinit platform::ForkSafeMutex current_pool_mutex;
+constinit std::weak_ptr<ThreadPool> current_pool;
+
+}  // namespace
 
 std::shared_ptr<ThreadPool> ThreadPool::shared() {
-  static std::mutex mutex;
-  static std::weak_ptr<ThreadPool> current;
-  const std::scoped_lock lock(mutex);
-  std::shared_ptr<ThreadPool> pool = current.lock();
+  const std::scoped_lock lock(current_pool_mutex);
+  std::shared_ptr<ThreadPool> pool = current_pool.lock();
   if (!pool || pool->is_inherited()) {
     pool = std::make_shared<ThreadPool>();
-    current = pool;
+    current_pool = pool;
   }
   return pool;
 }
@@ -31,11 +35,12 @@ bool ThreadPool::is_inherited() const {
 }
 
 std::unique_ptr<Team> ThreadPool::take_team(const Seating& seating) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
                                   [&](const auto& team) { return team->seating() == seating; });
   if (found == idle_.rend()) {
     idle_.reserve(++team_count_);  // So that handing the team back cannot fail.
+    lock.unlock();
     return std::make_unique<Team>(seating);
   }
   std::unique_ptr<Team> team = std::move(*found);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/platform/fork.h"
 #include "core/team.h"
 
 namespace falconet {
@@ -43,7 +43,7 @@ class ThreadPool {
   std::unique_ptr<Team> take_team(const Seating& seating);
 
   std::int64_t process_;
-  std::mutex mutex_;
+  platform::ForkSafeMutex mutex_;
   std::vector<std::unique_ptr<Team>> idle_;
   std::size_t team_count_ = 0;
 };

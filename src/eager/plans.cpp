@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <list>
-#include <mutex>
 
 #include "core/log.h"
+#include "core/platform/fork.h"
 #include "core/tensor_access.h"
 #include "eager/plan.h"
 #include "falconet/operations.h"
@@ -44,9 +44,16 @@ class PlanShelf {
   }
 
  private:
-  std::mutex mutex_;
+  platform::ForkSafeMutex mutex_;
   std::list<Plan> plans_;
 };
+
+// Never destroyed: by the time that it would be, a GPU's driver may have gone.
+PlanShelf& plan_shelf() {
+  const platform::ForkDelay delay;
+  static PlanShelf& shelf = *new PlanShelf;
+  return shelf;
+}
 
 // A primitive, without the allocation that making it may take.
 struct Work {
@@ -57,8 +64,7 @@ struct Work {
 // Gives false, having done nothing, if the back end cannot do the work itself.
 bool try_on(const std::shared_ptr<const Backend>& backend, const Work& work,
             const Operands& operands) {
-  // Never destroyed: by the time that it would be, a GPU's driver may have gone.
-  static PlanShelf& shelf = *new PlanShelf;
+  PlanShelf& shelf = plan_shelf();
   std::list<Plan> taken = shelf.take([&](const Plan& plan) {
     return plan.takes(*backend, operands) && work.is(plan.primitive());
   });

@@ -3,10 +3,15 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/snapshot.h"
 #include "graph/blame.h"
 #include "graph/order.h"
 
 namespace falconet {
+
+Bytes StoredTensor::read() const {
+  return file ? file->read(offset, type.bytes()) : bytes;
+}
 
 const AttributeValue* GraphNode::find_attribute(std::string_view name) const {
   for (const Attribute& attribute : attributes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -21,11 +22,17 @@ using NameId = std::size_t;
 /// Stands for an optional input or output that a node leaves out.
 inline constexpr NameId omitted = static_cast<NameId>(-1);
 
-/// Dense elements at any alignment, usually still inside the model's file.
+class Snapshot;
+
+/// Dense elements at any alignment: in `bytes`, or if `file` is set, still there from `offset` on.
 struct StoredTensor {
   TensorType type{};
   Bytes bytes{};
-  bool is_mapped = false;  ///< Whether the pages can be dropped and read again from a file.
+  std::shared_ptr<const Snapshot> file{};
+  std::uint64_t offset = 0;
+
+  /// The elements, wherever they are.
+  Bytes read() const;
 };
 
 struct Graph;
@@ -82,6 +89,8 @@ struct ModelFile {
   ModelMetadata metadata;
   std::vector<ValueInfo> inputs;  ///< In the order of `graph.inputs`.
   Graph graph;
+  std::shared_ptr<const Snapshot> source;
+  std::map<std::string, std::shared_ptr<const Snapshot>> external_data;  ///< By location.
 };
 
 /// Puts the nodes in an order that can run, keeping the file's where it can. Throws

@@ -7,4 +7,5 @@ target_sources(falconet PRIVATE
   primitive.cpp
   program.cpp
   view.cpp
+  weight_reader.cpp
 )

@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "graph/blame.h"
 #include "ir/view.h"
+#include "ir/weight_reader.h"
 
 namespace falconet {
 namespace {
@@ -20,7 +21,11 @@ ConstantData allocate(const TensorType& type) {
   return {HostView::dense(memory->data(), type), memory};
 }
 
-ConstantData data_of(const StoredTensor& tensor) {
+ConstantData data_of(const StoredTensor& tensor, ReadStored read) {
+  if (tensor.file) {
+    const Bytes bytes = read(tensor);
+    return {HostView::dense(bytes.data.data(), tensor.type), bytes.owner};
+  }
   // Views take offsets into an empty tensor too, which must not start from null.
   if (tensor.bytes.data.data() == nullptr) return allocate(tensor.type);
   return {HostView::dense(tensor.bytes.data.data(), tensor.type), tensor.bytes.owner};
@@ -29,10 +34,11 @@ ConstantData data_of(const StoredTensor& tensor) {
 // One evaluation, which computes each recipe of a shared chain once.
 class Evaluation {
  public:
-  explicit Evaluation(Evaluator& evaluator) : evaluator_(evaluator) {}
+  Evaluation(Evaluator& evaluator, ReadStored read) : evaluator_(evaluator), read_(read) {}
 
   ConstantData compute(const Constant& constant) {
-    if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
+    if (const auto* tensor = std::get_if<StoredTensor>(&constant.source))
+      return data_of(*tensor, read_);
     const auto& recipe = std::get<Recipe>(constant.source);
     Views inputs;
     for (const ConstantPtr& operand : recipe.operands) inputs.add(operand_data(*operand));
@@ -77,14 +83,21 @@ class Evaluation {
   }
 
   Evaluator& evaluator_;
+  ReadStored read_;
   std::unordered_map<const Constant*, ConstantData> done_;
 };
 
 }  // namespace
 
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator) {
-  if (const auto* tensor = std::get_if<StoredTensor>(&constant.source)) return data_of(*tensor);
-  return Evaluation(evaluator).compute(constant);
+  return evaluate(constant, evaluator,
+                  [&](const StoredTensor& tensor) { return evaluator.weights().read(tensor); });
+}
+
+ConstantData evaluate(const Constant& constant, Evaluator& evaluator, ReadStored read) {
+  if (const auto* tensor = std::get_if<StoredTensor>(&constant.source))
+    return data_of(*tensor, read);
+  return Evaluation(evaluator, read).compute(constant);
 }
 
 std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator) {

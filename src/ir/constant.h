@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "core/host_view.h"
 #include "core/small_vector.h"
 #include "graph/graph.h"
@@ -15,6 +16,7 @@
 namespace falconet {
 
 struct Constant;
+class WeightReader;
 
 /// Constants are interned, so equal pointers mean equal recipes and the other way round.
 using ConstantPtr = std::shared_ptr<const Constant>;
@@ -52,10 +54,16 @@ class Evaluator {
   /// The outputs are dense.
   virtual void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
                         std::span<const HostView> outputs) = 0;
+  virtual WeightReader& weights() = 0;
 };
 
 /// Computes as little as it can: a logical step over stored bytes is only a view of them.
+/// The session keeps what this reads from a file, since each later plan may ask again.
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator);
+
+/// Gives the bytes of a tensor that is still in its file.
+using ReadStored = FunctionRef<Bytes(const StoredTensor&)>;
+ConstantData evaluate(const Constant& constant, Evaluator& evaluator, ReadStored read);
 
 /// The number that fills a constant, if that is plain from its recipe.
 std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator);

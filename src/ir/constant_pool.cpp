@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <string_view>
-#include <unordered_set>
-
-#include "core/platform/pages.h"
 
 namespace falconet {
 namespace {
@@ -13,8 +11,8 @@ namespace {
 // Evaluating and destroying a recipe recurse, so a longer chain is cut by evaluating it.
 constexpr int max_recipe_depth = 128;
 
-// Under this size a constant is no weight, and releasing its pages costs more than it frees.
-constexpr std::size_t least_weight_bytes = 16384;
+// Under this size a packed constant is not counted as a weight.
+constexpr std::size_t least_counted_bytes = 16384;
 
 std::size_t mix(std::size_t hash, std::size_t value) {
   return (hash ^ value) * 0x01000193U + (hash >> 7U);
@@ -28,18 +26,6 @@ std::size_t hash_of(const AxisList& values) {
   std::size_t hash = values.size();
   for (const Index value : values) hash = mix(hash, static_cast<std::size_t>(value));
   return hash;
-}
-
-void release_file_pages(const Constant& constant, std::unordered_set<const Constant*>& seen) {
-  if (!seen.insert(&constant).second) return;
-  if (const Recipe* recipe = constant.recipe()) {
-    for (const ConstantPtr& operand : recipe->operands) release_file_pages(*operand, seen);
-    return;
-  }
-  const auto& tensor = std::get<StoredTensor>(constant.source);
-  if (tensor.is_mapped && tensor.bytes.data.size() >= least_weight_bytes) {
-    platform::release_mapped_pages(tensor.bytes.data);
-  }
 }
 
 }  // namespace
@@ -85,10 +71,14 @@ ConstantPtr ConstantPool::stored(const StoredTensor& tensor) {
   const auto matches = [&](const Constant& other) {
     const auto* candidate = std::get_if<StoredTensor>(&other.source);
     return candidate != nullptr && candidate->type == tensor.type &&
-           candidate->bytes.data.data() == tensor.bytes.data.data();
+           candidate->bytes.data.data() == tensor.bytes.data.data() &&
+           candidate->file == tensor.file && candidate->offset == tensor.offset;
   };
-  return intern(hash_of(tensor.bytes.data.data()), matches,
-                [&] { return Constant{tensor.type, tensor}; });
+  return intern(mix(hash_of(tensor.bytes.data.data()), static_cast<std::size_t>(tensor.offset)),
+                matches, [&] {
+                  unpacked_bytes_ += tensor.type.bytes();
+                  return Constant{tensor.type, tensor};
+                });
 }
 
 ConstantPtr ConstantPool::literal(const HostView& elements) {
@@ -127,23 +117,25 @@ ConstantPtr ConstantPool::derive(Recipe&& recipe, const NodeInfo* author, Evalua
   return depth < max_recipe_depth ? constant : literal(evaluate(*constant, evaluator).view);
 }
 
-PackedPtr ConstantPool::packed(const ConstantPtr& constant, const std::string& format,
-                               Evaluator& evaluator, FunctionRef<Memory(const HostView&)> pack) {
-  return find_or_pack(constant, format, [&](PackedConstant& made) {
-    made.memory = pack(evaluate(*constant, evaluator).view);
-  });
+PackedPtr ConstantPool::packed(const ConstantPtr& constant, PackedAs role,
+                               const std::string& format, Evaluator& evaluator,
+                               FunctionRef<Memory(const HostView&)> pack) {
+  return find_or_pack(
+      constant, role, format, evaluator,
+      [&](const HostView& elements, PackedConstant& made) { made.memory = pack(elements); });
 }
 
-PackedPtr ConstantPool::packed_on_device(const ConstantPtr& constant, const std::string& format,
-                                         Evaluator& evaluator,
+PackedPtr ConstantPool::packed_on_device(const ConstantPtr& constant, PackedAs role,
+                                         const std::string& format, Evaluator& evaluator,
                                          FunctionRef<DeviceMemoryPtr(const HostView&)> pack) {
-  return find_or_pack(constant, format, [&](PackedConstant& made) {
-    made.on_device = pack(evaluate(*constant, evaluator).view);
-  });
+  return find_or_pack(
+      constant, role, format, evaluator,
+      [&](const HostView& elements, PackedConstant& made) { made.on_device = pack(elements); });
 }
 
-PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, const std::string& format,
-                                     FunctionRef<void(PackedConstant&)> fill) {
+PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, PackedAs role,
+                                     const std::string& format, Evaluator& evaluator,
+                                     FunctionRef<void(const HostView&, PackedConstant&)> fill) {
   const std::size_t hash = hash_of(constant.get());
   const auto matches = [&](const PackedConstant& other) {
     return other.source == constant && other.format == format;
@@ -152,19 +144,31 @@ PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, const std::str
   if (PackedPtr found = packed_.find(hash, matches)) return found;
   lock.unlock();
 
+  WeightReader& weights = evaluator.weights();
+  const Index count = constant->type.count();
+  std::map<const StoredTensor*, Bytes> sources;
+  const auto read = [&](const StoredTensor& tensor) {
+    Bytes& bytes = sources[&tensor];
+    if (!bytes.owner) bytes = weights.read_to_pack(tensor, role, count);
+    return bytes;
+  };
   const auto made = std::make_shared<PackedConstant>(PackedConstant{constant, format});
-  fill(*made);
-  const bool is_weight = made->bytes() >= least_weight_bytes;
-  if (is_weight) {
-    std::unordered_set<const Constant*> seen;
-    release_file_pages(*constant, seen);
-  }
+  fill(evaluate(*constant, evaluator, read).view, *made);
 
   lock.lock();
   if (PackedPtr found = packed_.find(hash, matches)) return found;  // A clone was quicker.
   packed_.insert(hash, made);
-  if (is_weight) ++packing_count_;
+  unpacked_bytes_ -= std::min(unpacked_bytes_, constant->type.bytes());
+  if (made->bytes() >= least_counted_bytes) ++packing_count_;
+  lock.unlock();
+  for (const auto& [tensor, bytes] : sources)
+    weights.note_packed(*tensor, role, count, bytes, made);
   return made;
+}
+
+Memory ConstantPool::allocate_weights(std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  return slabs_.allocate(bytes, unpacked_bytes_);
 }
 
 std::size_t ConstantPool::packed_bytes() const {

@@ -2,18 +2,20 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
 #include "core/device_memory.h"
 #include "core/function_ref.h"
 #include "core/memory.h"
+#include "core/platform/fork.h"
+#include "core/slab_allocator.h"
 #include "ir/constant.h"
+#include "ir/weight_reader.h"
 
 namespace falconet {
 
-/// A constant in the form that some kernel reads. It lasts as long as a plan holds it.
+/// A constant in the form that some kernel reads.
 struct PackedConstant {
   ConstantPtr source;
   std::string format;
@@ -25,7 +27,8 @@ struct PackedConstant {
 
 using PackedPtr = std::shared_ptr<const PackedConstant>;
 
-/// Holds everything weakly, so it never outgrows the plans alive. Safe to share between threads.
+/// Holds all but its resident weights weakly, so it does not grow with the number of plans made.
+/// Safe to share between threads.
 class ConstantPool {
  public:
   /// Refers to the model's own bytes.
@@ -34,14 +37,17 @@ class ConstantPool {
   ConstantPtr literal(const HostView& elements);
   ConstantPtr derive(Recipe&& recipe, const NodeInfo* author, Evaluator& evaluator);
 
-  /// The cached form of `constant` that `format` names. On a miss `pack` makes it, and the file's
-  /// pages under the constant are released.
-  PackedPtr packed(const ConstantPtr& constant, const std::string& format, Evaluator& evaluator,
-                   FunctionRef<Memory(const HostView&)> pack);
-  PackedPtr packed_on_device(const ConstantPtr& constant, const std::string& format,
+  /// The cached form of `constant` that `format` names. On a miss `pack` makes it.
+  PackedPtr packed(const ConstantPtr& constant, PackedAs role, const std::string& format,
+                   Evaluator& evaluator, FunctionRef<Memory(const HostView&)> pack);
+  PackedPtr packed_on_device(const ConstantPtr& constant, PackedAs role, const std::string& format,
                              Evaluator& evaluator,
                              FunctionRef<DeviceMemoryPtr(const HostView&)> pack);
 
+  /// Room for what `pack` makes of a kernel's weights.
+  Memory allocate_weights(std::size_t bytes);
+
+  ResidentWeights& resident_weights() { return resident_weights_; }
   std::size_t packed_bytes() const;
   /// How many weights have been packed. Small constants are not counted.
   std::int64_t packing_count() const;
@@ -60,13 +66,17 @@ class ConstantPool {
   ConstantPtr intern(std::size_t hash, FunctionRef<bool(const Constant&)> matches,
                      FunctionRef<Constant()> make);
 
-  PackedPtr find_or_pack(const ConstantPtr& constant, const std::string& format,
-                         FunctionRef<void(PackedConstant&)> fill);
+  PackedPtr find_or_pack(const ConstantPtr& constant, PackedAs role, const std::string& format,
+                         Evaluator& evaluator,
+                         FunctionRef<void(const HostView&, PackedConstant&)> fill);
 
-  mutable std::mutex mutex_;
+  mutable platform::ForkSafeMutex mutex_;
   WeakTable<Constant> constants_;
   WeakTable<PackedConstant> packed_;
   std::int64_t packing_count_ = 0;
+  SlabAllocator slabs_;
+  std::size_t unpacked_bytes_ = 0;  // Of the stored tensors: a guess at what is yet to be packed.
+  ResidentWeights resident_weights_;
 };
 
 }  // namespace falconet

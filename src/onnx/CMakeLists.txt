@@ -4,7 +4,9 @@ target_sources(falconet PRIVATE
   foreign_file.cpp
   graph_reader.cpp
   messages.cpp
+  outline.cpp
   reader.cpp
+  source.cpp
   tensor_reader.cpp
   wire.cpp
 )

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/platform/pages.h"
 
 namespace falconet::onnx {
 namespace {
@@ -40,11 +39,11 @@ fs::path confine(const fs::path& model, const std::string& location) {
 
 }  // namespace
 
-ExternalDataResolver resolver_beside(fs::path model) {
+Source::Resolver resolver_beside(fs::path model) {
   return [model = std::move(model)](const std::string& location) {
     try {
       if (const fs::path file = confine(model, location); !file.empty()) {
-        return platform::map_file(file);
+        return std::make_shared<Snapshot>(file);
       }
     } catch (const Error& error) {
       fail(error.code(), "its external data file {} must lie beside the model: {}", quote(location),

@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "falconet/model.h"
+#include "onnx/source.h"
 
 namespace falconet::onnx {
 
-/// Maps the external data files in the folder of `model` and below it. A location that leads out
+/// Opens the external data files in the folder of `model` and below it. A location that leads out
 /// of there is refused, whether by its text or through a symbolic link.
-ExternalDataResolver resolver_beside(std::filesystem::path model);
+Source::Resolver resolver_beside(std::filesystem::path model);
 
 }  // namespace falconet::onnx

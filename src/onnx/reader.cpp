@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "onnx/foreign_file.h"
 #include "onnx/graph_reader.h"
+#include "onnx/outline.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {
@@ -22,14 +23,16 @@ namespace {
        damage, bytes.size());
 }
 
-ReadModel read_messages(const ModelMessage& model, const Source& source) {
+ReadModel read_messages(const ModelMessage& model, const Source& source, const Bytes& outline) {
   ReadModel result;
   ModelFile& file = result.file;
-  TensorReader tensors(source);
+  TensorReader tensors(source, outline);
   const GraphMessage graph(model.graph);
   file.graph = GraphReader(model, tensors).read_main_graph(graph);
   file.metadata = model.metadata;
   file.metadata.graph_name = graph.name;
+  file.source = source.file;
+  file.external_data = std::move(tensors.external_files);
   result.unsupported = std::move(tensors.unsupported);
 
   for (const std::string_view bytes : graph.inputs) {
@@ -48,13 +51,14 @@ ReadModel read_messages(const ModelMessage& model, const Source& source) {
 }  // namespace
 
 ReadModel read_model(const Source& source, const std::string& name) {
-  const std::string_view bytes = as_text(source.bytes);
+  const Bytes outline = read_outline(*source.file);
+  const std::string_view bytes = as_text(outline);
   if (bytes.empty()) fail(ErrorCode::invalid_model, "the file is empty");
   try {
     const ModelMessage model(bytes);
     if (model.graph.empty()) refuse(name, bytes, "it holds no graph");
     if (model.metadata.opsets.empty()) refuse(name, bytes, "it names no operator set");
-    ReadModel result = read_messages(model, source);
+    ReadModel result = read_messages(model, source, outline);
     result.file.name = name;
     return result;
   } catch (const protozero::end_of_buffer_exception&) {
@@ -64,10 +68,11 @@ ReadModel read_model(const Source& source, const std::string& name) {
   }
 }
 
-StoredTensor read_tensor(const Source& source) {
+StoredTensor read_tensor(const Bytes& bytes) {
   try {
-    TensorReader reader(source);
-    StoredTensor tensor = reader.read(as_text(source.bytes)).tensor;
+    const Source source = Source::of(bytes);
+    TensorReader reader(source, bytes);
+    StoredTensor tensor = reader.read(as_text(bytes)).tensor;
     if (!reader.unsupported.empty()) throw Error(ErrorCode::unsupported, reader.unsupported[0]);
     return tensor;
   } catch (const protozero::exception&) {

@@ -15,10 +15,10 @@ struct ReadModel {
   std::vector<std::string> unsupported;
 };
 
-/// The model refers to the source's bytes. `name` also hints at what a file that is not ONNX is.
+/// The model refers to the source's files. `name` also hints at what a file that is not ONNX is.
 ReadModel read_model(const Source& source, const std::string& name);
 
-/// Reads a file that holds one TensorProto, as ONNX's test data does.
-StoredTensor read_tensor(const Source& source);
+/// Reads a file that holds one TensorProto, as ONNX's test data does. Refers to `bytes`.
+StoredTensor read_tensor(const Bytes& bytes);
 
 }  // namespace falconet::onnx

@@ -10,6 +10,7 @@
 #include "core/host_view.h"
 #include "core/memory.h"
 #include "graph/element_type.h"
+#include "onnx/outline.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {
@@ -65,6 +66,18 @@ StoredTensor stored_in(const std::shared_ptr<Memory>& memory, const TensorType& 
   return {type, {{memory->data(), memory->size()}, memory}};
 }
 
+StoredTensor copied(std::span<const std::byte> bytes, const TensorType& type) {
+  const auto memory = std::make_shared<Memory>(bytes.size());
+  std::ranges::copy(bytes, memory->data());
+  return stored_in(memory, type);
+}
+
+void require_size(std::size_t bytes, const TensorType& type) {
+  if (bytes == type.bytes()) return;
+  fail(ErrorCode::invalid_model, "it holds {} bytes, but {} {} takes {}", bytes, type.dtype,
+       type.shape, type.bytes());
+}
+
 StoredTensor narrowed(const std::vector<Index>& integers, const TensorType& type) {
   const std::size_t size = size_of(type.dtype);
   std::vector<std::byte> bytes(integers.size() * size);
@@ -117,7 +130,17 @@ TensorReader::Fields::Fields(std::string_view bytes) {
   }
 }
 
-Bytes TensorReader::external_bytes(const Fields& fields, std::optional<std::uint64_t> size) {
+StoredTensor TensorReader::inline_tensor(std::string_view raw, const TensorType& type) const {
+  const std::span bytes = std::as_bytes(std::span(raw));
+  require_size(bytes.size(), type);
+  if (source_.file->is_in_memory()) return {type, {bytes, outline_.owner}};
+  if (bytes.size() < least_weight_bytes) return copied(bytes, type);
+  return {type, {}, source_.file, static_cast<std::uint64_t>(bytes.data() - outline_.data.data())};
+}
+
+// Without a type, the tensor is of as many bytes as the message says.
+StoredTensor TensorReader::external_tensor(const Fields& fields,
+                                           const std::optional<TensorType>& type) {
   const auto entry = [&](std::string_view key, std::string_view otherwise) {
     const auto found = fields.external.find(key);
     return found != fields.external.end() ? found->second : otherwise;
@@ -128,49 +151,42 @@ Bytes TensorReader::external_bytes(const Fields& fields, std::optional<std::uint
          "its data is in the external file {}; open the model by its path, or give a resolver",
          quote(location));
   }
-  auto file = external_files_.find(location);
-  if (file == external_files_.end()) {
-    file = external_files_.emplace(location, source_.external_data(location)).first;
+  if (!external_files.contains(location)) {
+    external_files.emplace(location, source_.external_data(location));
   }
-  const std::span<const std::byte> all = file->second.data;
+  const SnapshotPtr& file = external_files.at(location);
   const std::uint64_t offset = parse_size(entry("offset", "0"));
-  const std::uint64_t rest = all.size() - std::min<std::uint64_t>(offset, all.size());
-  if (!size) size = fields.external.contains("length") ? parse_size(entry("length", "")) : rest;
-  if (offset > all.size() || *size > rest) {
+  const std::uint64_t rest = file->size() - std::min(offset, file->size());
+  std::uint64_t size = type ? type->bytes() : rest;
+  if (!type && fields.external.contains("length")) size = parse_size(entry("length", ""));
+  if (offset > file->size() || size > rest) {
     fail(ErrorCode::invalid_model,
          "the external data file {} is cut short: it has {} bytes, and {} are needed at offset {}",
-         quote(location), all.size(), *size, offset);
+         quote(location), file->size(), size, offset);
   }
-  return {all.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(*size)),
-          file->second.owner};
+  const TensorType stored = type.value_or(TensorType{DType::u8, {static_cast<Index>(size)}});
+  if (file->is_in_memory() || size < least_weight_bytes) return {stored, file->read(offset, size)};
+  return {stored, {}, file, offset};
 }
 
 Bytes TensorReader::read_external_bytes(std::string_view bytes) {
-  return external_bytes(Fields(bytes), std::nullopt);
+  return external_tensor(Fields(bytes), std::nullopt).read();
 }
 
 StoredTensor TensorReader::contents(Fields& fields) {
   const TensorType type{dtype_from_onnx(fields.element_type), stored_shape(fields.extents)};
   checked_count(type);
-  const std::size_t size = type.bytes();
-  if (fields.is_external) {
-    return {type, external_bytes(fields, size), source_.external_data_is_mapped};
-  }
+  if (fields.is_external) return external_tensor(fields, type);
+  if (fields.raw) return inline_tensor(*fields.raw, type);
   StoredTensor tensor;
-  if (fields.raw) {
-    tensor = {
-        type, {std::as_bytes(std::span(*fields.raw)), source_.bytes.owner}, source_.is_mapped};
-  } else if (type.dtype == DType::f32) {
+  if (type.dtype == DType::f32) {
     tensor = tensor_of(std::move(fields.floats), type);
   } else if (type.dtype == DType::f64) {
     tensor = tensor_of(std::move(fields.doubles), type);
   } else {
     tensor = narrowed(fields.integers, type);
   }
-  if (tensor.bytes.data.size() != size) {
-    fail(ErrorCode::invalid_model, "it holds {} bytes, but {} {} takes {}",
-         tensor.bytes.data.size(), type.dtype, type.shape, size);
-  }
+  require_size(tensor.bytes.data.size(), type);
   return tensor;
 }
 
@@ -188,7 +204,7 @@ NamedTensor TensorReader::read_initializer(std::string_view bytes) {
   fields.extents = {divide_up(type.count(), 2)};
   NamedTensor packed = read(fields);
   if (packed.tensor.type.dtype != DType::u8) return packed;
-  return {packed.name, widened(packed.tensor.bytes.data, type), true};
+  return {packed.name, widened(packed.tensor.read().data, type), true};
 }
 
 NamedTensor TensorReader::read(Fields& fields) {
@@ -217,6 +233,7 @@ NamedTensor TensorReader::read_sparse(std::string_view bytes) {
   }
   const auto [name, values, had_four_bits] = read(values_message);
   const StoredTensor indices = read(indices_message).tensor;
+  const Bytes value_bytes = values.read();
   const TensorType type{values.type.dtype, stored_shape(extents)};
   const std::size_t size = size_of(type.dtype);
   const std::shared_ptr dense = zeros_for(type);
@@ -224,13 +241,13 @@ NamedTensor TensorReader::read_sparse(std::string_view bytes) {
   // Each value has either a row-major position, or one index for each axis.
   const Shape bounds = indices.type.shape.rank() == 1 ? Shape{type.count()} : type.shape;
   const std::vector positions =
-      HostView::dense(indices.bytes.data.data(), indices.type).to_vector<Index>();
+      HostView::dense(indices.read().data.data(), indices.type).to_vector<Index>();
   if (std::ssize(positions) != values.type.count() * bounds.rank()) {
     fail(ErrorCode::invalid_model, "sparse tensor {}: indices and values differ in number",
          quote(name));
   }
   auto next = positions.begin();
-  for (std::size_t value = 0; value < values.bytes.data.size(); value += size) {
+  for (std::size_t value = 0; value < value_bytes.data.size(); value += size) {
     Index position = 0;
     for (const Index bound : bounds) {
       if (*next < 0 || *next >= bound) {
@@ -238,8 +255,8 @@ NamedTensor TensorReader::read_sparse(std::string_view bytes) {
       }
       position = position * bound + *next++;
     }
-    std::memcpy(dense->data() + static_cast<std::size_t>(position) * size,
-                &values.bytes.data[value], size);
+    std::memcpy(dense->data() + static_cast<std::size_t>(position) * size, &value_bytes.data[value],
+                size);
   }
   return {name, stored_in(dense, type)};
 }

@@ -9,20 +9,9 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "onnx/source.h"
 
 namespace falconet::onnx {
-
-/// Where a model's bytes come from.
-struct Source {
-  Bytes bytes{};
-  bool is_mapped = false;
-  ExternalDataResolver external_data{};  ///< May be empty.
-  bool external_data_is_mapped = false;
-};
-
-inline std::string_view as_text(const Bytes& bytes) {
-  return {reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()};
-}
 
 struct NamedTensor {
   std::string_view name;
@@ -39,9 +28,10 @@ StoredTensor tensor_of(std::vector<T> elements, const TensorType& type) {
 
 class TensorReader {
  public:
-  explicit TensorReader(const Source& source) : source_(source) {}
+  /// The messages to be read lie in `outline`, which is that of the source's file.
+  TensorReader(const Source& source, const Bytes& outline) : source_(source), outline_(outline) {}
 
-  /// Reads a TensorProto. Raw data is referred to, not copied.
+  /// Reads a TensorProto. Raw data in memory is referred to, and weights in a file are left there.
   NamedTensor read(std::string_view bytes);
   /// The same, but integers of four bits are widened to bytes rather than refused.
   NamedTensor read_initializer(std::string_view bytes);
@@ -53,16 +43,19 @@ class TensorReader {
   /// Why some tensors could not be read; each was given as an empty one. They are kept for one
   /// refusal that also lists the missing operators, which usually say more.
   std::vector<std::string> unsupported;
+  /// Those opened so far, by location.
+  std::map<std::string, SnapshotPtr> external_files;
 
  private:
   struct Fields;
 
   NamedTensor read(Fields& fields);
   StoredTensor contents(Fields& fields);
-  Bytes external_bytes(const Fields& fields, std::optional<std::uint64_t> size);
+  StoredTensor inline_tensor(std::string_view raw, const TensorType& type) const;
+  StoredTensor external_tensor(const Fields& fields, const std::optional<TensorType>& type);
 
   const Source& source_;
-  std::map<std::string, Bytes> external_files_;
+  const Bytes& outline_;
 };
 
 }  // namespace falconet::onnx

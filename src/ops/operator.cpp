@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/platform/fork.h"
 #include "graph/element_type.h"
 #include "ops/families.h"
 
@@ -32,6 +33,7 @@ std::optional<std::int64_t> newest_opset(std::string_view domain) {
 }
 
 const std::vector<Operator>& all_operators() {
+  const platform::ForkDelay delay;
   static const std::vector<Operator> table = collect_operators();
   return table;
 }

@@ -27,13 +27,15 @@ Device device_of(std::shared_ptr<const Backend> backend);
 /// Lives for one call.
 class Compiler : public BuildContext {
  public:
-  Compiler(const Target& target, const Call& call) : target_(target), call_(call) {}
+  Compiler(const Target& target, const Call& call)
+      : target_(target), call_(call), weights_(target.constants->resident_weights()) {}
 
   /// `program` must stay where it is for as long as the result lives.
   std::unique_ptr<Executable> compile(Program& program);
 
   ConstantPool& constants() final { return *target_.constants; }
   const Deadline& deadline() const final { return call_.deadline; }
+  WeightReader& weights() final { return weights_; }
   void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
                 std::span<const HostView> outputs) final;
   /// Only a stage has inputs to read.
@@ -44,6 +46,7 @@ class Compiler : public BuildContext {
  private:
   const Target& target_;
   const Call& call_;
+  WeightReader weights_;
 };
 
 }  // namespace falconet

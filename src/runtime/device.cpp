@@ -4,12 +4,14 @@
 #include "backends/gpu/devices.h"
 #include "backends/reference/backend.h"
 #include "core/fail.h"
+#include "core/platform/fork.h"
 #include "runtime/compiler.h"
 
 namespace falconet {
 
 const std::shared_ptr<const Backend>& backend_of(const Device& device) {
   if (device.backend_) return device.backend_;
+  const platform::ForkDelay delay;
   static const Device default_device = Device::open("cpu");
   return default_device.backend_;
 }

@@ -43,6 +43,7 @@ Engine::Engine(Setup setup)
 }
 
 void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
+  const Occupancy::Scope turn(occupancy_);
   const std::unique_ptr<GraphRunner, void (*)(GraphRunner*)> clear_at_exit(
       &runner_, [](GraphRunner* runner) { runner->clear(); });
   name_model_in_errors(setup_.model->name, [&] {
@@ -145,6 +146,7 @@ void Engine::deliver(const Output& output, const Call& call) {
     fail(ErrorCode::invalid_argument, "output {} is a {}", quote(output.name),
          slot.kind == Item::Kind::sequence ? "sequence" : "tensor");
   }
+  if (output.is_absent != nullptr) *output.is_absent = slot.kind == Item::Kind::nothing;
   if (output.sequence != nullptr) {
     Sequence copies;
     for (const Datum& datum : slot.data)
@@ -169,6 +171,7 @@ void Engine::deliver(const Output& output, const Call& call) {
 }
 
 void Engine::trim() {
+  const Occupancy::Scope turn(occupancy_);
   runner_.trim();
   state_.workspace = {};
 }

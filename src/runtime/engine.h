@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
+#include "core/occupancy.h"
 #include "core/thread_pool.h"
 #include "runtime/graph_runner.h"
 
@@ -25,6 +26,9 @@ class Engine {
 
   const Setup& setup() const { return setup_; }
   const std::vector<ValueInfo>& outputs() const { return outputs_; }
+  /// True in the child of a fork that came in the middle of a call. The engine may then be half
+  /// changed: only its setup and outputs can be read, and it must not be destroyed.
+  bool is_abandoned() const { return occupancy_.is_abandoned(); }
 
   void prepare(std::span<const InputShape> shapes, const RunOptions& options);
   void run(std::span<const Input> inputs, std::span<const Output> outputs,
@@ -45,6 +49,7 @@ class Engine {
   std::vector<ValueInfo> outputs_;
   GraphRunner runner_;
   std::shared_ptr<ThreadPool> pool_ = ThreadPool::shared();
+  Occupancy occupancy_;
 };
 
 }  // namespace falconet

@@ -1,21 +1,17 @@
 #include "falconet/model.h"
 
-#include "core/platform/pages.h"
-#include "onnx/external_data.h"
 #include "onnx/reader.h"
+#include "runtime/model_access.h"
 #include "runtime/model_errors.h"
 #include "runtime/support.h"
 
 namespace falconet {
-namespace {
 
-std::shared_ptr<const ModelFile> load(const onnx::Source& source, const std::string& name) {
+Model ModelAccess::load(const onnx::Source& source, const std::string& name) {
   onnx::ReadModel model = onnx::read_model(source, name);
   refuse_what_is_unsupported(model);
-  return std::make_shared<const ModelFile>(std::move(model.file));
+  return Model(std::make_shared<const ModelFile>(std::move(model.file)));
 }
-
-}  // namespace
 
 std::string shape_to_string(const ValueInfo& info) {
   if (!info.shape) return "any shape";
@@ -36,27 +32,22 @@ Model::Model(std::shared_ptr<const ModelFile> file) : file_(std::move(file)) {}
 Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
   const std::string name = options.name.empty() ? path.string() : options.name;
   return name_model_in_errors(name, [&] {
-    onnx::Source source{platform::map_file(path), /*is_mapped=*/true, options.external_data};
-    if (!source.external_data) {
-      source.external_data = onnx::resolver_beside(path);
-      source.external_data_is_mapped = true;
-    }
-    return Model(load(source, name));
+    return ModelAccess::load(onnx::Source::open(path, options.external_data), name);
   });
 }
 
 Model Model::from_descriptor(int descriptor, std::uint64_t offset, std::uint64_t length,
                              const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
-    const Bytes bytes = platform::map_file(descriptor, offset, length);
-    return Model(load({bytes, /*is_mapped=*/true, options.external_data}, options.name));
+    const auto file = std::make_shared<Snapshot>(descriptor, offset, length);
+    return ModelAccess::load(onnx::Source::of(file, options.external_data), options.name);
   });
 }
 
 Model Model::from_bytes(Bytes bytes, const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
-    return Model(
-        load({std::move(bytes), /*is_mapped=*/false, options.external_data}, options.name));
+    return ModelAccess::load(onnx::Source::of(std::move(bytes), options.external_data),
+                             options.name);
   });
 }
 

@@ -19,6 +19,17 @@ Seating seating_for(const SessionOptions& options, const Backend& backend) {
   return seat_threads(platform::read_topology(), options.cores, options.threads);
 }
 
+void replace_engine(std::unique_ptr<Engine>& engine, std::unique_ptr<Engine> replacement) {
+  if (engine && engine->is_abandoned()) std::ignore = engine.release();
+  engine = std::move(replacement);
+}
+
+// An engine that a fork has left in the middle of a call gives way to a clone, which plans again.
+Engine& usable(std::unique_ptr<Engine>& engine) {
+  if (engine->is_abandoned()) replace_engine(engine, std::make_unique<Engine>(engine->setup()));
+  return *engine;
+}
+
 }  // namespace
 
 std::string_view to_string(Precision precision) {
@@ -55,8 +66,17 @@ Session::Session(Model model, Device device, std::unique_ptr<Engine> engine)
     : model_(std::move(model)), device_(std::move(device)), engine_(std::move(engine)) {}
 
 Session::Session(Session&&) noexcept = default;
-Session& Session::operator=(Session&&) noexcept = default;
-Session::~Session() = default;
+
+Session& Session::operator=(Session&& other) noexcept {
+  replace_engine(engine_, std::move(other.engine_));
+  model_ = std::move(other.model_);
+  device_ = std::move(other.device_);
+  return *this;
+}
+
+Session::~Session() {
+  replace_engine(engine_, nullptr);
+}
 
 const std::vector<ValueInfo>& Session::inputs() const {
   return model_.inputs();
@@ -67,15 +87,15 @@ const std::vector<ValueInfo>& Session::outputs() const {
 }
 
 void Session::prepare(const RunOptions& options) {
-  engine_->prepare({}, options);
+  usable(engine_).prepare({}, options);
 }
 
 void Session::prepare(ListOf<InputShape> shapes, const RunOptions& options) {
-  engine_->prepare(shapes, options);
+  usable(engine_).prepare(shapes, options);
 }
 
 void Session::run(ListOf<Input> inputs, ListOf<Output> outputs, const RunOptions& options) {
-  engine_->run(inputs, outputs, options);
+  usable(engine_).run(inputs, outputs, options);
 }
 
 std::vector<Tensor> Session::run(ListOf<Input> inputs, const RunOptions& options) {
@@ -84,7 +104,7 @@ std::vector<Tensor> Session::run(ListOf<Input> inputs, const RunOptions& options
   bound.reserve(results.size());
   for (std::size_t i = 0; i < results.size(); ++i)
     bound.emplace_back(outputs()[i].name, results[i]);
-  engine_->run(inputs, bound, options);
+  usable(engine_).run(inputs, bound, options);
   return results;
 }
 
@@ -93,11 +113,11 @@ Session Session::clone() const {
 }
 
 void Session::trim() {
-  engine_->trim();
+  usable(engine_).trim();
 }
 
 SessionReport Session::report() const {
-  return engine_->report();
+  return engine_->is_abandoned() ? clone().engine_->report() : engine_->report();
 }
 
 }  // namespace falconet

@@ -1,7 +1,6 @@
 # The commands as a library, apart from the runtime.
 
 falconet_header_library(json nlohmann/json.hpp https://github.com/nlohmann/json.git v3.11.2 include)
-falconet_header_library(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.1 .)
 
 add_library(falconet_tools STATIC
   bench.cpp

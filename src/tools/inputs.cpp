@@ -19,7 +19,7 @@ namespace {
 Tensor decode_tensor(std::string_view content) {
   if (files::is_npy(content)) return files::decode_npy(content);
   try {
-    const StoredTensor stored = onnx::read_tensor({.bytes = {std::as_bytes(std::span(content))}});
+    const StoredTensor stored = onnx::read_tensor({std::as_bytes(std::span(content))});
     Tensor tensor = Tensor::uninitialized(stored.type.dtype, stored.type.shape);
     copy_elements(HostView::dense(stored.bytes.data.data(), stored.type),
                   TensorAccess::view(tensor));

@@ -17,7 +17,7 @@ struct Census {
   void add(const Graph& graph) {
     for (const Initializer& initializer : graph.initializers) {
       parameters += initializer.tensor.type.count();
-      parameter_bytes += std::ssize(initializer.tensor.bytes.data);
+      parameter_bytes += static_cast<std::int64_t>(initializer.tensor.type.bytes());
     }
     for (const GraphNode& node : graph.nodes) {
       ++nodes_by_operator[{node.domain, node.info.op_type}];

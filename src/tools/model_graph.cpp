@@ -1,29 +1,25 @@
 #include "tools/model_graph.h"
 
-#include "core/platform/pages.h"
 #include "onnx/external_data.h"
 #include "runtime/model_errors.h"
 
 namespace falconet::tools {
 
 onnx::ReadModel read_graph(const std::filesystem::path& path) {
-  return name_model_in_errors(path.string(), [&] {
-    return onnx::read_model(
-        {.bytes = platform::map_file(path), .external_data = onnx::resolver_beside(path)},
-        path.string());
-  });
+  return name_model_in_errors(
+      path.string(), [&] { return onnx::read_model(onnx::Source::open(path), path.string()); });
 }
 
 std::vector<std::filesystem::path> external_data_of(const std::filesystem::path& path) {
   std::vector<std::filesystem::path> found;
-  const ExternalDataResolver resolve = onnx::resolver_beside(path);
+  const onnx::Source::Resolver resolve = onnx::resolver_beside(path);
   const auto note = [&](const std::string& location) {
-    Bytes bytes = resolve(location);
+    SnapshotPtr file = resolve(location);
     found.push_back(path.parent_path() / std::filesystem::path(location).lexically_normal());
-    return bytes;
+    return file;
   };
   try {
-    onnx::read_model({.bytes = platform::map_file(path), .external_data = note}, path.string());
+    onnx::read_model({std::make_shared<Snapshot>(path), note}, path.string());
   } catch (const Error&) {
     return found;  // Whoever opens the model meets the error again, and reports it.
   }

@@ -2,6 +2,8 @@ target_sources(falconet_tests PRIVATE
   element_test.cpp
   geometry_test.cpp
   seating_test.cpp
+  slab_allocator_test.cpp
   small_vector_test.cpp
+  snapshot_test.cpp
   team_test.cpp
 )

@@ -1,4 +1,6 @@
 target_sources(falconet_tests PRIVATE
+  changing_files_test.cpp
+  fork_test.cpp
   session_test.cpp
   stages_test.cpp
   threads_test.cpp

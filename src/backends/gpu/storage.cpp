@@ -42,7 +42,7 @@ Operand Storage::operand(ValueId value) const {
 Operand Storage::constant_operand(const ConstantPtr& constant) const {
   const ConstantPtr compact = without_repeats(constant);
   const auto& [dtype, shape] = compact->type;
-  Operand operand = upload(compact, "dense", {.dtype = dtype, .shape = shape},
+  Operand operand = upload(compact, PackedAs::operand, "dense", {.dtype = dtype, .shape = shape},
                            [](const HostView& elements) { return elements; });
   operand.shape = constant->type.shape;
   operand.strides =
@@ -57,7 +57,7 @@ Operand Storage::weights(ValueId value, const Shape& parts, const Axes& order) c
   const Shape shape = permuted(parts, order);
   const Operand layout{.shape = shape, .is_halved = halves_weights_, .is_padded = true};
   const std::string format = message("{} by {}, halved: {}", parts, order, layout.is_halved);
-  return upload(constant, format, layout, [&](const HostView& elements) {
+  return upload(constant, PackedAs::weights, format, layout, [&](const HostView& elements) {
     const Strides strides = reshaped_strides(elements.shape, elements.strides, parts).value();
     return HostView{elements.data, elements.dtype, shape, permuted(strides, order)};
   });
@@ -80,8 +80,8 @@ std::size_t Storage::bytes_of(BufferId buffer) const {
 }
 
 // Completes `layout` with dense strides and a place.
-Operand Storage::upload(const ConstantPtr& constant, const std::string& format, Operand layout,
-                        FunctionRef<HostView(const HostView&)> arrange) const {
+Operand Storage::upload(const ConstantPtr& constant, PackedAs role, const std::string& format,
+                        Operand layout, FunctionRef<HostView(const HostView&)> arrange) const {
   Shape room = layout.shape;
   for (int axis = room.rank() - 2; layout.is_padded && axis < room.rank(); ++axis) {
     room[axis] = round_up(room[axis], 4);
@@ -102,8 +102,8 @@ Operand Storage::upload(const ConstantPtr& constant, const std::string& format, 
     memory->write(0, {wide.data(), bytes});
     return memory;
   };
-  const PackedPtr packed =
-      context_.constants.packed_on_device(constant, "device " + format, context_.evaluator, pack);
+  const PackedPtr packed = context_.constants.packed_on_device(constant, role, "device " + format,
+                                                               context_.evaluator, pack);
   layout.place = {.constant = {packed, packed->on_device.get()}, .bytes = packed->bytes()};
   return layout;
 }

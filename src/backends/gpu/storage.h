@@ -59,8 +59,8 @@ class Storage {
   std::size_t bytes_of(BufferId buffer) const;
 
  private:
-  Operand upload(const ConstantPtr& constant, const std::string& format, Operand layout,
-                 FunctionRef<HostView(const HostView&)> arrange) const;
+  Operand upload(const ConstantPtr& constant, PackedAs role, const std::string& format,
+                 Operand layout, FunctionRef<HostView(const HostView&)> arrange) const;
   Operand constant_operand(const ConstantPtr& constant) const;
 
   const Program& program_;

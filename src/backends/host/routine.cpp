@@ -24,8 +24,8 @@ HostOperand::HostOperand(const Program& program, ValueId value, const CompileCon
   strides = repeating_strides();
   const Strides stored_strides = strides_for(layout, source->type.shape);
   const PackedPtr copy = context.constants.packed(
-      source, layout == Layout::channels_last ? "channels last" : "row-major", context.evaluator,
-      [&](const HostView& elements) {
+      source, PackedAs::operand, layout == Layout::channels_last ? "channels last" : "row-major",
+      context.evaluator, [&](const HostView& elements) {
         Memory memory(source->type.bytes());
         copy_elements(elements, {memory.data(), dtype, elements.shape, stored_strides});
         return memory;

@@ -1,12 +1,8 @@
-// Memory straight from the operating system: fresh pages, and mapped files.
+// Memory straight from the operating system.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
-#include <span>
-
-#include "falconet/model.h"
 
 namespace falconet::platform {
 
@@ -17,13 +13,8 @@ std::uint64_t installed_memory();
 
 /// Gives null when the system has no more. Large blocks ask for huge pages.
 void* allocate_pages(std::size_t bytes);
+/// Zeros, of which only the pages that are written take memory. Null if there is no room for them.
+void* allocate_sparse_pages(std::size_t bytes);
 void free_pages(void* block, std::size_t bytes);
-
-/// Maps a file for reading. Throws ErrorCode::io with the system's reason and without the path.
-Bytes map_file(const std::filesystem::path& path);
-Bytes map_file(int descriptor, std::uint64_t offset, std::uint64_t length);
-
-/// Lets the system drop the pages of a mapped file under `bytes`. They come back when read again.
-void release_mapped_pages(std::span<const std::byte> bytes);
 
 }  // namespace falconet::platform

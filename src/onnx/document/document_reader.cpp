@@ -35,9 +35,13 @@ ValueInfoProto read_value_info(std::string_view bytes) {
 
 class DocumentReader {
  public:
-  explicit DocumentReader(const Source& source) : source_(source), tensors_(source) {}
+  explicit DocumentReader(const Source& source)
+      : contents_(source.file->read_all()),
+        source_{std::make_shared<Snapshot>(contents_), source.external_data},
+        tensors_(source_, contents_) {}
 
-  Document read(std::string_view bytes) {
+  Document read() {
+    const std::string_view bytes = as_text(contents_);
     Document document;
     const ModelMetadata metadata = ModelMessage(bytes).metadata;
     document.ir_version = metadata.ir_version;
@@ -123,14 +127,14 @@ class DocumentReader {
   // Lists of floats become raw data, so that no copy of a document copies its weights.
   TensorProto read_tensor(std::string_view bytes) {
     const NamedTensor named = tensors_.read(bytes);
-    TensorProto tensor{std::string(named.name), named.tensor};
+    TensorProto tensor{std::string(named.name), {named.tensor.type, named.tensor.read()}};
     bool is_external = false;
     tensor.other_fields = sift(bytes, [&](Message& field) {
       switch (field.tag_and_type()) {
         case delimited(8):
         case delimited(13): field.skip(); break;
         case delimited(9):
-          tensor.raw = {std::as_bytes(std::span(get_bytes(field))), source_.bytes.owner};
+          tensor.raw = {std::as_bytes(std::span(get_bytes(field))), contents_.owner};
           break;
         case varint(14): is_external = field.get_int64() == 1; break;
         case fixed32(4):
@@ -150,7 +154,8 @@ class DocumentReader {
     return tensor;
   }
 
-  const Source& source_;
+  Bytes contents_;
+  Source source_;
   TensorReader tensors_;
   Index depth_ = 0;
 };
@@ -158,7 +163,7 @@ class DocumentReader {
 }  // namespace
 
 Document read_document(const Source& source) try {
-  return DocumentReader(source).read(as_text(source.bytes));
+  return DocumentReader(source).read();
 } catch (const protozero::exception&) {
   fail(ErrorCode::invalid_model,
        "a part of the ONNX file that running it does not need is damaged. Export it again.");

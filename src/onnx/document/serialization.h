@@ -8,7 +8,7 @@
 namespace falconet::onnx {
 
 /// For a file that `read_model` has accepted, which explains damage better.
-/// The document refers to the source's bytes.
+/// The document holds all its tensors in memory.
 Document read_document(const Source& source);
 
 struct ExternalPlace {

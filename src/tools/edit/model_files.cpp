@@ -8,10 +8,10 @@
 
 #include <system_error>
 
-#include "core/platform/pages.h"
 #include "files/file.h"
 #include "onnx/document/serialization.h"
 #include "onnx/external_data.h"
+#include "runtime/model_access.h"
 
 namespace falconet::tools {
 namespace {
@@ -62,8 +62,16 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
 }  // namespace
 
 LoadedModel load_model(const std::filesystem::path& path) {
-  return {Model::open(path), onnx::read_document({.bytes = platform::map_file(path),
-                                                  .external_data = onnx::resolver_beside(path)})};
+  // The document comes from the very bytes that the model did, even if the files change meanwhile.
+  Model model = Model::open(path);
+  const ModelFile& file = ModelAccess::file(model);
+  const auto resolve = [&](const std::string& location) {
+    const auto opened = file.external_data.find(location);
+    return opened != file.external_data.end() ? opened->second
+                                              : onnx::resolver_beside(path)(location);
+  };
+  Document document = onnx::read_document({file.source, resolve});
+  return {std::move(model), std::move(document)};
 }
 
 std::int64_t weight_bytes(Document document) {
@@ -115,7 +123,7 @@ ModelFiles::ModelFiles(const Document& document, Destination destination)
 
 Document ModelFiles::read_back() const {
   const auto resolve = [&](const std::string& /*location*/) { return bytes_of(data_); };
-  return onnx::read_document({.bytes = bytes_of(model_), .external_data = resolve});
+  return onnx::read_document(onnx::Source::of(bytes_of(model_), resolve));
 }
 
 std::filesystem::path ModelFiles::data_path() const {

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "core/fail.h"
-#include "core/platform/pages.h"
+#include "core/snapshot.h"
 #include "falconet/version.h"
 #include "tools/measure/record.h"
 #include "tools/measure/worker_process.h"
@@ -17,8 +17,16 @@ namespace falconet::tools {
 namespace {
 
 std::string hash_of(const std::filesystem::path& path) {
-  const Bytes bytes = platform::map_file(path);
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data.data(), bytes.data.size());
+  constexpr std::uint64_t piece_bytes = 1 << 18;
+  const Snapshot file(path);
+  XXH3_state_t state;
+  XXH3_INITSTATE(&state);
+  XXH3_128bits_reset(&state);
+  for (std::uint64_t offset = 0; offset < file.size(); offset += piece_bytes) {
+    const Bytes piece = file.read(offset, std::min(piece_bytes, file.size() - offset));
+    XXH3_128bits_update(&state, piece.data.data(), piece.data.size());
+  }
+  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
   return message("xxh128:{:016x}{:016x}", hash.high64, hash.low64);
 }
 

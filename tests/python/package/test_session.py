@@ -152,6 +152,13 @@ def test_an_empty_optional_is_none():
     assert session.run({"x": X})["y"].tolist() == [1, -2]
 
 
+def test_an_empty_optional_sequence_is_not_an_empty_sequence():
+    sequence = helper.make_sequence_type_proto(helper.make_tensor_type_proto(samples.FLOAT, None))
+    session = passing_on(helper.make_optional_type_proto(sequence))
+    assert session.run({"x": None})["y"] is None
+    assert session.run({"x": []})["y"] == []
+
+
 def test_names_need_not_be_utf8():
     model = samples.model([node("Neg", ["@@@@"], "y")], [value("@@@@", [2])], [value("y", [2])])
     session = falconet.Session(model.SerializeToString().replace(b"@@@@", b"a\xff\xfeb"))

@@ -11,7 +11,7 @@ public final class Android {
   private Android() {}
 
   /**
-   * Maps a model among an app's assets, without a copy unless the APK compresses it. External data
+   * Opens a model among an app's assets, without a copy unless the APK compresses it. External data
    * is found beside it.
    */
   public static native Model openAsset(AssetManager assets, String path);

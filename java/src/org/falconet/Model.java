@@ -9,14 +9,17 @@ public final class Model extends Resource {
     super(handle);
   }
 
-  /** Maps the file, which must not be rewritten while the model or a session of it lives. */
+  /**
+   * Sessions give the results of the model as it is now, whatever happens to the file. A call that
+   * needs weights which its session has not yet read, and which have been overwritten, throws.
+   */
   public static Model open(String path) {
     return open(path, new ModelOptions());
   }
 
   public static native Model open(String path, ModelOptions options);
 
-  /** Maps part of an open file. The descriptor may be closed after. */
+  /** Opens part of an open file. The descriptor may be closed after. */
   public static Model fromDescriptor(int descriptor, long offset, long length) {
     return fromDescriptor(descriptor, offset, length, new ModelOptions());
   }

@@ -56,7 +56,7 @@ PackedBlocks::PackedBlocks(const Recipe& recipe, const StepContext& context)
       blocks_(divide_up(depth_, block_)) {
   const auto pack = [&](std::size_t operand, const std::string& format,
                         FunctionRef<Memory(const HostView&)> packer) {
-    return context.compile.constants.packed(recipe.operands[operand],
+    return context.compile.constants.packed(recipe.operands[operand], PackedAs::weights,
                                             message("{} for {} lanes", format, lanes_),
                                             context.compile.evaluator, packer);
   };

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/tables.h"
 
 #include "backends/cpu/kernels/integers/kernels.h"
+#include "core/platform/fork.h"
 #include "core/platform/processor.h"
 
 namespace falconet::cpu {
@@ -79,6 +80,7 @@ void tune_for_cortex_a53(Kernels& kernels) {
 }
 
 void tune_for_cortex_a55(Kernels& kernels) {
+  const platform::ForkDelay delay;
   static const GemmKernel halves = {neon_fp16::half_gemm.format,
                                     [](const GemmJob& job, const Finish& finish) {
                                       split_loads(neon_fp16::half_gemm.run, job, finish);

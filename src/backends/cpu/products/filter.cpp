@@ -32,9 +32,9 @@ Filter::Filter(const StepContext& context, const FilterChoice& choice, const std
   const std::string key = message("{} from {},{} by {},{}", format, choice.first_tap[0],
                                   choice.first_tap[1], choice.tap_step[0], choice.tap_step[1]);
   const CompileContext& compile = context.compile;
-  const PackedPtr packed =
-      compile.constants.packed(constant, key, compile.evaluator, [&](const HostView& weights) {
-        Memory memory(bytes_);
+  const PackedPtr packed = compile.constants.packed(
+      constant, PackedAs::weights, key, compile.evaluator, [&](const HostView& weights) {
+        Memory memory = compile.constants.allocate_weights(bytes_);
         packer(choice.apply(weights), memory.data());
         return memory;
       });

@@ -1,0 +1,89 @@
+#include "core/platform/file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "core/fail.h"
+
+namespace falconet::platform {
+namespace {
+
+// A model may have a file for each of a thousand tensors, and the program needs descriptors too.
+constexpr rlim_t descriptors_per_open_file = 4;
+
+constinit std::atomic<std::size_t> open_files = 0;
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  fail(ErrorCode::io, "cannot {} the file: {}", action, std::generic_category().message(errno));
+}
+
+int counted(int descriptor) {
+  if (descriptor < 0) fail_with_errno("open");
+  ++open_files;
+  return descriptor;
+}
+
+std::chrono::system_clock::time_point time_of(const timespec& time) {
+  using namespace std::chrono;
+  return system_clock::time_point(seconds(time.tv_sec)) +
+         duration_cast<system_clock::duration>(nanoseconds(time.tv_nsec));
+}
+
+FileStatus status_from(const struct stat64& status) {
+  return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+          time_of(status.st_mtim), time_of(status.st_ctim)};
+}
+
+}  // namespace
+
+std::optional<FileStatus> status_of(const std::filesystem::path& path) {
+  struct stat64 status{};
+  if (stat64(path.c_str(), &status) != 0) return std::nullopt;
+  return status_from(status);
+}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+File::File(const std::filesystem::path& path)
+    : descriptor_(counted(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_LARGEFILE))) {}
+
+File::File(int descriptor) : descriptor_(counted(fcntl(descriptor, F_DUPFD_CLOEXEC, 0))) {}
+
+File::~File() {
+  close(descriptor_);
+  --open_files;
+}
+
+bool File::are_too_many_open() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         open_files > limit.rlim_cur / descriptors_per_open_file;
+}
+
+FileStatus File::status() const {
+  struct stat64 status{};
+  if (fstat64(descriptor_, &status) != 0) fail_with_errno("read");
+  if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, "this is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, "this is not a regular file");
+  return status_from(status);
+}
+
+bool File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pread64(descriptor_, bytes.data(), bytes.size(), static_cast<off64_t>(offset));
+    if (count == 0) return false;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno("read");
+    offset += static_cast<std::size_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+  return true;
+}
+
+}  // namespace falconet::platform

@@ -1,0 +1,30 @@
+// Where a model's bytes come from.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "core/snapshot.h"
+
+namespace falconet::onnx {
+
+struct Source {
+  /// Opens the external data file that a model names, or throws.
+  using Resolver = std::function<SnapshotPtr(const std::string& location)>;
+
+  /// Without a resolver, external data is found in the model's folder.
+  static Source open(const std::filesystem::path& path, const ExternalDataResolver& resolver = {});
+  static Source of(SnapshotPtr file, const ExternalDataResolver& resolver = {});
+  static Source of(Bytes bytes, const ExternalDataResolver& resolver = {});
+
+  SnapshotPtr file;
+  Resolver external_data{};  ///< May be empty.
+};
+
+inline std::string_view as_text(const Bytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()};
+}
+
+}  // namespace falconet::onnx
