@@ -4,9 +4,10 @@ import os
 from typing import Self
 
 from falconet import _arguments, _native
+from falconet._handle import Handle
 
 
-class Device:
+class Device(Handle[_native.Device]):
     """A shared handle to a device.
 
     Args:
@@ -24,17 +25,22 @@ class Device:
         cache_directory: str | os.PathLike[str] | None = None,
         tuning_budget: float | None = None,
     ) -> None:
-        self._native = _native.Device.open(
+        self._options = (
             _arguments.text("device", name),
             _arguments.text("max_isa", max_isa or ""),
             _arguments.path("cache_directory", cache_directory or ""),
             _arguments.seconds("tuning_budget", tuning_budget),
         )
+        self._opened = self._open()
+
+    def _open(self) -> _native.Device:
+        return _native.Device.open(*self._options)
 
     @classmethod
     def _of(cls, native: _native.Device) -> Self:
         device = cls.__new__(cls)
-        device._native = native
+        device._options = (native.name().encode(), b"", b"", None)
+        device._opened = native
         return device
 
     @staticmethod

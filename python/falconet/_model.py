@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from falconet import _arguments, _arrays, _native
+from falconet._errors import Error
+from falconet._handle import Handle
 
 ByteSource = bytes | bytearray | memoryview
 ModelSource = str | os.PathLike[str] | ByteSource
@@ -43,12 +45,46 @@ class ModelMetadata:
     properties: dict[str, str]
 
 
-class Model:
+@dataclass(frozen=True)
+class _Reference:
+    """A pickled model whose files are still where it found them."""
+
+    path: bytes
+    checksums: list[int]
+
+    def open(self, label: bytes) -> _native.Model:
+        model = _native.Model.open(self.path, label, None)
+        if model.checksums() != self.checksums:
+            raise Error(
+                f"{model.name()}: the file changed after the model was pickled. "
+                "Open the model again, or open it from bytes, which its pickle then holds.",
+                "io",
+            )
+        return model
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """A pickled model that holds its files."""
+
+    model: bytes
+    external_data: dict[str, bytes]
+
+    def open(self, label: bytes) -> _native.Model:
+        return _native.Model.from_bytes(self.model, label, self.external_data.__getitem__)
+
+
+class Model(Handle[_native.Model]):
     """An ONNX model, read and checked. Any number of sessions may share one.
 
+    Whatever happens to its files, sessions give the results of the model as it was opened. A call
+    that needs weights which its session has not yet read, and which have since been overwritten,
+    raises an `Error` with the code "io".
+
+    A pickle holds the path and checksums while the files are untouched, and otherwise their bytes.
+
     Args:
-        source: A path or the file's bytes. A file is mapped, so it must not be rewritten in place
-            while the model or a session of it lives.
+        source: A path or the file's bytes.
         external_data: Gives the bytes of an external data file from its name. By default, a model
             opened by path finds such files in its own folder.
         name: What errors call the model.
@@ -57,6 +93,8 @@ class Model:
         inputs: The inputs to feed.
         outputs: The outputs, in the file's order.
     """
+
+    _pickled: _Reference | _Contents
 
     def __init__(
         self,
@@ -69,18 +107,19 @@ class Model:
         resolver = None if external_data is None else _checked_resolver(external_data)
         # A buffer that its owner could still change is copied; bytes are not.
         if isinstance(source, ByteSource):
-            self._native = _native.Model.from_bytes(bytes(source), label, resolver)
+            self._opened = _native.Model.from_bytes(bytes(source), label, resolver)
         elif isinstance(source, str | os.PathLike):
-            self._native = _native.Model.open(_arguments.path("a model", source), label, resolver)
+            self._opened = _native.Model.open(_arguments.path("a model", source), label, resolver)
         else:
             raise _arguments.wrong("a model", "a path or bytes", type(source))
+        self._name = self._native.name()
         self.inputs = describe(self._native.inputs())
         self.outputs = describe(self._native.outputs())
 
     @property
     def name(self) -> str:
         """What errors call the model."""
-        return self._native.name()
+        return self._name
 
     @property
     def metadata(self) -> ModelMetadata:
@@ -89,6 +128,21 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<falconet.Model {self.name!r}>"
+
+    def __copy__(self) -> Self:
+        return self  # It is immutable.
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        native = self._native
+        path = native.path_to_reopen()
+        pickled = _Reference(path, native.checksums()) if path else _Contents(*native.contents())
+        return {**super().__getstate__(), "_pickled": pickled}
+
+    def _open(self) -> _native.Model:
+        return self._pickled.open(_arguments.text("name", self._name))
 
 
 def describe(values: Iterable[_native.ValueInfo]) -> list[ValueInfo]:

@@ -1,8 +1,9 @@
 """Running a model."""
 
-import copy
+import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -10,6 +11,7 @@ from falconet import _arguments, _arrays, _native
 from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._errors import Error, Timeout
+from falconet._handle import Handle
 from falconet._model import Model, ModelSource, describe
 from falconet._report import Cores, Precision, SessionReport, to_report
 from falconet._tensor import Tensor
@@ -17,13 +19,38 @@ from falconet._tensor import Tensor
 _Result = TypeVar("_Result")
 # How often a call that waits for its turn looks at its CancelToken.
 _POLL_SECONDS = 0.02
+# The locks through which calls take turns.
+_turns: weakref.WeakSet["_Turn"] = weakref.WeakSet()
 
 
-class Session:
+class _Turn:
+    """Holds one session's lock. A copy has its own, and so has the child of a fork."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        _turns.add(self)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
+
+def _renew_locks() -> None:
+    """The threads that held any of them do not exist in the child."""
+    for turn in _turns:
+        turn.lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
+class Session(Handle[_native.Session]):
     """Runs a model on a device.
 
     Calls from several threads take turns; `clone` serves another thread at the same time. After
     any error, the inputs are intact and the session still works.
+
+    A session pickles as its model, device and options. The child of a fork can go on using it,
+    whatever other threads were doing with it.
 
     Args:
         model: A path, the file's bytes or a `Model`.
@@ -54,16 +81,15 @@ class Session:
         _arguments.choice("precision", precision, tuple(_native.Precision.__members__))
         self.model = model if isinstance(model, Model) else Model(model)
         self.device = device if isinstance(device, Device) else Device(device)
-        self._native = _native.Session.create(
-            self.model._native,
-            self.device._native,
+        self._options = (
             _arguments.count("threads", threads),
-            _native.Cores[cores],
-            _native.Precision[precision],
+            cores,
+            precision,
             bool(fallback),
             _arguments.names("extra_outputs", extra_outputs),
         )
-        self._lock = threading.Lock()
+        self._opened = self._open()
+        self._turn = _Turn()
         self.inputs = list(self.model.inputs)
         self.outputs = describe(self._native.outputs())
         self._sequence_inputs = {each.name for each in self.inputs if each.is_sequence}
@@ -140,24 +166,41 @@ class Session:
 
     def clone(self) -> Self:
         """Another session with the same options, which shares this one's packed weights."""
-        twin = copy.copy(self)
-        twin._lock = threading.Lock()
-        with self._lock:
-            twin._native = self._native.clone()
+        twin = object.__new__(type(self))
+        with self._turn.lock:
+            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _turn=_Turn())
         return twin
 
     def trim(self) -> None:
         """Hands back working memory, and the plans for all but the latest shapes."""
-        with self._lock:
+        with self._turn.lock:
             self._native.trim()
 
     def report(self) -> SessionReport:
         """The device, precision, threads and memory that are really in use."""
-        with self._lock:
+        with self._turn.lock:
             return to_report(self._native.report())
 
     def __repr__(self) -> str:
         return f"<falconet.Session of {self.model.name!r} on {self.device.name}>"
+
+    def __copy__(self) -> Self:
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.clone()
+
+    def _open(self) -> _native.Session:
+        threads, cores, precision, fallback, extra_outputs = self._options
+        return _native.Session.create(
+            self.model._native,
+            self.device._native,
+            threads,
+            _native.Cores[cores],
+            _native.Precision[precision],
+            fallback,
+            extra_outputs,
+        )
 
     def _to_native(self, name: str, value: object) -> _native.Tensor | list[_native.Tensor]:
         if name in self._sequence_inputs and isinstance(value, list | tuple):
@@ -200,28 +243,28 @@ class Session:
         timeout = _arguments.seconds("timeout", timeout)
         if cancel is not None and not isinstance(cancel, CancelToken):
             raise _arguments.wrong("cancel", "a falconet.CancelToken", cancel)
-        if not self._lock.acquire(blocking=False):
-            timeout = self._wait_for_turn(timeout, cancel)
+        lock = self._turn.lock
+        if not lock.acquire(blocking=False):
+            timeout = _wait_for_turn(lock, timeout, cancel)
         try:
             return _call_stoppably(method, arguments, timeout, cancel)
         finally:
-            self._lock.release()
+            lock.release()
 
-    def _wait_for_turn(self, timeout: float | None, cancel: CancelToken | None) -> float | None:
-        """Takes the lock, and returns what is left of the timeout."""
-        began = time.monotonic()
-        left = timeout
-        while not self._lock.acquire(
-            timeout=_POLL_SECONDS if left is None else min(left, _POLL_SECONDS)
-        ):
-            left = _remaining(timeout, began)
-            if cancel and cancel.is_cancelled:
-                raise Error("cancelled, waiting for another thread's run to end", "cancelled")
-            if left == 0:
-                raise Timeout(
-                    f"timed out after {timeout} s, waiting for another thread's run to end"
-                )
-        return _remaining(timeout, began)
+
+def _wait_for_turn(
+    lock: threading.Lock, timeout: float | None, cancel: CancelToken | None
+) -> float | None:
+    """Takes the lock, and returns what is left of the timeout."""
+    began = time.monotonic()
+    left = timeout
+    while not lock.acquire(timeout=_POLL_SECONDS if left is None else min(left, _POLL_SECONDS)):
+        left = _remaining(timeout, began)
+        if cancel and cancel.is_cancelled:
+            raise Error("cancelled, waiting for another thread's run to end", "cancelled")
+        if left == 0:
+            raise Timeout(f"timed out after {timeout} s, waiting for another thread's run to end")
+    return _remaining(timeout, began)
 
 
 def _remaining(timeout: float | None, began: float) -> float | None:

@@ -21,7 +21,10 @@ const CancelToken& interrupt_token() {
 }
 
 InterruptScope::InterruptScope() {
-  sigaction(SIGINT, nullptr, &python_action);
+  struct sigaction present{};
+  sigaction(SIGINT, nullptr, &present);
+  // The hook is still there if another thread forked this process during the main thread's run.
+  if (present.sa_handler != on_interrupt) python_action = present;
   // An ignored or fatal signal needs no help, and Python installs no three-argument handler.
   hooked_ = python_action.sa_handler != SIG_IGN && python_action.sa_handler != SIG_DFL &&
             (python_action.sa_flags & SA_SIGINFO) == 0;

@@ -4,10 +4,14 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "bindings.h"
 #include "buffer.h"
+#include "runtime/model_access.h"
+#include "runtime/model_errors.h"
 
 namespace falconet::python {
 namespace {
@@ -73,6 +77,47 @@ nb::dict metadata_fields(const Model& model) {
   return fields;
 }
 
+// The model's own file comes first, and then its external data in the order of their locations.
+std::vector<const Snapshot*> files_of(const Model& model) {
+  const ModelFile& file = ModelAccess::file(model);
+  std::vector files = {file.source.get()};
+  for (const auto& [location, data] : file.external_data) files.push_back(data.get());
+  return files;
+}
+
+std::vector<std::uint64_t> checksums(const Model& model) {
+  std::vector<std::uint64_t> found;
+  for (const Snapshot* file : files_of(model)) found.push_back(file->checksum());
+  return found;
+}
+
+// None unless opening the path again gives the same model, and is cheaper than copying this one.
+nb::object path_to_reopen(const Model& model) {
+  const std::vector files = files_of(model);
+  if (std::ranges::all_of(files, &Snapshot::is_in_memory) ||
+      !std::ranges::all_of(files, &Snapshot::is_at_its_path)) {
+    return nb::none();
+  }
+  return nb::bytes(files.front()->path().c_str());
+}
+
+// The bytes of the model's file, and those of its external data by location.
+nb::tuple contents(const Model& model) {
+  const auto bytes_of = [&](const Snapshot& file) {
+    const Bytes bytes = name_model_in_errors(model.name(), [&] {
+      const nb::gil_scoped_release released;
+      return file.read_all();
+    });
+    return nb::bytes(bytes.data.data(), bytes.data.size());
+  };
+  const ModelFile& file = ModelAccess::file(model);
+  nb::dict external_data;
+  for (const auto& [location, data] : file.external_data) {
+    external_data[text(location)] = bytes_of(*data);
+  }
+  return nb::make_tuple(bytes_of(*file.source), external_data);
+}
+
 }  // namespace
 
 void bind_model(nb::module_& module) {
@@ -89,7 +134,10 @@ void bind_model(nb::module_& module) {
       .def("name", [](const Model& model) { return text(model.name()); })
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs)
-      .def("metadata", metadata_fields);
+      .def("metadata", metadata_fields)
+      .def("checksums", checksums)
+      .def("path_to_reopen", path_to_reopen)
+      .def("contents", contents);
 }
 
 }  // namespace falconet::python
