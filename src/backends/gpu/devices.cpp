@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <atomic>
 #include <mutex>
 
 #include "backends/gpu/backend.h"
@@ -10,6 +10,8 @@
 #include "backends/gpu/opencl/driver.h"
 #include "backends/gpu/vulkan/driver.h"
 #include "core/fail.h"
+#include "core/function_ref.h"
+#include "core/platform/fork.h"
 #include "core/platform/process.h"
 
 namespace falconet::gpu {
@@ -32,6 +34,37 @@ std::vector<Adapter> adapters_of(std::string_view api) {
   return adapters;
 }
 
+// What this process has done with one API's drivers.
+struct ApiUse {
+  /// True in the child of a fork that has left the drivers without their threads, or in mid-call.
+  bool is_inherited() const {
+    return process != 0 && process != platform::process_id() && (calls > 0 || starts_threads);
+  }
+
+  std::string_view name;
+  bool starts_threads;  ///< As soon as its devices are listed.
+  std::atomic<std::int64_t> process = 0;
+  std::atomic<int> calls = 0;
+  std::mutex mutex{};
+  std::vector<std::weak_ptr<const Driver>> drivers{};  ///< By the adapter's number.
+};
+
+std::array<ApiUse, 2>& api_uses() {
+  const platform::ForkDelay delay;
+  static std::array<ApiUse, 2> uses = {{{"opencl", true}, {"vulkan", false}}};
+  return uses;
+}
+
+// Calls `work` with the API's adapters, one caller at a time.
+void with_adapters(ApiUse& api, FunctionRef<void(const std::vector<Adapter>&)> work) {
+  api.process = platform::process_id();
+  ++api.calls;
+  const std::unique_ptr<ApiUse, void (*)(ApiUse*)> end_of_call(&api,
+                                                               [](ApiUse* used) { --used->calls; });
+  const std::scoped_lock lock(api.mutex);
+  work(adapters_of(api.name));
+}
+
 std::string plain_name(std::string_view name) {
   return std::string(name.ends_with(":0") ? name.substr(0, name.size() - 2) : name);
 }
@@ -40,28 +73,37 @@ std::string plain_name(std::string_view name) {
 
 std::vector<std::string> device_names() {
   std::vector<std::string> names;
-  for (const std::string_view api : {"opencl", "vulkan"}) {
-    const std::size_t count = adapters_of(api).size();
-    for (std::size_t number = 0; number < count; ++number) {
-      names.push_back(plain_name(message("{}:{}", api, number)));
-    }
+  for (ApiUse& api : api_uses()) {
+    if (api.is_inherited()) continue;
+    with_adapters(api, [&](const std::vector<Adapter>& adapters) {
+      for (std::size_t number = 0; number < adapters.size(); ++number) {
+        names.push_back(plain_name(message("{}:{}", api.name, number)));
+      }
+    });
   }
   return names;
 }
 
 DriverPtr open_driver(std::string_view name) {
-  static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<const Driver>> open;
-  const std::scoped_lock lock(mutex);
-  const std::string_view api = name.substr(0, name.find(':'));
-  for (std::size_t number = 0; const Adapter& adapter : adapters_of(api)) {
-    const std::string full_name = message("{}:{}", api, number++);
-    if (name != full_name && name != plain_name(full_name)) continue;
-    DriverPtr driver = open[full_name].lock();
-    if (!driver) open[full_name] = driver = adapter.open();
-    return driver;
+  DriverPtr driver;
+  for (ApiUse& api : api_uses()) {
+    if (api.name != name.substr(0, name.find(':'))) continue;
+    if (api.is_inherited()) {
+      fail(ErrorCode::device,
+           "the drivers for {} were started before a fork, and only the parent can use them",
+           api.name);
+    }
+    with_adapters(api, [&](const std::vector<Adapter>& adapters) {
+      api.drivers.resize(std::max(api.drivers.size(), adapters.size()));
+      for (std::size_t number = 0; number < adapters.size(); ++number) {
+        const std::string full_name = message("{}:{}", api.name, number);
+        if (name != full_name && name != plain_name(full_name)) continue;
+        driver = api.drivers[number].lock();
+        if (!driver) api.drivers[number] = driver = adapters[number].open();
+      }
+    });
   }
-  return nullptr;
+  return driver;
 }
 
 std::shared_ptr<const Backend> open_device([[maybe_unused]] std::string_view name,

@@ -194,6 +194,31 @@ def test_a_forked_child_gets_an_error_and_does_not_hang(api):
     assert child.exitcode == 0
 
 
+@pytest.mark.parametrize("start", ["falconet.Device.available()", "opener.start()"])
+def test_a_child_forked_once_the_drivers_have_begun_runs_or_gets_an_error(api, start, tmp_path):
+    model = samples.save(samples.unary(), tmp_path / "model.onnx")
+    program = f"""
+import os, signal, sys, threading, time
+sys.path[:] = {sys.path}
+import falconet, numpy as np
+
+opener = threading.Thread(target=falconet.Device, args=["{api}"])
+{start}
+time.sleep(0.005)
+if os.fork() == 0:
+    signal.alarm(60)
+    try:
+        session = falconet.Session("{model}", device="{api}")
+        assert session.run({{"x": np.ones(3, np.float32)}})["y"].tolist() == [-1] * 3
+    except falconet.Error as error:
+        assert "before a fork" in str(error)
+    assert "cpu" in falconet.Device.available()
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_processes_share_a_cache_that_stops_growing(api, tmp_path):
     model = samples.save(samples.convolutional(), tmp_path / "model.onnx")
     folder = tmp_path / "cache"
