@@ -6,6 +6,7 @@ target_sources(falconet PRIVATE
   engine.cpp
   graph_runner.cpp
   model.cpp
+  resized_weights.cpp
   schedule.cpp
   session.cpp
   slot.cpp

@@ -4,6 +4,7 @@
 #include "runtime/binding.h"
 #include "runtime/engine.h"
 #include "runtime/model_errors.h"
+#include "runtime/resized_weights.h"
 
 namespace falconet {
 namespace {
@@ -57,6 +58,10 @@ Session::Session(const Model& model, const SessionOptions& options)
       {options.precision, batch_is_fixed(model.inputs()), seating.in_order}));
   target.allow_fallback = options.fallback;
   engine_ = name_model_in_errors(model.name(), [&] {
+    WeightReader weights(target.constants->resident_weights());
+    for_each_resized_weight(model.file_->graph, [&](const StoredTensor& tensor) {
+      if (tensor.file) weights.read(tensor);
+    });
     return std::make_unique<Engine>(
         Engine::Setup{model.file_, target, seating, options.extra_outputs});
   });

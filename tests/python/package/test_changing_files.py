@@ -69,6 +69,36 @@ def picture_model(seed):
     return sample, [samples.random(1, 96, side, side) for side in (12, 1, 3, 70)]
 
 
+def relative_model(seed):
+    """Multiplies by matrices that depend on the length: a part of one, and a projection."""
+    weights = {
+        "mixer": weight(seed, 256, 256),
+        "projection": weight(seed, WIDTH, WIDTH),
+        "rates": weight(seed, 1, WIDTH),
+        "origin": np.array([0, 0]),
+        "column": np.array([-1, 1]),
+        "zero": np.array(0),
+        "one": np.array(1),
+    }
+    nodes = [
+        node("Shape", ["x"], "rows", end=1),
+        node("Squeeze", ["rows"], "count"),
+        node("Range", ["zero", "count", "one"], "steps"),
+        node("Cast", ["steps"], "reals", to=TensorProto.FLOAT),
+        node("Reshape", ["reals", "column"], "places"),
+        node("Mul", ["places", "rates"], "angles"),
+        node("Sin", ["angles"], "waves"),
+        node("MatMul", ["waves", "projection"], "keys"),
+        node("Transpose", ["keys"], "turned"),
+        node("MatMul", ["x", "turned"], "scores"),
+        node("Shape", ["scores"], "square"),
+        node("Slice", ["mixer", "origin", "square"], "part"),
+        node("MatMul", ["scores", "part"], "y"),
+    ]
+    sample = samples.model(nodes, [value("x", ["n", WIDTH])], [value("y", None)], weights)
+    return sample, [samples.random(rows, WIDTH) for rows in (256, 1, 200)]
+
+
 def branching_model(seed):
     """Takes one weight for a single row, and another for more."""
 
@@ -162,7 +192,7 @@ def is_external(request):
     return request.param
 
 
-@pytest.fixture(params=[text_model, picture_model])
+@pytest.fixture(params=[text_model, picture_model, relative_model])
 def export(request, tmp_path, is_external):
     return Export(request.param, tmp_path, is_external)
 
@@ -180,10 +210,10 @@ def test_a_session_that_has_run_needs_its_files_for_no_new_shape(export, overwri
 
 @pytest.mark.parametrize("overwrite", OVERWRITES)
 def test_weights_overwritten_before_they_are_read_are_an_error(export, overwrite):
-    session = falconet.Session(export.path)
+    model = falconet.Model(export.path)
     overwrite(export)
     with pytest.raises(falconet.Error, match=r"model\.onnx: .*the file .* changed") as raised:
-        export.check(session)
+        export.check(falconet.Session(model))
     assert raised.value.code == "io"
 
 
