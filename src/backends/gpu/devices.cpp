@@ -36,11 +36,6 @@ std::vector<Adapter> adapters_of(std::string_view api) {
 
 // What this process has done with one API's drivers.
 struct ApiUse {
-  /// True in the child of a fork that has left the drivers without their threads, or in mid-call.
-  bool is_inherited() const {
-    return process != 0 && process != platform::process_id() && (calls > 0 || starts_threads);
-  }
-
   std::string_view name;
   bool starts_threads;  ///< As soon as its devices are listed.
   std::atomic<std::int64_t> process = 0;
@@ -53,6 +48,15 @@ std::array<ApiUse, 2>& api_uses() {
   const platform::ForkDelay delay;
   static std::array<ApiUse, 2> uses = {{{"opencl", true}, {"vulkan", false}}};
   return uses;
+}
+
+// Whether this is the child of a fork that has left the API's drivers without their threads, or any
+// API's in the middle of a call: they share libraries, which may then be half loaded.
+bool is_inherited(const ApiUse& api) {
+  return std::ranges::any_of(api_uses(), [&](const ApiUse& use) {
+    const bool is_foreign = use.process != 0 && use.process != platform::process_id();
+    return is_foreign && (use.calls > 0 || (&use == &api && use.starts_threads));
+  });
 }
 
 // Calls `work` with the API's adapters, one caller at a time.
@@ -74,7 +78,7 @@ std::string plain_name(std::string_view name) {
 std::vector<std::string> device_names() {
   std::vector<std::string> names;
   for (ApiUse& api : api_uses()) {
-    if (api.is_inherited()) continue;
+    if (is_inherited(api)) continue;
     with_adapters(api, [&](const std::vector<Adapter>& adapters) {
       for (std::size_t number = 0; number < adapters.size(); ++number) {
         names.push_back(plain_name(message("{}:{}", api.name, number)));
@@ -88,10 +92,9 @@ DriverPtr open_driver(std::string_view name) {
   DriverPtr driver;
   for (ApiUse& api : api_uses()) {
     if (api.name != name.substr(0, name.find(':'))) continue;
-    if (api.is_inherited()) {
+    if (is_inherited(api)) {
       fail(ErrorCode::device,
-           "the drivers for {} were started before a fork, and only the parent can use them",
-           api.name);
+           "GPU drivers were started before a fork, and only the parent can use {}", api.name);
     }
     with_adapters(api, [&](const std::vector<Adapter>& adapters) {
       api.drivers.resize(std::max(api.drivers.size(), adapters.size()));
