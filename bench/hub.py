@@ -4,6 +4,7 @@ from pathlib import Path
 
 import huggingface_hub
 
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 PIPER_VOICES = "rhasspy/piper-voices"
 

@@ -62,7 +62,7 @@ void attention(Builder& b, const Node& node) {
     const Value& x = node.input(input);
     if (heads_are_joined) return split_heads(b, x, node.integer(count));
     require_rank(x, 4, "a tensor with an axis of heads");
-    require_if_given(node, count, x.shape[1]);
+    node.ignore({count});  // It serves only to split them.
     return x;
   };
   node.ignore({"softmax_precision"});  // It is at least float32 here.

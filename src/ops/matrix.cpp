@@ -25,8 +25,8 @@ Value scaled(Builder& b, const Value& x, float factor) {
 Value general_product(Builder& b, const Node& node) {
   node.ignore({"broadcast"});  // Before opset 7, it allowed C to have another shape.
   require_rank(node.input(1), 2, "B");
-  const Value left = oriented(b, b.widen(node.input(0)), node.flag("transA"));
-  const Value right = oriented(b, b.widen(node.input(1)), node.flag("transB"));
+  const Value left = oriented(b, b.widen(node.input(0)), node.integer("transA", 0) != 0);
+  const Value right = oriented(b, b.widen(node.input(1)), node.integer("transB", 0) != 0);
   const std::optional bias = node.optional_input(2);
   Value y = scaled(b, b.matmul(left, right), node.real("alpha", 1));
   if (const float beta = node.real("beta", 1); bias && beta != 0) {
@@ -49,9 +49,9 @@ void fused_gemm(Builder& b, const Node& node) {
 void fused_matmul(Builder& b, const Node& node) {
   const auto factor = [&](std::size_t input, std::string_view transposed,
                           std::string_view rows_first) {
-    const Value x =
-        node.flag(rows_first) ? move_axis(b, node.input(input), 0, -2) : node.input(input);
-    return oriented(b, x, node.flag(transposed));
+    const Value x = node.integer(rows_first, 0) != 0 ? move_axis(b, node.input(input), 0, -2)
+                                                     : node.input(input);
+    return oriented(b, x, node.integer(transposed, 0) != 0);
   };
   const Value left = factor(0, "transA", "transBatchA");
   const Value right = factor(1, "transB", "transBatchB");
@@ -68,7 +68,7 @@ void grouped_matmul(Builder& b, const Node& node) {
   require_rank(node.input(1), 3, "the weights");
   require(groups.rank() == 2 && groups.shape[0] == x.shape[0],
           "group_indices of shape {} do not fit the input {}", groups.shape, x.shape);
-  const bool transposed = node.flag("transB");
+  const bool transposed = node.integer("transB", 0) != 0;
   const Value weights = oriented(b, node.input(1), transposed);
   Value y;
   if (groups.count() < weights.shape[0]) {

@@ -125,7 +125,12 @@ Index Node::integer(std::string_view attribute, Index otherwise) const {
 }
 
 bool Node::flag(std::string_view attribute, bool otherwise) const {
-  return has(attribute) ? integer(attribute) != 0 : otherwise;
+  const Index value = integer(attribute, otherwise ? 1 : 0);
+  // Engines differ on whether any other number is true.
+  if (value != 0 && value != 1) {
+    fail(ErrorCode::invalid_model, "{} is {}, but must be 0 or 1", attribute, value);
+  }
+  return value == 1;
 }
 
 float Node::real(std::string_view attribute) const {

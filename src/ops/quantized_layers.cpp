@@ -80,7 +80,7 @@ void quantized_gemm(Builder& b, const Node& node) {
   const auto factor = [&](std::size_t first, std::string_view transposed) {
     const Value& x = node.input(first);
     require_rank(x, 2, "a matrix");
-    return Quantized{node.flag(transposed) ? transpose(b, x) : x, node.input(first + 1),
+    return Quantized{node.integer(transposed, 0) != 0 ? transpose(b, x) : x, node.input(first + 1),
                      node.optional_input(first + 2)};
   };
   Quantized left = factor(0, "transA");

@@ -201,11 +201,12 @@ void rnn(Builder& b, const Node& node) {
 }
 
 void gru(Builder& b, const Node& node) {
-  lower_layer(b, node,
-              {.cell = node.flag("linear_before_reset") ? Cell::gru_reset_after : Cell::gru,
-               .gates = 3,
-               .states = 1,
-               .default_functions = {Kind::sigmoid, Kind::tanh}});
+  lower_layer(
+      b, node,
+      {.cell = node.integer("linear_before_reset", 0) != 0 ? Cell::gru_reset_after : Cell::gru,
+       .gates = 3,
+       .states = 1,
+       .default_functions = {Kind::sigmoid, Kind::tanh}});
 }
 
 template <bool is_quantized>

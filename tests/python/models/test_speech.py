@@ -1,4 +1,4 @@
-"""A Piper voice speaks, and Silero hears when it does."""
+"""A Piper voice speaks, and Silero hears when it does. Kokoro's quantized file runs."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 
 import falconet
 from bench import hub
+from single_node import open_onnxruntime
 
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 PHONEMES = "ðə fˈælkən flˈaɪz ˈoʊvɚ ðə mˈaʊntɪn ɪn ðə mˈɔːɹnɪŋ."  # noqa: RUF001
@@ -61,3 +62,17 @@ def test_silero_follows_silence_and_speech_with_its_state_fed_back(shared, check
     assert max(chances[: second - 1]) < 0.2
     assert np.mean(np.array(chances[second:-second]) > 0.5) > 0.75
     assert max(chances[-second // 2 :]) < 0.2
+
+
+def test_kokoros_quantized_file_speaks_for_as_long_as_in_onnxruntime(fetch):
+    """It is served without its voices, and a made-up one leaves only the timing to compare."""
+    path = fetch(hub.KOKORO, "onnx/model_quantized.onnx")
+    feeds = {
+        "input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 0]]),
+        "style": np.zeros((1, 256), np.float32),
+        "speed": np.float32([1]),
+    }
+    (samples,) = falconet.Session(path, allow_fallback=False).run(feeds).values()
+    (expected,) = open_onnxruntime(str(path)).run(None, feeds)
+    assert np.isfinite(samples).all()
+    assert samples.size == pytest.approx(expected.size, rel=0.1)

@@ -61,6 +61,11 @@ def test_a_misspelt_attribute_is_named_with_its_node():
     assert 'node "subject" (LeakyRelu): the attribute "alfa" is unknown' in message
 
 
+def test_a_flag_is_zero_or_one():
+    with pytest.raises(falconet.Error, match="keepdims is 2, but must be 0 or 1"):
+        run_falconet(Node("ReduceSum", X, keepdims=2).model(), {"x0": X}, "cpu")
+
+
 def test_an_attribute_given_twice_is_refused():
     model = Node("LeakyRelu", X, alpha=0.5).model()
     model.graph.node[0].attribute.append(helper.make_attribute("alpha", 0.25))
