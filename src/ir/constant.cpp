@@ -1,5 +1,6 @@
 #include "ir/constant.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "core/memory.h"
@@ -31,6 +32,23 @@ ConstantData data_of(const StoredTensor& tensor, ReadStored read) {
   return {HostView::dense(tensor.bytes.data.data(), tensor.type), tensor.bytes.owner};
 }
 
+// Otherwise it is stored, or only moves what is.
+bool is_computed(const Constant& constant) {
+  const Recipe* recipe = constant.recipe();
+  if (recipe == nullptr) return false;
+  return !is_logical(recipe->primitive) || recipe->operands.size() > 1 ||
+         is_computed(*recipe->operands[0]);
+}
+
+// Whether the constant is so small a part of a computed one that many more will follow. A few
+// large parts, such as those of fused weights, are not worth holding the whole for.
+bool is_small_slice(const Constant& constant) {
+  constexpr Index least_parts = 8;
+  const Recipe& recipe = *constant.recipe();
+  return std::holds_alternative<Slice>(recipe.primitive) && is_computed(*recipe.operands[0]) &&
+         constant.type.count() <= recipe.operands[0]->type.count() / least_parts;
+}
+
 // One evaluation, which computes each recipe of a shared chain once.
 class Evaluation {
  public:
@@ -41,7 +59,9 @@ class Evaluation {
       return data_of(*tensor, read_);
     const auto& recipe = std::get<Recipe>(constant.source);
     Views inputs;
-    for (const ConstantPtr& operand : recipe.operands) inputs.add(operand_data(*operand));
+    for (const ConstantPtr& operand : recipe.operands) {
+      inputs.add(is_small_slice(constant) ? sliced_data(operand) : operand_data(*operand));
+    }
 
     if (is_logical(recipe.primitive)) {
       const HostView& input = inputs.views.front();
@@ -80,6 +100,22 @@ class Evaluation {
     if (const auto found = done_.find(&constant); found != done_.end()) return found->second;
     ConstantData result = compute(constant);
     return done_.emplace(&constant, std::move(result)).first->second;
+  }
+
+  ConstantData sliced_data(const ConstantPtr& whole) {
+    // Enough for the operands of one step, and for a slice of a slice.
+    constexpr std::size_t most_kept = 4;
+    auto& kept = evaluator_.sliced;
+    const auto found =
+        std::ranges::find(kept, whole, [](const auto& entry) { return entry.first; });
+    if (found != kept.end()) {
+      std::rotate(kept.begin(), found, found + 1);
+      return kept.front().second;
+    }
+    ConstantData data = operand_data(*whole);
+    if (kept.size() == most_kept) kept.pop_back();
+    kept.emplace(kept.begin(), whole, data);
+    return data;
   }
 
   Evaluator& evaluator_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -55,6 +56,10 @@ class Evaluator {
   virtual void evaluate(const Primitive& primitive, std::span<const HostView> inputs,
                         std::span<const HostView> outputs) = 0;
   virtual WeightReader& weights() = 0;
+
+  /// The constants that small slices were last taken from, the latest first. Passes cut a large
+  /// mask into many pieces, and each would otherwise compute all of it again.
+  std::vector<std::pair<ConstantPtr, ConstantData>> sliced;
 };
 
 /// Computes as little as it can: a logical step over stored bytes is only a view of them.
