@@ -22,6 +22,7 @@ target_sources(falconet PRIVATE
   platform/fork.cpp
   platform/library.cpp
   platform/pages.cpp
+  platform/prefault.cpp
   platform/process.cpp
   platform/processor.cpp
   platform/topology.cpp

@@ -5,6 +5,8 @@
 #include <map>
 #include <string_view>
 
+#include "core/platform/prefault.h"
+
 namespace falconet {
 namespace {
 
@@ -167,8 +169,11 @@ PackedPtr ConstantPool::find_or_pack(const ConstantPtr& constant, PackedAs role,
 }
 
 Memory ConstantPool::allocate_weights(std::size_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  return slabs_.allocate(bytes, unpacked_bytes_);
+  std::unique_lock lock(mutex_);
+  Memory memory = slabs_.allocate(bytes, unpacked_bytes_);
+  lock.unlock();
+  platform::prefault({memory.data(), bytes});
+  return memory;
 }
 
 std::size_t ConstantPool::packed_bytes() const {

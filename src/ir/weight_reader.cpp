@@ -1,5 +1,7 @@
 #include "ir/weight_reader.h"
 
+#include <algorithm>
+
 #include "core/platform/pages.h"
 #include "core/snapshot.h"
 
@@ -40,11 +42,13 @@ Bytes WeightReader::read_to_pack(const StoredTensor& tensor, PackedAs role, Inde
   const bool is_brief = is_new && count_as_weights(tensor, role, count) >= tensor.type.count();
   if (!is_brief || length >= large_tensor_bytes) return tensor.read();
   if (buffer_.use_count() != 1) buffer_ = std::make_shared<Memory>();
-  // Huge pages are ten times as quick to fault in, but a small model should not pay for one.
-  const std::size_t page = tensor.file->size() >= 2 * platform::huge_page_bytes
-                               ? platform::huge_page_bytes
-                               : Snapshot::block_bytes;
-  buffer_->reserve((Snapshot::room_to_read(length) + page - 1) / page * page);
+  // Growing would fault in fresh pages each time, so it starts with room for most weights, in huge
+  // pages if the model is large enough. Those that are never written take no memory.
+  using platform::huge_page_bytes;
+  const auto ample = static_cast<std::size_t>(
+      std::min<std::uint64_t>(tensor.file->size() / 4, large_tensor_bytes));
+  buffer_->reserve(
+      std::max(Snapshot::room_to_read(length), ample / huge_page_bytes * huge_page_bytes));
   return {tensor.file->read_into(*buffer_, tensor.offset, length), buffer_};
 }
 
