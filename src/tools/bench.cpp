@@ -14,8 +14,8 @@ namespace {
 // Enough for each layer's time to shrug off a few disturbed runs.
 constexpr int most_profiled_runs = 15;
 
-Measurement measure(const FoundFile& model, const BenchRequest& request, Console& console) {
-  Supervisor worker({model.name, model.path, request.setup}, console);
+Measurement measure(const Job& job, const BenchRequest& request, Console& console) {
+  Supervisor worker(job, console);
   worker.request(Phase::warm_up, request.warmup);
   worker.request(Phase::timing, request.loops);
   if (!request.json.empty()) {
@@ -69,11 +69,13 @@ Status bench(const BenchRequest& request, Console& console) {
   const std::vector<FoundFile> models = find_files(request.paths, ".onnx");
   check_addressees(request.setup.inputs, paths_of(models));
   check(request.setup);
+  const std::string hardware = hardware_of(request.setup);
 
   Record record{std::string(version()), this_machine(), {}};
   Status status = Status::fine;
   for (const FoundFile& file : models) {
-    const Measurement& model = record.models.emplace_back(measure(file, request, console));
+    const Job job{file.name, file.path, request.setup, hardware};
+    const Measurement& model = record.models.emplace_back(measure(job, request, console));
     print_remarks(model, console);
     if (model.failure) {
       status = Status::run_failed;

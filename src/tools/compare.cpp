@@ -15,6 +15,7 @@ struct Side {
   Setup setup;
   std::filesystem::path models;
   std::filesystem::path program = this_program;
+  std::string hardware{};
 
   void set(const std::string& key, const std::string& value) {
     if (key == "device") {
@@ -40,7 +41,9 @@ struct Side {
     }
   }
 
-  Job job(const FoundFile& model) const { return {model.name, model.path, setup, program}; }
+  Job job(const FoundFile& model) const {
+    return {model.name, model.path, setup, hardware, program};
+  }
 };
 
 Side parse_side(std::string_view flag, const std::string& settings, const CompareRequest& request) {
@@ -50,6 +53,7 @@ Side parse_side(std::string_view flag, const std::string& settings, const Compar
     fail(ErrorCode::invalid_argument, "name a model, for both sides or as {} model=PATH", flag);
   }
   if (side.program == this_program) check(side.setup);  // Another build may have other devices.
+  side.hardware = hardware_of(side.setup);
   return side;
 }
 

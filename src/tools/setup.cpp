@@ -102,6 +102,12 @@ void check(const Setup& setup) {
   picture_options(setup.inputs);
 }
 
+std::string hardware_of(const Setup& setup) try {
+  return Device::open(setup.device).hardware();
+} catch (const Error&) {
+  return "";
+}
+
 std::vector<std::string> to_flags(const Setup& setup) {
   std::vector<std::string> flags;
   const auto add = [&](std::string_view flag, const auto& value) {

@@ -56,6 +56,9 @@ ToTensorOptions picture_options(const InputOptions& inputs);
 /// Throws what the three above would, before any worker is started to find it out.
 void check(const Setup& setup);
 
+/// The name of the GPU that the setup's device is in this process. Empty if it is none, or absent.
+std::string hardware_of(const Setup& setup);
+
 /// The flags that give this setup to another process.
 std::vector<std::string> to_flags(const Setup& setup);
 

@@ -26,6 +26,7 @@ std::vector<std::string> worker_arguments(const Job& job) {
 
 Supervisor::Supervisor(const Job& job, Console& console)
     : name_(job.name),
+      hardware_(job.hardware),
       timeout_seconds_(*with_deadline(job.setup).timeout_seconds),
       console_(console),
       worker_(job.program, worker_arguments(job)) {
@@ -40,6 +41,7 @@ void Supervisor::request(Phase phase, std::int64_t runs) {
     record_death(phase);
   } else if (!reply->empty()) {
     measurement_ = decode_record(*reply).models.at(0);
+    check_hardware();
   }
   measurement_.name = name_;
 }
@@ -67,6 +69,18 @@ std::optional<std::string> Supervisor::await_reply(Phase phase, std::int64_t run
     runs_seen = runs_now;
   }
   return std::nullopt;
+}
+
+// A name such as "opencl" is a place in a list, which each process asks the drivers for anew.
+void Supervisor::check_hardware() {
+  const SessionReport& session = measurement_.session;
+  if (has_failed() || hardware_.empty() || !session.gpu) return;
+  if (session.gpu->hardware == hardware_) return;
+  measurement_.failure = {
+      "error", std::string(name_of(Phase::load)), "",
+      message("the device {} is {} here, but {} in the worker process, which finds other drivers",
+              session.device, quote(hardware_), quote(session.gpu->hardware))};
+  measurement_.samples.clear();
 }
 
 void Supervisor::record_death(Phase phase) {

@@ -15,6 +15,7 @@ struct Job {
   std::string name;  ///< For the record and for progress.
   std::filesystem::path model;
   Setup setup;
+  std::string hardware;  ///< What the worker must find under the device's name, if that is known.
   std::filesystem::path program = this_program;  ///< A build of the command.
 };
 
@@ -34,9 +35,11 @@ class Supervisor {
 
  private:
   std::optional<std::string> await_reply(Phase phase, std::int64_t runs);
+  void check_hardware();
   void record_death(Phase phase);
 
   std::string name_;
+  std::string hardware_;
   double timeout_seconds_;
   Console& console_;
   WorkerProcess worker_;

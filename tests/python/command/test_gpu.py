@@ -1,6 +1,8 @@
 """The commands on OpenCL and Vulkan, and on a machine that has neither."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 from onnx import helper
@@ -46,3 +48,48 @@ def test_without_drivers_the_cpu_works_and_a_gpu_is_refused(command, save, tmp_p
     command("run", model, **bare)
     refusal = command("run", model, "--device", "opencl", status=2, **bare).stderr
     assert refusal.rstrip().endswith("those present are cpu, reference")
+
+
+# Stands for the Khronos loader, which cuts its list of drivers in the environment itself.
+CUTTING_LOADER = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void* real(const char* name) { return dlsym(dlopen(getenv("REAL_LOADER"), RTLD_NOW), name); }
+
+static int list_platforms(unsigned room, void* platforms, unsigned* count) {
+  static int has_started;
+  if (!has_started++) {
+    char* list = getenv("OCL_ICD_FILENAMES");
+    fprintf(stderr, "drivers: %s\n", list);
+    list[strcspn(list, ":")] = 0;
+  }
+  return ((int (*)(unsigned, void*, unsigned*))real("clGetPlatformIDs"))(room, platforms, count);
+}
+
+void* loadOpenCLPointer(const char* name) {
+  return strcmp(name, "clGetPlatformIDs") == 0 ? (void*)list_platforms : real(name);
+}
+"""
+
+
+def test_a_worker_gets_the_whole_list_of_drivers(command, save, tmp_path):
+    (tmp_path / "loader.c").write_text(CUTTING_LOADER)
+    build = ["cc", "-shared", "-fPIC", "loader.c", "-o", "libOpenCL.so.1"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    real = subprocess.check_output(["cc", "-print-file-name=libOpenCL.so.1"], text=True).strip()
+    loader = {"LD_LIBRARY_PATH": str(tmp_path), "REAL_LOADER": real, "OCL_ICD_FILENAMES": "a:b"}
+    done = command("bench", save(samples.unary(shape=[4])), "--device=opencl", **loader)
+    assert done.stderr.count("drivers: a:b\n") == 2
+
+
+def test_a_worker_that_finds_another_device_under_the_name_is_refused(command, save, tmp_path):
+    (tmp_path / "other").write_text(f'#!/bin/sh\nPOCL_DEVICES=basic exec "{command.path}" "$@"\n')
+    (tmp_path / "other").chmod(0o755)
+    (tmp_path / "pocl.icd").write_text(Path("/etc/OpenCL/vendors/pocl.icd").read_text())
+    only_pocl = {"OCL_ICD_VENDORS": f"{tmp_path}/", "OCL_ICD_FILENAMES": ""}
+    arguments = save(samples.unary(shape=[4])), "--device=opencl", "--b=exe=./other"
+    done = command("compare", *arguments, status=3, **only_pocl)
+    assert "in the worker process, which finds other drivers" in done.stderr

@@ -1,6 +1,7 @@
 #include "backends/gpu/opencl/api.h"
 
 #include <array>
+#include <cstdlib>
 #include <optional>
 
 #include "backends/gpu/loading.h"
@@ -28,14 +29,39 @@ constexpr std::array library_names = {
 #endif
 };
 
+// Puts an environment variable's text back as it was. It writes in place, because `setenv` is not
+// safe beside other threads.
+class VariableKeeper {
+ public:
+  explicit VariableKeeper(const char* name)
+      : place_(std::getenv(name)), text_(place_ != nullptr ? place_ : "") {}
+  VariableKeeper(const VariableKeeper&) = delete;
+  VariableKeeper& operator=(const VariableKeeper&) = delete;
+  ~VariableKeeper() {
+    if (place_ != nullptr && text_ != place_) text_.copy(place_, text_.size());
+  }
+
+ private:
+  char* place_;
+  std::string text_;
+};
+
 std::optional<Api> open_api() {
+  // The Khronos loader splits these lists where they lie in the environment, which leaves only
+  // their first entries. A child process would then number other devices than its parent.
+  const VariableKeeper drivers("OCL_ICD_FILENAMES");
+  const VariableKeeper layers("OPENCL_LAYERS");
+
   const platform::Library library(library_names);
   // Google's libraries must be switched on, and hand out the functions themselves.
   if (auto* enable = library.find<void()>("enableOpenCL")) enable();
   auto* hand_out = library.find<void*(const char*)>("loadOpenCLPointer");
-  return with_functions(Api(), [&](const char* name) {
+  const std::optional<Api> api = with_functions(Api(), [&](const char* name) {
     return hand_out != nullptr ? hand_out(name) : library.find<void>(name);
   });
+  // The loader reads the lists in its first call.
+  if (cl_uint count = 0; api) api->clGetPlatformIDs(0, nullptr, &count);
+  return api;
 }
 
 }  // namespace
