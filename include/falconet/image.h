@@ -122,7 +122,8 @@ enum class ChannelOrder : std::uint8_t { rgb, bgr };
 /// The image is cropped, rotated, mirrored and fitted, in that order.
 ///
 /// An element is (pixel - mean) / deviation, where pixels run from 0 to 255. Both go by the
-/// tensor's channels, in its order, and so does the padding.
+/// tensor's channels, in its order, and so does the padding. Values that are plainly meant for
+/// pixels from 0 to 1, such as a mean of 0.485, are an error.
 struct ToTensorOptions {
   std::optional<Region> crop{};
   int rotation = 0;     ///< Degrees clockwise, a multiple of 90. For other angles, warp.

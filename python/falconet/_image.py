@@ -167,6 +167,7 @@ def to_tensor(
         warp: From the picture's coordinates to the tensor's, in place of rotation, mirror and fit.
         order: Of the tensor's channels, which `mean`, `deviation` and `padding` follow.
         mean: An element is (pixel - mean) / deviation, where pixels run from 0 to 255.
+            Values that are plainly meant for pixels from 0 to 1 are refused.
         deviation: By default 255 for floats or a quantized Tensor, and 1 for plain integers.
         padding: The pixel around a letterboxed or warped picture.
 

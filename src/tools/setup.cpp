@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "image/channels.h"
 
 namespace falconet::tools {
 namespace {
@@ -35,6 +36,17 @@ std::array<float, 3> per_channel(std::string_view flag, const std::vector<float>
   if (values.size() == 1) return {values[0], values[0], values[0]};
   if (values.size() == 3) return {values[0], values[1], values[2]};
   fail(ErrorCode::invalid_argument, "{} takes one value or three, not {}", flag, values.size());
+}
+
+// `to_tensor` refuses these too, but later, and not in the words of the flags.
+void check_scale(const ToTensorOptions& options) {
+  const std::array deviation = options.deviation.value_or(std::array<float, 3>{255, 255, 255});
+  if (const auto right = correct_unit_scale(options.mean, deviation)) {
+    fail(ErrorCode::invalid_argument,
+         "--mean and --std are for pixels from 0 to 1, but pixels run from 0 to 255; give "
+         "--mean {} --std {}",
+         right->mean, right->deviation);
+  }
 }
 
 }  // namespace
@@ -94,6 +106,7 @@ ToTensorOptions picture_options(const InputOptions& inputs) {
   options.order = inputs.bgr ? ChannelOrder::bgr : ChannelOrder::rgb;
   if (!inputs.mean.empty()) options.mean = per_channel("--mean", inputs.mean);
   if (!inputs.deviation.empty()) options.deviation = per_channel("--std", inputs.deviation);
+  check_scale(options);
   return options;
 }
 

@@ -126,3 +126,13 @@ def test_an_input_that_is_no_image_refuses_a_picture(command, save, tmp_path):
     assert "[1,10]" in command.refusal(
         "run", save(samples.unary(shape=[1, 10])), "--input", "p.png"
     )
+
+
+@pytest.mark.parametrize(
+    "tool", [["run"], ["bench"], ["verify"], ["quantize", "out.onnx", "--data", "."]]
+)
+def test_statistics_of_pixels_from_0_to_1_are_refused(command, save, tmp_path, tool):
+    Image.new("RGB", (20, 20)).save(tmp_path / "black.png")
+    flags = "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"
+    refusal = command.refusal(tool[0], save(samples.convolutional()), *tool[1:], *flags)
+    assert "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375" in refusal

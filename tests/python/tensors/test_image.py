@@ -231,3 +231,36 @@ def test_files_are_read_the_right_way_up_and_by_line(tmp_path):
     assert_array_equal(falconet.read_picture(tmp_path / "turned.png"), np.rot90(RGB, -1))
     (tmp_path / "labels").write_bytes("\ufeffcat\r\ncafé\r\n\r\n".encode())
     assert falconet.read_labels(tmp_path / "labels") == ["cat", "café"]
+
+
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation", "right_mean", "right_deviation"),
+    [
+        (IMAGENET_MEAN, IMAGENET_DEVIATION, "123.675,116.28,103.53", "58.395,57.12,57.375"),
+        (0.5, 0.5, "127.5", "127.5"),
+        (0.5, 1.0, "127.5", "255"),
+        (IMAGENET_MEAN, None, "123.675,116.28,103.53", "255"),
+        (0.0, IMAGENET_DEVIATION, "0", "58.395,57.12,57.375"),
+        (120.0, (1 / 50, 1 / 60, 1 / 70), "120", "50,60,70"),
+    ],
+)
+def test_statistics_of_pixels_from_0_to_1_are_refused(mean, deviation, right_mean, right_deviation):
+    tensor, given = np.zeros((3, 4, 4), np.float32), {"mean": mean, "deviation": deviation}
+    advice = f"give the mean {right_mean} and the deviation {right_deviation}$"
+    with pytest.raises(falconet.Error, match=advice):
+        falconet.to_tensor(np.zeros((4, 4, 3), np.uint8), tensor, **given)
+    with pytest.raises(falconet.Error, match=advice):
+        falconet.to_picture(tensor, **given)
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation"),
+    [(0.0, 1.0), (0.0, 1 / 257), (16.0, 0.86), (-0.5, 256.0), (0.0, (0.9, 1.0, 0.8)), (1.0, 1.0)],
+)
+def test_gains_and_offsets_are_not_taken_for_such_statistics(mean, deviation):
+    tensor = np.zeros((4, 4, 3), np.float32)
+    falconet.to_tensor(np.full((4, 4, 3), 200, np.uint8), tensor, mean=mean, deviation=deviation)
+    np.testing.assert_allclose(tensor[0, 0], (200 - mean) / np.array(deviation), rtol=1e-5)
