@@ -55,6 +55,9 @@ struct DetectorOptions {
 /// Replaces `detections` with the candidates that score high enough, in the input's coordinates.
 /// The output holds float32, and has a batch axis of one or none. Reusing the vector spares
 /// allocating.
+///
+/// It is an error if the output does not fit the head: if it lists finished boxes, has scores
+/// outside 0 to 1, or has its boxes in other units.
 FALCONET_API void decode_detections(const Tensor& output, const DetectorOptions& options,
                                     std::vector<Detection>& detections);
 

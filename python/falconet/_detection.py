@@ -67,6 +67,8 @@ def decode_detections(
 ) -> list[Detection]:
     """The candidates that score above `min_score`, in the coordinates of the model's input.
 
+    Raises Error if the output does not fit the head, as that of an export with `nms=True`.
+
     Args:
         output: float32, with a batch of one or none.
         head: "yolox" is [N, 5 + classes] with boxes relative to a grid. "yolov5" has them in

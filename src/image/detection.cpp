@@ -13,6 +13,8 @@ namespace {
 
 constexpr Index box_values = 4;
 constexpr Index keypoint_values = 3;
+// How far rounding to 8 bits may take a score past 0 or 1.
+constexpr float score_slack = 1.0F / 32;
 
 // A model's output of floats without its batch axis, mapped for reading.
 class FloatOutput {
@@ -47,6 +49,7 @@ class Candidates {
  public:
   Candidates(const Tensor& tensor, const DetectorOptions& options)
       : output_(tensor, 2, "detector's output"),
+        head_(options.head),
         axis_(options.head == DetectorHead::yolov8 ? 1 : 0),
         classes_{
             box_values + (options.head == DetectorHead::yolov8 ? 0 : 1),
@@ -58,6 +61,7 @@ class Candidates {
     }
   }
 
+  const FloatOutput& output() const { return output_; }
   Index count() const { return output_.shape()[axis_]; }
   Range classes() const { return classes_; }
   float at(Index candidate, Index value) const {
@@ -65,11 +69,74 @@ class Candidates {
         .data()[candidate * output_.strides()[axis_] + value * output_.strides()[1 - axis_]];
   }
 
+  /// NaN passes, and is never detected.
+  void check_score(float score) const {
+    if (score < -score_slack || score > 1 + score_slack) {
+      refuse(
+          message("it has a score of {:.4g}, which is not from 0 to 1. Check the head, and the "
+                  "numbers of keypoints and extras",
+                  score));
+    }
+  }
+
+  [[noreturn]] void refuse(std::string_view reason) const {
+    constexpr std::array names{"yolox", "yolov5", "yolov8"};
+    fail(ErrorCode::invalid_argument, "an output of shape {} does not fit the head {}: {}",
+         output_.shape(), names.at(static_cast<std::size_t>(head_)), reason);
+  }
+
  private:
   FloatOutput output_;
+  DetectorHead head_;
   int axis_;  // Of the candidates.
   Range classes_;
 };
+
+// Whether these are the finished boxes of a model that suppresses for itself, which exporters lay
+// out as rows of two corners, a score and a class number: the best first, and zeros after the last.
+bool lists_finished_boxes(const FloatOutput& output, const DetectorOptions& options) {
+  constexpr Index score = 4, label = 5, least_columns = 6;
+  const Index rows = output.shape()[0];
+  const Index columns = output.shape()[1];
+  if (rows == 0 || columns < least_columns) return false;
+  float previous_score = 1;
+  for (Index row = 0; row < rows; ++row) {
+    const auto at = [&](Index column) { return output.at({row, column}); };
+    if (!(at(score) >= 0 && at(score) <= previous_score)) return false;
+    if (at(label) < 0 || at(label) != std::floor(at(label))) return false;
+    for (Index column = 0; at(score) == 0 && column < columns; ++column) {
+      if (at(column) != 0) return false;
+    }
+    previous_score = at(score);
+  }
+  // With nothing found there are only zeros, and the shape is all that tells.
+  const auto best = [&](Index column) { return output.at({0, column}); };
+  if (best(score) == 0) {
+    return columns == least_columns + keypoint_values * options.keypoints + options.extras;
+  }
+  // The other heads have rows too, which start with a centre and a size.
+  return options.head == DetectorHead::yolov8 || (best(0) < best(2) && best(1) < best(3));
+}
+
+// A head's candidates cover the whole input. Their centres are therefore many pixels from its
+// corner on average, but only a cell or so if they are relative to a grid or to the input's size.
+void check_box_units(const Candidates& candidates, DetectorHead head) {
+  constexpr float least_mean_pixels = 4;
+  constexpr float least_count = 16;  // Fewer are no grid, and may lie anywhere.
+  float sum = 0;
+  float count = 0;
+  for (Index i = 0; i < candidates.count(); ++i) {
+    const float distance = std::max(std::abs(candidates.at(i, 0)), std::abs(candidates.at(i, 1)));
+    if (!std::isnormal(distance)) continue;
+    sum += distance;
+    ++count;
+  }
+  const bool is_yolox = head == DetectorHead::yolox;
+  if (count < least_count || (sum / count >= least_mean_pixels) != is_yolox) return;
+  candidates.refuse(is_yolox ? "its boxes are in pixels already, which is the head yolov5"
+                             : "its boxes are not in pixels. If they are relative to a grid, the "
+                               "head is yolox");
+}
 
 // YOLOX has a candidate for each cell of each grid, the finest first.
 class Grids {
@@ -116,14 +183,18 @@ void find_without_objectness(const Candidates& candidates, float min_score,
   const Range classes = candidates.classes();
   for (Index first = 0; first < candidates.count(); first += candidates_at_once) {
     const Index count = std::min(candidates_at_once, candidates.count() - first);
-    std::array<float, candidates_at_once> best;
-    best.fill(min_score);
+    std::array<float, candidates_at_once> best{};
+    std::array<float, candidates_at_once> worst{};
     for (Index value = classes.begin; value < classes.end; ++value) {
       for (Index i = 0; i < count; ++i) {
-        best[i] = std::max(best[i], candidates.at(first + i, value));
+        const float score = candidates.at(first + i, value);
+        best[i] = std::max(best[i], score);
+        worst[i] = std::min(worst[i], score);
       }
     }
     for (Index i = 0; i < count; ++i) {
+      candidates.check_score(best[i]);
+      candidates.check_score(worst[i]);
       if (best[i] > min_score) {
         found.push_back({.box = {}, .score = 1, .candidate = static_cast<std::int32_t>(first + i)});
       }
@@ -135,6 +206,7 @@ void find_by_objectness(const Candidates& candidates, float min_score,
                         std::vector<Detection>& found) {
   for (Index i = 0; i < candidates.count(); ++i) {
     const float objectness = candidates.at(i, box_values);
+    candidates.check_score(objectness);
     if (objectness > min_score) {
       found.push_back({.box = {}, .score = objectness, .candidate = static_cast<std::int32_t>(i)});
     }
@@ -147,6 +219,7 @@ void classify(const Candidates& candidates, Detection& detection) {
   float best = -std::numeric_limits<float>::infinity();
   for (Index value = classes.begin; value < classes.end; ++value) {
     const float score = candidates.at(detection.candidate, value);
+    candidates.check_score(score);
     if (score > best) {
       best = score;
       detection.label = static_cast<std::int32_t>(value - classes.begin);
@@ -172,6 +245,12 @@ void check_keypoint_room(std::span<Keypoint> keypoints, Index count) {
   }
 }
 
+// Whether a map's cells are square over an input of this size, give or take one cell.
+bool covers(Index rows, Index columns, Index input_width, Index input_height) {
+  return std::abs(rows * input_width - columns * input_height) <=
+         std::max(input_width, input_height);
+}
+
 // The row and the column of a heat map's highest value, and the map's number.
 AxisList find_peak(const FloatOutput& maps, Index number) {
   AxisList peak{0, 0, number};
@@ -193,12 +272,18 @@ AxisList find_peak(const FloatOutput& maps, Index number) {
 void decode_detections(const Tensor& output, const DetectorOptions& options,
                        std::vector<Detection>& detections) {
   const Candidates candidates(output, options);
+  if (lists_finished_boxes(candidates.output(), options)) {
+    candidates.refuse(
+        "it lists finished boxes, each as two corners, a score and a class. Read those as they "
+        "are, or export the model without non-maximum suppression (nms=False)");
+  }
   std::optional<Grids> grids;
   if (options.head == DetectorHead::yolox) grids.emplace(options, candidates.count());
   detections.clear();
   const auto find =
       options.head == DetectorHead::yolov8 ? find_without_objectness : find_by_objectness;
   find(candidates, options.min_score, detections);
+  check_box_units(candidates, options.head);
   for (Detection& detection : detections) {
     classify(candidates, detection);
     std::array<float, box_values> box{};
@@ -250,6 +335,13 @@ void decode_heatmaps(const Tensor& heatmaps, const Tensor& offsets, int input_wi
                      int input_height, std::span<Keypoint> keypoints) {
   const FloatOutput maps(heatmaps, 3, "tensor of heat maps");
   const Shape& shape = maps.shape();
+  if (!covers(shape[0], shape[1], input_width, input_height) &&
+      covers(shape[1], shape[2], input_width, input_height)) {
+    fail(ErrorCode::invalid_argument,
+         "heat maps of shape {} have their keypoints first, for an input of {}x{}; permute them to "
+         "[height,width,keypoints]",
+         shape, input_width, input_height);
+  }
   check_keypoint_room(keypoints, shape[2]);
   if (element_count(shape) == 0) {
     fail(ErrorCode::invalid_argument, "the heat maps {} are empty", shape);

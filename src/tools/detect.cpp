@@ -90,12 +90,6 @@ void print_detections(const DetectRequest& request, const std::vector<NamedTenso
   suppress(detections, {.max_overlap = request.max_overlap});
   map_back(detections, back, static_cast<int>(pixels.shape()[1]),
            static_cast<int>(pixels.shape()[0]));
-  if (!detections.empty() && detections.front().score > 1) {
-    console.note(
-        message("scores above 1 suggest that this is not a {} head, or that --keypoints or "
-                "--extras is missing",
-                request.head));
-  }
   console.blank_line();
   console.print(tabulate_detections(detections, labels));
   if (request.drawing.empty()) return;

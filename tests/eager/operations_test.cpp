@@ -229,6 +229,7 @@ TEST(EagerOperations, AllocateNothingWhenRepeated) {
   const Tensor pixels = Tensor::zeros(DType::u8, {40, 50, 3});
   const Tensor mask = Tensor::zeros(DType::u8, {40, 50});
   const Tensor planes = Tensor::zeros(DType::f32, {3, 40, 50});
+  const Tensor output = Tensor::zeros(DType::f32, {40, 50});
   std::vector<Detection> detections;
   const auto work = [&](double number) {
     fill(pixels, {number, 2, 3}, mask);
@@ -238,7 +239,7 @@ TEST(EagerOperations, AllocateNothingWhenRepeated) {
     const Transform back = to_tensor(ImageView::of(frame, PixelFormat::nv21), planes,
                                      {.warp = Transform::rotation(number, {})});
     to_picture(planes, pixels);
-    decode_detections(planes.select(0, 0), {.min_score = -1}, detections);
+    decode_detections(output, {.min_score = -1}, detections);
     suppress(detections);
     map_back(detections, back, 64, 48);
   };

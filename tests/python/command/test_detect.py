@@ -6,6 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 from bench.workloads import SHARED_FOLDER
+from editing import parse
 
 
 @pytest.fixture
@@ -43,11 +44,28 @@ def test_flags_move_the_boxes_with_the_picture(command, detector):
 
 
 def test_a_wrong_request_is_refused(command, detector):
-    assert "has 5 classes" in command.refusal(*detector, "--detect", "yolov8")
+    assert "a score of 40" in command.refusal(*detector, "--detect", "yolov8")
+    assert "has 1 classes" in command.refusal(*detector, "--detect", "yolov8", "--extras", 4)
     assert "choose from" in command.refusal(*detector, "--detect", "ssd")
     assert "must end in" in command.refusal(*detector, "--detect", "yolox", "--draw", "a.gif")
     assert "--top" in command.refusal(*detector, "--detect", "yolov8", "--top", 3)
     assert "one picture" in command.refusal(*detector[:2], "--detect", "yolov8")
+
+
+@pytest.mark.parametrize("head", ["yolox", "yolov5", "yolov8"])
+def test_a_model_that_suppresses_for_itself_is_refused(command, detector, save, head):
+    rows = np.zeros((1, 300, 6), np.float32)
+    rows[0, :2] = [(10, 20, 30, 60, 0.9, 1), (40, 5, 50, 25, 0.6, 0)]
+    save(parse("g (float[1, 3, 64, 64] x) => (float[1, 300, 6] y) { y = Abs (rows) }", rows=rows))
+    assert "nms=False" in command.refusal(*detector[:4], "--detect", head)
+
+
+@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
+@pytest.mark.parametrize("head", ["yolov5", "yolov8"])
+def test_yolox_is_not_taken_for_another_head(command, head):
+    folder = SHARED_FOLDER / "yolox-nano"
+    arguments = "run", folder / "yolox_nano.onnx", "--input", folder / "pets.jpg"
+    assert f"does not fit the head {head}" in command.refusal(*arguments, "--detect", head)
 
 
 @pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")

@@ -25,12 +25,15 @@ def classifier():
 
 def yolov8():
     nodes = [
-        node("Conv", ["images", "w"], "cells", strides=[32, 32]),
+        node("Conv", ["images", "w"], "logits", strides=[32, 32]),
+        node("Sigmoid", ["logits"], "shares"),
+        node("Mul", ["shares", "ranges"], "cells"),
         node("Reshape", ["cells", "shape"], "output"),
         node("Identity", ["output"], "output0"),
     ]
     outputs = [value(name, [1, 84, "cells"]) for name in ("output", "output0")]
-    weights = {"w": random(84, 3, 1, 1), "shape": np.int64([1, 84, -1])}
+    ranges = np.float32([416] * 4 + [1] * 80).reshape(84, 1, 1)
+    weights = {"w": random(84, 3, 1, 1), "ranges": ranges, "shape": np.int64([1, 84, -1])}
     return samples.model(nodes, [value("images", [1, 3, 416, 416])], outputs, weights)
 
 

@@ -16,10 +16,54 @@ def test_yolox_boxes_lie_on_their_grids():
     (found,) = falconet.decode_detections(output, "yolox", input_size=(64, 32))
     assert (found.label, found.candidate) == (1, 37)
     assert_allclose([*found.box, found.score], (16, 4, 32, 36, 0.4), atol=1e-5)
-    (found,) = falconet.decode_detections(output, "yolov5")
-    assert_allclose(found.box[::2], (0.5, 0.5))
     with pytest.raises(falconet.Error, match="42 candidates do not fill"):
         falconet.decode_detections(output, "yolox", input_size=(64, 64))
+
+
+def candidates(classes=3):
+    """A box in pixels for each cell of an input of 64 by 32, objectness, and class scores."""
+    cells = [(x, y, s) for s in (8, 16, 32) for y, x in np.ndindex(32 // s, 64 // s)]
+    boxes = [((x + 0.5) * s, (y + 0.5) * s, 2 * s, s) for x, y, s in cells]
+    scores = np.random.default_rng(0).uniform(0, 0.1, (len(cells), 1 + classes))
+    scores[9, :2] = 0.5, 1
+    return np.float32(np.hstack([boxes, scores]))
+
+
+def as_yolov8(rows):
+    return np.hstack([rows[:, :4], rows[:, 4:5] * rows[:, 5:]]).T
+
+
+@pytest.mark.parametrize("classes", [1, 2, 80])
+def test_boxes_in_pixels_are_decoded_either_way_round(classes):
+    for head, output in ("yolov5", candidates(classes)), ("yolov8", as_yolov8(candidates(classes))):
+        (found,) = falconet.decode_detections(output, head)
+        assert (found.box, found.score, found.label) == ((4, 8, 20, 16), 0.5, 0)
+
+
+@pytest.mark.parametrize(
+    ("head", "output", "complaint"),
+    [
+        ("yolov8", candidates(), "a score of"),
+        ("yolov5", as_yolov8(candidates()), "a score of"),
+        ("yolov8", as_yolov8(candidates()) - 0.2, "a score of -0."),
+        ("yolox", candidates(), "in pixels already"),
+        ("yolov5", candidates() / [64, 32, 64, 32, 1, 1, 1, 1], "not in pixels"),
+        ("yolov8", as_yolov8(candidates() / [64, 32, 64, 32, 1, 1, 1, 1]), "not in pixels"),
+    ],
+)
+def test_an_output_of_another_kind_is_refused(head, output, complaint):
+    with pytest.raises(falconet.Error, match=f"does not fit the head {head}: .*{complaint}"):
+        falconet.decode_detections(np.float32(output), head, input_size=(64, 32))
+
+
+@pytest.mark.parametrize("head", ["yolox", "yolov5", "yolov8"])
+@pytest.mark.parametrize("count", [0, 1, 4, 300])
+def test_a_list_of_finished_boxes_is_refused_however_many_it_has(head, count):
+    output = np.zeros((1, 300, 6), np.float32)
+    output[0, :count] = (10, 20, 30, 60, 0, 1)
+    output[0, :count, 4] = np.linspace(0.9, 0.3, count)
+    with pytest.raises(falconet.Error, match="finished boxes"):
+        falconet.decode_detections(output, head, input_size=(640, 640))
 
 
 def test_keypoints_and_extras_are_not_classes():
@@ -54,6 +98,11 @@ def test_heat_maps_peak_at_their_keypoints():
     offsets[0, 1, 3] = (0, 2, 0, -3)
     assert falconet.decode_heatmaps(maps, offsets, input_size=(65, 33))[1] == (45.5, 18.5, 0.5)
     assert falconet.decode_heatmaps(maps, input_size=(20, 12))[1] == (13, 6, 0)
+
+
+def test_heat_maps_with_their_keypoints_first_are_refused():
+    with pytest.raises(falconet.Error, match="keypoints first"):
+        falconet.decode_heatmaps(np.zeros((1, 17, 64, 48), np.float32), input_size=(192, 256))
 
 
 def test_drawing_frames_the_box_and_stays_in_the_picture():
