@@ -1,7 +1,8 @@
 """Holds `falconet quantize` against ONNX Runtime's quantizer, each with its defaults.
 
-Both calibrate on the same crops, and are judged on crops of other photographs. Falconet's integer
-kernels run every version, and the float model that they are judged against runs in ONNX Runtime.
+Both calibrate on the same crops, and are judged on crops of other photographs. Each version runs on
+the integer kernels of both engines, and the float model that they are judged against runs in ONNX
+Runtime. Its sums can saturate only on x86 without VNNI, so that is the processor to try.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -95,6 +96,9 @@ def _run_in_falconet(model: Path, samples: Iterator[Array]) -> Iterator[list[Arr
         yield list(session.run({session.inputs[0].name: sample}).values())
 
 
+ENGINES = {"Falconet": _run_in_falconet, "ONNX Runtime": _run_in_onnxruntime}
+
+
 def _quantize_with_onnxruntime(source: Path, target: Path, samples: Iterator[Array]) -> None:
     name = falconet.Session(source).inputs[0].name
     feeds = ({name: sample} for sample in samples)
@@ -120,14 +124,14 @@ def study(name: str, source: Path, arguments: argparse.Namespace, folder: Path) 
         return subject.samples(photographs.TEST, arguments.crops or subject.crops)
 
     expected = list(_run_in_onnxruntime(source, samples()))
-    for quantizer, model in versions.items():
+    for (quantizer, model), (engine, run) in product(versions.items(), ENGINES.items()):
         errors, counts = [], np.zeros(2, int)
-        for actual, wanted in zip(_run_in_falconet(model, samples()), expected, strict=True):
+        for actual, wanted in zip(run(model, samples()), expected, strict=True):
             errors.append(max(map(relative_error, actual, wanted)))
             counts += subject.measure(actual, wanted)
         share = f"  {report.quantized_share:.1%} in int8" if quantizer == "Falconet" else ""
         print(
-            f"{name:12}{quantizer:14}median error {np.median(errors):.4f}"
+            f"{name:12}by {quantizer:14}in {engine:14}median error {np.median(errors):.4f}"
             f"  agreement {counts[0] / max(counts[1], 1):6.1%} of {counts[1]:<8}"
             f"  {source.stat().st_size / model.stat().st_size:.2f}x smaller{share}",
             flush=True,

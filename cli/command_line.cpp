@@ -242,8 +242,14 @@ class CommandLine {
         .add_option("--max-error", quantize_.max_error,
                     "Keeps layers in float until the outputs' relative error is within this")
         ->check(at_least(0));
-    command.add_flag("--reduce-range", quantize_.reduce_range,
-                     "7-bit weights, for engines whose sums saturate on x86 without VNNI");
+    const auto add_format = [&](const char* flag, tools::WeightFormat format, const char* help) {
+      return command.add_flag_callback(
+          flag, [this, format] { quantize_.weight_format = format; }, help);
+    };
+    add_format("--reduce-range", tools::WeightFormat::int7,
+               "7-bit weights in int8, which ONNX Runtime multiplies faster")
+        ->excludes(add_format("--signed-weights", tools::WeightFormat::int8,
+                              "The weights as int8 in place of uint8, for engines that need it"));
     command.add_option("--json", quantize_.json, "Writes the report as JSON")->type_name("FILE");
   }
 

@@ -49,8 +49,7 @@ Status quantize(const QuantizeRequest& request, Console& console) {
   }
 
   const Calibration calibration = calibrate(network, samples, request.method);
-  QdqWriter writer(network, calibration.grids,
-                   request.reduce_range ? WeightRange::reduced : WeightRange::full);
+  QdqWriter writer(network, calibration.grids, request.weight_format);
   const std::vector layer_errors = correct_biases(network, samples, writer);
   const FloatLayers in_float = choose_float_layers(network, writer, samples, request.max_error);
   if (in_float.nodes.size() == network.layers().size()) {

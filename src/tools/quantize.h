@@ -7,6 +7,7 @@
 #include "tools/console.h"
 #include "tools/edit/model_files.h"
 #include "tools/quantize/histogram.h"
+#include "tools/quantize/weights.h"
 #include "tools/setup.h"
 #include "tools/status.h"
 
@@ -18,7 +19,7 @@ struct QuantizeRequest {
   std::vector<std::string> data;  ///< [NAME=]DIR
   Setup setup;
   RangeMethod method = RangeMethod::mse;
-  bool reduce_range = false;
+  WeightFormat weight_format = WeightFormat::uint8;
   std::optional<double> max_error;
   std::filesystem::path json;
 };

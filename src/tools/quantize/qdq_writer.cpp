@@ -83,15 +83,17 @@ class QdqWriter::Draft {
         NodeProto{"DequantizeLinear", std::move(inputs), {namer_.fresh(value + "_dequantized")}});
   }
 
-  template <typename Integer>
+  std::string add_constant(const std::string& wish, const StoredTensor& tensor) {
+    return document_.graph.initializers.emplace_back(TensorProto::of(fresh(wish), tensor)).name;
+  }
+
   std::string add_by_channel(const std::string& name, const StoredTensor& integers,
-                             const std::vector<float>& scales, Index axis) {
-    const Shape shape{std::ssize(scales)};
-    const std::string stored = namer_.fresh(name + "_quantized");
-    document_.graph.initializers.push_back(TensorProto::of(stored, integers));
-    NodeProto& node = add_dequantize(
-        name, {stored, add_constant(name + "_scale", scales, shape),
-               add_constant(name + "_zero_point", std::vector<Integer>(scales.size()), shape)});
+                             const std::vector<float>& scales, const StoredTensor& zero_points,
+                             Index axis) {
+    NodeProto& node =
+        add_dequantize(name, {add_constant(name + "_quantized", integers),
+                              add_constant(name + "_scale", scales, {std::ssize(scales)}),
+                              add_constant(name + "_zero_point", zero_points)});
     node.set_integer("axis", axis);
     return node.outputs[0];
   }
@@ -101,16 +103,17 @@ class QdqWriter::Draft {
     const std::string bias_name = layer.has_input(2) ? layer.inputs[2] : layer.inputs[1] + "_bias";
     std::string& shared = weights_[{layer.inputs[1], weights.axis, weights.scales}];
     if (shared.empty()) {
-      shared = add_by_channel<std::int8_t>(layer.inputs[1], weights.integers, weights.scales,
-                                           weights.axis);
+      shared = add_by_channel(layer.inputs[1], weights.integers, weights.scales,
+                              weights.zero_points, weights.axis);
     }
     layer.inputs = {layer.inputs[0], shared};
     if (bias.empty()) return;
     const std::vector scales =
         weights.bias_scales(std::ssize(bias), grid_of(layer.inputs[0]).scale);
-    const StoredTensor integers =
-        onnx::tensor_of(quantize_bias(bias, scales), {DType::i32, {std::ssize(bias)}});
-    layer.inputs.push_back(add_by_channel<std::int32_t>(bias_name, integers, scales, 0));
+    const TensorType type{DType::i32, {std::ssize(bias)}};
+    const StoredTensor integers = onnx::tensor_of(quantize_bias(bias, scales), type);
+    const StoredTensor zeros = onnx::tensor_of(std::vector<std::int32_t>(bias.size()), type);
+    layer.inputs.push_back(add_by_channel(bias_name, integers, scales, zeros, 0));
   }
 
   const QdqWriter& writer_;
@@ -123,7 +126,7 @@ class QdqWriter::Draft {
   std::map<std::tuple<std::string, Index, std::vector<float>>, std::string> weights_;
 };
 
-QdqWriter::QdqWriter(const Network& network, Grids grids, WeightRange range)
+QdqWriter::QdqWriter(const Network& network, Grids grids, WeightFormat format)
     : network_(network), grids_(std::move(grids)) {
   const Wiring& wiring = network.wiring();
   for (const LayerCost& cost : network.layers()) {
@@ -133,7 +136,7 @@ QdqWriter::QdqWriter(const Network& network, Grids grids, WeightRange range)
     std::vector<float> bias(layer.is("MatMul") ? 0 : output_channels(layer, wiring));
     if (layer.has_input(2)) bias = floats_of(*wiring.constant(layer.inputs[2]));
     const float input_scale = grids_.at(layer.inputs[0]).scale;
-    parameters_.emplace(cost.node, Parameters{{layer, *weights, bias, input_scale, range}, bias});
+    parameters_.emplace(cost.node, Parameters{{layer, *weights, bias, input_scale, format}, bias});
   }
 }
 

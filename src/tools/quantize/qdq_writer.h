@@ -10,7 +10,7 @@ namespace falconet::tools {
 /// All that is needed to write the model with any selection of its nodes in integers.
 class QdqWriter {
  public:
-  QdqWriter(const Network& network, Grids grids, WeightRange range);
+  QdqWriter(const Network& network, Grids grids, WeightFormat format);
 
   /// Every value of the float model keeps its name, even those that nothing reads any more.
   Document write(const Selection& selection) const;

@@ -41,7 +41,7 @@ Index output_channels(const NodeProto& layer, const Wiring& wiring) {
 }
 
 IntegerWeights::IntegerWeights(const NodeProto& layer, const StoredTensor& weights,
-                               std::span<const float> bias, float input_scale, WeightRange range)
+                               std::span<const float> bias, float input_scale, WeightFormat format)
     : axis(scale_axis(layer)), scales(weights.type.shape[axis], least_weight_scale) {
   const std::vector values = floats_of(weights);
   const std::size_t run = dense_strides(weights.type.shape)[axis];
@@ -50,7 +50,7 @@ IntegerWeights::IntegerWeights(const NodeProto& layer, const StoredTensor& weigh
       visit(std::span(values).subspan(first, run), scales[first / run % scales.size()]);
     }
   };
-  const float largest_weight = static_cast<int>(range);
+  const float largest_weight = format == WeightFormat::int7 ? 63 : 127;
   for_each_run([&](std::span<const float> part, float& scale) {
     for (const float value : part) scale = std::max(scale, std::abs(value) / largest_weight);
   });
@@ -60,12 +60,16 @@ IntegerWeights::IntegerWeights(const NodeProto& layer, const StoredTensor& weigh
     scale = std::max(scale, std::abs(bias[channel]) / (input_scale * largest_bias));
   }
 
-  std::vector<std::int8_t> rounded;
-  rounded.reserve(values.size());
+  const DType dtype = format == WeightFormat::uint8 ? DType::u8 : DType::i8;
+  const std::uint8_t zero_point = format == WeightFormat::uint8 ? 128 : 0;
+  std::vector<std::uint8_t> bytes;  // An int8 as its two's complement.
+  bytes.reserve(values.size());
   for_each_run([&](std::span<const float> part, float scale) {
-    for (const float value : part) rounded.push_back(std::lrint(value / scale));
+    for (const float value : part) bytes.push_back(std::lrint(value / scale) + zero_point);
   });
-  integers = onnx::tensor_of(std::move(rounded), {DType::i8, weights.type.shape});
+  integers = onnx::tensor_of(std::move(bytes), {dtype, weights.type.shape});
+  zero_points =
+      onnx::tensor_of(std::vector(scales.size(), zero_point), {dtype, {std::ssize(scales)}});
 }
 
 std::vector<float> IntegerWeights::bias_scales(Index channels, float input_scale) const {

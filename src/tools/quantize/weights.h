@@ -12,17 +12,19 @@ bool has_plain_weights(const NodeProto& layer, const Wiring& wiring);
 /// The channels of the result of a layer with plain weights.
 Index output_channels(const NodeProto& layer, const Wiring& wiring);
 
-enum class WeightRange : std::uint8_t {
-  full = 127,
-  /// Two products with uint8 then fit 16 bits, in which some engines add them.
-  reduced = 63,
+/// Without VNNI, x86 multiplies uint8 by int8 with `vpmaddubsw`, which adds each two products in
+/// 16 bits and saturates. Engines use it for int8 weights, and widen uint8 weights instead.
+enum class WeightFormat : std::uint8_t {
+  uint8,  ///< -127 to 127 around a zero point of 128, so that every engine's sums are exact.
+  int8,   ///< The same numbers with a sign.
+  int7,   ///< -63 to 63 in int8. Two products with uint8 then fit 16 bits.
 };
 
 /// Symmetric, with a scale for each output channel.
 struct IntegerWeights {
   /// `bias` has a number for each channel, or none.
   IntegerWeights(const NodeProto& layer, const StoredTensor& weights, std::span<const float> bias,
-                 float input_scale, WeightRange range);
+                 float input_scale, WeightFormat format);
 
   /// The bias in the units of the layer's sums.
   std::vector<float> bias_scales(Index channels, float input_scale) const;
@@ -30,6 +32,7 @@ struct IntegerWeights {
   Index axis = 0;  ///< Of the weights, along which the scales lie.
   std::vector<float> scales;
   StoredTensor integers;
+  StoredTensor zero_points;  ///< One for each scale.
 };
 
 std::vector<std::int32_t> quantize_bias(std::span<const float> bias, std::span<const float> scales);

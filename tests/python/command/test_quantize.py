@@ -84,7 +84,8 @@ def test_the_result_is_qdq_with_weights_by_channel_and_is_close(quantize, folder
         [constants(result).get(name) for name in producer(result, value).input]
         for value in stem.input
     )
-    assert weights[0].dtype == np.int8
+    assert weights[0].dtype == np.uint8
+    assert set(weights[2]) == {128}
     assert np.allclose(weights[1], np.abs(random(16, 3, 3, 3)).max(axis=(1, 2, 3)) / 127)
     assert bias[0].dtype == np.int32
     assert np.array_equal(bias[1], x[1] * weights[1])
@@ -238,6 +239,38 @@ def test_an_error_bound_that_no_layer_meets_writes_nothing(command, save, folder
 def test_reduced_weights_have_seven_bits(quantize):
     result = quantize(network("y = Conv (x, w1)"), "--reduce-range")
     assert np.abs(constants(result)["w1_quantized"]).max() == 63
+
+
+def test_signed_weights_are_the_same_numbers(quantize):
+    unsigned, signed = (
+        constants(quantize(network("y = Conv (x, w1)"), *flags))["w1_quantized"]
+        for flags in [(), ["--signed-weights"]]
+    )
+    assert signed.dtype == np.int8
+    assert np.array_equal(signed, unsigned.astype(int) - 128)
+
+
+@pytest.mark.parametrize("flags", [(), ["--reduce-range"]])
+@pytest.mark.parametrize(
+    ("layer", "weights"),
+    [
+        ("a = Conv (x, w)", (16, 16, 3, 3)),
+        ("a = Conv <group = 16> (x, w)", (16, 1, 3, 3)),
+        ("a = MatMul (x, w)", (8, 8)),
+        ("f = Flatten <axis = 3> (x) g = Gemm (f, w) a = Reshape (g, shape)", (8, 8)),
+    ],
+)
+def test_onnx_runtimes_integer_kernels_do_not_saturate(quantize, folder, layer, weights, flags):
+    # The largest weights side by side, on the largest bytes: a pair of products is 2 * 255 * 127.
+    shape = (1, 16, 8, 8)
+    text = f"g (float[1, 16, 8, 8] x) => (float[1, 1, h, w] y) {{ {layer} y = Conv (a, last) }}"
+    ones = {"w": np.ones(weights, np.float32), "last": np.ones((1, 16, 1, 1), np.float32)}
+    model = parse(text, shape=np.array(shape), **ones)
+    data = np.random.default_rng(0).uniform(0.9, 1, (8, *shape)).astype(np.float32)
+    folder(data)
+    result = quantize(model, *ALL_LAYERS, *flags)
+    (actual,) = onnxruntime.InferenceSession(result.SerializeToString()).run(None, {"x": data[0]})
+    assert relative_error(actual, oracle(model, x=data[0])[0]) < 0.01
 
 
 @pytest.mark.parametrize(
