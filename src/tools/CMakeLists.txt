@@ -14,6 +14,7 @@ add_library(falconet_tools STATIC
   edit/equivalence.cpp
   edit/fold_constants.cpp
   edit/fold_into_convolutions.cpp
+  edit/guards.cpp
   edit/halve.cpp
   edit/model_files.cpp
   edit/simplify.cpp

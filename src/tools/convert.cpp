@@ -43,26 +43,26 @@ void fix_output_shapes(Document& document, const Model& model, const Sample& sam
   }
 }
 
-void fix_shapes(Document& document, const Model& model, const Sample& sample,
-                const Workbench& bench, Console& console) {
+std::vector<Guard> fix_shapes(Document& document, const Model& model, const Sample& sample,
+                              const Workbench& bench, Console& console) {
   const Shapes shapes = match_input_flags(model, bench.setup.inputs).shapes;
   const Names open = fix_input_shapes(document, model, shapes);
   if (!open.empty()) {
     Document scrap = document;  // Only to learn whether the remark is due.
-    if (shapes.empty() || remove_dead_branches(scrap, sample, bench).empty()) return;
-    return console.note(
-        message("input {} stays open, so branches that these shapes rule out stay too, and other "
-                "engines may refuse them; give it a --shape",
-                quote(open.front())));
+    if (!shapes.empty() && remove_dead_branches(scrap, sample, bench).count > 0) {
+      console.note(
+          message("input {} stays open, so branches that these shapes rule out stay too, and other "
+                  "engines may refuse them; give it a --shape",
+                  quote(open.front())));
+    }
+    return {};
   }
-  for (const RemovedBranch& removed : remove_dead_branches(document, sample, bench)) {
-    if (!removed.could_be_chosen) continue;
-    console.note(
-        message("node {} (If): its {} cannot run at these shapes and is removed; the "
-                "other branch now runs whatever the condition is",
-                quote(removed.node), removed.branch));
+  const std::vector guards = remove_dead_branches(document, sample, bench).guards;
+  for (const Guard& guard : guards) {
+    console.note(guard.complaint + ", and is removed; inputs that ask for it give an error");
   }
   if (!shapes.empty()) fix_output_shapes(document, model, sample, bench);
+  return guards;
 }
 
 Sample sample_to_check_on(const Model& model, const ConvertRequest& request, Console& console) {
@@ -90,8 +90,10 @@ Status convert(const ConvertRequest& request, Console& console) {
   Document document = original;
   normalize(document);
   const std::int64_t bytes_before = weight_bytes(document);
-  if (!request.keep_open) fix_shapes(document, model, sample, bench, console);
+  std::vector<Guard> guards;
+  if (!request.keep_open) guards = fix_shapes(document, model, sample, bench, console);
   simplify(document, sample, bench, NarrowWeights::keep);
+  install_guards(document, guards, model);
   if (request.half) {
     for (const std::string& name : halve_weights(document)) {
       console.note(message("{} stays in float32: its values do not fit float16", quote(name)));

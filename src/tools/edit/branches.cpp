@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/fail.h"
 
@@ -54,9 +55,7 @@ class BranchSurvey : RunObserver {
     Namer namer(probe_.graph);
     name_nodes(namer);
     for (const bool truth : {true, false}) {
-      const std::string name = conditions_.emplace_back(namer.fresh("condition"));
-      probe_.graph.initializers.push_back(TensorProto::of(
-          name, onnx::tensor_of(std::vector<std::uint8_t>{truth}, {DType::boolean, {}})));
+      conditions_.push_back(namer.add_truth(probe_.graph, "condition", truth, {}));
     }
     explore();
   }
@@ -139,15 +138,72 @@ class BranchSurvey : RunObserver {
   std::string last_node_;
 };
 
-// Calls `visit` on each name that the graph itself defines, for a value or for a node.
-void for_each_definition(GraphProto& graph, FunctionRef<void(std::string&)> visit) {
-  for (auto& input : graph.inputs) visit(input.name);
-  for (TensorProto& tensor : graph.initializers) visit(tensor.name);
-  for (NodeProto& node : graph.nodes) {
-    std::ranges::for_each(node.outputs, visit);
-    visit(node.name);
-  }
+void add_condition_output(GraphProto& graph, const std::string& name) {
+  graph.outputs.emplace_back(name).set_type({DType::boolean, {1}});
 }
+
+// Computes whether a run keeps out of the branches that were removed, and brings the answers out
+// of any branches around them.
+class ConditionExporter {
+ public:
+  /// `complaints` has the If nodes that need a guard.
+  ConditionExporter(GraphProto& main_graph, std::map<const NodeProto*, std::string> complaints)
+      : namer_(main_graph), complaints_(std::move(complaints)) {}
+
+  /// The guards for the If nodes in and below the graph, with conditions that it defines.
+  std::vector<Guard> export_from(GraphProto& graph) {
+    std::vector<Guard> guards;
+    std::vector<NodeProto> added;
+    for (NodeProto& node : graph.nodes) {
+      if (!node.is("If")) continue;
+      if (complaints_.contains(&node)) {
+        guards.push_back({remaining_branch_is_taken(node, graph, added), complaints_.at(&node)});
+      }
+      // Both are searched before either grows, which would move its nodes.
+      std::vector<std::pair<const GraphProto*, Guard>> inner;
+      for (auto& attribute : node.attributes) {
+        for (GraphProto& branch : attribute.graph) {
+          for (const Guard& guard : export_from(branch)) inner.emplace_back(&branch, guard);
+        }
+      }
+      for (const auto& [branch, guard] : inner) {
+        guards.push_back({pass_through(node, *branch, guard.condition), guard.complaint});
+      }
+    }
+    std::ranges::move(added, std::back_inserter(graph.nodes));
+    return guards;
+  }
+
+ private:
+  std::string remaining_branch_is_taken(const NodeProto& fork, GraphProto& graph,
+                                        std::vector<NodeProto>& added) {
+    std::string condition = fork.inputs.front();
+    if (fork.find(branch_names[0]) == nullptr) {
+      added.push_back({"Not", {condition}, {namer_.fresh("guard_negated")}});
+      condition = added.back().outputs.front();
+    }
+    const std::string shape = namer_.add_constant(graph, "guard_shape", std::vector<Index>{1}, {1});
+    added.push_back({"Reshape", {condition, shape}, {namer_.fresh("guard_condition")}});
+    return added.back().outputs.front();
+  }
+
+  // Gives the If a further result: the condition from the branch `source`, and true from the other.
+  std::string pass_through(NodeProto& fork, const GraphProto& source,
+                           const std::string& condition) {
+    for (auto& attribute : fork.attributes) {
+      for (GraphProto& branch : attribute.graph) {
+        const std::string result =
+            &branch == &source ? condition : namer_.add_truth(branch, "guard_true", true, {1});
+        branch.nodes.push_back({"Identity", {result}, {namer_.fresh("guard_condition")}});
+        add_condition_output(branch, branch.nodes.back().outputs.front());
+      }
+    }
+    return fork.outputs.emplace_back(namer_.fresh("guard_condition"));
+  }
+
+  Namer namer_;
+  std::map<const NodeProto*, std::string> complaints_;
+};
 
 // Moves the one branch that an If has left into the graph around it.
 class BranchInliner {
@@ -179,7 +235,7 @@ class BranchInliner {
   // The branch's results take the names of the If's where they can, which spares an Identity.
   // Separate branches may use the same names, which must not meet in one graph.
   void rename_definitions(GraphProto& branch, const Names& results) {
-    std::unordered_map<std::string, std::string> renaming;
+    Renaming renaming;
     const Wiring wiring(branch);
     for (std::size_t i = 0; i < std::min(results.size(), branch.outputs.size()); ++i) {
       const std::string& name = branch.outputs[i].name;
@@ -189,15 +245,7 @@ class BranchInliner {
     for_each_definition(branch, [&](const std::string& name) {
       if (!name.empty() && definitions_[name] > 1) renaming.try_emplace(name, namer_.fresh(name));
     });
-    const auto rename = [&](std::string& name) {
-      if (const auto found = renaming.find(name); found != renaming.end()) name = found->second;
-    };
-    for_each_graph(branch, [&](GraphProto& graph) {
-      for_each_definition(graph, rename);
-      for (NodeProto& node : graph.nodes) std::ranges::for_each(node.inputs, rename);
-      for (auto& output : graph.outputs) rename(output.name);
-      for (auto& value : graph.value_infos) rename(value.name);
-    });
+    rename_values(branch, renaming);
   }
 
   Namer namer_;
@@ -206,20 +254,27 @@ class BranchInliner {
 
 }  // namespace
 
-std::vector<RemovedBranch> remove_dead_branches(Document& document, const Sample& sample,
-                                                const Workbench& bench) {
+RemovedBranches remove_dead_branches(Document& document, const Sample& sample,
+                                     const Workbench& bench) {
   const Forks forks(document.graph);
   if (forks.all.empty()) return {};
   const BranchSurvey survey(document, sample, bench);
-  std::vector<RemovedBranch> removed;
+  RemovedBranches removed;
+  std::map<const NodeProto*, std::string> complaints;
   // The inner ones first, since erasing a branch frees the nodes inside it.
   for (std::size_t fork = forks.all.size(); fork-- > 0;) {
     if (survey.is_live(2 * fork) == survey.is_live(2 * fork + 1)) continue;
     NodeProto& node = *forks.all[fork].node;
     const std::string_view dead = branch_names.at(survey.is_live(2 * fork) ? 1 : 0);
-    removed.push_back({name_of(node), std::string(dead), survey.was_forced(fork)});
+    if (survey.was_forced(fork)) {
+      complaints[&node] =
+          message("the {} of {} cannot run at the fixed shapes", dead, name_of(node));
+    }
     node.erase(dead);
+    ++removed.count;
   }
+  removed.guards = ConditionExporter(document.graph, complaints).export_from(document.graph);
+  for (const Guard& guard : removed.guards) add_condition_output(document.graph, guard.condition);
   BranchInliner inliner(document.graph);
   for_each_graph(document.graph, [&](GraphProto& graph) { inliner.inline_branches(graph); });
   return removed;

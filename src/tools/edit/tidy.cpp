@@ -10,8 +10,6 @@ namespace {
 // From this version of the format, an initializer need not be an input.
 constexpr std::int64_t ir_with_plain_initializers = 4;
 
-using Renaming = std::unordered_map<std::string, std::string>;
-
 void sort_nodes(GraphProto& graph) {
   const Wiring wiring(graph);
   std::vector<std::vector<std::size_t>> producers;

@@ -8,18 +8,12 @@ namespace falconet::tools {
 namespace {
 
 // All get the same one, since edits move, drop and rename nodes.
-void give_seed(NodeProto& node) {
-  if (!draws_random_numbers(node) || node.find("seed") != nullptr) return;
-  if (node.is("Dropout")) return node.set_integer("seed", 1);
-  node.set_real("seed", 1);
-}
-
 void seed_random_operators(Document& document) {
-  for_each_graph(document.graph,
-                 [](GraphProto& graph) { std::ranges::for_each(graph.nodes, give_seed); });
-  for (onnx::FunctionProto& function : document.functions) {
-    std::ranges::for_each(function.nodes, give_seed);
-  }
+  for_each_node_list(document, [](std::vector<NodeProto>& nodes) {
+    for (NodeProto& node : nodes) {
+      if (draws_random_numbers(node) && node.find("seed") == nullptr) set_seed(node, 1);
+    }
+  });
 }
 
 // The nodes of the main graph, in the order in which the engine starts to plan them.

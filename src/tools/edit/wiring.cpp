@@ -24,6 +24,14 @@ void append_captures(const GraphProto& graph, Names& captures) {
   for (const auto& output : graph.outputs) read(output.name);
 }
 
+void for_each_body(std::vector<NodeProto>& nodes, FunctionRef<void(GraphProto&)> visit) {
+  for (NodeProto& node : nodes) {
+    for (auto& attribute : node.attributes) {
+      for (GraphProto& body : attribute.graph) for_each_graph(body, visit);
+    }
+  }
+}
+
 }  // namespace
 
 Names reads_of(const NodeProto& node) {
@@ -36,12 +44,43 @@ Names reads_of(const NodeProto& node) {
 }
 
 void for_each_graph(GraphProto& graph, FunctionRef<void(GraphProto&)> visit) {
-  for (NodeProto& node : graph.nodes) {
-    for (auto& attribute : node.attributes) {
-      for (GraphProto& body : attribute.graph) for_each_graph(body, visit);
-    }
-  }
+  for_each_body(graph.nodes, visit);
   visit(graph);
+}
+
+void for_each_node_list(Document& document, FunctionRef<void(std::vector<NodeProto>&)> visit) {
+  const auto visit_nodes = [&](GraphProto& graph) { visit(graph.nodes); };
+  for_each_graph(document.graph, visit_nodes);
+  for (onnx::FunctionProto& function : document.functions) {
+    for_each_body(function.nodes, visit_nodes);
+    visit(function.nodes);
+  }
+}
+
+void for_each_definition(GraphProto& graph, FunctionRef<void(std::string&)> visit) {
+  for (auto& input : graph.inputs) visit(input.name);
+  for (TensorProto& tensor : graph.initializers) visit(tensor.name);
+  for (NodeProto& node : graph.nodes) {
+    std::ranges::for_each(node.outputs, visit);
+    visit(node.name);
+  }
+}
+
+void rename_values(GraphProto& graph, const Renaming& renaming) {
+  const auto rename = [&](std::string& name) {
+    if (const auto found = renaming.find(name); found != renaming.end()) name = found->second;
+  };
+  for_each_graph(graph, [&](GraphProto& each) {
+    for_each_definition(each, rename);
+    for (NodeProto& node : each.nodes) std::ranges::for_each(node.inputs, rename);
+    for (auto& output : each.outputs) rename(output.name);
+    for (auto& value : each.value_infos) rename(value.name);
+  });
+}
+
+std::int64_t standard_opset(const Document& document) {
+  const auto standard = std::ranges::find(document.opsets, "", &onnx::OperatorSet::domain);
+  return standard != document.opsets.end() ? standard->version : 0;
 }
 
 bool is_among(const NodeProto& node, std::initializer_list<std::string_view> operators) {
@@ -52,6 +91,11 @@ bool draws_random_numbers(const NodeProto& node) {
   if (node.is("Dropout")) return node.has_input(2);  // That input can ask for training.
   return is_among(node, {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
                          "RandomUniform", "RandomUniformLike"});
+}
+
+void set_seed(NodeProto& node, int seed) {
+  if (node.is("Dropout")) return node.set_integer("seed", seed);
+  node.set_real("seed", static_cast<float>(seed));
 }
 
 const std::string& name_of(const NodeProto& node) {
@@ -115,6 +159,13 @@ std::string Namer::fresh(const std::string& wish) {
   std::string name = wish;
   for (int number = 2; !taken_.insert(name).second; ++number) name = message("{}_{}", wish, number);
   return name;
+}
+
+std::string Namer::add_truth(GraphProto& graph, const std::string& wish, bool truth,
+                             const Shape& shape) {
+  const StoredTensor tensor =
+      onnx::tensor_of(std::vector<std::uint8_t>{truth}, {DType::boolean, shape});
+  return graph.initializers.emplace_back(TensorProto::of(fresh(wish), tensor)).name;
 }
 
 }  // namespace falconet::tools

@@ -19,6 +19,7 @@ using onnx::GraphProto;
 using onnx::NodeProto;
 using onnx::TensorProto;
 using Names = std::vector<std::string>;
+using Renaming = std::unordered_map<std::string, std::string>;
 
 /// A node's inputs, and the outer values that its subgraphs read.
 Names reads_of(const NodeProto& node);
@@ -26,10 +27,25 @@ Names reads_of(const NodeProto& node);
 /// Visits the branches and loop bodies at every depth, and last the graph itself.
 void for_each_graph(GraphProto& graph, FunctionRef<void(GraphProto&)> visit);
 
+/// Visits the nodes of each of those graphs, and those in and below each function.
+void for_each_node_list(Document& document, FunctionRef<void(std::vector<NodeProto>&)> visit);
+
+/// Visits each name that the graph itself defines, for a value or for a node.
+void for_each_definition(GraphProto& graph, FunctionRef<void(std::string&)> visit);
+
+/// Wherever they are defined, declared or read, at every depth.
+void rename_values(GraphProto& graph, const Renaming& renaming);
+
+/// The version of the default domain, or zero if the document does not import it.
+std::int64_t standard_opset(const Document& document);
+
 /// Whether the node is one of these operators of the default domain.
 bool is_among(const NodeProto& node, std::initializer_list<std::string_view> operators);
 
 bool draws_random_numbers(const NodeProto& node);
+
+/// For a node that draws them.
+void set_seed(NodeProto& node, int seed);
 
 /// What the engine calls the node in errors and profiles.
 const std::string& name_of(const NodeProto& node);
@@ -78,6 +94,9 @@ class Namer {
     const StoredTensor tensor = onnx::tensor_of(std::move(elements), {dtype_of<T>(), shape});
     return graph.initializers.emplace_back(TensorProto::of(fresh(wish), tensor)).name;
   }
+
+  /// The same for a single bool, of shape [] or [1].
+  std::string add_truth(GraphProto& graph, const std::string& wish, bool truth, const Shape& shape);
 
  private:
   std::unordered_set<std::string> taken_;

@@ -1,3 +1,4 @@
+import itertools
 import resource
 import signal
 
@@ -5,8 +6,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
+import falconet
 import sample_models as samples
+from bench.workloads import SHARED_FOLDER
 from editing import constants, difference, load_checked, operators, oracle, parse
 from sample_models import random
 
@@ -258,14 +262,91 @@ def test_branches_that_a_fixed_shape_rules_out_are_removed(command, save, tmp_pa
     np.save(tmp_path / "true.npy", np.array(True))
     flags = "--shape", "x=2x4", "--input", "wide=true.npy"
     notes = command("convert", save(model), "out.onnx", *flags).stderr
-    assert notes.count("cannot run at these shapes") == 1
-    assert '"product" (If): its else_branch' in notes
+    assert notes.count("cannot run at the fixed shapes") == 1
+    assert "the else_branch of product" in notes
     result = load_checked(tmp_path / "out.onnx")
-    assert operators(result) == {"MatMul": 1, "If": 1}
+    assert (operators(result)["MatMul"], operators(result)["If"]) == (1, 1)
+    assert dimensions(result.graph.input[0]) == [2, 4]
     assert "Squeeze" not in str(result.graph.node)
     for negates in True, False:
         feeds = {"x": random(2, 4), "wide": np.array(True), "negates": np.array(negates)}
         assert difference(result, model, **feeds) < 1e-6
+
+
+def engines(model):
+    """Functions from feeds to the list of outputs."""
+    session = falconet.Session(model.SerializeToString())
+    return [
+        lambda feeds: oracle(model, **feeds),
+        lambda feeds: ReferenceEvaluator(model).run(None, feeds),
+        lambda feeds: list(session.run(feeds).values()),
+    ]
+
+
+def assert_same_answer_or_error(result, original, feeds, *, fails):
+    for converted, unconverted in zip(engines(result), engines(original), strict=True):
+        if fails:
+            with pytest.raises(Exception, match=r"(?i)reshape"):
+                converted(feeds)
+            continue
+        for actual, expected in zip(converted(feeds), unconverted(feeds), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def product_by(condition, result, then, otherwise):
+    """An If that multiplies x by one matrix or another."""
+    return f"""{result} = If ({condition}) <
+      then_branch = yes () => (float[p, q] t) {{ t = MatMul (x, {then}) }},
+      else_branch = no () => (float[p, q] t) {{ t = MatMul (x, {otherwise}) }}>"""
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+@pytest.mark.parametrize(("columns", "fitting"), [(4, True), (3, False)])
+def test_an_input_that_asks_for_a_removed_branch_gives_an_error(
+    convert, tmp_path, opset, columns, fitting
+):
+    # ONNX Runtime merges a Flatten or a Reshape at the end with any Reshape that follows it.
+    text = f"""g (float[n, m] x, bool wide) => (float[a, b] y, float[c, d] z, bool[c, d] w) {{
+      {product_by("wide", "y", "four", "three")}
+      z = Flatten <axis = 0> (y)
+      w = IsNaN (z)
+    }}"""
+    model = parse(text, opset, four=random(4, 5), three=random(3, 5))
+    np.save(tmp_path / "wide.npy", np.array(fitting))
+    result = convert(model, "--shape", f"x=2x{columns}", "--input", "wide=wide.npy")
+    assert "If" not in operators(result)
+    assert [dimensions(output) for output in result.graph.output] == [[2, 5], [1, 10], [1, 10]]
+    for wide in True, False:
+        feeds = {"x": random(2, columns), "wide": np.array(wide)}
+        assert_same_answer_or_error(result, model, feeds, fails=wide != fitting)
+
+
+def test_a_removed_branch_fails_only_the_runs_that_reach_it(convert, tmp_path):
+    text = f"""g (float[n, m] x, bool outer, bool first, bool second) => (float[a, b] y) {{
+      y = If (outer) <
+        then_branch = left () => (float[p, q] l) {{ {product_by("first", "l", "four", "three")} }},
+        else_branch = rest () => (float[p, q] r) {{ {product_by("second", "r", "three", "four")} }}>
+    }}"""
+    model = parse(text, four=random(4, 5), three=random(3, 5))
+    np.save(tmp_path / "true.npy", np.array(True))
+    result = convert(model, "--shape=x=2x4", "--input=outer=true.npy", "--input=first=true.npy")
+    assert operators(result)["If"] == 1
+    for outer, first, second in itertools.product([True, False], repeat=3):
+        flags = {"outer": np.array(outer), "first": np.array(first), "second": np.array(second)}
+        fails = not first if outer else second
+        assert_same_answer_or_error(result, model, flags | {"x": random(2, 4)}, fails=fails)
+
+
+@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
+def test_silero_fixed_for_one_rate_does_not_answer_for_the_other(convert, tmp_path):
+    model = onnx.load(SHARED_FOLDER / "silero-vad/silero_vad.onnx")
+    np.save(tmp_path / "rate.npy", np.array(16000))
+    result = convert(model, "--shape=input=1x576", "--shape=state=2x1x128", "--input=sr=rate.npy")
+    feeds = {"input": random(1, 576) / 10, "state": random(2, 1, 128) / 10}
+    assert difference(result, model, sr=np.array(16000), **feeds) < 1e-4
+    for engine in engines(result)[::2]:
+        with pytest.raises(Exception, match="cannot run at the fixed shapes"):
+            engine(feeds | {"sr": np.array(8000)})
 
 
 def test_an_inlined_branch_renames_its_values_in_the_graphs_inside_it(convert):
