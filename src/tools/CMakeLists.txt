@@ -70,7 +70,9 @@ add_library(falconet_tools STATIC
   text.cpp
   values.cpp
   verify.cpp
-  verify_test_data.cpp
+  verify/roundings.cpp
+  verify/spread.cpp
+  verify/test_data.cpp
 )
 # Only the tools edit and write ONNX files.
 target_sources(falconet_tools PRIVATE

@@ -45,6 +45,12 @@ std::vector<NamedTensor> Runner::results() const {
   return results;
 }
 
+Values by_name(const std::vector<NamedTensor>& tensors) {
+  Values values;
+  for (const auto& [name, tensor] : tensors) values.emplace(name, tensor);
+  return values;
+}
+
 Runner open_runner(const std::filesystem::path& path, const Setup& setup, Console& console,
                    std::vector<FedPicture>* pictures) {
   check_addressees(setup.inputs, {path});

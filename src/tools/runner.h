@@ -9,6 +9,7 @@
 #include "tools/console.h"
 #include "tools/inputs.h"
 #include "tools/session_report.h"
+#include "tools/values.h"
 
 namespace falconet::tools {
 
@@ -55,6 +56,8 @@ class Runner {
   std::vector<Input> inputs_;    // These point into `feeds_`,
   std::vector<Output> outputs_;  // and these into `slots_`.
 };
+
+Values by_name(const std::vector<NamedTensor>& tensors);
 
 /// Opens a model and its inputs as the flags say, and tells the user what was assumed. The
 /// pictures among the inputs go to `pictures`, if that is given.

@@ -70,7 +70,8 @@ Discrepancy measure_discrepancy(const Tensor& actual, const Tensor& expected) {
               message("element {} is {} where {} is expected", index, got[index], wanted[index])};
     }
   }
-  return {sum.relative_error(), message("relative error {:.1e}", sum.relative_error())};
+  return {sum.relative_error(), message("relative error {:.1e}", sum.relative_error()),
+          std::sqrt(sum.squared_difference)};
 }
 
 double default_tolerance(Precision precision) {

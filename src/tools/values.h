@@ -1,6 +1,7 @@
 // What a tensor's values look like, and how far they are from what they should be.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <string>
 
@@ -35,6 +36,7 @@ struct Discrepancy {
   /// 0.001 each. Infinite if the types or shapes differ, or the places of NaNs or infinities.
   double relative_error = 0;
   std::string description;
+  double distance = std::numeric_limits<double>::infinity();  ///< The norm of the difference.
 };
 
 Discrepancy measure_discrepancy(const Tensor& actual, const Tensor& expected);

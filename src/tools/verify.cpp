@@ -1,24 +1,20 @@
 #include "tools/verify.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
+#include "tools/edit/model_files.h"
+#include "tools/input_flags.h"
 #include "tools/model_graph.h"
 #include "tools/runner.h"
-#include "tools/values.h"
+#include "tools/verify/roundings.h"
+#include "tools/verify/spread.h"
 
 namespace falconet::tools {
 namespace {
 
-Values by_name(const std::vector<NamedTensor>& tensors) {
-  Values values;
-  for (const auto& [name, tensor] : tensors) values.emplace(name, tensor);
-  return values;
-}
-
 // The values that nodes make, less those around sequences and optionals: extra outputs are tensors.
-std::vector<std::string> inner_values(const Graph& graph) {
+Names inner_values(const Graph& graph) {
   std::set<NameId> wanted;
   for (const GraphNode& node : graph.nodes) wanted.insert(node.outputs.begin(), node.outputs.end());
   for (const GraphNode& node : graph.nodes) {
@@ -28,102 +24,197 @@ std::vector<std::string> inner_values(const Graph& graph) {
     for (const NameId name : node.outputs) wanted.erase(name);
   }
   wanted.erase(omitted);
-  std::vector<std::string> names(wanted.size());
+  Names names(wanted.size());
   std::ranges::transform(wanted, names.begin(), [&](NameId name) { return graph.names[name]; });
   return names;
 }
 
+bool has_bodies(const Document& document) {
+  const auto has_body = [](const NodeProto& node) {
+    return std::ranges::any_of(node.attributes, [](auto& each) { return !each.graph.empty(); });
+  };
+  return !document.functions.empty() || std::ranges::any_of(document.graph.nodes, has_body);
+}
+
+// The same values from the device and from elsewhere.
+struct Trace {
+  // Gives what is wrong with a value, or the empty string.
+  std::string fault_in(const std::string& name) {
+    if (actual.contains(name) != expected.contains(name)) return "exists on only one side";
+    if (!actual.contains(name)) return "";
+    const Tensor& tensor = actual.at(name);
+    if (has_nan(tensor)) {
+      return has_nan(expected.at(name)) ? "holds NaN, as it does on the reference"
+                                        : "holds NaN, which it does not on the reference";
+    }
+    const Discrepancy discrepancy = measure_discrepancy(tensor, expected.at(name));
+    const bool is_close = discrepancy.relative_error <= tolerance + rounding_error(tensor.dtype());
+    if (is_close || (spread && spread->explains(name, discrepancy))) return "";
+    return "diverges: " + discrepancy.description;
+  }
+
+  std::set<std::string> names() const {
+    std::set<std::string> either;
+    for (const auto& [name, tensor] : actual) either.insert(name);
+    for (const auto& [name, tensor] : expected) either.insert(name);
+    return either;
+  }
+
+  bool is_sound() {
+    return std::ranges::all_of(names(), [&](auto& name) { return fault_in(name).empty(); });
+  }
+
+  Values actual;
+  Values expected;
+  double tolerance = 0;
+  std::optional<Spread> spread{};
+};
+
 class Verifier {
  public:
   Verifier(const VerifyRequest& request, Console& console)
-      : request_(request),
-        console_(console),
-        runner_(open_runner(request.path, request.setup, console)),
-        tolerance_(
-            request.tolerance.value_or(default_tolerance(runner_.session().report().precision))) {}
+      : request_(request), console_(console), loaded_(load_model(request.path)) {
+    const Feeds feeds = make_feeds(loaded_.model, request.setup.inputs);
+    for (const std::string& note : feeds.notes) console.note(note);
+    sample_ = feeds.tensors;
+    // Every device then draws the same numbers.
+    if (reseed(loaded_.document, 0)) loaded_.model = open(loaded_.document);
+    reference_.device = "reference";
+  }
 
   Status verify() {
-    if (outputs_agree()) {
+    Runner runner(Session(loaded_.model, session_options(request_.setup)), sample_,
+                  run_options(request_.setup));
+    runner.run();
+    const SessionReport report = runner.session().report();
+    tolerance_ = request_.tolerance.value_or(default_tolerance(report.precision));
+    Trace outputs{by_name(runner.results()), run(loaded_.model, reference_, sample_, {}),
+                  tolerance_};
+    if (outputs.is_sound()) {
+      print_outputs(outputs, report, true);
       console_.print("OK: every output is within {} of the reference", tolerance_);
       return Status::fine;
     }
+
+    Trace roundings = trace(rounded_values(loaded_.document));
+    const bool is_sound = roundings.is_sound() && survives_fusion(outputs.actual, roundings.actual);
+    print_outputs(outputs, report, is_sound);
+    if (is_sound) {
+      console_.print(
+          "OK: the outputs differ by how near ties were rounded. Where the reference goes on from "
+          "the device's rounded values, every one of those and every output agrees.");
+      return Status::fine;
+    }
     console_.blank_line();
-    name_first_fault();
+    name_first_fault(roundings);
     return Status::check_failed;
   }
 
  private:
-  Values run_on(SessionOptions options, const std::vector<std::string>& extra_outputs) {
-    options.extra_outputs = extra_outputs;
-    Runner runner(Session(runner_.session().model(), options), runner_.feeds(),
-                  run_options(request_.setup));
+  Model open(const Document& document) const {
+    return open_document(document, {loaded_.model.name(), request_.setup});
+  }
+
+  Values run(const Model& model, const Setup& setup, const Sample& sample, const Names& kept) {
+    SessionOptions options = session_options(setup);
+    options.extra_outputs = kept;
+    Runner runner(Session(model, options), sample, run_options(request_.setup));
     console_.progress(message("running on {}", runner.session().device().name()));
     runner.run();
     return by_name(runner.results());
   }
 
-  Values run_reference(const std::vector<std::string>& extra_outputs) {
-    return run_on({.device = Device::open("reference")}, extra_outputs);
-  }
-
-  // Gives what is wrong with a value, or the empty string.
-  std::string fault_in(const std::string& name, const Values& actual,
-                       const Values& expected) const {
-    if (actual.contains(name) != expected.contains(name)) return "exists on only one side";
-    if (!actual.contains(name)) return "";
-    if (has_nan(actual.at(name))) {
-      return has_nan(expected.at(name)) ? "holds NaN, as it does on the reference"
-                                        : "holds NaN, which it does not on the reference";
+  // Keeps these values on both sides. The reference goes on from each value that the device has
+  // rounded, and not from its own, so that a tie which falls the other way goes no further.
+  Trace trace(const Names& kept) {
+    Values actual = run(loaded_.model, request_.setup, sample_, kept);
+    Values given;
+    Sample sample = sample_;
+    for (const std::string& name : rounded_values(loaded_.document)) {
+      if (actual.contains(name)) sample.push_back({name, given[name] = actual.at(name)});
     }
-    const Discrepancy discrepancy = measure_discrepancy(actual.at(name), expected.at(name));
-    return discrepancy.relative_error <= tolerance_ ? "" : "diverges: " + discrepancy.description;
+    Document cut = loaded_.document;
+    const Renaming recomputed = cut_at(cut.graph, given);
+    Names wanted = kept;
+    for (std::string& name : wanted) {
+      if (recomputed.contains(name)) name = recomputed.at(name);
+    }
+
+    const auto evaluate = [=, this](const Document& document, const Setup& setup) {
+      Values values = run(open(document), setup, sample, wanted);
+      for (const auto& [name, result] : recomputed) values[name] = values.extract(result).mapped();
+      return values;
+    };
+    // A Cast inside a branch, a loop or a function cannot be cut at.
+    return {std::move(actual), evaluate(cut, reference_),
+            has_bodies(cut) ? end_to_end_tolerance() : tolerance_,
+            Spread(cut, evaluate, request_.setup, tolerance_, Spread::Draws::same)};
   }
 
-  bool outputs_agree() {
-    runner_.run();
-    const Values actual = by_name(runner_.results());
-    const Values expected = run_reference({});
-    Values either = actual;
-    either.insert(expected.begin(), expected.end());
+  // Keeping a value stops it from being fused away, so the plain run may have used other kernels.
+  bool survives_fusion(const Values& plain, Values traced) {
+    std::erase_if(traced, [&](const auto& entry) { return !plain.contains(entry.first); });
+    const auto evaluate = [this](const Document& document, const Setup& setup) {
+      return run(open(document), setup, sample_, {});
+    };
+    return Trace{
+        plain, traced, end_to_end_tolerance(),
+        Spread(loaded_.document, evaluate, request_.setup, tolerance_, Spread::Draws::same)}
+        .is_sound();
+  }
 
-    bool all_agree = true;
-    Table table({"output", describe(runner_.session().report()) + " against the reference"});
-    for (const auto& [name, tensor] : either) {
-      const std::string fault = fault_in(name, actual, expected);
-      table.add({name, fault.empty() ? measure_discrepancy(tensor, expected.at(name)).description
-                                     : fault});
-      all_agree = all_agree && fault.empty();
+  double end_to_end_tolerance() const {
+    return request_.tolerance.value_or(
+        std::max(tolerance_, accumulated_rounding_error(loaded_.document, loaded_.model)));
+  }
+
+  void print_outputs(Trace& outputs, const SessionReport& report, bool are_sound) {
+    Table table({"output", describe(report) + " against the reference"});
+    for (const std::string& name : outputs.names()) {
+      const std::string fault = outputs.fault_in(name);
+      const bool is_paired = outputs.actual.contains(name) && outputs.expected.contains(name);
+      table.add(
+          {name, is_paired && (are_sound || fault.empty())
+                     ? measure_discrepancy(outputs.actual[name], outputs.expected[name]).description
+                     : fault});
     }
     console_.print(table);
-    return all_agree;
   }
 
-  void name_first_fault() {
-    for (const auto& [name, tensor] : runner_.feeds()) {
+  void name_first_fault(Trace& roundings) {
+    for (const auto& [name, tensor] : sample_) {
       if (has_nan(tensor)) return console_.print("FAILED: input {} already holds NaN", quote(name));
     }
     const Graph graph = read_graph(request_.path).file.graph;
-    const std::vector<std::string> names = inner_values(graph);
-    const Values actual = run_on(session_options(request_.setup), names);
-    const Values expected = run_reference(names);
-    for (const GraphNode& node : graph.nodes) {
-      for (const NameId output : node.outputs) {
-        if (output == omitted) continue;
-        const std::string fault = fault_in(graph.names[output], actual, expected);
-        if (fault.empty()) continue;
-        console_.print("FAILED first at node {} ({}): its output {} {}", quote(node.info.name),
-                       node.info.op_type, quote(graph.names[output]), fault);
-        return print_ranges_of_inputs(graph, node, actual);
-      }
+    Trace everything = trace(inner_values(graph));
+    if (print_first_fault(graph, everything)) return;
+    // Integer kernels run only where the floats between the roundings are not kept.
+    if (!rounded_values(loaded_.document).empty() && print_first_fault(graph, roundings)) {
+      return console_.print("  It agrees unless the nodes before it are fused with it.");
     }
     console_.print(
         "FAILED, yet every node agrees when its output is kept. The difference comes "
         "from fusing nodes, or from inside a sequence.");
   }
 
+  bool print_first_fault(const Graph& graph, Trace& values) {
+    for (const GraphNode& node : graph.nodes) {
+      for (const NameId output : node.outputs) {
+        if (output == omitted) continue;
+        const std::string fault = values.fault_in(graph.names[output]);
+        if (fault.empty()) continue;
+        console_.print("FAILED first at node {} ({}): its output {} {}", quote(node.info.name),
+                       node.info.op_type, quote(graph.names[output]), fault);
+        print_ranges_of_inputs(graph, node, values.actual);
+        return true;
+      }
+    }
+    return false;
+  }
+
   // What went into the node usually shows why: a negative number, an infinity, a huge range.
   void print_ranges_of_inputs(const Graph& graph, const GraphNode& node, Values values) {
-    values.merge(by_name(runner_.feeds()));
+    values.merge(by_name(sample_));
     for (const NameId input : node.inputs) {
       const auto found = input == omitted ? values.end() : values.find(graph.names[input]);
       if (found == values.end()) continue;
@@ -134,14 +225,18 @@ class Verifier {
 
   const VerifyRequest& request_;
   Console& console_;
-  Runner runner_;
-  double tolerance_;
+  LoadedModel loaded_;
+  Sample sample_;
+  Setup reference_;
+  double tolerance_ = 0;
 };
 
 }  // namespace
 
 Status verify(const VerifyRequest& request, Console& console) {
   if (std::filesystem::is_directory(request.path)) return verify_test_data(request, console);
+  check_addressees(request.setup.inputs, {request.path});
+  check(request.setup);
   return Verifier(request, console).verify();
 }
 

@@ -1,10 +1,14 @@
 // Checks models against test data laid out as the ONNX project's is.
 #include <algorithm>
 
+#include "tools/edit/equivalence.h"
+#include "tools/edit/model_files.h"
 #include "tools/find_files.h"
 #include "tools/runner.h"
 #include "tools/values.h"
 #include "tools/verify.h"
+#include "tools/verify/roundings.h"
+#include "tools/verify/spread.h"
 
 namespace falconet::tools {
 namespace {
@@ -29,27 +33,36 @@ std::vector<NamedTensor> read_values(const fs::path& folder, std::string_view ro
 
 Status check_data_set(const fs::path& path, const fs::path& folder, const VerifyRequest& request,
                       Console& console) try {
-  const Model model = Model::open(path);
+  const LoadedModel loaded = load_model(path);
+  const Model& model = loaded.model;
   const std::vector<NamedTensor> expected = read_values(folder, "output", model.outputs());
   Runner runner(Session(model, session_options(request.setup)),
                 read_values(folder, "input", model.inputs()), run_options(request.setup));
   runner.run();
   const std::vector<NamedTensor> actual = runner.results();
 
+  // The data comes from another engine, with its own roundings and its own random numbers.
   const double tolerance =
-      request.tolerance.value_or(default_tolerance(runner.session().report().precision));
+      request.tolerance.value_or(std::max(default_tolerance(runner.session().report().precision),
+                                          accumulated_rounding_error(loaded.document, model)));
+  const auto evaluate = [&](const Document& document, const Setup& setup) {
+    return by_name(outputs_of(document, runner.feeds(), {model.name(), setup}));
+  };
+  Spread spread(loaded.document, evaluate, request.setup, tolerance, Spread::Draws::other);
+
   double worst = 0;
   for (std::size_t index = 0; index < expected.size(); ++index) {
-    const Discrepancy discrepancy =
-        measure_discrepancy(actual.at(index).tensor, expected[index].tensor);
-    if (!(discrepancy.relative_error <= tolerance)) {
-      console.print("MISMATCH  {}: output {}: {}", folder.string(), quote(expected[index].name),
+    const auto& [name, tensor] = expected[index];
+    const Discrepancy discrepancy = measure_discrepancy(actual.at(index).tensor, tensor);
+    if (!(discrepancy.relative_error <= tolerance) && !spread.explains(name, discrepancy)) {
+      console.print("MISMATCH  {}: output {}: {}", folder.string(), quote(name),
                     discrepancy.description);
       return Status::check_failed;
     }
     worst = std::max(worst, discrepancy.relative_error);
   }
-  console.print("ok        {}: relative error {:.1e}", folder.string(), worst);
+  console.print("ok        {}: relative error {:.1e}{}", folder.string(), worst,
+                worst > tolerance ? ", no more than rounding and random draws explain" : "");
   return Status::fine;
 } catch (const Error& error) {
   console.print("ERROR     {}", folder.string());
