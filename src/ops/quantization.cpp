@@ -271,7 +271,7 @@ void matmul_nbits(Builder& b, const Node& node) {
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 
-// Rows of a table whose bytes hold one or more fields.
+// Rows of a table whose bytes hold one or more fields. `indices` is a vector.
 Value gather_packed_rows(Builder& b, const Node& node, const Value& indices) {
   const int rank = node.input(0).rank();
   require(rank > 1 && checked_axis(node.integer("gather_axis", 0), rank) == 0 &&
@@ -279,10 +279,13 @@ Value gather_packed_rows(Builder& b, const Node& node, const Value& indices) {
           "it must gather along the first axis, and have its blocks along the last");
   const auto rows_of = [&](std::size_t input) {
     require_rank(node.input(input), rank, "the scales and zero points");
-    return b.gather(node.input(input), indices, 0);
+    return b.gather(node.input(input), b.reshape(indices, node.input(1).shape), 0);
   };
   const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
-  return dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
+  const Value rows = dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
+  require_shape(node.input(2), with(node.input(0).shape, rank - 1, node.input(2).shape.back()),
+                "the scales");
+  return join_axes(b, rows, 0, node.input(1).rank());
 }
 
 // Slices of a table of INT4 or UINT4, whose blocks may lie along any axis. `indices` is a vector.

@@ -72,7 +72,7 @@ def test_kokoros_quantized_file_speaks_for_as_long_as_in_onnxruntime(fetch):
         "style": np.zeros((1, 256), np.float32),
         "speed": np.float32([1]),
     }
-    (samples,) = falconet.Session(path, allow_fallback=False).run(feeds).values()
+    (samples,) = falconet.Session(path, fallback=False).run(feeds).values()
     (expected,) = open_onnxruntime(str(path)).run(None, feeds)
     assert np.isfinite(samples).all()
     assert samples.size == pytest.approx(expected.size, rel=0.1)
