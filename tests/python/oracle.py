@@ -185,9 +185,9 @@ class Oracle:
             magnitudes = np.abs(x.trials[0])
             return x.is_open | (magnitudes > 1e17) | ((magnitudes > 0) & (magnitudes < 1e-17))
         # No trial is likely to hit the one point that matters to these.
-        if node.op_type == "Equal":
+        if node.op_type in COMPARISONS:
             return x.is_open | is_near(x.trials, self.constants[node.input[1]])
-        if node.op_type in ("Div", "Log") and name == node.input[-1]:
+        if node.op_type in ("Div", "Log", "Sign", "Ceil") and name == node.input[-1]:
             return x.is_open | is_near(x.trials, 0)
         return x.is_open
 
