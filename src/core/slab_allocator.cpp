@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "core/platform/pages.h"
+#include "core/platform/prefault.h"
 
 namespace falconet {
 namespace {
@@ -12,6 +13,9 @@ using platform::huge_page_bytes;
 
 // Only the pages in use take memory, so this balances address space against a slab's unused end.
 constexpr std::size_t most_slab_bytes = std::size_t{64} << 20U;
+
+// A huge page takes all its memory at once, so one is begun only if this much is likely to be used.
+constexpr std::size_t least_use_of_huge_page = huge_page_bytes / 4 * 3;
 
 std::size_t rounded_up(std::size_t bytes, std::size_t multiple) {
   return static_cast<std::size_t>(
@@ -22,24 +26,24 @@ std::size_t rounded_up(std::size_t bytes, std::size_t multiple) {
 
 Memory SlabAllocator::allocate(std::size_t bytes, std::size_t expected) {
   if (bytes > most_slab_bytes / 4) return Memory(bytes);
+  expected = std::max(bytes, expected);
   std::shared_ptr<std::byte> slab = slab_.lock();
-  if (!slab) size_ = used_ = 0;
-
-  // A huge page is begun only if half of it is likely to be used.
-  const std::size_t end = used_ + std::max(bytes, expected);
-  const std::size_t last_page = (used_ + bytes) / huge_page_bytes * huge_page_bytes;
-  if (last_page >= used_ && end < last_page + huge_page_bytes / 2) return Memory(bytes);
-
   if (!slab || used_ + bytes > size_) {
+    if (expected < least_use_of_huge_page) return Memory(bytes);
     // Packing may enlarge a weight, by up to four times for Winograd's method.
     const std::size_t size =
-        rounded_up(4 * std::min(std::max(bytes, expected), most_slab_bytes / 4), huge_page_bytes);
+        rounded_up(4 * std::min(expected, most_slab_bytes / 4), huge_page_bytes);
     auto* pages = static_cast<std::byte*>(platform::allocate_pages(size));
     if (pages == nullptr) return Memory(bytes);
     slab.reset(pages, [size](std::byte* start) { platform::free_pages(start, size); });
     slab_ = slab;
     size_ = size;
     used_ = 0;
+  }
+  const std::size_t last_page = (used_ + bytes) / huge_page_bytes * huge_page_bytes;
+  if (last_page >= used_ && last_page < size_ &&
+      used_ + expected < last_page + least_use_of_huge_page) {
+    platform::keep_pages_small({slab.get() + last_page, huge_page_bytes});
   }
   Memory block({slab, slab.get() + used_}, bytes);
   used_ += rounded_up(bytes, memory_alignment);

@@ -17,7 +17,7 @@ TEST(SlabAllocator, BlocksAreAlignedSeparateAndChargedByTheirOwnSize) {
     // Too low a guess, so that one slab follows another.
     for (std::size_t number = 0; number < 40; ++number) {
       const std::size_t bytes = number * number * 1001;
-      const Memory& block = blocks.emplace_back(slabs.allocate(bytes, 1 << 20));
+      const Memory& block = blocks.emplace_back(slabs.allocate(bytes, 2 << 20));
       EXPECT_EQ(reinterpret_cast<std::uintptr_t>(block.data()) % memory_alignment, 0U);
       std::fill_n(block.as<std::uint8_t>(), bytes, number);
       total += bytes;

@@ -30,9 +30,9 @@ int counted(int descriptor) {
 }
 
 std::chrono::system_clock::time_point time_of(const timespec& time) {
-  using namespace std::chrono;
-  return system_clock::time_point(seconds(time.tv_sec)) +
-         duration_cast<system_clock::duration>(nanoseconds(time.tv_nsec));
+  using Clock = std::chrono::system_clock;
+  return Clock::time_point(std::chrono::seconds(time.tv_sec)) +
+         std::chrono::duration_cast<Clock::duration>(std::chrono::nanoseconds(time.tv_nsec));
 }
 
 FileStatus status_from(const struct stat64& status) {
@@ -50,7 +50,7 @@ std::optional<FileStatus> status_of(const std::filesystem::path& path) {
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 File::File(const std::filesystem::path& path)
-    : descriptor_(counted(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_LARGEFILE))) {}
+    : descriptor_(counted(open64(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
 
 File::File(int descriptor) : descriptor_(counted(fcntl(descriptor, F_DUPFD_CLOEXEC, 0))) {}
 

@@ -14,6 +14,14 @@ std::size_t distance_to_multiple(std::size_t value, std::size_t multiple) {
   return (multiple - value % multiple) % multiple;
 }
 
+// A block's last huge page is completed if that adds little, since it is far quicker to fault in.
+std::size_t mapped_bytes(std::size_t bytes) {
+  const std::size_t missing = distance_to_multiple(bytes, huge_page_bytes);
+  return bytes + (bytes >= huge_page_bytes && missing <= huge_page_bytes / 4
+                      ? missing
+                      : distance_to_multiple(bytes, page_bytes()));
+}
+
 }  // namespace
 
 std::uint64_t installed_memory() {
@@ -22,7 +30,7 @@ std::uint64_t installed_memory() {
 
 void* allocate_pages(std::size_t bytes) {
   const std::size_t slack = bytes >= huge_page_bytes ? huge_page_bytes : 0;
-  bytes += distance_to_multiple(bytes, page_bytes());
+  bytes = mapped_bytes(bytes);
   void* mapped =
       mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
@@ -41,17 +49,17 @@ void* allocate_pages(std::size_t bytes) {
 }
 
 void* allocate_sparse_pages(std::size_t bytes) {
-  void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+  void* mapped = mmap(nullptr, mapped_bytes(bytes), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
 #ifdef MADV_NOHUGEPAGE
-  madvise(mapped, bytes, MADV_NOHUGEPAGE);
+  madvise(mapped, mapped_bytes(bytes), MADV_NOHUGEPAGE);
 #endif
   return mapped;
 }
 
 void free_pages(void* block, std::size_t bytes) {
-  munmap(block, bytes);
+  munmap(block, mapped_bytes(bytes));
 }
 
 }  // namespace falconet::platform

@@ -16,4 +16,8 @@ void prefault(std::span<std::byte> bytes) {
   madvise(bytes.data() - lead, bytes.size() + lead, populate_write);
 }
 
+void keep_pages_small(std::span<std::byte> bytes) {
+  madvise(bytes.data(), bytes.size(), MADV_NOHUGEPAGE);
+}
+
 }  // namespace falconet::platform

@@ -1,4 +1,4 @@
-// Faults in many pages with one system call.
+// Steers how fresh pages are faulted in.
 #pragma once
 
 #include <cstddef>
@@ -9,5 +9,8 @@ namespace falconet::platform {
 /// For fresh memory that is about to be written in full. Where pages are small, this saves a third
 /// of their cost. It does nothing before Linux 5.14.
 void prefault(std::span<std::byte> bytes);
+
+/// Undoes the request for huge pages on a stretch of `allocate_pages` that will be little used.
+void keep_pages_small(std::span<std::byte> bytes);
 
 }  // namespace falconet::platform
