@@ -71,7 +71,7 @@ Renaming cut_at(GraphProto& graph, const Values& values) {
       const auto found = values.find(output);
       if (found == values.end()) continue;
       graph.inputs.emplace_back(output).set_type({found->second.dtype(), found->second.shape()});
-      output = results[found->first] = namer.fresh(output + "_recomputed");
+      output = results[found->first] = namer.fresh(message("{}_recomputed", output));
     }
   }
   return results;
