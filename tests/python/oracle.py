@@ -218,7 +218,9 @@ class Oracle:
         expected = trials[0]
         magnitudes = np.nan_to_num(np.abs(expected, dtype=np.float64), posinf=0)
         typical = np.median(magnitudes[magnitudes > 0]) if magnitudes.any() else 0
-        tolerance = spread_of(trials) + TOLERANCE * np.maximum(magnitudes, typical)
+        # The farthest trial is disturbed too, and may fall short of an answer on its side.
+        spread = spread_of(trials) * (1 + 10 * DISTURBANCE)
+        tolerance = spread + TOLERANCE * np.maximum(magnitudes, typical)
         if self.is_half:
             tolerance += np.spacing(np.abs(expected))
         is_open = estimate.is_open | differ_in_kind(trials)
