@@ -57,9 +57,9 @@ void add_maps(Cases& cases) {
                                   b.permute(b.random_input({37, 3, 21}), {1, 2, 0}));
                    }});
   for (const DType half : {DType::f16, DType::bf16}) {
-    cases.push_back(
-        {message("rounding through {}", half), "strips",
-         [=](Sketch& b) { return b.cast(b.cast(b.random_input({3, 211}), half), DType::f32); }, 0});
+    cases.push_back({message("rounding through {}", half), "strips",
+                     [=](Sketch& b) { return b.widen(b.round_to(b.random_input({3, 211}), half)); },
+                     0});
   }
   for (const DType whole : {DType::u8, DType::i8, DType::u16, DType::i16, DType::i32, DType::i64}) {
     cases.push_back({message("wrapping to {}", whole), "strips",
@@ -100,7 +100,7 @@ void add_copies(Cases& cases) {
                                    DType dtype = DType::f32) {
     cases.push_back({message("{} {} by {}", dtype, shape, order), kernel,
                      [=](Sketch& b) {
-                       const Value x = b.cast(b.random_input(shape, 0, 100), dtype);
+                       const Value x = b.round_to(b.random_input(shape, 0, 100), dtype);
                        return b.permute(x, order);
                      },
                      0});
