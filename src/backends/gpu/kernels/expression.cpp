@@ -39,7 +39,7 @@ std::string_view float_pattern(Op op) {
     case Op::sqrt: return "sqrt({0})";
     case Op::exp: return "exp({0})";
     case Op::expm1: return "exp_minus_one({0})";
-    case Op::log: return "log({0})";
+    case Op::log: return "logarithm({0})";
     case Op::log1p: return "log_one_plus({0})";
     case Op::sin: return "sin({0})";
     case Op::cos: return "cos({0})";

@@ -37,6 +37,7 @@ constexpr std::array definitions = {
   const uint top = (above & 0x7FFFFFu) | 0x800000u, bottom = (below & 0x7FFFFFu) | 0x800000u;
   const int up = CAST(int, above >> 23) & 0xFF, down = CAST(int, below >> 23) & 0xFF;
   const int shift = top < bottom ? 24 : 23, exponent = up - down + 149 - shift;
+  if (is_singular(a) || is_singular(b)) return singular_ratio(above, below);
   if (!WITHIN(up - 1, 254) || !WITHIN(down - 1, 254) || !WITHIN(exponent, 254)) return a / b;
   const float share = 1.0f / CAST(float, bottom);
   uint digits = CAST(uint, CAST(float, top) * share * CAST(float, 1 << shift));
@@ -45,6 +46,15 @@ constexpr std::array definitions = {
   digits += CAST(uint, rest > half_way ? 1 : (rest < -half_way ? -1 : 0));
   return FLOAT_OF(((above ^ below) & 0x80000000u) | ((CAST(uint, exponent) << 23) + digits));
 })",
+    // On the bits, since a compiler may assume that there is no NaN, and take x / x for one.
+    R"(float singular_ratio(uint above, uint below) {
+  const uint top = above & 0x7FFFFFFFu, bottom = below & 0x7FFFFFFFu;
+  const bool is_undefined = top == bottom || max(top, bottom) > 0x7F800000u;
+  const uint magnitude = is_undefined ? 0x7FC00000u : (top > bottom ? 0x7F800000u : 0u);
+  return FLOAT_OF(((above ^ below) & 0x80000000u) | magnitude);
+})",
+    // Zero, infinite or NaN.
+    R"(bool is_singular(float x) { return (BITS_OF(x) & 0x7FFFFFFFu) - 1u >= 0x7F7FFFFFu; })",
     R"(float sign_of(float x) { return x > 0.0f ? 1.0f : (x < 0.0f ? -1.0f : x); })",
     R"(float modulo(float a, float b) {
   const float rest = exact_remainder(a, b);
@@ -77,6 +87,8 @@ constexpr std::array definitions = {
     R"(float softplus(float x) {
   return max(x, 0.0f) + log_one_plus(exp(-fabs(x))) + (IS_NAN(x) ? x : 0.0f);
 })",
+    // Near one, GLSL's own has a bound only on its absolute error.
+    R"(float logarithm(float x) { return fabs(x - 1.0f) < 0.25f ? log_one_plus(x - 1.0f) : log(x); })",
     // GLSL has neither of these two. Near zero, where the plain forms cancel, they are series.
     R"(float exp_minus_one(float x) {
   if (fabs(x) < 0.4f) return x * (1.0f + x * (0.5f + x * (0.16666667f + x * (0.041666667f +

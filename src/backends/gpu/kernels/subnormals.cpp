@@ -12,7 +12,7 @@ constexpr std::array subnormal_definitions = {
     R"(float full_power(float a, float b) {
   if (b == 2.0f) return full_product(a, a);
   const float plain = power(as_normal(a), b);
-  if (IS_NAN(plain) || !is_ordinary(a) || (is_normal(a) && is_normal(plain))) return plain;
+  if (IS_NAN(plain) || is_singular(a) || (is_normal(a) && is_normal(plain))) return plain;
   const float root = power(full_root(with_sign(a, 0u)), b);
   return with_sign(full_product(root, root), BITS_OF(plain));
 })",
@@ -21,20 +21,20 @@ constexpr std::array subnormal_definitions = {
   return x < -87.0f ? full_product(result, result) : result;
 })",
     R"(float full_log(float x) {
-  return log(is_tiny(x) ? lifted(x) : x) - (is_tiny(x) ? 44.361420f : 0.0f);
+  return logarithm(is_tiny(x) ? lifted(x) : x) - (is_tiny(x) ? 44.361420f : 0.0f);
 })",
     R"(float full_root(float x) {
   return sqrt(is_tiny(x) ? lifted(x) : x) * (is_tiny(x) ? 2.3283064365386963e-10f : 1.0f);
 })",
     R"(float full_modulo(float a, float b) {
   const float rest = full_remainder(a, b);
-  if (!is_ordinary(rest)) return IS_NAN(rest) ? rest : with_sign(rest, BITS_OF(b));
+  if (is_singular(rest)) return IS_NAN(rest) ? rest : with_sign(rest, BITS_OF(b));
   return (BITS_OF(rest) ^ BITS_OF(b)) >= 0x80000000u ? full_sum(rest, b) : rest;
 })",
     // A subnormal remainder of a larger dividend needs a tiny divisor. Taking away multiples of the
     // lifted divisor first leaves a rest that is small enough to lift too.
     R"(float full_remainder(float a, float b) {
-  if (!is_tiny(b) || !is_ordinary(b)) return exact_remainder(a, b);
+  if (!is_tiny(b) || is_singular(b)) return exact_remainder(a, b);
   const float rest = exact_remainder(a, lifted(b));
   return IS_NAN(rest) ? rest : lowered(exact_remainder(lifted(rest), lifted(b)));
 })",
@@ -57,7 +57,7 @@ constexpr std::array subnormal_definitions = {
     R"(float full_product(float a, float b) {
   const float plain = a * b;
   if (is_normal(plain)) return plain;
-  if (!is_ordinary(a) || !is_ordinary(b)) return as_normal(a) * as_normal(b);
+  if (is_singular(a) || is_singular(b)) return as_normal(a) * as_normal(b);
   const uint left = significand_of(a) << 8, right = significand_of(b) << 7;
   const uint digits = mul_hi(left, right) | (left * right != 0u ? 1u : 0u);
   const int carry = CAST(int, digits >> 30);
@@ -66,8 +66,8 @@ constexpr std::array subnormal_definitions = {
 })",
     R"(float full_ratio(float a, float b) {
   const float plain = divided(a, b);
+  if (is_singular(a) || is_singular(b)) return plain;
   if (is_normal(plain) && is_normal(a) && is_normal(b)) return plain;
-  if (!is_ordinary(a) || !is_ordinary(b)) return as_normal(a) / as_normal(b);
   const uint bottom = significand_of(b);
   const int borrow = significand_of(a) < bottom ? 1 : 0;
   uint rest = significand_of(a) << borrow, digits = 0u;
@@ -107,7 +107,7 @@ constexpr std::array subnormal_definitions = {
 })",
     // The least normal float stands in for a subnormal, where only its sign matters.
     R"(float as_normal(float x) {
-  return is_ordinary(x) && !is_normal(x) ? with_sign(FLOAT_OF(0x800000u), BITS_OF(x)) : x;
+  return !is_singular(x) && !is_normal(x) ? with_sign(FLOAT_OF(0x800000u), BITS_OF(x)) : x;
 })",
     R"(float with_sign(float x, uint sign_bit) {
   return FLOAT_OF((BITS_OF(x) & 0x7FFFFFFFu) | (sign_bit & 0x80000000u));
@@ -115,8 +115,6 @@ constexpr std::array subnormal_definitions = {
     // Below 2^-100.
     R"(bool is_tiny(float x) { return (BITS_OF(x) & 0x7FFFFFFFu) < 0x0D800000u; })",
     R"(bool is_normal(float x) { return (BITS_OF(x) & 0x7FFFFFFFu) - 0x800000u < 0x7F000000u; })",
-    // Neither zero, infinite nor NaN.
-    R"(bool is_ordinary(float x) { return (BITS_OF(x) & 0x7FFFFFFFu) - 1u < 0x7F7FFFFFu; })",
 };
 
 }  // namespace
