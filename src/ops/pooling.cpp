@@ -6,7 +6,6 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
-#include "ops/indexing.h"
 #include "ops/tables.h"
 #include "ops/window.h"
 
@@ -55,28 +54,34 @@ Value real_tap_sources(Builder& b, const WindowAxis& axis, Index inputs, Index w
   });
 }
 
-// Where in the flattened input each window's first maximum is. The axes are searched in turn, from
-// the last, and each search carries along the places that the earlier ones found.
-Value maximum_indices(Builder& b, const Value& x, const SlidingWindow& window, bool column_major) {
-  if (x.count() == 0)
-    return b.full(DType::i64, joined(sublist(x.shape, 0, 2), window.output_size), 0);
-  const Shape size = spatial_size(x);
-  Value maxima = join_axes(b, x, 0, 2);
-  Value places = b.multiply(positions(b, maxima.shape, 0), element_count(size));
-  for (Index axis = size.rank(); axis > 0; --axis) {
-    const WindowAxis& along = window.axes[static_cast<std::size_t>(axis - 1)];
-    const Value sources = real_tap_sources(b, along, size[axis - 1], window.output_size[axis - 1]);
-    const Value tap = squeeze(
-        b, b.reduce(b.gather(maxima, sources, axis), ReduceOp::arg_maximum, {axis + 1}), axis + 1);
-    const Value entries = b.add(b.multiply(positions(b, tap.shape, axis), along.taps), tap);
-    const Value chosen = b.gather(flatten(b, sources), entries, 0);
-    const Index stride =
-        element_count(column_major ? sublist(size, 0, axis - 1) : sublist(size, axis, size.rank()));
-    places = b.add(gather_elements(b, b.broadcast(places, maxima.shape), chosen, axis),
-                   b.multiply(chosen, stride));
-    maxima = gather_elements(b, maxima, chosen, axis);
+// For each window and each tap, the place that it reads in a plane of these strides.
+Value real_tap_places(Builder& b, const SlidingWindow& window, const Shape& size,
+                      const Strides& strides) {
+  Value places = b.full(DType::i64, {1, 1}, 0);
+  for (Index axis = 0; const WindowAxis& along : window.axes) {
+    const Value sources = real_tap_sources(b, along, size[axis], window.output_size[axis]);
+    const Value offsets = unsqueeze(b, b.multiply(sources, strides[axis++]), 1);
+    const Value sums = b.add(unsqueeze(b, unsqueeze(b, places, 1), 3), offsets);
+    places = join_axes(b, join_axes(b, sums, 2, 4), 0, 2);
   }
-  return split_axis(b, places, 0, sublist(x.shape, 0, 2));
+  return places;
+}
+
+// Where in the flattened input each window's first maximum is.
+Value maximum_indices(Builder& b, const Value& x, const SlidingWindow& window, bool column_major) {
+  const Shape shape = joined(sublist(x.shape, 0, 2), window.output_size);
+  if (x.count() == 0) return b.full(DType::i64, shape, 0);
+  const Shape size = spatial_size(x);
+  Axes order = all_axes(size.rank());
+  if (column_major) std::ranges::reverse(order);
+  const Value sources = real_tap_places(b, window, size, dense_strides(size));
+  const Value numbers = real_tap_places(b, window, size, strides_in_order(size, order));
+  const Value planes = join_axes(b, join_axes(b, x, 2, x.rank()), 0, 2);
+  const Value tap =
+      squeeze(b, b.reduce(b.gather(planes, sources, 1), ReduceOp::arg_maximum, {2}), 2);
+  const Value entries = b.add(b.multiply(iota(b, sources.shape[0]), sources.shape[1]), tap);
+  const Value starts = b.multiply(positions(b, tap.shape, 0), element_count(size));
+  return b.reshape(b.add(starts, b.gather(flatten(b, numbers), entries, 0)), shape);
 }
 
 void max_pool(Builder& b, const Node& node) {
