@@ -2,8 +2,8 @@
 //
 // Winograd's method, and folding a scale into weights, change a sum by a rounding error. Most
 // readers change by as little. A comparison of a count does not, nor does the root of a zero. Such
-// a reader's need is traced back through the steps that can hand on an exact value. It ends at
-// trained weights, after which no result is a round number anyway.
+// a reader's need is traced back through the steps that can hand on an exact value. Trained weights
+// hand on only zeros, and after a trained bias no result is a round number at all.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -232,8 +232,10 @@ class ExactnessTracer {
       return Exactness::nothing;
     }
     if (epilogue_of(step.primitive) != nullptr) {
-      const auto is_trained = [&](ValueId input) { return survey_.is_trained(input); };
-      return std::ranges::any_of(step.inputs, is_trained) ? Exactness::nothing : wanted;
+      if (survey_.is_trained(step.inputs[2])) return Exactness::nothing;
+      const bool has_trained_factor =
+          survey_.is_trained(step.inputs[0]) || survey_.is_trained(step.inputs[1]);
+      return has_trained_factor ? Exactness::zeros : wanted;
     }
     const bool is_variance =
         reduce != nullptr && reduce->op <= ReduceOp::mean && is_square(step.inputs[0]);

@@ -48,6 +48,41 @@ def test_a_partial_convolution_renormalizes_by_exact_counts(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_zeros_stay_exact_behind_trained_weights_without_a_bias(device):
+    x, pruned = np.abs(random(1, CHANNELS, 32, 32)), np.abs(random(CHANNELS, CHANNELS, 3, 3))
+    x[:, :16, 8:24, 8:24] = pruned[:, 16:] = 0
+    nodes = [
+        node("Conv", "x pruned", "energy", pads=[1] * 4),
+        node("Conv", "energy mixer", "mixed"),
+        node("Sqrt", "mixed", "y"),
+    ]
+    constants = {"pruned": pruned, "mixer": np.abs(random(8, CHANNELS, 1, 1))}
+    (y,) = run_falconet(make_model(nodes, {"x": x}, ["y"], constants), {"x": x}, device)
+    assert not y[..., 9:23, 9:23].any()
+
+
+@pytest.mark.parametrize("tap", [(1, 1), (0, 1), (1, 2)])
+def test_a_pruned_tap_takes_nothing_from_an_outlier(tap):
+    x, weights = random(1, CHANNELS, 32, 32), random(CHANNELS, CHANNELS, 3, 3)
+    weights[..., tap[0], tap[1]] = 0
+    constants, nodes = {"w": weights}, [node("Conv", "x w", "y", pads=[1] * 4)]
+    model = make_model(nodes, {"x": x}, ["y"], constants)
+    pixel = (..., 10 - tap[0], 10 - tap[1])
+    expected = run_falconet(model, {"x": x}, "reference")[0][pixel]
+    x[0, 0, 9, 9] = 1e12
+    assert_same(run_falconet(model, {"x": x}, "cpu")[0][pixel], expected)
+
+
+def test_quotients_of_zeros_infinities_and_nan():
+    x = np.float32([0, -0.0, np.inf, -np.inf, np.nan, 2, -1e-40])
+    with np.errstate(all="ignore"):
+        Node("Div", x[:, None], x).gives(x[:, None] / x)
+        for device in DEVICES:
+            model = make_model([node("Div", "x x", "y")], {"x": x}, ["y"])
+            assert_same(run_falconet(model, {"x": x}, device)[0], x / x)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_counts_stay_whole_for_a_reader_in_a_later_stage(device):
     nodes = [
         count("mask", "counts"),

@@ -96,6 +96,7 @@ class Winograd {
       for (int x = 0; x < 3; ++x) {
         recover_taps(taps[x], [&](int y) FALCONET_INLINE { return halfway[y][x]; });
       }
+      clear_noise(taps);
     });
   }
 
@@ -140,6 +141,23 @@ class Winograd {
     taps[0] = scaled(at_zero, at_position(0));
     taps[1] = scaled(half_divisor, L::subtract(at_position(1), at_position(2)));
     taps[2] = at_position(span - 1);
+  }
+
+  // Makes a pruned tap zero again, or an outlier would multiply its rounding error.
+  FALCONET_INLINE static void clear_noise(Vector (&taps)[3][3]) {
+    constexpr double noise_share = 0x1p-21;
+    Vector bound = L::splat(0);
+    for (const auto& line : taps) {
+      for (const Vector tap : line) bound = L::at_least(L::at_least(bound, tap), scaled(-1, tap));
+    }
+    bound = scaled(noise_share, bound);
+    const auto bounded = [&](Vector x) FALCONET_INLINE {
+      return L::at_most(L::at_least(x, scaled(-1, bound)), bound);
+    };
+    for (Vector* tap : {&taps[0][1], &taps[1][0], &taps[1][1], &taps[1][2], &taps[2][1]}) {
+      const Vector excess = L::subtract(*tap, bounded(*tap));
+      *tap = L::add(excess, bounded(excess));
+    }
   }
 
   // Every other value from `First`, weighted by the product polynomial without the pair `Skipped`.
