@@ -64,7 +64,7 @@ NODES = {
     "argmax": Node("ArgMax", np.float32([[1, 7, 7, 2], [np.nan, 3, np.nan, 9]] * 40), axis=1),
     "integer sum": Node("ReduceSum", integers(-(2**40), 2**40, 3, 300), [1]),
     "cumulative sum": Node("CumSum", random(3, 50), 1),
-    "modulo": Node("Mod", integers(-99, 99, 64, dtype=np.int8), np.int8([7, -7, 0, 1] * 16)),
+    "modulo": Node("Mod", integers(-99, 99, 64, dtype=np.int8), np.int8([7, -7, -1, 1] * 16)),
     "gather": Node("Gather", random(9, 5, dtype=np.float16), [[-1, 2]], axis=1),
     "quantize": Node("QuantizeLinear", random(99), np.float32(2**-6), np.int8(3)),
     "gru": Node("GRU", random(5, 2, 3), random(1, 12, 3), random(1, 12, 4), hidden_size=4),
@@ -91,10 +91,12 @@ def test_a_node_agrees_with_the_reference(api, name):
 def test_divisions_that_trap_in_c_give_the_cpus_results(api, dtype):
     limits = np.iinfo(dtype)
     a = np.array([limits.min, limits.max, 7, 5, 9], dtype)
-    b = np.array([-1, -1, -1, 0, 2]).astype(dtype)
+    b = np.array([-1, -1, -1, 3, 2]).astype(dtype)
     for node in Node("Div", a, b), Node("Mod", a, b), Node("Mod", a, b, fmod=1):
         actual, expected = (run_falconet(node.model(), node.feeds, on)[0] for on in (api, "cpu"))
         assert_same(actual, expected)
+        with pytest.raises(falconet.Error, match="divided by zero"):
+            run_falconet(node.model(), node.feeds | {"x1": b - b[3]}, api)
 
 
 def test_quantized_products_do_not_overflow_in_half_precision(api):
