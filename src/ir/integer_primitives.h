@@ -79,16 +79,16 @@ inline constexpr std::size_t bias = 2;     ///< Float32 [M], like the next two.
 inline constexpr std::size_t scale = 3;
 inline constexpr std::size_t weight_zero_points = 4;  ///< A constant.
 inline constexpr std::size_t zero_point = 5;          ///< A float32 scalar.
-inline constexpr std::size_t residual = 6;            ///< Only if the ending combines.
+inline constexpr std::size_t residual = 6;            ///< Only if the epilogue combines.
 }  // namespace integer_input
 
 /// An output of int32 is the sum, and one of float32 `sum * scale + bias`. For one of bytes that
 /// is rounded, looked up and combined with the residual, where the last two may be missing.
-struct IntegerEnding {
+struct IntegerEpilogue {
   Rounding rounding{};
   Lookup lookup{};
   std::optional<CombineBytes> combine{};
-  bool operator==(const IntegerEnding&) const = default;
+  bool operator==(const IntegerEpilogue&) const = default;
 };
 
 /// Shaped as Conv. Padding counts as the zero point.
@@ -97,14 +97,14 @@ struct IntegerConv {
   Window window{};
   Index groups = 1;
   bool transposed = false;
-  IntegerEnding ending{};
+  IntegerEpilogue epilogue{};
   bool operator==(const IntegerConv&) const = default;
 };
 
 /// Shaped as a MatMul whose right side is one matrix.
 struct IntegerMatMul {
   static constexpr std::string_view name = "IntegerMatMul";
-  IntegerEnding ending{};
+  IntegerEpilogue epilogue{};
   bool operator==(const IntegerMatMul&) const = default;
 };
 

@@ -49,14 +49,14 @@ bool is_exact(const Primitive& primitive) {
   return product != nullptr && product->exact;
 }
 
-const IntegerEnding* ending_of(const Primitive& primitive) {
-  if (const auto* conv = std::get_if<IntegerConv>(&primitive)) return &conv->ending;
-  if (const auto* product = std::get_if<IntegerMatMul>(&primitive)) return &product->ending;
+const IntegerEpilogue* integer_epilogue_of(const Primitive& primitive) {
+  if (const auto* conv = std::get_if<IntegerConv>(&primitive)) return &conv->epilogue;
+  if (const auto* product = std::get_if<IntegerMatMul>(&primitive)) return &product->epilogue;
   return nullptr;
 }
 
-IntegerEnding* ending_of(Primitive& primitive) {
-  return const_cast<IntegerEnding*>(ending_of(std::as_const(primitive)));
+IntegerEpilogue* integer_epilogue_of(Primitive& primitive) {
+  return const_cast<IntegerEpilogue*>(integer_epilogue_of(std::as_const(primitive)));
 }
 
 std::optional<Conv> convolution_of(const Primitive& primitive) {

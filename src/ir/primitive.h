@@ -89,7 +89,7 @@ struct Reduce {
 
 /// Conv and MatMul have three inputs of their own. In their epilogue, operand 0 is the result so
 /// far and operand `i` is input `i + 2`, which has the output's shape. An empty one does nothing.
-inline constexpr std::size_t product_input_count = 3;
+inline constexpr std::size_t gemm_input_count = 3;
 
 /// Inputs: x [N,C,H,W], weights [M,C/groups,taps,taps], bias [M]. Output: [N,M,H',W'].
 ///
@@ -194,9 +194,9 @@ const Expression* epilogue_of(const Primitive& primitive);
 /// its epilogue as a Map would.
 bool is_exact(const Primitive& primitive);
 
-/// The ending of an IntegerConv or IntegerMatMul, and null for the others.
-IntegerEnding* ending_of(Primitive& primitive);
-const IntegerEnding* ending_of(const Primitive& primitive);
+/// The epilogue of an IntegerConv or IntegerMatMul, and null for the others.
+IntegerEpilogue* integer_epilogue_of(Primitive& primitive);
+const IntegerEpilogue* integer_epilogue_of(const Primitive& primitive);
 
 /// The geometry of a Conv or IntegerConv, without any epilogue.
 std::optional<Conv> convolution_of(const Primitive& primitive);

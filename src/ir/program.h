@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "core/huge_vector.h"
 #include "core/small_vector.h"
 #include "falconet/run_options.h"
 #include "ir/constant.h"
@@ -56,8 +55,8 @@ struct Buffer {
 /// Until the layout pass, each value is written once and has no strides. After it, logical steps
 /// are gone, and every operand but a constant is a view of a buffer.
 struct Program {
-  HugeVector<ProgramValue> values;
-  HugeVector<Step> steps;
+  std::vector<ProgramValue> values;
+  std::vector<Step> steps;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/huge_vector.h"
 #include "graph/blame.h"
 #include "onnx/wire.h"
 
@@ -149,7 +148,7 @@ void GraphReader::read_nodes(const ByteStrings& nodes, Scope& scope) {
   expansion_.add_nodes(nodes.size(), scope.depth);
   expansion_.add_copy(nodes.size() * scope.context.prefix.size());
   // All outputs are named first, because the nodes may come in any order.
-  const HugeVector<NodeMessage> messages(nodes.begin(), nodes.end());
+  const std::vector<NodeMessage> messages(nodes.begin(), nodes.end());
   for (const NodeMessage& message : messages) {
     for (const std::string_view output : message.outputs) scope.define(output);
   }

@@ -71,7 +71,7 @@ class IntegerRules {
       return std::nullopt;
     }
     const Step* step = rewriter_.producer(*value);
-    if (step == nullptr || ending_of(step->primitive) == nullptr) return std::nullopt;
+    if (step == nullptr || integer_epilogue_of(step->primitive) == nullptr) return std::nullopt;
     return *step;
   }
 

@@ -20,7 +20,7 @@ std::optional<std::size_t> sole_source(const Dataflow& flow, const Step& reader,
 }
 
 bool is_open_product(const Step& step) {
-  const IntegerEnding* ending = ending_of(step.primitive);
+  const IntegerEpilogue* ending = integer_epilogue_of(step.primitive);
   return ending != nullptr && !ending->combine;
 }
 
@@ -28,7 +28,7 @@ std::optional<Step> with_lookup(const Program& program, const Dataflow& flow, co
   const std::optional source = sole_source(flow, step, 0);
   if (!source) return std::nullopt;
   Step merged = program.steps[*source];
-  Lookup* first = is_open_product(merged) ? &ending_of(merged.primitive)->lookup
+  Lookup* first = is_open_product(merged) ? &integer_epilogue_of(merged.primitive)->lookup
                                           : std::get_if<Lookup>(&merged.primitive);
   if (first == nullptr) return std::nullopt;
   *first = followed_by(*first, *step.as<Lookup>());
@@ -50,7 +50,7 @@ std::optional<Step> with_combine(const Program& program, const Dataflow& flow, c
     std::swap(combine.scales[0], combine.scales[1]);
   }
   Step merged = program.steps[*products.at(side)];
-  ending_of(merged.primitive)->combine = combine;
+  integer_epilogue_of(merged.primitive)->combine = combine;
   merged.inputs.push_back(step.inputs[1 - side]);
   return merged;
 }

@@ -43,7 +43,7 @@ class LayoutPass {
     const Dataflow flow(program_);
     for (std::size_t number = program_.steps.size(); number-- > 0;) choose_homes(number, flow);
 
-    HugeVector<Step> steps = std::exchange(program_.steps, {});
+    std::vector<Step> steps = std::exchange(program_.steps, {});
     program_.steps.reserve(steps.size());
     std::vector<NodeList> authors;  // Of each output, should it need a copy.
     for (const ValueId output : program_.outputs) {
@@ -182,7 +182,7 @@ class LayoutPass {
   bool share_memory_;
   bool scatters_;
   NaturalStrides natural_;
-  HugeVector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
+  std::vector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
   std::map<std::tuple<ValueId, Layout, int>, ValueId> arranged_;  // Each strand makes its own.
 };
 

@@ -44,7 +44,7 @@ std::optional<Value> Quantizer::from_integers(const Value& x, const Request& req
   const Step step = *rewriter_.producer(x.id);
   if (step.as<Map>() != nullptr) return from_map(step, request);
   if (step.as<Concat>() != nullptr) return from_concat(step, request);
-  if (ending_of(step.primitive) != nullptr) {
+  if (integer_epilogue_of(step.primitive) != nullptr) {
     return request.exclusive ? std::optional(from_product(step, request.encoding)) : std::nullopt;
   }
   if (!only_selects(step.primitive)) {
@@ -153,7 +153,7 @@ Value Quantizer::from_product(Step step, const Encoding& encoding) {
   for (const std::size_t number : {integer_input::scale, integer_input::bias}) {
     step.inputs[number] = b_.divide(b_.value(step.inputs[number]), encoding.scale).id;
   }
-  ending_of(step.primitive)->rounding = encoding.rounding;
+  integer_epilogue_of(step.primitive)->rounding = encoding.rounding;
   return rewriter_.emit_again(std::move(step), DType::u8);
 }
 

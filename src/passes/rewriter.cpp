@@ -63,7 +63,7 @@ void Rewriter::merge_steps() {
     program_.steps = std::move(old_steps_);
     return;
   }
-  HugeVector<Step> merged;
+  std::vector<Step> merged;
   merged.reserve(order_.size());
   for (const std::size_t number : order_) {
     const std::size_t old_count = old_steps_.size();

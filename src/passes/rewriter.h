@@ -58,7 +58,7 @@ class Rewriter {
   Builder builder_;
   // Most passes change few steps or none, so the old ones stay where they are until the end.
   // Meanwhile the program holds only the new ones, whose numbers follow on from the old ones'.
-  HugeVector<Step> old_steps_;
+  std::vector<Step> old_steps_;
   std::vector<std::size_t> order_;
   std::vector<std::size_t> readers_;
   std::vector<std::size_t> producers_;

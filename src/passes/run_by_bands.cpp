@@ -100,7 +100,7 @@ class BandEmitter {
 
     step.inputs[0] =
         (number > 0 ? output_lines(number - 1, read) : lines_of(step.inputs[0], read)).id;
-    for (std::size_t i = product_input_count; i < step.inputs.size(); ++i) {
+    for (std::size_t i = gemm_input_count; i < step.inputs.size(); ++i) {
       step.inputs[i] = lines_of(step.inputs[i], lines).id;
     }
     const Shape shape = with(b_.value(step.outputs[0]).shape, 0, 1);

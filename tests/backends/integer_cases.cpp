@@ -68,14 +68,14 @@ std::vector<Value> product_inputs(Sketch& b, const Value& x, const Shape& shape,
           computes ? b.reshape(b.input_of({141}), {}) : number(b, 113)};
 }
 
-IntegerEnding ending_for(Output output) {
-  IntegerEnding ending{output == Output::clamped ? Rounding{31, 31, 200} : Rounding{125}};
+IntegerEpilogue epilogue_for(Output output) {
+  IntegerEpilogue epilogue{output == Output::clamped ? Rounding{31, 31, 200} : Rounding{125}};
   if (output == Output::table || output == Output::table_and_gate) {
-    ending.lookup = scrambling_table();
+    epilogue.lookup = scrambling_table();
   }
-  if (output == Output::residual) ending.combine = some_sum;
-  if (output == Output::table_and_gate) ending.combine = some_product;
-  return ending;
+  if (output == Output::residual) epilogue.combine = some_sum;
+  if (output == Output::table_and_gate) epilogue.combine = some_product;
+  return epilogue;
 }
 
 DType type_for(Output output) {
@@ -95,7 +95,7 @@ Value convolve_integers(Sketch& b, const IntegerLayer& layer) {
   if (layer.output == Output::table_and_gate) {
     inputs.push_back(b.broadcast(bytes_of(b, b.image({shape[0], shape[1], 1, 1})), shape));
   }
-  const IntegerConv conv{layer.window, layer.groups, layer.transposed, ending_for(layer.output)};
+  const IntegerConv conv{layer.window, layer.groups, layer.transposed, epilogue_for(layer.output)};
   const Value y = b.emit(conv, inputs, {{type_for(layer.output), shape}}).front();
   // A result that is not the program's own may take its residual's place.
   return layer.output == Output::residual ? y : b.channels_last(y);
@@ -168,8 +168,9 @@ void add_matrix_integers(Cases& cases) {
       const auto design = [=](Sketch& b) {
         std::vector inputs =
             product_inputs(b, bytes_of(b, b.random_input(left)), {left.back(), columns}, layer);
-        const IntegerMatMul product{ending_for(layer.output)};
-        if (product.ending.combine) inputs.push_back(random_integers(b, DType::u8, shape, 0, 255));
+        const IntegerMatMul product{epilogue_for(layer.output)};
+        if (product.epilogue.combine)
+          inputs.push_back(random_integers(b, DType::u8, shape, 0, 255));
         return b.emit(product, inputs, {{type_for(layer.output), shape}}).front();
       };
       cases.push_back({message("{} by {} columns", left, columns), "gemm", design, 0});

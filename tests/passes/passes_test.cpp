@@ -248,7 +248,7 @@ TEST(Branches, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
     });
     return std::pair(outcome.primitives(), outcome.steps.back().input_shapes.size());
   };
-  const auto one_plain_convolution = std::pair(std::string("Conv"), product_input_count);
+  const auto one_plain_convolution = std::pair(std::string("Conv"), gemm_input_count);
   for (const Index groups : {1, 2, 8}) EXPECT_EQ(operands(groups, true), one_plain_convolution);
   EXPECT_EQ(operands(8, false), one_plain_convolution);
   EXPECT_EQ(operands(1, false).first, "Conv Conv");

@@ -24,7 +24,7 @@ bool is_elementwise(const Step& step) {
 bool has_kernel_type(const Program& program, const Step& step) {
   if (is_elementwise(step) || step.as<Raster>() || step.as<Picture>() ||
       step.as<IntegerAverage>() || step.as<IntegerResample>() ||
-      ending_of(step.primitive) != nullptr) {
+      integer_epilogue_of(step.primitive) != nullptr) {
     return true;
   }
   if (step.inputs.empty()) return false;
@@ -73,7 +73,7 @@ class CpuBackend final : public HostBackend {
       layouts.crosses_pixels = convolution_is_depthwise(program, step);
     } else if (step.as<MatMul>() != nullptr) {
       layouts.inputs[0] = layouts.inputs[2] = output = Layout::rows;
-    } else if (ending_of(step.primitive) != nullptr) {
+    } else if (integer_epilogue_of(step.primitive) != nullptr) {
       output = step.as<IntegerConv>() != nullptr ? Layout::channels_last : Layout::rows;
       layouts.inputs[integer_input::x] = output;
       if (step.inputs.size() > integer_input::residual) layouts.inputs.back() = output;
@@ -92,7 +92,7 @@ class CpuBackend final : public HostBackend {
 
   bool may_overwrite(const Program& program, const Step& step, std::size_t input) const override {
     if (is_elementwise(step)) return true;
-    if (ending_of(step.primitive) != nullptr) return input == integer_input::residual;
+    if (integer_epilogue_of(step.primitive) != nullptr) return input == integer_input::residual;
     if (!has_kernel_type(program, step)) return false;
     if (step.as<Softmax>() || step.as<Normalize>()) return input == 0;
     return epilogue_of(step.primitive) != nullptr && product_may_overwrite(program, step, input);

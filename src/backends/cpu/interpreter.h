@@ -36,9 +36,9 @@ class Interpreter {
   void run(std::span<const BlockOperand> inputs, BlockOperand output, Block block) const;
 
   /// Starts fetching the passes and their constants.
-  void fetch_ahead() const {
-    prefetch(std::as_bytes(std::span(passes_)));
-    prefetch(std::as_bytes(std::span(constants_)));
+  void prefetch() const {
+    prefetch_to_l2(std::as_bytes(std::span(passes_)));
+    prefetch_to_l2(std::as_bytes(std::span(constants_)));
   }
 
   /// A rough cost, for sharing out work.

@@ -63,7 +63,7 @@ class Routine {
   virtual void run(const RunContext& context) const = 0;
 
   /// Starts fetching what `run` reads first outside the routine itself, such as weights.
-  virtual void fetch_ahead() const {}
+  virtual void prefetch() const {}
 
   std::string kernel;  ///< For profiles.
   ScratchSize scratch;

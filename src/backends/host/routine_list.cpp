@@ -53,7 +53,7 @@ void RoutineList::run_step(std::size_t number, const RunContext& context) const 
     prefetch(
         {reinterpret_cast<const std::byte*>(routines_[number + 2].get()), usual_routine_bytes});
   }
-  if (number + 1 < routines_.size()) routines_[number + 1]->fetch_ahead();
+  if (number + 1 < routines_.size()) routines_[number + 1]->prefetch();
   const platform::SubnormalScope mode(routines_[number]->subnormals);
   routines_[number]->run(context);
 }

@@ -60,7 +60,7 @@ Integers centered(const HostView& bytes, const HostView& zero_points, Index axis
 }
 
 // `weight_axis` and `output_axis` are where the output channels lie.
-void multiply_integers(const Primitive& product, const IntegerEnding& ending, Index weight_axis,
+void multiply_integers(const Primitive& product, const IntegerEpilogue& epilogue, Index weight_axis,
                        Index output_axis, const Operands& operands) {
   namespace number = integer_input;
   const std::span inputs = operands.inputs;
@@ -80,10 +80,10 @@ void multiply_integers(const Primitive& product, const IntegerEnding& ending, In
                                        element_at<float>(inputs[number::scale], channel)) +
                        element_at<float>(inputs[number::bias], channel);
     if (output.dtype == DType::f32) return real;
-    std::uint8_t byte = ending.rounding(real);
-    if (!ending.lookup.table.empty()) byte = ending.lookup.table[byte];
-    if (!ending.combine) return byte;
-    return combined(*ending.combine, byte, element_at<int>(inputs[number::residual], index));
+    std::uint8_t byte = epilogue.rounding(real);
+    if (!epilogue.lookup.table.empty()) byte = epilogue.lookup.table[byte];
+    if (!epilogue.combine) return byte;
+    return combined(*epilogue.combine, byte, element_at<int>(inputs[number::residual], index));
   });
 }
 
@@ -111,11 +111,11 @@ void run(const CombineBytes& combine, const Operands& operands) {
 }
 
 void run(const IntegerConv& conv, const Operands& operands) {
-  multiply_integers(*convolution_of(conv), conv.ending, 0, 1, operands);
+  multiply_integers(*convolution_of(conv), conv.epilogue, 0, 1, operands);
 }
 
 void run(const IntegerMatMul& product, const Operands& operands) {
-  multiply_integers(MatMul{}, product.ending, 1, operands.outputs[0].shape.rank() - 1, operands);
+  multiply_integers(MatMul{}, product.epilogue, 1, operands.outputs[0].shape.rank() - 1, operands);
 }
 
 void run(const IntegerAverage& average, const Operands& operands) {

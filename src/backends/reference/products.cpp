@@ -11,7 +11,7 @@ namespace {
 void apply_epilogue(const Expression& epilogue, const Operands& operands) {
   if (epilogue.empty()) return;
   std::vector<HostView> inputs = {operands.outputs[0]};
-  inputs.insert(inputs.end(), operands.inputs.begin() + product_input_count, operands.inputs.end());
+  inputs.insert(inputs.end(), operands.inputs.begin() + gemm_input_count, operands.inputs.end());
   run(Map{epilogue}, {inputs, operands.outputs, operands.deadline});
 }
 

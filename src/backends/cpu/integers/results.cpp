@@ -42,7 +42,7 @@ void sum_weights(const HostView& weights, std::byte* packed) {
 }  // namespace
 
 IntegerResults::IntegerResults(const Convolution& convolution, const StepContext& context)
-    : ending_(*ending_of(context.step.primitive)),
+    : ending_(*integer_epilogue_of(context.step.primitive)),
       input_type_(context.kernels.integers->format.input),
       operands_(convolution.result_operands),
       zero_point_(context.input(integer_input::zero_point)),

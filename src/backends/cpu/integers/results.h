@@ -63,7 +63,7 @@ class IntegerResults {
   void fill(const Columns& columns, float zero_point, const float* scales,
             const float* biases) const;
 
-  const IntegerEnding& ending_;
+  const IntegerEpilogue& ending_;
   DType input_type_;
   ResultOperands operands_;
   HostOperand zero_point_;

@@ -13,13 +13,13 @@ namespace {
 constexpr Index few_channels = 4;
 
 bool is_integer(const StepContext& context) {
-  return ending_of(context.step.primitive) != nullptr;
+  return integer_epilogue_of(context.step.primitive) != nullptr;
 }
 
 // The output, then the other operands of the epilogue or the ending.
 std::vector<HostOperand> result_operands(const StepContext& context, Layout layout) {
   std::vector operands = {context.output()};
-  const std::size_t first = is_integer(context) ? integer_input::residual : product_input_count;
+  const std::size_t first = is_integer(context) ? integer_input::residual : gemm_input_count;
   for (const ValueId input : std::span(context.step.inputs).subspan(first)) {
     operands.push_back(is_integer(context) ? context.operand(input, layout)
                                            : context.operand_like(input, layout));
@@ -256,7 +256,7 @@ bool product_may_overwrite(const Program& program, const Step& step, std::size_t
     if (weights[2] * weights[3] > 1 || is_depthwise(weights, conv->groups)) return false;
   }
   const SplitEpilogue split(step.primitive, [](std::size_t) { return true; });
-  return split.rest.empty() && split.residual && *split.residual + product_input_count - 1 == input;
+  return split.rest.empty() && split.residual && *split.residual + gemm_input_count - 1 == input;
 }
 
 }  // namespace falconet::cpu

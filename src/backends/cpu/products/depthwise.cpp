@@ -111,9 +111,9 @@ class DepthwiseRoutine final : public Routine {
     });
   }
 
-  void fetch_ahead() const override {
-    filter_.fetch_ahead();
-    results_.fetch_ahead();
+  void prefetch() const override {
+    filter_.prefetch();
+    results_.prefetch();
   }
 
  private:

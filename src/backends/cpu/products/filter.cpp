@@ -41,9 +41,9 @@ Filter::Filter(const StepContext& context, const FilterChoice& choice, const std
   packed_ = {packed, packed->memory.data()};
 }
 
-void Filter::fetch_ahead() const {
+void Filter::prefetch() const {
   constexpr std::size_t most_bytes = 1024;
-  if (packed_) prefetch({packed_.get(), std::min(bytes_, most_bytes)});
+  if (packed_) prefetch_to_l2({packed_.get(), std::min(bytes_, most_bytes)});
 }
 
 const std::byte* Filter::prepare(const RunContext& context) const {

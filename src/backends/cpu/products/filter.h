@@ -34,7 +34,7 @@ class Filter {
   const std::byte* prepare(const RunContext& context) const;
 
   /// Starts fetching the first weights. The kernels fetch the others as they go.
-  void fetch_ahead() const;
+  void prefetch() const;
 
   /// Only for constant weights.
   template <typename T = std::byte>

@@ -36,9 +36,9 @@ class FloatDirectRoutine final : public DirectRoutine {
     run_bands(context, filter_.prepare(context));
   }
 
-  void fetch_ahead() const override {
-    filter_.fetch_ahead();
-    results_.fetch_ahead();
+  void prefetch() const override {
+    filter_.prefetch();
+    results_.prefetch();
   }
 
  private:

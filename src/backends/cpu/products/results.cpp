@@ -92,9 +92,9 @@ Results::Results(const VectorKernels& kernels, const Primitive& product, ResultO
   if (!epilogue_.rest.empty()) rest_.emplace(kernels, epilogue_.rest);
 }
 
-void Results::fetch_ahead() const {
-  prefetch({bias_.constant(), memory_alignment});
-  if (rest_) rest_->fetch_ahead();
+void Results::prefetch() const {
+  prefetch_to_l2({bias_.constant(), memory_alignment});
+  if (rest_) rest_->prefetch();
 }
 
 Finish Results::finish(const RunContext& context, const Position& at) const {

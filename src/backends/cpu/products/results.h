@@ -29,7 +29,7 @@ class Results {
   /// For a kernel whose first result is at this position.
   Finish finish(const RunContext& context, const Position& at) const;
 
-  void fetch_ahead() const;
+  void prefetch() const;
 
   bool needs_completing() const { return rest_.has_value(); }
 

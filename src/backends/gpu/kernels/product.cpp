@@ -31,7 +31,7 @@ class ProductWriter {
         writer_(context.traits, block_.threads),
         input_(writer_, operands.input, operands.lanes, factor_role(operands)),
         weights_(writer_, operands.weights, operands.lanes, factor_role(operands)),
-        results_(writer_, *epilogue_of(context.step.primitive), operands.ending, operands.output,
+        results_(writer_, *epilogue_of(context.step.primitive), operands.epilogue, operands.output,
                  operands.lanes),
         row_extents_(writer_.extents(operands.rows())) {}
 

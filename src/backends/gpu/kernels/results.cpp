@@ -51,7 +51,7 @@ std::vector<Operand> ending_operands(const StepContext& context, int axis) {
     bias.strides[other] = other == axis ? stride : 0;
   }
   std::vector<Operand> operands = {bias};
-  for (std::size_t input = product_input_count; input < context.step.inputs.size(); ++input) {
+  for (std::size_t input = gemm_input_count; input < context.step.inputs.size(); ++input) {
     operands.push_back(context.input(input));
   }
   return operands;
