@@ -1,6 +1,6 @@
 #include "backends/step_info.h"
 
-#include "graph/blame.h"
+#include "graph/node_error.h"
 
 namespace falconet {
 namespace {
@@ -51,11 +51,11 @@ StepInfo describe_step(const Program& program, const Step& step) {
   return info;
 }
 
-void blame(const Program& program, const Step& step, const Error& error) {
+void fail_at_step(const Program& program, const Step& step, const Error& error) {
   if (step.nodes.empty()) throw error;
   std::vector<std::string> inputs;
   for (const ValueId input : step.inputs) inputs.push_back(to_string(program.type(input)));
-  blame(*step.nodes.front(), error, inputs, Suspect::values);
+  fail_at_node(*step.nodes.front(), error, inputs, LikelyCause::values);
 }
 
 }  // namespace falconet

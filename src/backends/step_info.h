@@ -11,6 +11,6 @@ namespace falconet {
 StepInfo describe_step(const Program& program, const Step& step);
 
 /// Throws `error` again with the step's main node in front.
-[[noreturn]] void blame(const Program& program, const Step& step, const Error& error);
+[[noreturn]] void fail_at_step(const Program& program, const Step& step, const Error& error);
 
 }  // namespace falconet

@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "c/boundary.h"
-#include "core/occupancy.h"
+#include "core/exclusive_access.h"
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct falconet_cancel_token {
@@ -20,7 +20,7 @@ struct falconet_session {
   };
 
   falconet::Session value;
-  mutable falconet::Occupancy occupancy{};
+  mutable falconet::ExclusiveAccess access{};
   mutable std::unique_ptr<Lists> lists{};
 };
 // NOLINTEND(readability-identifier-naming)
@@ -74,9 +74,9 @@ class CallOptions final : private RunObserver {
 class Turn {
  public:
   explicit Turn(const falconet_session* session)
-      : occupied_(required(session, "the session").occupancy), lists_(session->lists) {
+      : in_use_(required(session, "the session").access), lists_(session->lists) {
     // A fork may have caught one of them as it grew.
-    if (occupied_.follows_abandoned_call()) std::ignore = lists_.release();
+    if (in_use_.follows_abandoned_call()) std::ignore = lists_.release();
   }
 
   falconet_session::Lists& lists() const {
@@ -85,7 +85,7 @@ class Turn {
   }
 
  private:
-  Occupancy::Scope occupied_;
+  ExclusiveAccess::Scope in_use_;
   std::unique_ptr<falconet_session::Lists>& lists_;
 };
 
@@ -183,8 +183,7 @@ FALCONET_API falconet_status falconet_session_clone(const falconet_session* sess
 }
 
 FALCONET_API void falconet_session_release(falconet_session* session) {
-  if (session != nullptr && session->occupancy.is_abandoned())
-    std::ignore = session->lists.release();
+  if (session != nullptr && session->access.is_abandoned()) std::ignore = session->lists.release();
   delete session;
 }
 

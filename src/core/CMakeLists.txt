@@ -9,13 +9,13 @@ target_sources(falconet PRIVATE
   limits.cpp
   log.cpp
   memory.cpp
-  seating.cpp
   shape.cpp
   slab_allocator.cpp
   snapshot.cpp
   team.cpp
   tensor.cpp
   tensor_views.cpp
+  thread_placement.cpp
   thread_pool.cpp
   version.cpp
   platform/file.cpp

@@ -9,7 +9,7 @@ Deadline::Deadline(const RunOptions& options)
       timeout_(options.timeout),
       cancel_(options.cancel ? &*options.cancel : nullptr) {}
 
-void Deadline::give_up() const {
+void Deadline::throw_expired() const {
   if (timeout_ && Clock::now() - start_ >= *timeout_) {
     fail(ErrorCode::timeout, "timed out after {:g} s",
          std::chrono::duration<double>(*timeout_).count());

@@ -1,4 +1,4 @@
-// The point at which a call gives up: a time, a cancel token, both or neither.
+// When a call must stop early: at a timeout, by a cancel token, both or neither.
 #pragma once
 
 #include <chrono>
@@ -23,10 +23,10 @@ class Deadline {
 
   /// Throws ErrorCode::timeout or ErrorCode::cancelled once the deadline has passed.
   void check() const {
-    if (has_passed()) give_up();
+    if (has_passed()) throw_expired();
   }
 
-  [[noreturn]] void give_up() const;
+  [[noreturn]] void throw_expired() const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -8,7 +8,7 @@
 
 namespace falconet {
 
-/// Every call returns when it is finished.
+/// Every call is synchronous.
 class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;
@@ -16,7 +16,7 @@ class DeviceMemory {
   virtual std::size_t size() const = 0;
   virtual void read(std::size_t offset, std::span<std::byte> destination) const = 0;
   virtual void write(std::size_t offset, std::span<const std::byte> source) = 0;
-  /// The bytes where they lie, for as long as the result lives. Null unless the host shares them.
+  /// Maps the bytes, zero-copy, for as long as the result lives. Null without unified memory.
   virtual std::shared_ptr<std::byte> map(std::size_t offset, std::size_t bytes, bool to_write) = 0;
 
   /// Set when a write failed where nobody could be told. Any later use is then an error.

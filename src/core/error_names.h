@@ -1,4 +1,4 @@
-// What the fronts call each kind of error.
+// The name of each kind of error, for the language bindings and the command.
 #pragma once
 
 #include "falconet/error.h"

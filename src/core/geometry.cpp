@@ -84,7 +84,7 @@ bool same_strides(const Shape& shape, const Strides& a, const Strides& b) {
   return true;
 }
 
-Range byte_reach(const TensorType& type, const Strides& strides) {
+Range byte_range(const TensorType& type, const Strides& strides) {
   constexpr Index farthest = Index{1} << 56;  // Sums and element sizes cannot overflow it.
   if (type.count() == 0) return {};
   Range reach{0, 1};

@@ -1,4 +1,4 @@
-// The arithmetic of shapes and strides: orders of axes, reshaping in place, merging loops.
+// The arithmetic of shapes and strides: orders of axes, zero-copy reshapes, coalescing loops.
 #pragma once
 
 #include <optional>
@@ -34,7 +34,7 @@ Axes inverse(const Axes& order);
 /// nothing, come first.
 Axes memory_order(const Shape& shape, const Strides& strides);
 
-/// The strides of a gapless tensor whose axes nest in `order`, outermost first.
+/// The strides of a contiguous tensor whose axes nest in `order`, outermost first.
 Strides strides_in_order(const Shape& shape, const Axes& order);
 
 /// Whether two sets of strides lead to the same elements.
@@ -44,9 +44,9 @@ inline bool is_dense(const Shape& shape, const Strides& strides) {
   return element_count(shape) == 0 || same_strides(shape, strides, dense_strides(shape));
 }
 
-/// The smallest run of bytes that holds every element, counted from the first element. Throws if
+/// The smallest range of bytes that holds every element, counted from the first element. Throws if
 /// that is too long to address.
-Range byte_reach(const TensorType& type, const Strides& strides);
+Range byte_range(const TensorType& type, const Strides& strides);
 
 /// The shape that NumPy's broadcasting gives.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
@@ -54,7 +54,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b);
 /// The strides that show the same elements under the shape `to`, if there are any.
 std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides, const Shape& to);
 
-/// Gapless strides for a copy in the shape `to` that keep the source's order as far as the
+/// Contiguous strides for a copy in the shape `to` that keep the source's order as far as the
 /// reshape allows: shuffled channels that were innermost stay innermost.
 Strides strides_for_reshaped_copy(const Shape& from, const Strides& strides, const Shape& to);
 

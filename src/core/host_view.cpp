@@ -23,7 +23,7 @@ void copy_run(const std::byte* source, Index source_stride, std::byte* destinati
 }  // namespace
 
 std::span<const std::byte> HostView::extent() const {
-  const Range reach = byte_reach(type(), strides);
+  const Range reach = byte_range(type(), strides);
   return {data + reach.begin, data + reach.end};
 }
 

@@ -50,14 +50,14 @@ struct HostView {
   template <typename T>
   std::vector<T> to_vector() const {
     const Index size = count();
-    check_room(size * Index{sizeof(T)});
+    check_memory_limit(size * Index{sizeof(T)});
     std::vector<T> values(static_cast<std::size_t>(size));
     Index position = 0;
     for (T& value : values) value = load<T>(offset_at(position++, shape, strides));
     return values;
   }
 
-  /// The smallest run of bytes that holds every element.
+  /// The smallest range of bytes that holds every element.
   std::span<const std::byte> extent() const;
 };
 

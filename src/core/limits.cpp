@@ -87,7 +87,7 @@ Index checked_count(const TensorType& type) {
   return count;
 }
 
-void check_room(Index bytes) {
+void check_memory_limit(Index bytes) {
   const Index in_use = bytes_in_use;
   const auto wanted = static_cast<std::size_t>(bytes);
   if (!has_room(wanted, in_use)) refuse_memory(wanted, in_use);

@@ -1,4 +1,4 @@
-// Holds files, plans and allocations to the process's limits.
+// Checks files, plans and allocations against the process's resource limits.
 #pragma once
 
 #include <array>
@@ -34,11 +34,12 @@ inline constexpr std::array all_limits = {
 void check_limit(Limit limit, Index amount, std::string_view subject);
 
 /// Gives the number of elements if the tensor is within the limit. An empty tensor is measured as
-/// if its axes of extent zero had one element, since its other extents still steer loops.
+/// if its axes of extent zero had one element, since its other extents still bound loops.
 Index checked_count(const TensorType& type);
 
-/// Throws unless `bytes` more would be within the limit on memory. For lists that soon go again.
-void check_room(Index bytes);
+/// Throws unless `bytes` more would be within the limit on memory. Charges nothing, so it
+/// suits short-lived vectors.
+void check_memory_limit(Index bytes);
 
 /// Counts against the limit on memory for as long as it lives.
 class MemoryCharge {

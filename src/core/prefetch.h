@@ -1,4 +1,4 @@
-// Asks the processor for memory that will be read soon.
+// Prefetches memory that will be read soon.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Carves a model's many packed weights out of huge pages.
+// A slab allocator that places a model's many packed weights in huge pages.
 //
 // Most are too small for a huge page of their own, and faulting in small pages for them would be a
 // third of the time to a small model's first result.

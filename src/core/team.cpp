@@ -16,21 +16,21 @@ using namespace std::chrono_literals;
 constexpr auto spin_within_run = 1ms;
 constexpr auto spin_between_runs = 50us;
 
-// A worker that finishes its own share helps with this many less one. The caller helps with all.
-constexpr int shares_per_worker = 4;
+// A worker visits its own partition and steals from the next three. The caller steals from all.
+constexpr int partitions_per_worker = 4;
 
-// Spins between looks at the clock, or before offering the core to a thread that lost its own.
+// Spins between reads of the clock, or before yielding the core to a thread that was preempted.
 constexpr int spins_per_round = 256;
 
 }  // namespace
 
-Team::Team(const Seating& seating)
-    : seating_(seating), shares_(static_cast<std::size_t>(seating.threads())) {
-  if (size() > 1) alone_ = std::make_unique<Team>(1);
-  workers_.reserve(shares_.size());
+Team::Team(const ThreadPlacement& placement)
+    : placement_(placement), partitions_(static_cast<std::size_t>(placement.threads())) {
+  if (size() > 1) serial_ = std::make_unique<Team>(1);
+  workers_.reserve(partitions_.size());
   try {
     for (int thread = 1; thread < size(); ++thread) {
-      workers_.emplace_back([this, thread] { serve(thread); });
+      workers_.emplace_back([this, thread] { worker_loop(thread); });
     }
   } catch (const std::system_error& error) {
     stop_workers();
@@ -61,107 +61,108 @@ void Team::run(Index count, Task task, const Deadline& deadline) {
   }
   const platform::Subnormals subnormals = platform::subnormals();
   for (int thread = size(); thread-- > 0;) {
-    Share& share = shares_[static_cast<std::size_t>(thread)];
-    const Range range = seating_.share(count, thread);
+    Partition& partition = partitions_[static_cast<std::size_t>(thread)];
+    const Range range = placement_.partition(count, thread);
     if (range.size() == 0) continue;
-    share.end = range.end;
-    share.task = task;
-    share.deadline = &deadline;
-    share.subnormals = subnormals;
-    share.unfinished.store(range.size(), std::memory_order_relaxed);
-    share.untaken.store(range.size(), std::memory_order_release);
+    partition.end = range.end;
+    partition.task = task;
+    partition.deadline = &deadline;
+    partition.subnormals = subnormals;
+    partition.unfinished.store(range.size(), std::memory_order_relaxed);
+    partition.unclaimed.store(range.size(), std::memory_order_release);
   }
   wake_sleepers();
   work(0);
 
-  for (const Share& share : shares_) {
-    for (unsigned spins = 1; share.unfinished.load(std::memory_order_acquire) != 0; ++spins) {
+  for (const Partition& partition : partitions_) {
+    for (unsigned spins = 1; partition.unfinished.load(std::memory_order_acquire) != 0; ++spins) {
       platform::relax();
       if (spins % spins_per_round == 0) std::this_thread::yield();
     }
   }
   if (abandoned_.load(std::memory_order_relaxed)) {
     abandoned_.store(false, std::memory_order_relaxed);
-    deadline.give_up();
+    deadline.throw_expired();
   }
 }
 
 void Team::wake_sleepers() {
-  // This is a write, so a worker that falls asleep after it sees what came before it.
+  // A read-modify-write, so that a worker which goes to sleep later sees all earlier writes.
   if (sleepers_.fetch_add(0) == 0) return;
   {
     const std::scoped_lock lock(mutex_);
-    ++wakings_;
+    ++wakeups_;
   }
   wake_.notify_all();
 }
 
-int Team::shares_to_visit(int thread) const {
+int Team::partitions_to_visit(int thread) const {
   // A little core that took a job's last task would keep the big ones waiting.
-  if (thread >= seating_.leading.threads) return 1;
-  if (thread == 0 || seating_.trailing.threads > 0) return size();
-  // Were all to look at every share, the looking would grow with the square of the team.
-  return std::min(size(), shares_per_worker);
+  if (thread >= placement_.primary.threads) return 1;
+  if (thread == 0 || placement_.secondary.threads > 0) return size();
+  // If every worker visited every partition, the cost would grow with the square of the team.
+  return std::min(size(), partitions_per_worker);
 }
 
 void Team::work(int thread) {
-  const Share& own = shares_[static_cast<std::size_t>(thread)];
-  const int turns = shares_to_visit(thread);
-  for (int turn = 0; turn < turns; ++turn) {
-    work_on(shares_[static_cast<std::size_t>((thread + turn) % size())], thread);
-    if (own.untaken.load(std::memory_order_relaxed) > 0) return;  // The next job has begun.
+  const Partition& own = partitions_[static_cast<std::size_t>(thread)];
+  const int visits = partitions_to_visit(thread);
+  for (int visit = 0; visit < visits; ++visit) {
+    work_on(partitions_[static_cast<std::size_t>((thread + visit) % size())], thread);
+    if (own.unclaimed.load(std::memory_order_relaxed) > 0) return;  // The next job has begun.
   }
 }
 
-// A thread that was held up may find a later job here than the one that it came for. Taking a task
-// of that job is just as good.
-void Team::work_on(Share& share, int thread) {
+// A thread that was preempted may find a later job here than the one that it came for. Taking a
+// task of that job is just as good.
+void Team::work_on(Partition& partition, int thread) {
   Index finished = 0;
-  Index untaken = share.untaken.load(std::memory_order_relaxed);
-  while (untaken > 0) {
-    if (!share.untaken.compare_exchange_weak(untaken, untaken - 1, std::memory_order_acquire,
-                                             std::memory_order_relaxed)) {
+  Index unclaimed = partition.unclaimed.load(std::memory_order_relaxed);
+  while (unclaimed > 0) {
+    if (!partition.unclaimed.compare_exchange_weak(
+            unclaimed, unclaimed - 1, std::memory_order_acquire, std::memory_order_relaxed)) {
       continue;
     }
-    if (share.deadline->has_passed()) {
+    if (partition.deadline->has_passed()) {
       abandoned_.store(true, std::memory_order_relaxed);
     } else {
-      const platform::SubnormalScope mode(share.subnormals);
-      (*share.task)(share.end - untaken, thread);  // NOLINT(*-unchecked-optional-access)
+      const platform::SubnormalScope mode(partition.subnormals);
+      (*partition.task)(partition.end - unclaimed, thread);  // NOLINT(*-unchecked-optional-access)
     }
     ++finished;
-    --untaken;
+    --unclaimed;
   }
-  if (finished > 0) share.unfinished.fetch_sub(finished, std::memory_order_release);
+  if (finished > 0) partition.unfinished.fetch_sub(finished, std::memory_order_release);
 }
 
-// May return without any, since others can take them first.
-void Team::wait_for_tasks(const Share& share) {
-  const auto is_called = [&] {
-    return share.untaken.load(std::memory_order_relaxed) > 0 || stopping_.load();
+// May return when no task is left, since other threads can steal them first.
+void Team::wait_for_tasks(const Partition& partition) {
+  const auto is_needed = [&] {
+    return partition.unclaimed.load(std::memory_order_relaxed) > 0 || stopping_.load();
   };
   const auto idle_since = std::chrono::steady_clock::now();
   while (true) {
     for (int spin = 0; spin < spins_per_round; ++spin) {
-      if (is_called()) return;
+      if (is_needed()) return;
       platform::relax();
     }
     const bool expected = jobs_expected_.load(std::memory_order_relaxed);
-    const auto patience = expected ? spin_within_run : spin_between_runs;
-    if (std::chrono::steady_clock::now() - idle_since > patience) break;
+    const auto spin_time = expected ? spin_within_run : spin_between_runs;
+    if (std::chrono::steady_clock::now() - idle_since > spin_time) break;
     std::this_thread::yield();
   }
   std::unique_lock lock(mutex_);
   sleepers_.fetch_add(1);
-  wake_.wait(lock, [&, known = wakings_] { return wakings_ != known || is_called(); });
+  wake_.wait(lock, [&, known = wakeups_] { return wakeups_ != known || is_needed(); });
   sleepers_.fetch_sub(1);
 }
 
-void Team::serve(int thread) {
-  const platform::Confinement seat(thread < seating_.leading.threads ? seating_.leading.cpus
-                                                                     : seating_.trailing.cpus);
+void Team::worker_loop(int thread) {
+  const bool is_primary = thread < placement_.primary.threads;
+  const platform::ScopedAffinity affinity(is_primary ? placement_.primary.affinity
+                                                     : placement_.secondary.affinity);
   while (!stopping_.load()) {
-    wait_for_tasks(shares_[static_cast<std::size_t>(thread)]);
+    wait_for_tasks(partitions_[static_cast<std::size_t>(thread)]);
     work(thread);
   }
 }

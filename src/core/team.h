@@ -1,4 +1,4 @@
-// A caller and its worker threads, which share out the tasks of one job at a time.
+// A team of threads, as in OpenMP: the caller and its workers run one parallel loop at a time.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@
 #include "core/function_ref.h"
 #include "core/memory.h"
 #include "core/platform/processor.h"
-#include "core/seating.h"
+#include "core/thread_placement.h"
 
 namespace falconet {
 
@@ -24,34 +24,34 @@ class Team {
   /// Must not throw. `thread` is below `size()`, and no two calls have the same one at once.
   using Task = FunctionRef<void(Index task, int thread)>;
 
-  /// Starts a worker for each seat but the caller's. The caller takes its own.
-  explicit Team(const Seating& seating);
-  /// On any cores.
-  explicit Team(int size) : Team(Seating{.leading = {size}}) {}
+  /// The caller is thread 0. Starts a worker for each other thread of the placement.
+  explicit Team(const ThreadPlacement& placement);
+  /// With no affinity.
+  explicit Team(int size) : Team(ThreadPlacement{.primary = {size}}) {}
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
 
-  int size() const { return seating_.threads(); }
-  const Seating& seating() const { return seating_; }
+  int size() const { return placement_.threads(); }
+  const ThreadPlacement& placement() const { return placement_; }
 
-  /// Runs tasks 0 to `count - 1`, and throws if the deadline passes first. Each thread starts on
-  /// its own contiguous share, so that successive layers find their rows in the same core's cache,
-  /// and then helps the others. The job never waits for a worker that has not woken. All treat
-  /// subnormal floats as the caller does.
+  /// A parallel for over tasks 0 to `count - 1`. Throws if the deadline passes first. Each thread
+  /// starts on its own contiguous partition, so that successive layers find their rows in the same
+  /// core's cache, and then steals work from the others. The job never waits for a worker that has
+  /// not woken. Every thread takes the caller's flush-to-zero mode.
   void run(Index count, Task task, const Deadline& deadline);
 
   /// A team without workers, for use within a task. Any number of threads may run it at once.
-  Team& alone() { return alone_ ? *alone_ : *this; }
+  Team& serial() { return serial_ ? *serial_ : *this; }
 
   /// While set, idle workers spin for longer before they sleep, as the next job is near.
   void expect_jobs(bool expected) { jobs_expected_.store(expected, std::memory_order_relaxed); }
 
  private:
-  // One thread's part of the job. A line takes up to 200 ns to pass between cores, so all that a
-  // worker waits for, reads and reports is in this one.
-  struct alignas(memory_alignment) Share {
-    std::atomic<Index> untaken{0};
+  // One thread's part of the job. A cache line takes up to 200 ns to pass between cores, so all
+  // that a worker waits for, reads and reports is in one line.
+  struct alignas(memory_alignment) Partition {
+    std::atomic<Index> unclaimed{0};
     std::atomic<Index> unfinished{0};
     // These may be read only while holding a task, which keeps the job from ending.
     Index end = 0;
@@ -60,17 +60,17 @@ class Team {
     platform::Subnormals subnormals = platform::Subnormals::keep;
   };
 
-  void serve(int thread);
-  void wait_for_tasks(const Share& share);
+  void worker_loop(int thread);
+  void wait_for_tasks(const Partition& partition);
   void work(int thread);
-  void work_on(Share& share, int thread);
-  int shares_to_visit(int thread) const;
+  void work_on(Partition& partition, int thread);
+  int partitions_to_visit(int thread) const;
   void wake_sleepers();
   void stop_workers();
 
-  Seating seating_;
-  std::vector<Share> shares_;
-  std::unique_ptr<Team> alone_;
+  ThreadPlacement placement_;
+  std::vector<Partition> partitions_;
+  std::unique_ptr<Team> serial_;
   std::atomic<bool> abandoned_{false};
   std::atomic<bool> jobs_expected_{false};
   std::atomic<bool> stopping_{false};
@@ -78,7 +78,7 @@ class Team {
   alignas(memory_alignment) std::atomic<int> sleepers_{0};
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::uint64_t wakings_ = 0;
+  std::uint64_t wakeups_ = 0;
   std::vector<std::thread> workers_;
 };
 

@@ -51,7 +51,7 @@ Tensor Tensor::wrap(void* data, DType dtype, const Shape& shape, const Strides& 
   tensor.owner_ = std::move(owner);
   tensor.shape_ = shape;
   tensor.strides_ = strides.empty() ? dense_strides(shape) : strides;
-  const Range reach = byte_reach({dtype, shape}, tensor.strides_);
+  const Range reach = byte_range({dtype, shape}, tensor.strides_);
   tensor.storage_ = static_cast<std::byte*>(data) + reach.begin;
   tensor.storage_bytes_ = static_cast<std::size_t>(reach.size());
   tensor.offset_ = static_cast<std::size_t>(-reach.begin);
@@ -95,13 +95,13 @@ const DeviceMemoryPtr& TensorAccess::memory(const Tensor& tensor) {
 }
 
 TensorAccess::Extent TensorAccess::extent(const Tensor& tensor) {
-  const Range bytes = byte_reach({tensor.dtype_, tensor.shape_}, tensor.strides_);
+  const Range bytes = byte_range({tensor.dtype_, tensor.shape_}, tensor.strides_);
   const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(tensor.storage_) + tensor.offset_;
   const std::uintptr_t begin = first - static_cast<std::uintptr_t>(-bytes.begin);
   return {tensor.on_device_.get(), begin, begin + static_cast<std::uintptr_t>(bytes.size())};
 }
 
-TensorAccess::Extent TensorAccess::reach(const Tensor& tensor) {
+TensorAccess::Extent TensorAccess::writable_extent(const Tensor& tensor) {
   Extent bytes = extent(tensor);
   if (tensor.capacity_ > 0) bytes.end = bytes.begin + tensor.capacity_;
   return bytes;

@@ -1,4 +1,4 @@
-// The engine's way into a Tensor.
+// The engine's access to the private parts of a Tensor.
 #pragma once
 
 #include "core/device_memory.h"
@@ -12,13 +12,13 @@ namespace falconet {
 const DeviceAllocator* allocator_of(const Device& device);
 
 struct TensorAccess {
-  /// A run of addresses on the host, or of offsets in one DeviceMemory.
+  /// A range of addresses on the host, or of offsets in one DeviceMemory.
   struct Extent {
     const DeviceMemory* memory = nullptr;
     std::uintptr_t begin = 0;
     std::uintptr_t end = 0;
 
-    bool meets(const Extent& other) const {
+    bool overlaps(const Extent& other) const {
       return memory == other.memory && std::max(begin, other.begin) < std::min(end, other.end);
     }
     bool operator==(const Extent&) const = default;
@@ -34,13 +34,13 @@ struct TensorAccess {
     return {tensor.storage_ + tensor.offset_, tensor.dtype_, tensor.shape_, tensor.strides_};
   }
 
-  /// The smallest run of bytes that holds every element.
+  /// The smallest range of bytes that holds every element.
   static Extent extent(const Tensor& tensor);
   /// The bytes that a session might write through this tensor.
-  static Extent reach(const Tensor& tensor);
+  static Extent writable_extent(const Tensor& tensor);
 
-  /// Whether the runs of bytes that hold the two tensors meet.
-  static bool overlap(const Tensor& a, const Tensor& b) { return extent(a).meets(extent(b)); }
+  /// Whether the ranges of bytes that hold the two tensors overlap.
+  static bool overlap(const Tensor& a, const Tensor& b) { return extent(a).overlaps(extent(b)); }
 
   /// Whether each element of one lies exactly on the same element of the other.
   static bool coincide(const Tensor& a, const Tensor& b);

@@ -25,7 +25,7 @@ Tensor Tensor::view(std::int64_t offset, const Shape& shape, const Strides& stri
   const auto size = static_cast<Index>(size_of(dtype_));
   const Index before = static_cast<Index>(offset_) / size;
   const Index after = static_cast<Index>(storage_bytes_ - offset_) / size;
-  const Range reach = byte_reach({dtype_, shape}, strides);
+  const Range reach = byte_range({dtype_, shape}, strides);
   if (reach.size() == 0) {
     offset = 0;
   } else if (offset < -before - reach.begin / size || offset > after - reach.end / size) {

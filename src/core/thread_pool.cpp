@@ -34,22 +34,22 @@ bool ThreadPool::is_inherited() const {
   return process_ != platform::process_id();
 }
 
-std::unique_ptr<Team> ThreadPool::take_team(const Seating& seating) {
+std::unique_ptr<Team> ThreadPool::take_team(const ThreadPlacement& placement) {
   std::unique_lock lock(mutex_);
   const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
-                                  [&](const auto& team) { return team->seating() == seating; });
+                                  [&](const auto& team) { return team->placement() == placement; });
   if (found == idle_.rend()) {
     idle_.reserve(++team_count_);  // So that handing the team back cannot fail.
     lock.unlock();
-    return std::make_unique<Team>(seating);
+    return std::make_unique<Team>(placement);
   }
   std::unique_ptr<Team> team = std::move(*found);
   idle_.erase(std::next(found).base());
   return team;
 }
 
-ThreadPool::Lease::Lease(ThreadPool& pool, const Seating& seating)
-    : pool_(pool), team_(pool.take_team(seating)), seat_(seating.leading.cpus) {
+ThreadPool::Lease::Lease(ThreadPool& pool, const ThreadPlacement& placement)
+    : pool_(pool), team_(pool.take_team(placement)), affinity_(placement.primary.affinity) {
   team_->expect_jobs(true);
 }
 

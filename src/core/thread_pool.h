@@ -1,4 +1,4 @@
-// The process's worker threads, lent to one run at a time.
+// The process's thread pool, which lends a team of workers to one run at a time.
 #pragma once
 
 #include <memory>
@@ -13,10 +13,10 @@ namespace falconet {
 /// when the last session lets go of the pool, so the library can be unloaded right after.
 class ThreadPool {
  public:
-  /// Keeps the calling thread to the leading cores, and hands its team back when it ends.
+  /// Borrows a team, and sets the calling thread's affinity to the primary cores, while it lives.
   class Lease {
    public:
-    Lease(ThreadPool& pool, const Seating& seating);
+    Lease(ThreadPool& pool, const ThreadPlacement& placement);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -26,7 +26,7 @@ class ThreadPool {
    private:
     ThreadPool& pool_;
     std::unique_ptr<Team> team_;
-    platform::Confinement seat_;  ///< After the team, whose new workers would inherit it.
+    platform::ScopedAffinity affinity_;  ///< After the team, whose new workers would inherit it.
   };
 
   static std::shared_ptr<ThreadPool> shared();
@@ -40,7 +40,7 @@ class ThreadPool {
   bool is_inherited() const;
 
  private:
-  std::unique_ptr<Team> take_team(const Seating& seating);
+  std::unique_ptr<Team> take_team(const ThreadPlacement& placement);
 
   std::int64_t process_;
   platform::ForkSafeMutex mutex_;

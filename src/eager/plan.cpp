@@ -20,7 +20,7 @@ Placement place(const Operands& operands, std::size_t number) {
   const auto size = static_cast<Index>(size_of(tensor.dtype()));
   const DeviceMemoryPtr& memory = TensorAccess::memory(tensor);
   if (!memory) {
-    const Range bytes = byte_reach({tensor.dtype(), tensor.shape()}, tensor.strides());
+    const Range bytes = byte_range({tensor.dtype(), tensor.shape()}, tensor.strides());
     return {{number, -bytes.begin / size, tensor.strides()},
             static_cast<std::size_t>(bytes.size())};
   }

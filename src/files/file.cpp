@@ -23,7 +23,7 @@ std::string read_file(const std::filesystem::path& path) {
   std::string content;
   std::array<char, 1 << 16> chunk;
   while (stream.read(chunk.data(), chunk.size()) || stream.gcount() > 0) {
-    check_room(std::ssize(content));  // A pipe or a device may never end.
+    check_memory_limit(std::ssize(content));  // A pipe or a device may never end.
     content.append(chunk.data(), stream.gcount());
   }
   if (!stream.eof()) fail_to("read", path);

@@ -37,7 +37,7 @@ Picture::Picture(std::int64_t width, std::int64_t height)
   }
   check_limit(&Limits::picture_pixels, width * height,
               message("a picture that claims {}x{}", width, height));
-  check_room(3 * width * height);
+  check_memory_limit(3 * width * height);
   pixels_.resize(3 * width * height);
 }
 

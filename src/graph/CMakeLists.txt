@@ -1,1 +1,1 @@
-target_sources(falconet PRIVATE blame.cpp element_type.cpp graph.cpp order.cpp)
+target_sources(falconet PRIVATE element_type.cpp graph.cpp node_error.cpp topological_order.cpp)

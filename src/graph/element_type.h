@@ -9,7 +9,7 @@
 
 namespace falconet {
 
-/// Absent for a type that Falconet computes with.
+/// The name of a type that Falconet does not support, and nothing for one that it does.
 std::optional<std::string> unsupported_type_name(std::int64_t element_type);
 
 /// Throws ErrorCode::unsupported, naming the type, for one that Falconet does not compute with.

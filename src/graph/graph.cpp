@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 #include "core/snapshot.h"
-#include "graph/blame.h"
-#include "graph/order.h"
+#include "graph/node_error.h"
+#include "graph/topological_order.h"
 
 namespace falconet {
 
@@ -50,13 +50,14 @@ void sort_nodes(Graph& graph) {
   std::vector<GraphNode> sorted;
   sorted.reserve(count);
   std::vector<bool> is_sorted(count);
-  for (const std::size_t node : running_order(producers)) {
+  for (const std::size_t node : topological_order(producers)) {
     sorted.push_back(std::move(graph.nodes[node]));
     is_sorted[node] = true;
   }
   for (std::size_t node = 0; node < count; ++node) {
     if (!is_sorted[node]) {
-      blame(graph.nodes[node].info, {ErrorCode::invalid_model, "its inputs depend on a cycle"});
+      fail_at_node(graph.nodes[node].info,
+                   {ErrorCode::invalid_model, "its inputs depend on a cycle"});
     }
   }
   graph.nodes = std::move(sorted);

@@ -24,7 +24,7 @@ inline constexpr NameId omitted = static_cast<NameId>(-1);
 
 class Snapshot;
 
-/// Dense elements at any alignment: in `bytes`, or if `file` is set, still there from `offset` on.
+/// Dense elements at any alignment. They are in `bytes`, or if `file` is set, in it at `offset`.
 struct StoredTensor {
   TensorType type{};
   Bytes bytes{};
@@ -93,7 +93,7 @@ struct ModelFile {
   std::map<std::string, std::shared_ptr<const Snapshot>> external_data;  ///< By location.
 };
 
-/// Puts the nodes in an order that can run, keeping the file's where it can. Throws
+/// Sorts the nodes topologically, keeping the file's order where it can. Throws
 /// ErrorCode::invalid_model on a cycle.
 void sort_nodes(Graph& graph);
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/memory.h"
-#include "graph/blame.h"
+#include "graph/node_error.h"
 #include "ir/view.h"
 #include "ir/weight_reader.h"
 
@@ -79,7 +79,7 @@ class Evaluation {
       evaluator_.evaluate(recipe.primitive, inputs.views, outputs.views);
     } catch (const Error& error) {
       if (constant.author == nullptr || error.code() != ErrorCode::invalid_argument) throw;
-      blame(*constant.author, error);
+      fail_at_node(*constant.author, error);
     }
     return {outputs.views[recipe.output], outputs.owners[recipe.output]};
   }

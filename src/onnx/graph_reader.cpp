@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "graph/blame.h"
+#include "graph/node_error.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {
@@ -160,7 +160,7 @@ void GraphReader::read_nodes(const ByteStrings& nodes, Scope& scope) {
     try {
       read_node(message, node, scope);
     } catch (const Error& error) {
-      blame(info, error);
+      fail_at_node(info, error);
     }
   }
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "graph/blame.h"
+#include "graph/node_error.h"
 
 namespace falconet {
 namespace {

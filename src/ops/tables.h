@@ -13,7 +13,7 @@ namespace falconet {
 template <typename T>
 std::vector<T> reserve_table(const Shape& shape) {
   const Index count = checked_count({dtype_of<T>(), shape});
-  check_room(count * Index{sizeof(T)});
+  check_memory_limit(count * Index{sizeof(T)});
   std::vector<T> table;
   table.reserve(static_cast<std::size_t>(count));
   return table;

@@ -62,7 +62,7 @@ class LayoutPass {
   View add_buffer(Buffer::Kind kind, const TensorType& type, std::optional<Strides> strides = {}) {
     const View view{program_.buffers.size(), 0, strides ? *strides : dense_strides(type.shape)};
     program_.buffers.push_back(
-        {kind, static_cast<std::size_t>(byte_reach(type, view.strides).end)});
+        {kind, static_cast<std::size_t>(byte_range(type, view.strides).end)});
     return view;
   }
 

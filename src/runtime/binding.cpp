@@ -24,10 +24,10 @@ void check_destination(const Output& output, std::span<const Output> outputs,
     fail(ErrorCode::invalid_argument, "the tensor for output {} is read-only", quote(output.name));
   }
   const TensorAccess::Extent written =
-      tensor ? TensorAccess::reach(tensor) : TensorAccess::Extent{};
+      tensor ? TensorAccess::writable_extent(tensor) : TensorAccess::Extent{};
   for (const Input& input : inputs) {
     for (const Tensor& read : tensors_of(input)) {
-      if (read && written.meets(TensorAccess::extent(read))) {
+      if (read && written.overlaps(TensorAccess::extent(read))) {
         fail(ErrorCode::invalid_argument,
              "output {} overlaps input {}; to feed a result back, alternate between two tensors",
              quote(output.name), quote(input.name));
@@ -37,7 +37,7 @@ void check_destination(const Output& output, std::span<const Output> outputs,
   for (const Output& other : outputs) {
     if (&other == &output || other.tensor == nullptr) continue;
     if (other.tensor == &tensor ||
-        (*other.tensor && written.meets(TensorAccess::reach(*other.tensor)))) {
+        (*other.tensor && written.overlaps(TensorAccess::writable_extent(*other.tensor)))) {
       fail(ErrorCode::invalid_argument, "outputs {} and {} overlap", quote(output.name),
            quote(other.name));
     }

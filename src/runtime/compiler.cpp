@@ -26,12 +26,13 @@ Target::Target(std::shared_ptr<const Backend> device) : backend(std::move(device
 }
 
 std::unique_ptr<Executable> Compiler::compile(Program& program) {
-  const Seating& seating = call_.team.seating();
+  const ThreadPlacement& placement = call_.team.placement();
   run_passes(program,
-             {*this, *target_.backend, target_.share_memory, seating.threads(),
-              seating.trailing.threads == 0},
+             {*this, *target_.backend, target_.share_memory, placement.threads(),
+              placement.secondary.threads == 0},
              target_.optimizations);
-  return target_.backend->compile(program, {constants(), *this, call_.deadline, seating.threads()});
+  return target_.backend->compile(program,
+                                  {constants(), *this, call_.deadline, placement.threads()});
 }
 
 void Compiler::evaluate(const Primitive& primitive, std::span<const HostView> inputs,

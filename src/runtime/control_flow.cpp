@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
-#include "graph/blame.h"
+#include "graph/node_error.h"
 #include "runtime/stack.h"
 
 namespace falconet {
@@ -233,7 +233,7 @@ void Driver::run_batched_scan() {
   for (std::size_t i = 1; i < node_.inputs.size(); ++i) data.push_back(datum_in(input(i)));
   const Shape last = data.back().tensor.shape();
   const Index longest = last[checked_axis(1, last.rank())];
-  check_room(last[0] * Index{sizeof(Index)});
+  check_memory_limit(last[0] * Index{sizeof(Index)});
   const std::vector lengths = has_input(0)
                                   ? TensorAccess::view(datum_in(input(0)).tensor).to_vector<Index>()
                                   : std::vector(static_cast<std::size_t>(last[0]), longest);
@@ -323,8 +323,8 @@ void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
   } catch (const Error& error) {
     // When time runs out in a loop, the loop is what is stuck, whichever step was running.
     const bool stopped = error.code() == ErrorCode::timeout || error.code() == ErrorCode::cancelled;
-    blame(node.info, stopped && kind != "If" ? Error(error.code(), error.what()) : error,
-          describe_slots(node.inputs, runner), runner.suspect(Suspect::values));
+    fail_at_node(node.info, stopped && kind != "If" ? Error(error.code(), error.what()) : error,
+                 describe_slots(node.inputs, runner), runner.likely_cause(LikelyCause::values));
   }
 }
 

@@ -43,13 +43,13 @@ Engine::Engine(Setup setup)
 }
 
 void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
-  const Occupancy::Scope turn(occupancy_);
+  const ExclusiveAccess::Scope in_use(access_);
   const std::unique_ptr<GraphRunner, void (*)(GraphRunner*)> clear_at_exit(
       &runner_, [](GraphRunner* runner) { runner->clear(); });
   name_model_in_errors(setup_.model->name, [&] {
     const Deadline deadline(options);
     if (pool_->is_inherited()) pool_ = ThreadPool::shared();
-    const ThreadPool::Lease lease(*pool_, setup_.seating);
+    const ThreadPool::Lease lease(*pool_, setup_.placement);
     // The caller's thread may be flushing, as it does once a library built for fast math is loaded.
     const platform::SubnormalScope mode(platform::Subnormals::keep);
     work({lease.team(), deadline, options.observer});
@@ -171,7 +171,7 @@ void Engine::deliver(const Output& output, const Call& call) {
 }
 
 void Engine::trim() {
-  const Occupancy::Scope turn(occupancy_);
+  const ExclusiveAccess::Scope in_use(access_);
   runner_.trim();
   state_.workspace = {};
 }
@@ -181,8 +181,8 @@ SessionReport Engine::report() const {
   SessionReport report;
   report.device = target.backend->name();
   report.isa = target.backend->isa();
-  report.threads = setup_.seating.threads();
-  report.cores = setup_.seating.cores;
+  report.threads = setup_.placement.threads();
+  report.cores = setup_.placement.cores;
   for (const auto& [node, fallback] : state_.fallbacks) report.fallbacks.push_back(fallback);
   report.weight_bytes = target.constants->packed_bytes();
   report.working_bytes = state_.workspace.bytes();

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/exclusive_access.h"
 #include "core/function_ref.h"
-#include "core/occupancy.h"
 #include "core/thread_pool.h"
 #include "runtime/graph_runner.h"
 
@@ -18,7 +18,7 @@ class Engine {
   struct Setup {
     std::shared_ptr<const ModelFile> model;
     Target target;
-    Seating seating{};
+    ThreadPlacement placement{};
     std::vector<std::string> extra_outputs{};
   };
 
@@ -28,7 +28,7 @@ class Engine {
   const std::vector<ValueInfo>& outputs() const { return outputs_; }
   /// True in the child of a fork that came in the middle of a call. The engine may then be half
   /// changed: only its setup and outputs can be read, and it must not be destroyed.
-  bool is_abandoned() const { return occupancy_.is_abandoned(); }
+  bool is_abandoned() const { return access_.is_abandoned(); }
 
   void prepare(std::span<const InputShape> shapes, const RunOptions& options);
   void run(std::span<const Input> inputs, std::span<const Output> outputs,
@@ -49,7 +49,7 @@ class Engine {
   std::vector<ValueInfo> outputs_;
   GraphRunner runner_;
   std::shared_ptr<ThreadPool> pool_ = ThreadPool::shared();
-  Occupancy occupancy_;
+  ExclusiveAccess access_;
 };
 
 }  // namespace falconet

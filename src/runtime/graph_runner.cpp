@@ -132,10 +132,10 @@ const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool
   if (const Stage* known = stages_[place].find(frame_)) return known;
   // Later stages, and bodies, may be given shapes that follow from data.
   const bool is_fixed = sizes_are_fixed_ && place == 0;
-  const StageRequest request{schedule_,   frame_,
-                             place,       is_fixed,
-                             has_data,    suspect(is_fixed ? Suspect::file : Suspect::values),
-                             is_subgraph_};
+  const StageRequest request{
+      schedule_,   frame_,   place,
+      is_fixed,    has_data, likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
+      is_subgraph_};
   std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
   if (stage->end == place && !stage->end_is_driven) return nullptr;
   note_fallbacks(session_, *stage->executable);

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "graph/blame.h"
+#include "graph/node_error.h"
 #include "ir/random_stream.h"
 #include "runtime/compiler.h"
 #include "runtime/schedule.h"
@@ -36,8 +36,8 @@ class GraphRunner {
   const Slot& output(std::size_t number) const { return frame_[schedule_.outputs[number]]; }
 
   /// What an error's advice points at: the inputs' sizes, if the caller chooses any.
-  Suspect suspect(Suspect otherwise) const {
-    return session_.has_open_sizes ? Suspect::sizes : otherwise;
+  LikelyCause likely_cause(LikelyCause otherwise) const {
+    return session_.has_open_sizes ? LikelyCause::sizes : otherwise;
   }
 
   /// Has the next run compute an output straight into the caller's tensor, where it can.

@@ -1,6 +1,6 @@
 #include "falconet/session.h"
 
-#include "core/seating.h"
+#include "core/thread_placement.h"
 #include "runtime/binding.h"
 #include "runtime/engine.h"
 #include "runtime/model_errors.h"
@@ -11,13 +11,13 @@ namespace {
 
 constexpr int max_threads = 1024;
 
-Seating seating_for(const SessionOptions& options, const Backend& backend) {
+ThreadPlacement placement_for(const SessionOptions& options, const Backend& backend) {
   if (options.threads < 0 || options.threads > max_threads) {
     fail(ErrorCode::invalid_argument, "threads is {}, but must be from 0 to {}", options.threads,
          max_threads);
   }
   if (!backend.uses_threads()) return {};
-  return seat_threads(platform::read_topology(), options.cores, options.threads);
+  return place_threads(platform::read_topology(), options.cores, options.threads);
 }
 
 void replace_engine(std::unique_ptr<Engine>& engine, std::unique_ptr<Engine> replacement) {
@@ -53,9 +53,9 @@ std::string_view to_string(Cores cores) {
 
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(model), device_(options.device.backend_ ? options.device : Device::open("cpu")) {
-  const Seating seating = seating_for(options, *device_.backend_);
+  const ThreadPlacement placement = placement_for(options, *device_.backend_);
   Target target(device_.backend_->for_session(
-      {options.precision, batch_is_fixed(model.inputs()), seating.in_order}));
+      {options.precision, batch_is_fixed(model.inputs()), placement.in_order}));
   target.allow_fallback = options.fallback;
   engine_ = name_model_in_errors(model.name(), [&] {
     WeightReader weights(target.constants->resident_weights());
@@ -63,7 +63,7 @@ Session::Session(const Model& model, const SessionOptions& options)
       if (tensor.file) weights.read(tensor);
     });
     return std::make_unique<Engine>(
-        Engine::Setup{model.file_, target, seating, options.extra_outputs});
+        Engine::Setup{model.file_, target, placement, options.extra_outputs});
   });
 }
 

@@ -105,8 +105,8 @@ void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scop
     }
     call().deadline.check();
   } catch (const Error& error) {
-    blame(node.info, error, describe_inputs(inputs),
-          stage_->read_values.empty() ? request_.suspect : Suspect::values);
+    fail_at_node(node.info, error, describe_inputs(inputs),
+                 stage_->read_values.empty() ? request_.likely_cause : LikelyCause::values);
   }
 
   if (!results.trims.empty() && &scope != &scope_) throw ValueNotReady{};

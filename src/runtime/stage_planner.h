@@ -4,7 +4,7 @@
 #include <deque>
 #include <memory>
 
-#include "graph/blame.h"
+#include "graph/node_error.h"
 #include "runtime/compiler.h"
 #include "runtime/schedule.h"
 #include "runtime/stage.h"
@@ -18,7 +18,7 @@ struct StageRequest {
   bool sizes_are_fixed = false;
   /// False in `prepare`, where the frame's tensors have shapes but no meaningful elements.
   bool has_data = true;
-  Suspect suspect = Suspect::file;  ///< For errors, unless lowering has read an input.
+  LikelyCause likely_cause = LikelyCause::file;  ///< For errors, unless lowering has read an input.
   bool is_subgraph = false;
 };
 

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/platform/process.h"
-#include "core/seating.h"
+#include "core/thread_placement.h"
 #include "falconet/device.h"
 #include "tools/machine.h"
 
@@ -51,7 +51,7 @@ Status devices(Console& console) {
 
   Table table({"CPU", machine.cpu});
   table.add({"cores", message("{} logical; threads by default: {}", machine.logical_cores,
-                              seat_threads(topology, Cores::big, 0).threads())});
+                              place_threads(topology, Cores::big, 0).threads())});
   table.add({"clusters", describe_clusters(topology.clusters)});
   table.add({"features", join(features, " ")});
   table.add({"kernels", join(Device::available_isas(), ", ") +

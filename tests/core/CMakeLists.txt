@@ -1,7 +1,7 @@
 target_sources(falconet_tests PRIVATE
   element_test.cpp
   geometry_test.cpp
-  seating_test.cpp
+  thread_placement_test.cpp
   slab_allocator_test.cpp
   small_vector_test.cpp
   snapshot_test.cpp

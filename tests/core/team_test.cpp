@@ -37,8 +37,8 @@ TEST(Team, StopsBetweenTasksOnceCancelled) {
   }
 }
 
-TEST(Team, LeavesAThreadOnALittleCoreOnlyItsOwnShare) {
-  Team team(Seating{.leading = {1}, .trailing = {1}, .trailing_speed = 0.25});
+TEST(Team, LeavesAThreadOnALittleCoreOnlyItsOwnPartition) {
+  Team team(ThreadPlacement{.primary = {1}, .secondary = {1}, .secondary_speed = 0.25});
   std::vector<int> threads(10, -1);
   const auto slow_task = [&](Index task, int thread) {
     threads[static_cast<std::size_t>(task)] = thread;
@@ -49,7 +49,7 @@ TEST(Team, LeavesAThreadOnALittleCoreOnlyItsOwnShare) {
   EXPECT_EQ(std::count(threads.begin(), threads.end(), -1), 0);
 }
 
-TEST(ThreadPool, KeepsEachThreadToItsCoresAndThenFreesTheCaller) {
+TEST(ThreadPool, SetsEachThreadsAffinityAndThenRestoresTheCallers) {
   const platform::CpuSet allowed = platform::affinity();
   if (allowed.count() < 2) GTEST_SKIP() << "there is only one CPU";
   platform::CpuSet first(1);
@@ -59,7 +59,7 @@ TEST(ThreadPool, KeepsEachThreadToItsCoresAndThenFreesTheCaller) {
   std::array<platform::CpuSet, 2> seen;
   {
     const ThreadPool::Lease lease(
-        pool, {.leading = {1, first}, .trailing = {1, others}, .trailing_speed = 1});
+        pool, {.primary = {1, first}, .secondary = {1, others}, .secondary_speed = 1});
     std::latch both_began(2);
     const auto task = [&](Index, int thread) {
       seen.at(static_cast<std::size_t>(thread)) = platform::affinity();

@@ -55,7 +55,7 @@ class RandomViews : public ::testing::TestWithParam<std::string> {
 
   // Whole numbers below `limit`.
   Tensor guarded(DType dtype, const Shape& shape, const Strides& strides, Index limit) {
-    const Range reach = byte_reach({dtype, shape}, strides);
+    const Range reach = byte_range({dtype, shape}, strides);
     const auto memory = std::make_shared<GuardedBlocks>(
         reach.size(), one_of({Placement::guard_before, Placement::guard_after}));
     const auto size = static_cast<Index>(size_of(dtype));
@@ -75,7 +75,7 @@ class RandomViews : public ::testing::TestWithParam<std::string> {
                            double tolerance = 0) {
     constexpr Index margin = 64;
     const Strides strides = any_strides(shape);
-    const Range reach = byte_reach({DType::u8, shape}, strides);
+    const Range reach = byte_range({DType::u8, shape}, strides);
     const auto whole_memory_after = [&](const Device& device) {
       const Tensor memory = Tensor::zeros(dtype, {reach.size() + 2 * margin}, device);
       fill(memory, 7);

@@ -85,7 +85,7 @@ class GpuExecutable final : public Executable {
         launches_[step.number()] = make_ready(step, *setup_.library);
         context.deadline.check();
       } catch (const Error& error) {
-        blame(program_, step.step, error);
+        fail_at_step(program_, step.step, error);
       }
     }
   }
@@ -175,7 +175,7 @@ class GpuExecutable final : public Executable {
       recording.run(addresses_, context.team, context.device_workspace->calls);
       context.deadline.check();
     } catch (const Error& error) {
-      blame(program_, first, error);
+      fail_at_step(program_, first, error);
     }
     throw_if_set(fault, program_);
     if (is_timed(context)) tell_times(leg, recording, *context.observer);

@@ -21,7 +21,7 @@ std::unique_ptr<Executable> HostBackend::compile_steps(const Program& program,
       list->add(compile_step(program, step, step.strand == 0 ? context : alone));
       context.deadline.check();
     } catch (const Error& error) {
-      blame(program, step, error);
+      fail_at_step(program, step, error);
     }
   }
   return list;

@@ -40,7 +40,7 @@ void RoutineList::run(const RunContext& context) const {
       context.observer != nullptr ? run_observed(section, context) : run_section(section, context);
       context.deadline.check();
     } catch (const Error& error) {
-      blame(program_, steps_[section.first], error);
+      fail_at_step(program_, steps_[section.first], error);
     }
   }
 }
@@ -71,7 +71,7 @@ void RoutineList::run_strand(Section section, int strand, const RunContext& cont
   const Deadline never;
   RunContext own{.buffers = context.buffers,
                  .shared_scratch = context.scratch_of<std::byte>(thread),
-                 .team = context.team.alone(),
+                 .team = context.team.serial(),
                  .deadline = never};
   const auto steps = std::ranges::equal_range(
       steps_.subspan(section.first, section.end - section.first), strand, {}, &Step::strand);

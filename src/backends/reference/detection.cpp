@@ -38,7 +38,7 @@ float intersection_over_union(const Box& a, const Box& b) {
 // The boxes whose scores along the last axis from `first` exceed `least`, best first.
 std::vector<std::pair<float, Index>> rank_boxes(const HostView& scores, Index first, float least) {
   std::vector<std::pair<float, Index>> ranking;
-  check_room(scores.shape[2] * Index{sizeof(ranking[0])});
+  check_memory_limit(scores.shape[2] * Index{sizeof(ranking[0])});
   for (Index box = 0; box < scores.shape[2]; ++box) {
     const auto score = scores.load<float>(first + box * scores.strides[2]);
     if (score > least) ranking.emplace_back(-score, box);

@@ -77,7 +77,8 @@ void load_keys(const HostView& view, Index first, Index stride, std::span<std::u
 // The row numbers in groups of equal rows, the groups and their members rising.
 std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, const Deadline& deadline) {
   constexpr Index overhead_in_keys = 20;  // Of a node of the map and its two vectors.
-  check_room(rows.shape[0] * (rows.shape[1] + overhead_in_keys) * Index{sizeof(std::uint64_t)});
+  check_memory_limit(rows.shape[0] * (rows.shape[1] + overhead_in_keys) *
+                     Index{sizeof(std::uint64_t)});
   std::map<std::vector<std::uint64_t>, std::vector<Index>> members;
   if (rows.shape[0] == 0) return {};
   std::vector<std::uint64_t> keys(static_cast<std::size_t>(rows.shape[1]));
@@ -188,7 +189,7 @@ void run(const Sort& sort, const Operands& operands) {
   const HostView& input = operands.inputs[0];
   const HostView& output = operands.outputs[0];
   const Index axis = sort.axis;
-  check_room(3 * input.shape[axis] * Index{sizeof(std::uint64_t)});
+  check_memory_limit(3 * input.shape[axis] * Index{sizeof(std::uint64_t)});
   std::vector<std::uint64_t> keys(static_cast<std::size_t>(input.shape[axis]));
   std::vector<std::pair<std::uint64_t, Index>> entries(keys.size());
   const auto kept = entries.begin() + output.shape[axis];

@@ -112,7 +112,7 @@ void run(const Fourier& fourier, const Operands& operands) {
   const HostView& output = operands.outputs[0];
   const int axis = input.shape.rank() - 2;
   const double scale = fourier.inverse ? 1 / static_cast<double>(input.shape[axis]) : 1;
-  check_room(3 * input.shape[axis] * Index{sizeof(Complex)});
+  check_memory_limit(3 * input.shape[axis] * Index{sizeof(Complex)});
   std::vector<Complex> line(static_cast<std::size_t>(input.shape[axis]));
   const bool is_real = input.shape.back() == 1;
   const auto kept = static_cast<std::size_t>(output.shape[axis]);

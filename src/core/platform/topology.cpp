@@ -140,7 +140,7 @@ Topology read_topology(const CpuSet& allowed, const fs::path& root, std::uint64_
   return {std::move(clusters), cgroup_quota(root)};
 }
 
-Confinement::Confinement(const CpuSet& cpus) {
+ScopedAffinity::ScopedAffinity(const CpuSet& cpus) {
   if (cpus.none()) return;
   const CpuSet current = affinity();
   const CpuSet wanted = current & cpus;
@@ -149,7 +149,7 @@ Confinement::Confinement(const CpuSet& cpus) {
   set_affinity(wanted);
 }
 
-Confinement::~Confinement() {
+ScopedAffinity::~ScopedAffinity() {
   if (previous_.any()) set_affinity(previous_);
 }
 

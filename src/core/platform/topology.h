@@ -1,4 +1,4 @@
-// The processor's cores, as far as the operating system shows them and grants them to this thread.
+// The processor's topology (big.LITTLE clusters, hyper-threads, cgroup quota) and thread affinity.
 #pragma once
 
 #include <bitset>
@@ -32,20 +32,20 @@ Topology read_topology();
 Topology read_topology(const CpuSet& allowed, const std::filesystem::path& root,
                        std::uint64_t usual_id = 0);
 
-/// While it lives, this thread runs only on these CPUs. It never gains one that it did not have,
-/// and nothing changes if that would leave it none.
-class Confinement {
+/// Narrows this thread's affinity to these CPUs while it lives. The thread never gains a CPU that
+/// it did not have, and nothing changes if it would be left with none.
+class ScopedAffinity {
  public:
-  explicit Confinement(const CpuSet& cpus);
-  Confinement(const Confinement&) = delete;
-  Confinement& operator=(const Confinement&) = delete;
-  ~Confinement();
+  explicit ScopedAffinity(const CpuSet& cpus);
+  ScopedAffinity(const ScopedAffinity&) = delete;
+  ScopedAffinity& operator=(const ScopedAffinity&) = delete;
+  ~ScopedAffinity();
 
  private:
   CpuSet previous_;  ///< Empty if there is nothing to undo.
 };
 
-/// The CPUs that this thread may run on.
+/// This thread's affinity mask: the CPUs that it may run on.
 CpuSet affinity();
 
 }  // namespace falconet::platform

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/order.h"
+#include "graph/topological_order.h"
 
 namespace falconet::tools {
 namespace {
@@ -19,7 +19,7 @@ void sort_nodes(GraphProto& graph) {
     std::erase(list, Wiring::nobody);
   }
   std::vector<NodeProto> sorted;
-  for (const std::size_t node : running_order(producers)) {
+  for (const std::size_t node : topological_order(producers)) {
     sorted.push_back(std::move(graph.nodes[node]));
   }
   graph.nodes = std::move(sorted);

@@ -11,7 +11,7 @@ constexpr Index word_bytes = sizeof(std::int32_t);
 }  // namespace
 
 bool TapReader::reads(const Shape& shape, const Strides& strides) {
-  const Index reach = byte_reach({DType::u8, shape}, strides).size();
+  const Index reach = byte_range({DType::u8, shape}, strides).size();
   return (shape[1] - 1) * std::abs(strides[1]) + 1 >= word_bytes &&
          reach < std::numeric_limits<std::int32_t>::max() - word_bytes;
 }

@@ -39,14 +39,15 @@ void throw_if_set(const Fault& fault, const Program& program) {
   if (number == 0) return;
   const Step& step = program.steps.at(static_cast<std::size_t>(number - 1));
   if (step.as<Map>() != nullptr) {
-    blame(program, step, Error(ErrorCode::invalid_argument, "an integer is divided by zero"));
+    fail_at_step(program, step,
+                 Error(ErrorCode::invalid_argument, "an integer is divided by zero"));
   }
   const std::string shown = value == too_wide_to_record ? "" : message(" {}", value);
-  blame(program, step,
-        Error(ErrorCode::invalid_argument,
-              step.as<Recurrent>() != nullptr
-                  ? message("the sequence length{} is outside 0 to {}", shown, extent)
-                  : message("the index{} is outside an axis of size {}", shown, extent)));
+  fail_at_step(program, step,
+               Error(ErrorCode::invalid_argument,
+                     step.as<Recurrent>() != nullptr
+                         ? message("the sequence length{} is outside 0 to {}", shown, extent)
+                         : message("the index{} is outside an axis of size {}", shown, extent)));
 }
 
 }  // namespace falconet::gpu

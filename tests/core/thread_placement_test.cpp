@@ -1,5 +1,5 @@
 // The choice of cores, on made-up sysfs trees.
-#include "core/seating.h"
+#include "core/thread_placement.h"
 
 #include <gmock/gmock.h>
 
@@ -43,8 +43,8 @@ class MadeUpProcessor {
     root.write("sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/" + name, text + "\n");
   }
 
-  Seating seat(Cores cores = Cores::big, int threads = 0) const {
-    return seat_threads(platform::read_topology(online, root.path()), cores, threads);
+  ThreadPlacement place(Cores cores = Cores::big, int threads = 0) const {
+    return place_threads(platform::read_topology(online, root.path()), cores, threads);
   }
 
   testing::ScratchFolder root;
@@ -55,71 +55,72 @@ MadeUpProcessor four_and_four() {
   return {{4, cortex_a55, "256", "1800000"}, {4, cortex_a76, "1024", "2400000"}};
 }
 
-std::vector<Index> share_sizes(const Seating& seating, Index tasks) {
+std::vector<Index> partition_sizes(const ThreadPlacement& placement, Index tasks) {
   std::vector<Index> sizes;
   Index end = 0;
-  for (int thread = 0; thread < seating.threads(); ++thread) {
-    const Range share = seating.share(tasks, thread);
-    EXPECT_EQ(share.begin, std::exchange(end, share.end));
-    sizes.push_back(share.size());
+  for (int thread = 0; thread < placement.threads(); ++thread) {
+    const Range partition = placement.partition(tasks, thread);
+    EXPECT_EQ(partition.begin, std::exchange(end, partition.end));
+    sizes.push_back(partition.size());
   }
   EXPECT_EQ(end, tasks);
   return sizes;
 }
 
-TEST(Seating, TakesTheCoresThatTheUserChooses) {
+TEST(ThreadPlacement, TakesTheCoresThatTheUserChooses) {
   const MadeUpProcessor processor = four_and_four();
-  EXPECT_EQ(processor.seat(), (Seating{.leading = {4, 0xf0}, .cores = Cores::big}));
-  EXPECT_EQ(processor.seat(Cores::little),
-            (Seating{.leading = {4, 0x0f}, .in_order = true, .cores = Cores::little}));
-  EXPECT_EQ(processor.seat(Cores::all), (Seating{.leading = {4, 0xf0},
-                                                 .trailing = {4, 0x0f},
-                                                 .trailing_speed = 0.25,
-                                                 .cores = Cores::all}));
+  EXPECT_EQ(processor.place(), (ThreadPlacement{.primary = {4, 0xf0}, .cores = Cores::big}));
+  EXPECT_EQ(processor.place(Cores::little),
+            (ThreadPlacement{.primary = {4, 0x0f}, .in_order = true, .cores = Cores::little}));
+  EXPECT_EQ(processor.place(Cores::all), (ThreadPlacement{.primary = {4, 0xf0},
+                                                          .secondary = {4, 0x0f},
+                                                          .secondary_speed = 0.25,
+                                                          .cores = Cores::all}));
 }
 
-TEST(Seating, FillsTheBigCoresFirst) {
+TEST(ThreadPlacement, FillsTheBigCoresFirst) {
   const MadeUpProcessor processor = four_and_four();
-  EXPECT_EQ(processor.seat(Cores::all, 2), (Seating{.leading = {2, 0xf0}, .cores = Cores::big}));
-  EXPECT_EQ(processor.seat(Cores::big, 6).trailing, (ThreadGroup{2, 0x0f}));
-  EXPECT_EQ(processor.seat(Cores::big, 10).leading, (ThreadGroup{6, 0xf0}));
-  EXPECT_EQ(processor.seat(Cores::little, 6).leading, (ThreadGroup{6, 0x0f}));
+  EXPECT_EQ(processor.place(Cores::all, 2),
+            (ThreadPlacement{.primary = {2, 0xf0}, .cores = Cores::big}));
+  EXPECT_EQ(processor.place(Cores::big, 6).secondary, (ThreadGroup{2, 0x0f}));
+  EXPECT_EQ(processor.place(Cores::big, 10).primary, (ThreadGroup{6, 0xf0}));
+  EXPECT_EQ(processor.place(Cores::little, 6).primary, (ThreadGroup{6, 0x0f}));
 }
 
-TEST(Seating, SharesTasksBySpeedAndGivesLittleCoresNoneOfAFew) {
-  const Seating seating = four_and_four().seat(Cores::all);
-  EXPECT_THAT(share_sizes(seating, 40), ::testing::ElementsAre(8, 8, 8, 8, 2, 2, 2, 2));
-  EXPECT_THAT(share_sizes(seating, 9), ::testing::ElementsAre(3, 2, 2, 2, 0, 0, 0, 0));
+TEST(ThreadPlacement, SharesTasksBySpeedAndGivesLittleCoresNoneOfAFew) {
+  const ThreadPlacement placement = four_and_four().place(Cores::all);
+  EXPECT_THAT(partition_sizes(placement, 40), ::testing::ElementsAre(8, 8, 8, 8, 2, 2, 2, 2));
+  EXPECT_THAT(partition_sizes(placement, 9), ::testing::ElementsAre(3, 2, 2, 2, 0, 0, 0, 0));
 }
 
-TEST(Seating, CountsMiddleCoresAsBig) {
+TEST(ThreadPlacement, CountsMiddleCoresAsBig) {
   const MadeUpProcessor one_three_four = {
       {4, cortex_a55, "325"}, {3, cortex_a76, "828"}, {1, cortex_x1, "1024"}};
-  EXPECT_EQ(one_three_four.seat().leading, (ThreadGroup{4, 0xf0}));
+  EXPECT_EQ(one_three_four.place().primary, (ThreadGroup{4, 0xf0}));
   const MadeUpProcessor slow_middle = {
       {4, cortex_a55, "160"}, {2, cortex_a76, "498"}, {2, cortex_x1, "1024"}};
-  EXPECT_EQ(slow_middle.seat().leading, (ThreadGroup{4, 0xf0}));
+  EXPECT_EQ(slow_middle.place().primary, (ThreadGroup{4, 0xf0}));
 }
 
-TEST(Seating, ConfinesNothingWhereCoresAreNearlyAlike) {
+TEST(ThreadPlacement, SetsNoAffinityWhereCoresAreNearlyAlike) {
   const MadeUpProcessor two_clocks = {{4, cortex_a53, "", "2300000"},
                                       {4, cortex_a53, "", "1800000"}};
   for (const Cores cores : {Cores::big, Cores::little, Cores::all}) {
-    EXPECT_EQ(two_clocks.seat(cores), (Seating{.leading = {8}, .in_order = true}));
+    EXPECT_EQ(two_clocks.place(cores), (ThreadPlacement{.primary = {8}, .in_order = true}));
   }
 }
 
-TEST(Seating, LeavesOutCoresThatAreOffline) {
+TEST(ThreadPlacement, LeavesOutCoresThatAreOffline) {
   MadeUpProcessor processor = four_and_four();
   processor.online = 0b0101'0111;
-  EXPECT_EQ(processor.seat().leading, (ThreadGroup{2, 0b0101'0000}));
+  EXPECT_EQ(processor.place().primary, (ThreadGroup{2, 0b0101'0000}));
   processor.online = 0b0000'0111;
-  EXPECT_EQ(processor.seat(), (Seating{.leading = {3}, .in_order = true}));
+  EXPECT_EQ(processor.place(), (ThreadPlacement{.primary = {3}, .in_order = true}));
 }
 
-TEST(Seating, FindsTheBigCoresByWhicheverFilesAreReadable) {
+TEST(ThreadPlacement, FindsTheBigCoresByWhicheverFilesAreReadable) {
   const auto big_ones = [](const CoreFiles& little, const CoreFiles& big) {
-    return MadeUpProcessor{little, big}.seat().leading;
+    return MadeUpProcessor{little, big}.place().primary;
   };
   const ThreadGroup last_two = {2, 0b11'0000};
   EXPECT_EQ(big_ones({4, cortex_a53}, {2, cortex_a72}), last_two);
@@ -131,34 +132,34 @@ TEST(Seating, FindsTheBigCoresByWhicheverFilesAreReadable) {
   EXPECT_EQ(big_ones({4}, {2}), ThreadGroup{6});
 }
 
-TEST(Seating, TakesHiddenCoresToBeLikeTheOneThatItRunsOn) {
+TEST(ThreadPlacement, TakesHiddenCoresToBeLikeTheOneThatItRunsOn) {
   const MadeUpProcessor hidden = {{4}};
   const auto topology = platform::read_topology(hidden.online, hidden.root.path(), 0x410fd034);
-  EXPECT_TRUE(seat_threads(topology, Cores::big, 0).in_order);
+  EXPECT_TRUE(place_threads(topology, Cores::big, 0).in_order);
 }
 
-TEST(Seating, CountsCoresRatherThanHyperThreads) {
+TEST(ThreadPlacement, CountsCoresRatherThanHyperThreads) {
   MadeUpProcessor processor = {{4}};
   for (const std::size_t cpu : {0U, 1U, 2U, 3U}) {
     processor.write(cpu, "topology/thread_siblings_list", cpu % 2 == 0 ? "0,2" : "1,3");
   }
-  EXPECT_EQ(processor.seat().threads(), 2);
+  EXPECT_EQ(processor.place().threads(), 2);
   processor.online = 0b0101;
-  EXPECT_EQ(processor.seat().threads(), 1);
+  EXPECT_EQ(processor.place().threads(), 1);
 }
 
-TEST(Seating, StaysWithinTheTightestQuotaOfEitherCgroupVersion) {
+TEST(ThreadPlacement, StaysWithinTheTightestQuotaOfEitherCgroupVersion) {
   const MadeUpProcessor processor = {{8}};
   const testing::ScratchFolder& root = processor.root;
-  EXPECT_EQ(processor.seat().threads(), 8);
+  EXPECT_EQ(processor.place().threads(), 8);
   root.write("proc/self/cgroup", "0::/outer/inner\n");
   root.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
   root.write("sys/fs/cgroup/outer/cpu.max", "350000 100000\n");
-  EXPECT_EQ(processor.seat().threads(), 3);
+  EXPECT_EQ(processor.place().threads(), 3);
   root.write("proc/self/cgroup", "4:cpu,cpuacct:/job\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(processor.seat().threads(), 1);
+  EXPECT_EQ(processor.place().threads(), 1);
 }
 
 }  // namespace

@@ -9,13 +9,13 @@
 
 namespace falconet {
 
-class Occupancy {
+class ExclusiveAccess {
  public:
   /// Lasts for one call.
   class Scope {
    public:
     /// Throws if another call of this process is under way.
-    explicit Scope(Occupancy& occupancy) : process_(occupancy.process_) {
+    explicit Scope(ExclusiveAccess& access) : process_(access.process_) {
       const std::int64_t own = platform::process_id();
       const std::int64_t former = process_.exchange(own);
       if (former == own) {

@@ -1,4 +1,4 @@
-// The order in which nodes can run.
+// Topological sorting: an order in which nodes can run.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,6 @@ namespace falconet {
 
 /// `producers[n]` lists the nodes whose results node `n` reads. Gives the nodes, each after its
 /// producers and otherwise in rising order. Those that depend on a cycle are left out.
-std::vector<std::size_t> running_order(std::span<const std::vector<std::size_t>> producers);
+std::vector<std::size_t> topological_order(std::span<const std::vector<std::size_t>> producers);
 
 }  // namespace falconet

@@ -1,4 +1,4 @@
-// Errors in a model: each names the node, its operator, its inputs and the way out.
+// Errors in a model: each names the node, its operator, its inputs and what to do about it.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 namespace falconet {
 
 /// What is most likely wrong when a node does not fit its inputs.
-enum class Suspect : std::uint8_t {
+enum class LikelyCause : std::uint8_t {
   file,    ///< Nothing that the caller chooses has reached the node.
   sizes,   ///< Of the model's inputs, which leave some open.
   values,  ///< Of the model's inputs.
@@ -23,7 +23,8 @@ std::string to_string(const TensorType& type);
 
 /// Throws `error` again as one of this node, unless it already names a node. `inputs` describe
 /// what the node was given, where that is known.
-[[noreturn]] void blame(const NodeInfo& node, const Error& error,
-                        std::span<const std::string> inputs = {}, Suspect suspect = Suspect::file);
+[[noreturn]] void fail_at_node(const NodeInfo& node, const Error& error,
+                               std::span<const std::string> inputs = {},
+                               LikelyCause likely_cause = LikelyCause::file);
 
 }  // namespace falconet

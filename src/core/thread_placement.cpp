@@ -1,4 +1,4 @@
-#include "core/seating.h"
+#include "core/thread_placement.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@ namespace {
 
 using platform::Cluster;
 
-// Below this share of the fastest core's speed, the slowest cluster is a little one. The two
+// Below this fraction of the fastest core's speed, the slowest cluster is a little one. The two
 // clusters of an all-big phone, or of eight Cortex-A53 at two clocks, are closer than that.
 constexpr double little_speed_limit = 0.6;
 // The speed that a little core is taken to have, where the system does not say.
@@ -42,18 +42,18 @@ bool is_little(const Cluster& cluster, const std::vector<Cluster>& all) {
 
 }  // namespace
 
-Range Seating::share(Index tasks, int thread) const {
+Range ThreadPlacement::partition(Index tasks, int thread) const {
   // Rounded down, since a slow thread with one task too many holds up all the others.
-  const auto each_trailing =
-      static_cast<Index>(static_cast<double>(tasks) * trailing_speed /
-                         (leading.threads + trailing.threads * trailing_speed));
-  const Index all_leading = tasks - each_trailing * trailing.threads;
-  if (thread < leading.threads) return even_part(all_leading, leading.threads, thread);
-  const Index begin = all_leading + each_trailing * (thread - leading.threads);
-  return {begin, begin + each_trailing};
+  const auto each_secondary =
+      static_cast<Index>(static_cast<double>(tasks) * secondary_speed /
+                         (primary.threads + secondary.threads * secondary_speed));
+  const Index all_primary = tasks - each_secondary * secondary.threads;
+  if (thread < primary.threads) return even_part(all_primary, primary.threads, thread);
+  const Index begin = all_primary + each_secondary * (thread - primary.threads);
+  return {begin, begin + each_secondary};
 }
 
-Seating seat_threads(const platform::Topology& topology, Cores wanted, int threads) {
+ThreadPlacement place_threads(const platform::Topology& topology, Cores wanted, int threads) {
   CoreClass big;
   CoreClass little;
   for (const Cluster& cluster : topology.clusters) {
@@ -62,24 +62,24 @@ Seating seat_threads(const platform::Topology& topology, Cores wanted, int threa
   const auto threads_for = [&](int cores) {
     return threads > 0 ? threads : std::min(cores, topology.quota);
   };
-  if (little.cores == 0) return {.leading = {threads_for(big.cores)}, .in_order = big.in_order};
+  if (little.cores == 0) return {.primary = {threads_for(big.cores)}, .in_order = big.in_order};
   if (wanted == Cores::little) {
-    return {.leading = {threads_for(little.cores), little.cpus},
+    return {.primary = {threads_for(little.cores), little.cpus},
             .in_order = little.in_order,
             .cores = Cores::little};
   }
   const int count = threads_for(wanted == Cores::all ? big.cores + little.cores : big.cores);
   // Hyper-threads of the big cores fill up only after the little cores.
-  const int trailing = std::clamp(count - big.cores, 0, little.cores);
-  Seating seating{
-      .leading = {count - trailing, big.cpus}, .in_order = big.in_order, .cores = Cores::big};
-  if (trailing > 0) {
-    seating.trailing = {trailing, little.cpus};
-    seating.trailing_speed =
+  const int secondary = std::clamp(count - big.cores, 0, little.cores);
+  ThreadPlacement placement{
+      .primary = {count - secondary, big.cpus}, .in_order = big.in_order, .cores = Cores::big};
+  if (secondary > 0) {
+    placement.secondary = {secondary, little.cpus};
+    placement.secondary_speed =
         little.speed() > 0 ? std::min(little.speed() / big.speed(), 1.0) : usual_little_speed;
-    seating.cores = Cores::all;
+    placement.cores = Cores::all;
   }
-  return seating;
+  return placement;
 }
 
 }  // namespace falconet

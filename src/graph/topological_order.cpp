@@ -1,11 +1,11 @@
-#include "graph/order.h"
+#include "graph/topological_order.h"
 
 #include <functional>
 #include <queue>
 
 namespace falconet {
 
-std::vector<std::size_t> running_order(std::span<const std::vector<std::size_t>> producers) {
+std::vector<std::size_t> topological_order(std::span<const std::vector<std::size_t>> producers) {
   std::vector<std::vector<std::size_t>> readers(producers.size());
   std::vector<std::size_t> waiting_for(producers.size());
   std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
