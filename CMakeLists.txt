@@ -17,6 +17,7 @@ option(FALCONET_UNITY_BUILD "Compile a folder at a time, which is faster from sc
 option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 include(cmake/options.cmake)
+include(cmake/platform.cmake)
 include(cmake/dependencies.cmake)
 
 # The runtime. Each folder adds its own sources. It is static in every build, since the tools and

@@ -31,7 +31,8 @@ if(NOT ANDROID)
   return()
 endif()
 
-target_sources(falconet_jni PRIVATE native/android.cpp)
+falconet_platform_sources(falconet_jni native/platform/entry_points)
+target_include_directories(falconet_jni PRIVATE native)
 target_link_libraries(falconet_jni PRIVATE android)
 
 # An AAR is a zip file with fixed names. Gradle strips the library when it builds the app.

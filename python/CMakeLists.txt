@@ -10,7 +10,6 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(falconet_python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/errors.cpp
   native/image.cpp
-  native/interrupt.cpp
   native/limits.cpp
   native/model.cpp
   native/module.cpp
@@ -18,6 +17,7 @@ nanobind_add_module(falconet_python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/session.cpp
   native/tensor.cpp
 )
+falconet_platform_sources(falconet_python native/platform/interrupt)
 falconet_configure(falconet_python)
 target_link_libraries(falconet_python PRIVATE falconet_files)
 falconet_hide_archives(falconet_python)

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "bindings.h"
-#include "interrupt.h"
+#include "platform/interrupt.h"
 
 namespace falconet::python {
 namespace {

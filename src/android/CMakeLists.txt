@@ -1,7 +1,5 @@
-target_sources(falconet PRIVATE
-  assets.cpp
-  logcat.cpp
-)
+target_sources(falconet PRIVATE assets.cpp)
+falconet_platform_sources(falconet platform/asset platform/logcat)
 target_link_libraries(falconet PRIVATE android log)
 
 # Some phones have pages of 16 KB, and NDKs before r28 align for 4 KB. Whatever links this must too.

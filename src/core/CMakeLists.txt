@@ -18,14 +18,16 @@ target_sources(falconet PRIVATE
   thread_placement.cpp
   thread_pool.cpp
   version.cpp
-  platform/file.cpp
-  platform/fork.cpp
-  platform/library.cpp
-  platform/pages.cpp
-  platform/prefault.cpp
-  platform/process.cpp
   platform/processor.cpp
   platform/topology.cpp
+)
+falconet_platform_sources(falconet
+  platform/file
+  platform/fork
+  platform/library
+  platform/pages
+  platform/prefault
+  platform/process
 )
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(falconet PRIVATE checksum_avx2.cpp)

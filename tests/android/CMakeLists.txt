@@ -4,7 +4,8 @@ find_path(FALCONET_android_INCLUDE_DIR android/asset_manager.h PATH_SUFFIXES and
 
 add_library(falconet_android_tests OBJECT
   ../../src/android/assets.cpp
-  ../../src/android/logcat.cpp
+  ../../src/android/platform/asset_android.cpp
+  ../../src/android/platform/logcat_android.cpp
   ../../src/c/android.cpp
   android_test.cpp
   stand_ins.cpp

@@ -72,7 +72,7 @@ def test_each_native_method_is_defined_with_its_number_of_parameters():
     }
     defined = {
         (owner, name, count(parameters))
-        for path in (ROOT / "java/native").glob("*.cpp")
+        for path in (ROOT / "java/native").rglob("*.cpp")
         for owner, name, parameters in re.findall(
             r"FALCONET_JNI\(\w+, (\w+), (\w+)([^)]*)\)", path.read_text()
         )
@@ -82,7 +82,8 @@ def test_each_native_method_is_defined_with_its_number_of_parameters():
 
 
 def test_the_manifest_names_each_library_that_an_app_loads_for_opencl():
-    source = (ROOT / "src/backends/gpu/opencl/api.cpp").read_text()
+    path = ROOT / "src/backends/gpu/platform/driver_libraries_android.cpp"
+    source, _ = path.read_text().split("vulkan_library_names")
     manifest = ET.parse(ROOT / "java/android/AndroidManifest.xml")
     name = "{http://schemas.android.com/apk/res/android}name"
     named = {entry.get(name) for entry in manifest.iter("uses-native-library")}

@@ -5,6 +5,7 @@ if(NOT FALCONET_OPENCL AND NOT FALCONET_VULKAN)
   return()
 endif()
 
+falconet_platform_sources(falconet platform/driver_libraries)
 target_sources(falconet PRIVATE
   backend.cpp
   disk_cache.cpp

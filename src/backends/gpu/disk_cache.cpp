@@ -112,13 +112,10 @@ std::string DiskCache::problem() const {
 }
 
 fs::path usual_cache_folder() {
-  for (const auto& [variable, below] : {std::pair("FALCONET_CACHE_DIR", ""),
-                                        {"XDG_CACHE_HOME", "falconet"},
-                                        {"HOME", ".cache/falconet"}}) {
-    const fs::path root = platform::environment(variable);
-    if (!root.empty()) return root / below;
-  }
-  return {};
+  const fs::path chosen = platform::environment("FALCONET_CACHE_DIR");
+  if (!chosen.empty()) return chosen / "";
+  const fs::path caches = platform::user_cache_folder();
+  return caches.empty() ? caches : caches / "falconet";
 }
 
 }  // namespace falconet::gpu

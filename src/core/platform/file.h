@@ -40,7 +40,7 @@ class File {
   static bool are_too_many_open();
 
   FileStatus status() const;
-  /// Gives false if the file ends before `bytes` is full.
+  /// Returns false if the file ends before `bytes` is full.
   bool read(std::uint64_t offset, std::span<std::byte> bytes) const;
 
  private:

@@ -1,4 +1,4 @@
-// Steers how fresh pages are faulted in.
+// Controls how fresh pages are faulted in.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@ namespace falconet::platform {
 /// of their cost. It does nothing before Linux 5.14.
 void prefault(std::span<std::byte> bytes);
 
-/// Undoes the request for huge pages on a stretch of `allocate_pages` that will be little used.
+/// Undoes the request for huge pages on a part of `allocate_pages` that will be little used.
 void keep_pages_small(std::span<std::byte> bytes);
 
 }  // namespace falconet::platform

@@ -1,58 +1,22 @@
 #include "backends/gpu/opencl/api.h"
 
-#include <array>
-#include <cstdlib>
 #include <optional>
 
 #include "backends/gpu/loading.h"
+#include "backends/gpu/platform/driver_libraries.h"
 #include "core/platform/library.h"
+#include "core/platform/process.h"
 
 namespace falconet::gpu::opencl {
 namespace {
 
-// The desktop loader first: a bare libOpenCL.so there may be another that sees fewer platforms.
-constexpr std::array library_names = {
-    "libOpenCL.so.1",
-    "libOpenCL.so",
-#ifdef __ANDROID__
-    // An app may load only those that java/android/AndroidManifest.xml names.
-    "libOpenCL-pixel.so",
-    "libOpenCL-car.so",
-    "libGLES_mali.so",
-    "libmali.so",
-    "libPVROCL.so",
-    // A program in `adb shell` may load any, but does not search the vendor's folders.
-    "/vendor/lib64/libOpenCL.so",
-    "/vendor/lib64/libOpenCL-pixel.so",
-    "/vendor/lib64/egl/libGLES_mali.so",
-    "/vendor/lib64/libPVROCL.so",
-#endif
-};
-
-// Puts an environment variable's text back as it was. It writes in place, because `setenv` is not
-// safe beside other threads.
-class VariableKeeper {
- public:
-  explicit VariableKeeper(const char* name)
-      : place_(std::getenv(name)), text_(place_ != nullptr ? place_ : "") {}
-  VariableKeeper(const VariableKeeper&) = delete;
-  VariableKeeper& operator=(const VariableKeeper&) = delete;
-  ~VariableKeeper() {
-    if (place_ != nullptr && text_ != place_) text_.copy(place_, text_.size());
-  }
-
- private:
-  char* place_;
-  std::string text_;
-};
-
 std::optional<Api> open_api() {
   // The Khronos loader splits these lists where they lie in the environment, which leaves only
   // their first entries. A child process would then number other devices than its parent.
-  const VariableKeeper drivers("OCL_ICD_FILENAMES");
-  const VariableKeeper layers("OPENCL_LAYERS");
+  const platform::ScopedEnvironmentBackup drivers("OCL_ICD_FILENAMES");
+  const platform::ScopedEnvironmentBackup layers("OPENCL_LAYERS");
 
-  const platform::Library library(library_names);
+  const platform::Library library(platform::opencl_library_names());
   // Google's libraries must be switched on, and hand out the functions themselves.
   if (auto* enable = library.find<void()>("enableOpenCL")) enable();
   auto* hand_out = library.find<void*(const char*)>("loadOpenCLPointer");

@@ -1,16 +1,16 @@
 #include "backends/gpu/vulkan/api.h"
 
-#include <array>
 #include <optional>
 
 #include "backends/gpu/loading.h"
+#include "backends/gpu/platform/driver_libraries.h"
 #include "core/platform/library.h"
 
 namespace falconet::gpu::vulkan {
 namespace {
 
 std::optional<Api> open_api() {
-  const platform::Library library(std::array{"libvulkan.so.1", "libvulkan.so"});
+  const platform::Library library(platform::vulkan_library_names());
   auto* const find =
       library.find<std::remove_pointer_t<PFN_vkGetInstanceProcAddr>>("vkGetInstanceProcAddr");
   if (find == nullptr) return std::nullopt;

@@ -36,15 +36,13 @@ void* allocate_pages(std::size_t bytes) {
   if (mapped == MAP_FAILED) return nullptr;
   if (slack == 0) return mapped;
 
-  // Only aligned stretches can become huge pages, so start on a boundary and return the rest.
+  // Only aligned ranges can become huge pages, so start on a boundary and return the rest.
   const std::size_t lead =
       distance_to_multiple(reinterpret_cast<std::uintptr_t>(mapped), huge_page_bytes);
   std::byte* block = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) munmap(mapped, lead);
   munmap(block + bytes, slack - lead);
-#ifdef MADV_HUGEPAGE
   madvise(block, bytes, MADV_HUGEPAGE);
-#endif
   return block;
 }
 
@@ -52,9 +50,7 @@ void* allocate_sparse_pages(std::size_t bytes) {
   void* mapped = mmap(nullptr, mapped_bytes(bytes), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
-#ifdef MADV_NOHUGEPAGE
   madvise(mapped, mapped_bytes(bytes), MADV_NOHUGEPAGE);
-#endif
   return mapped;
 }
 

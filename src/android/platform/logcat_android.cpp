@@ -1,3 +1,4 @@
+// Sends the library's log to logcat.
 #include <android/log.h>
 
 #include "falconet/android.h"
