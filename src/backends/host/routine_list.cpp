@@ -50,7 +50,7 @@ void RoutineList::run(const RunContext& context) const {
 void RoutineList::run_step(std::size_t number, const RunContext& context) const {
   constexpr std::size_t usual_routine_bytes = 1536;
   if (number + 2 < routines_.size()) {
-    prefetch(
+    prefetch_to_l2(
         {reinterpret_cast<const std::byte*>(routines_[number + 2].get()), usual_routine_bytes});
   }
   if (number + 1 < routines_.size()) routines_[number + 1]->prefetch();
