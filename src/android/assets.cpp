@@ -21,8 +21,8 @@ std::string asset_beside(const std::filesystem::path& model, const std::string& 
 
 Model open_asset(AAssetManager* assets, const std::string& path, const ModelOptions& options) {
   if (assets == nullptr) fail(ErrorCode::invalid_argument, "the asset manager is a null pointer");
-  onnx::Source source =
-      onnx::Source::of(platform::snapshot_of_asset(assets, path), options.external_data);
+  ModelSource source =
+      ModelSource::of(platform::snapshot_of_asset(assets, path), options.external_data);
   if (!source.external_data) {
     source.external_data = [&](const std::string& location) {
       return platform::snapshot_of_asset(assets, asset_beside(path, location));

@@ -71,9 +71,9 @@ class CallOptions final : private RunObserver {
 };
 
 // Holds a session for one call.
-class Turn {
+class SessionCall {
  public:
-  explicit Turn(const falconet_session* session)
+  explicit SessionCall(const falconet_session* session)
       : in_use_(required(session, "the session").access), lists_(session->lists) {
     // A fork may have caught one of them as it grew.
     if (in_use_.follows_abandoned_call()) std::ignore = lists_.release();
@@ -177,7 +177,7 @@ FALCONET_API falconet_status falconet_session_create(const falconet_model* model
 FALCONET_API falconet_status falconet_session_clone(const falconet_session* session,
                                                     falconet_session** clone) {
   return create(clone, [&] {
-    const Turn turn(session);
+    const SessionCall in_call(session);
     return session->value.clone();
   });
 }
@@ -192,7 +192,7 @@ FALCONET_API falconet_status falconet_session_prepare(falconet_session* session,
                                                       size_t count,
                                                       const falconet_run_options* options) {
   return guard([&] {
-    const Turn turn(session);
+    const SessionCall in_call(session);
     std::vector<InputShape> given;
     for (const auto& [name, shape] : array_of(shapes, count, "the shapes")) {
       given.push_back({text_of(name, "an input's name"), from_c(&shape)});
@@ -205,8 +205,8 @@ FALCONET_API falconet_status falconet_session_run(
     falconet_session* session, const falconet_binding* inputs, size_t input_count,
     const falconet_binding* outputs, size_t output_count, const falconet_run_options* options) {
   return guard([&] {
-    const Turn turn(session);
-    falconet_session::Lists& lists = turn.lists();
+    const SessionCall in_call(session);
+    falconet_session::Lists& lists = in_call.lists();
     bind_all(array_of(inputs, input_count, "the inputs"), lists.inputs);
     bind_all(array_of(outputs, output_count, "the outputs"), lists.outputs);
     session->value.run(lists.inputs, lists.outputs, CallOptions(options).get());
@@ -215,7 +215,7 @@ FALCONET_API falconet_status falconet_session_run(
 
 FALCONET_API falconet_status falconet_session_trim(falconet_session* session) {
   return guard([&] {
-    const Turn turn(session);
+    const SessionCall in_call(session);
     session->value.trim();
   });
 }
@@ -223,8 +223,8 @@ FALCONET_API falconet_status falconet_session_trim(falconet_session* session) {
 FALCONET_API falconet_status falconet_session_report(falconet_session* session,
                                                      falconet_report* report) {
   return guard([&] {
-    const Turn turn(session);
-    falconet_session::Lists& lists = turn.lists();
+    const SessionCall in_call(session);
+    falconet_session::Lists& lists = in_call.lists();
     lists.report = session->value.report();
     write_info(report_to_c(lists.report, lists.fallbacks), report);
   });

@@ -1,10 +1,10 @@
 target_sources(falconet PRIVATE
   arithmetic.cpp
   conversion.cpp
-  formula.cpp
+  dispatch.cpp
+  expression_builder.cpp
   mapping.cpp
   movement.cpp
   operands.cpp
   plan.cpp
-  plans.cpp
 )

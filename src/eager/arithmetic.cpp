@@ -5,7 +5,7 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/geometry.h"
-#include "eager/formula.h"
+#include "eager/expression_builder.h"
 #include "eager/operands.h"
 #include "falconet/operations.h"
 
@@ -28,20 +28,20 @@ class Arithmetic {
  public:
   Arithmetic(Op op, const Tensor& a, const Tensor& b, const Tensor& result,
              const ArithmeticOptions& options)
-      : op_(op), a_(a), b_(b), result_(result), options_(options), formula_(result) {}
+      : op_(op), a_(a), b_(b), result_(result), options_(options), builder_(result) {}
 
   void run() {
     if (a_.quantization() || b_.quantization() || result_.quantization()) {
-      formula_.write(quantized());
+      builder_.write(quantized());
     } else if (is_float(a_.dtype()) || is_float(b_.dtype()) || is_float(result_.dtype())) {
-      formula_.write(nearest(in_floats(float_type())));
+      builder_.write(nearest(in_floats(float_type())));
     } else {
-      formula_.write(integer());
+      builder_.write(integer());
     }
   }
 
  private:
-  using Term = eager::Formula::Term;
+  using Term = eager::ExpressionBuilder::Term;
 
   bool wraps() const { return options_.overflow == Overflow::wrap; }
 
@@ -52,41 +52,42 @@ class Arithmetic {
   }
 
   Term combined(DType dtype) {
-    const Term a = formula_.read_centred(a_, dtype);
-    return formula_.apply(op_, a, formula_.read_centred(b_, dtype));
+    const Term a = builder_.read_centred(a_, dtype);
+    return builder_.apply(op_, a, builder_.read_centred(b_, dtype));
   }
 
-  Term in_floats(DType dtype) { return formula_.times(combined(dtype), options_.scale); }
+  Term in_floats(DType dtype) { return builder_.times(combined(dtype), options_.scale); }
 
   // Writing rounds and saturates, which leaves only wrapping to do here.
   Term nearest(Term x) {
     if (!wraps() || is_float(result_.dtype())) return x;
-    return formula_.cast(formula_.apply(Op::round, x), result_.dtype());
+    return builder_.cast(builder_.apply(Op::round, x), result_.dtype());
   }
 
   Term truncated(Term x) {
     if (!wraps()) {
       const auto [lowest, highest] = integer_limits(result_.dtype());
-      const Term low = formula_.constant(lowest, x);
-      x = formula_.apply(Op::clamp, x, low, formula_.constant(highest, x));
+      const Term low = builder_.constant(lowest, x);
+      x = builder_.apply(Op::clamp, x, low, builder_.constant(highest, x));
     }
-    return formula_.cast(x, result_.dtype());
+    return builder_.cast(x, result_.dtype());
   }
 
-  // In steps of the result. All the scales are folded into one factor, or one for each term.
+  // In units of the result's scale. All the scales are folded into one factor, or one for each
+  // term.
   Term quantized() {
     if (wraps()) fail(ErrorCode::invalid_argument, "quantized arithmetic cannot wrap");
     const DType dtype = float_type();
     const double factor = options_.scale / quantization_scale(result_);
     if (op_ == Op::multiply) {
       const double product_scale = quantization_scale(a_) * quantization_scale(b_);
-      return formula_.times(combined(dtype), product_scale * factor);
+      return builder_.times(combined(dtype), product_scale * factor);
     }
     const auto steps = [&](const Tensor& x) {
-      return formula_.times(formula_.read_centred(x, dtype), quantization_scale(x) * factor);
+      return builder_.times(builder_.read_centred(x, dtype), quantization_scale(x) * factor);
     };
     const Term a = steps(a_);
-    return formula_.apply(op_, a, steps(b_));
+    return builder_.apply(op_, a, steps(b_));
   }
 
   Term integer() {
@@ -107,10 +108,10 @@ class Arithmetic {
     if (scale < least_integer_scale || (scale < 1 && are_wide)) return in_doubles_toward_zero();
     Term x = combined(wide_type());
     if (scale < 1) {
-      const Term divisor = formula_.cast(formula_.constant(1 / scale, x), wide_type());
-      x = formula_.apply(Op::divide, x, divisor);
+      const Term divisor = builder_.cast(builder_.constant(1 / scale, x), wide_type());
+      x = builder_.apply(Op::divide, x, divisor);
     }
-    return wraps() ? formula_.cast(x, result_.dtype()) : x;
+    return wraps() ? builder_.cast(x, result_.dtype()) : x;
   }
 
   // Before scaling.
@@ -137,27 +138,27 @@ class Arithmetic {
 
   Term in_doubles_toward_zero() {
     const Term x = in_floats(DType::f64);
-    const Term whole = formula_.apply(Op::floor, formula_.apply(Op::absolute, x));
-    return nearest(formula_.apply(Op::multiply, whole, formula_.apply(Op::sign, x)));
+    const Term whole = builder_.apply(Op::floor, builder_.apply(Op::absolute, x));
+    return nearest(builder_.apply(Op::multiply, whole, builder_.apply(Op::sign, x)));
   }
 
   // No type is wider. A result has wrapped if it is far from its estimate in doubles.
   Term saturated_past_64_bits() {
-    eager::Formula& f = formula_;
-    const Term a = f.read(a_);
-    const Term b = f.read(b_);
+    eager::ExpressionBuilder& e = builder_;
+    const Term a = e.read(a_);
+    const Term b = e.read(b_);
     const auto combined_as = [&](DType dtype) {
-      const Term left = f.cast(a, dtype);
-      return f.apply(op_, left, f.cast(b, dtype));
+      const Term left = e.cast(a, dtype);
+      return e.apply(op_, left, e.cast(b, dtype));
     };
     const DType dtype = result_.dtype();
     const Term wrapped = combined_as(dtype == DType::u64 ? DType::u64 : DType::i64);
     const Term estimate = combined_as(DType::f64);
     const Term error =
-        f.apply(Op::absolute, f.apply(Op::subtract, estimate, f.cast(wrapped, DType::f64)));
-    const Term is_right = f.apply(Op::less, error, f.constant(0x1p62, error));
-    const Term limit = f.saturate(f.times(estimate, 2), dtype);
-    return f.apply(Op::select, is_right, f.saturate(wrapped, dtype), limit);
+        e.apply(Op::absolute, e.apply(Op::subtract, estimate, e.cast(wrapped, DType::f64)));
+    const Term is_right = e.apply(Op::less, error, e.constant(0x1p62, error));
+    const Term limit = e.saturate(e.times(estimate, 2), dtype);
+    return e.apply(Op::select, is_right, e.saturate(wrapped, dtype), limit);
   }
 
   Op op_;
@@ -165,7 +166,7 @@ class Arithmetic {
   const Tensor& b_;
   const Tensor& result_;
   ArithmeticOptions options_;
-  eager::Formula formula_;
+  eager::ExpressionBuilder builder_;
 };
 
 Tensor combine(Op op, const Tensor& a, const Tensor& b, Tensor result,

@@ -1,7 +1,7 @@
 // `convert`, as a Map.
 #include "core/element.h"
 #include "core/fail.h"
-#include "eager/formula.h"
+#include "eager/expression_builder.h"
 #include "eager/operands.h"
 #include "falconet/operations.h"
 
@@ -29,23 +29,23 @@ Tensor convert(const Tensor& source, const Tensor& destination, const ConvertOpt
     return copy(source, destination);
   }
 
-  eager::Formula formula(destination);
+  eager::ExpressionBuilder builder(destination);
   if (!scales && !from && !to) {
     // What floats would round saturates anyway in these types, and floats are faster.
     const DType dtype = destination.dtype();
     const bool passes_floats =
         source.dtype() == DType::i32 && size_of(dtype) <= 2 && dtype != DType::bf16;
-    formula.write(formula.read_centred(source, passes_floats ? DType::f32 : source.dtype()));
+    builder.write(builder.read_centred(source, passes_floats ? DType::f32 : source.dtype()));
     return destination;
   }
-  auto x = formula.read_centred(source, scaling_type(source.dtype(), destination.dtype()));
-  if (from) x = formula.times(x, from->scale);
+  auto x = builder.read_centred(source, scaling_type(source.dtype(), destination.dtype()));
+  if (from) x = builder.times(x, from->scale);
   if (scales) {
-    const auto scale = formula.constant(options.scale, x);
-    x = formula.apply(Op::scale_shift, x, scale, formula.constant(options.shift, x));
+    const auto scale = builder.constant(options.scale, x);
+    x = builder.apply(Op::scale_shift, x, scale, builder.constant(options.shift, x));
   }
-  if (to) x = formula.apply(Op::divide, x, formula.constant(to->scale, x));
-  formula.write(x);
+  if (to) x = builder.apply(Op::divide, x, builder.constant(to->scale, x));
+  builder.write(x);
   return destination;
 }
 

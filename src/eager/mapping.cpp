@@ -7,12 +7,12 @@ namespace falconet {
 namespace {
 
 // The host's dense copy of the elements, which goes back to the device when the mapping ends.
-struct StagedCopy {
-  StagedCopy() = default;
-  StagedCopy(const StagedCopy&) = delete;
-  StagedCopy& operator=(const StagedCopy&) = delete;
+struct StagingBuffer {
+  StagingBuffer() = default;
+  StagingBuffer(const StagingBuffer&) = delete;
+  StagingBuffer& operator=(const StagingBuffer&) = delete;
 
-  ~StagedCopy() {
+  ~StagingBuffer() {
     if (!destination) return;
     try {
       copy(on_host, destination);
@@ -37,12 +37,12 @@ Mapping<std::byte> Tensor::map_from_device(bool to_write, Contents contents) con
       return {{shared.get() + (offset_ - begin), size}, strides_, shared};
     }
   }
-  const auto staged = std::make_shared<StagedCopy>();
-  const Tensor& on_host = staged->on_host = uninitialized(dtype_, shape_);
+  const auto staging = std::make_shared<StagingBuffer>();
+  const Tensor& on_host = staging->on_host = uninitialized(dtype_, shape_);
   if (!to_write || contents == Contents::keep) copy(*this, on_host);
-  staged->memory = memory;
-  if (to_write) staged->destination = *this;
-  return {{on_host.storage_, size}, on_host.strides_, staged};
+  staging->memory = memory;
+  if (to_write) staging->destination = *this;
+  return {{on_host.storage_, size}, on_host.strides_, staging};
 }
 
 }  // namespace falconet

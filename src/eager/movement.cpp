@@ -3,7 +3,7 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
-#include "eager/formula.h"
+#include "eager/expression_builder.h"
 #include "eager/operands.h"
 #include "falconet/operations.h"
 
@@ -23,10 +23,10 @@ Tensor as_condition(const Tensor& mask, const Shape& shape) {
 // Copies stored elements, whatever they stand for.
 void move_elements(const Tensor& source, const Tensor& destination, const Tensor& mask) {
   if (mask) {
-    eager::Formula formula(destination);
-    const auto condition = formula.read(as_condition(mask, destination.shape()));
-    const auto selected = formula.read(source);
-    formula.write(formula.apply(Op::select, condition, selected, formula.read(destination)));
+    eager::ExpressionBuilder builder(destination);
+    const auto condition = builder.read(as_condition(mask, destination.shape()));
+    const auto selected = builder.read(source);
+    builder.write(builder.apply(Op::select, condition, selected, builder.read(destination)));
     return;
   }
   const Tensor aligned = eager::aligned_with(source, destination);

@@ -13,7 +13,7 @@ void check_operand(const Tensor& tensor, std::string_view role);
 /// The same, and throws unless each element can be written on its own.
 void check_destination(const Tensor& destination);
 
-/// `input` broadcast to the destination. If writing one could spoil the other, a copy of it.
+/// `input` broadcast to the destination. If the two partly overlap, a copy of it.
 Tensor aligned_with(const Tensor& input, const Tensor& destination);
 
 }  // namespace falconet::eager

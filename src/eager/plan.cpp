@@ -3,19 +3,19 @@
 #include <array>
 
 #include "core/tensor_access.h"
-#include "eager/plans.h"
+#include "eager/dispatch.h"
 
 namespace falconet::eager {
 namespace {
 
-struct Placement {
+struct OperandBuffer {
   View view;
   std::size_t buffer_bytes = 0;
 };
 
 // On the host, a buffer is the bytes that its operand spans. On a GPU it is a whole allocation, and
 // the operands in one allocation share the first one's buffer.
-Placement place(const Operands& operands, std::size_t number) {
+OperandBuffer place(const Operands& operands, std::size_t number) {
   const Tensor& tensor = operands[number];
   const auto size = static_cast<Index>(size_of(tensor.dtype()));
   const DeviceMemoryPtr& memory = TensorAccess::memory(tensor);

@@ -93,6 +93,13 @@ struct ModelFile {
   std::map<std::string, std::shared_ptr<const Snapshot>> external_data;  ///< By location.
 };
 
+/// What the reader of any format gives.
+struct ReadModel {
+  ModelFile file;
+  /// The tensors and inputs whose types Falconet lacks. With any, it cannot run.
+  std::vector<std::string> unsupported;
+};
+
 /// Sorts the nodes topologically, keeping the file's order where it can. Throws
 /// ErrorCode::invalid_model on a cycle.
 void sort_nodes(Graph& graph);

@@ -307,11 +307,11 @@ void suppress(std::vector<Detection>& detections, const SuppressOptions& options
   std::size_t kept = 0;
   for (const Detection& next : detections) {
     if (std::cmp_greater_equal(kept, options.max_count)) break;
-    const auto hides_it = [&](const Detection& better) {
+    const auto suppresses_it = [&](const Detection& better) {
       return (options.across_classes || better.label == next.label) &&
              intersection_over_union(better.box, next.box) > options.max_overlap;
     };
-    if (std::ranges::none_of(std::span(detections).first(kept), hides_it)) {
+    if (std::ranges::none_of(std::span(detections).first(kept), suppresses_it)) {
       detections[kept++] = next;
     }
   }

@@ -1,7 +1,7 @@
 // `to_picture`, as a Map over views.
 #include "core/fail.h"
 #include "core/geometry.h"
-#include "eager/formula.h"
+#include "eager/expression_builder.h"
 #include "eager/operands.h"
 #include "falconet/operations.h"
 #include "image/channels.h"
@@ -18,31 +18,31 @@ struct PixelScales {
 
 void write_luma(const Tensor& planes, const PixelScales& pixel, ChannelOrder order,
                 const Tensor& grey) {
-  eager::Formula formula(grey);
-  std::optional<eager::Formula::Term> sum;
+  eager::ExpressionBuilder builder(grey);
+  std::optional<eager::ExpressionBuilder::Term> sum;
   for (std::size_t channel = 0; channel < 3; ++channel) {
     const float weight = bt601_luma.at(order == ChannelOrder::rgb ? channel : 2 - channel);
     const auto x =
-        formula.cast(formula.read(planes.select(0, static_cast<Index>(channel))), DType::f32);
-    const auto scale = formula.constant(pixel.scales.at(channel) * weight, x);
-    const auto term = formula.apply(Op::scale_shift, x, scale,
-                                    formula.constant(pixel.shifts.at(channel) * weight, x));
-    sum = sum ? formula.apply(Op::add, *sum, term) : term;
+        builder.cast(builder.read(planes.select(0, static_cast<Index>(channel))), DType::f32);
+    const auto scale = builder.constant(pixel.scales.at(channel) * weight, x);
+    const auto term = builder.apply(Op::scale_shift, x, scale,
+                                    builder.constant(pixel.shifts.at(channel) * weight, x));
+    sum = sum ? builder.apply(Op::add, *sum, term) : term;
   }
-  formula.write(*sum);
+  builder.write(*sum);
 }
 
 // If it `reverses`, the picture's channels lie in the other order than the tensor's.
 void write_colours(const Tensor& planes, const PixelScales& pixel, const Tensor& colours,
                    bool reverses) {
   const Index channels = planes.shape()[0];
-  eager::Formula formula(colours);
+  eager::ExpressionBuilder builder(colours);
   const auto read = [&](const Tensor& input) {
-    return formula.read(reverses ? input.slice(-1, channels - 1, -1, -1) : input);
+    return builder.read(reverses ? input.slice(-1, channels - 1, -1, -1) : input);
   };
-  const auto x = formula.cast(read(planes.permute({1, 2, 0})), DType::f32);
+  const auto x = builder.cast(read(planes.permute({1, 2, 0})), DType::f32);
   const auto scale = read(Tensor::wrap(pixel.scales.data(), {channels}));
-  formula.write(formula.apply(Op::scale_shift, x, scale,
+  builder.write(builder.apply(Op::scale_shift, x, scale,
                               read(Tensor::wrap(pixel.shifts.data(), {channels}))));
 }
 

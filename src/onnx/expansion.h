@@ -1,4 +1,4 @@
-// Counts what reading a model unfolds, so that a small file cannot ask for a huge graph.
+// Counts how far inlining expands a model, so that a small file cannot ask for a huge graph.
 #pragma once
 
 #include <cstddef>

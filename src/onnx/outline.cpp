@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/platform/pages.h"
-#include "onnx/source.h"
+#include "graph/model_source.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {
@@ -37,7 +37,7 @@ Part part_within(Part parent, std::uint32_t field) {
   return Part::other;
 }
 
-// Goes through the file once, from its start, and fills the image just ahead of the parser.
+// Goes through the file once, and loads all but the weights into `image`, just ahead of the parser.
 class Skimmer {
  public:
   Skimmer(const Snapshot& file, std::span<std::byte> image) : file_(file), image_(image) {}

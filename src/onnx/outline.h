@@ -1,4 +1,5 @@
-// Reads all of a model's file but its weights, which stay there until a session needs them.
+// Lazy loading: reads a model's outline, which is all of its file but the weights. They stay in the
+// file until a session needs them.
 #pragma once
 
 #include "core/snapshot.h"

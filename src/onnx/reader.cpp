@@ -23,7 +23,8 @@ namespace {
        damage, bytes.size());
 }
 
-ReadModel read_messages(const ModelMessage& model, const Source& source, const Bytes& outline) {
+ReadModel read_messages(const ModelMessage& model, const ModelSource& source,
+                        const Bytes& outline) {
   ReadModel result;
   ModelFile& file = result.file;
   TensorReader tensors(source, outline);
@@ -50,7 +51,7 @@ ReadModel read_messages(const ModelMessage& model, const Source& source, const B
 
 }  // namespace
 
-ReadModel read_model(const Source& source, const std::string& name) {
+ReadModel read_model(const ModelSource& source, const std::string& name) {
   const Bytes outline = read_outline(*source.file);
   const std::string_view bytes = as_text(outline);
   if (bytes.empty()) fail(ErrorCode::invalid_model, "the file is empty");
@@ -70,7 +71,7 @@ ReadModel read_model(const Source& source, const std::string& name) {
 
 StoredTensor read_tensor(const Bytes& bytes) {
   try {
-    const Source source = Source::of(bytes);
+    const ModelSource source = ModelSource::of(bytes);
     TensorReader reader(source, bytes);
     StoredTensor tensor = reader.read(as_text(bytes)).tensor;
     if (!reader.unsupported.empty()) throw Error(ErrorCode::unsupported, reader.unsupported[0]);

@@ -2,21 +2,14 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "graph/graph.h"
 #include "onnx/tensor_reader.h"
 
 namespace falconet::onnx {
 
-struct ReadModel {
-  ModelFile file;
-  /// The tensors and inputs whose types Falconet lacks. With any, it cannot run.
-  std::vector<std::string> unsupported;
-};
-
 /// The model refers to the source's files. `name` also hints at what a file that is not ONNX is.
-ReadModel read_model(const Source& source, const std::string& name);
+ReadModel read_model(const ModelSource& source, const std::string& name);
 
 /// Reads a file that holds one TensorProto, as ONNX's test data does. Refers to `bytes`.
 StoredTensor read_tensor(const Bytes& bytes);

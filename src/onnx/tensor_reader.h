@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "onnx/source.h"
+#include "graph/model_source.h"
 
 namespace falconet::onnx {
 
@@ -29,7 +29,8 @@ StoredTensor tensor_of(std::vector<T> elements, const TensorType& type) {
 class TensorReader {
  public:
   /// The messages to be read lie in `outline`, which is that of the source's file.
-  TensorReader(const Source& source, const Bytes& outline) : source_(source), outline_(outline) {}
+  TensorReader(const ModelSource& source, const Bytes& outline)
+      : source_(source), outline_(outline) {}
 
   /// Reads a TensorProto. Raw data in memory is referred to, and weights in a file are left there.
   NamedTensor read(std::string_view bytes);
@@ -54,7 +55,7 @@ class TensorReader {
   StoredTensor inline_tensor(std::string_view raw, const TensorType& type) const;
   StoredTensor external_tensor(const Fields& fields, const std::optional<TensorType>& type);
 
-  const Source& source_;
+  const ModelSource& source_;
   const Bytes& outline_;
 };
 

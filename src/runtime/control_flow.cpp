@@ -11,19 +11,19 @@
 namespace falconet {
 namespace {
 
-// Index `position` along `axis`, which is dropped.
-HostView pick(const HostView& view, Index axis, Index position) {
-  return {view.part(axis, position, 1).data, view.dtype, without(view.shape, axis),
-          without(view.strides, axis)};
+// A view of index `position` along `axis`, which is dropped. It need not be dense, so it is copied
+// before it goes into a slot.
+Datum slice_at(const Datum& datum, Index axis, Index position) {
+  return {datum.tensor.select(static_cast<int>(axis), position), nullptr, datum.unrounded};
 }
 
 Index entry_or_zero(std::span<const Index> list, std::size_t position) {
   return position < list.size() ? list[position] : 0;
 }
 
-class Driver {
+class ControlFlowRunner {
  public:
-  Driver(const GraphNode& node, GraphRunner& outer, const Call& call)
+  ControlFlowRunner(const GraphNode& node, GraphRunner& outer, const Call& call)
       : node_(node),
         attributes_(node, {}, unused_),
         outer_(outer),
@@ -38,10 +38,11 @@ class Driver {
 
  private:
   struct Scanned {
-    HostView elements;
+    Index length() const { return datum.tensor.shape()[axis]; }
+
+    Datum datum;
     Index axis;
     bool reversed;
-    std::optional<DType> unrounded;
   };
 
   bool has_input(std::size_t number) const {
@@ -64,19 +65,14 @@ class Driver {
   }
 
   // A body must see carried values as data, or it would be planned again for each new constant.
-  Datum as_data(const Datum& datum) {
-    if (!datum.constant) return datum;
-    return {copy_of(elements_of(datum, evaluator_).view), nullptr, datum.unrounded};
-  }
-
   Slot as_data(Slot slot) {
-    for (Datum& datum : slot.data) datum = as_data(datum);
+    for (Datum& datum : slot.data) datum = materialized(datum, evaluator_);
     return slot;
   }
 
   Datum datum_in(const Slot& slot) {
     if (slot.kind != Item::Kind::tensor) fail(ErrorCode::invalid_model, "expected a tensor");
-    return as_data(slot.data.front());
+    return materialized(slot.data.front(), evaluator_);
   }
 
   Index scalar_in(const Slot& slot) {
@@ -98,11 +94,12 @@ class Driver {
     return outer_.enter(subgraph);
   }
 
-  static void feed(GraphRunner& body, std::size_t number, const HostView& elements,
-                   std::optional<DType> unrounded = {}) {
+  // Copies a tensor into one of the body's inputs.
+  static void feed(GraphRunner& body, std::size_t number, const Datum& datum) {
     const NameId name = body.graph().inputs[number];
+    const HostView elements = TensorAccess::view(datum.tensor);
     copy_elements(elements, TensorAccess::view(body.make_tensor(name, elements.type())));
-    body.slot(name).data.front().unrounded = unrounded;
+    body.slot(name).data.front().unrounded = datum.unrounded;
   }
 
   static std::vector<Stack> stacks_for(const GraphRunner& body, std::size_t first_output) {
@@ -124,7 +121,7 @@ class Driver {
   Compiler evaluator_;
 };
 
-void Driver::run_if() {
+void ControlFlowRunner::run_if() {
   if (node_.inputs.size() > 1) fail(ErrorCode::unsupported, "it has more than one input");
   const bool condition = scalar_in(input(0)) != 0;
   GraphRunner& branch = enter(taken_branch(attributes_, condition), 0, node_.outputs.size());
@@ -134,8 +131,9 @@ void Driver::run_if() {
 
 // Runs the body once. The carried values go in and come out at these positions, and the outputs
 // after them are stacked.
-void Driver::iterate(GraphRunner& body, std::size_t first_input, std::size_t first_output,
-                     std::vector<Slot>& carried, std::vector<Stack>& stacks) {
+void ControlFlowRunner::iterate(GraphRunner& body, std::size_t first_input,
+                                std::size_t first_output, std::vector<Slot>& carried,
+                                std::vector<Stack>& stacks) {
   call_.deadline.check();
   for (std::size_t i = 0; i < carried.size(); ++i) {
     body.slot(body.graph().inputs[first_input + i]) = std::move(carried[i]);
@@ -146,7 +144,7 @@ void Driver::iterate(GraphRunner& body, std::size_t first_input, std::size_t fir
   for (Stack& stack : stacks) stack.push(datum_in(body.output(output++)));
 }
 
-void Driver::run_loop() {
+void ControlFlowRunner::run_loop() {
   const Index trips = has_input(0) ? scalar_in(input(0)) : std::numeric_limits<Index>::max();
   bool condition = !has_input(1) || scalar_in(input(1)) != 0;
   // With only a trip count, the specification ignores the body's condition.
@@ -157,9 +155,12 @@ void Driver::run_loop() {
                             std::max(carried.size(), node_.outputs.size()) + 1);
   std::vector<Stack> stacks = stacks_for(body, carried.size() + 1);
 
-  for (Index trip = 0; trip < trips && (condition || counts_only); ++trip) {
-    feed(body, 0, HostView::dense(&trip, {DType::i64, {}}));
-    feed(body, 1, HostView::dense(&condition, {DType::boolean, {}}));
+  Index trip = 0;
+  const Datum trip_view{Tensor::wrap(&trip, Shape{})};
+  const Datum condition_view{Tensor::wrap(&condition, Shape{})};
+  for (; trip < trips && (condition || counts_only); ++trip) {
+    feed(body, 0, trip_view);
+    feed(body, 1, condition_view);
     iterate(body, 2, 1, carried, stacks);
     condition = scalar_in(body.output(0)) != 0;
   }
@@ -168,7 +169,7 @@ void Driver::run_loop() {
   for (const Stack& stack : stacks) set_output(output++, stack.finish());
 }
 
-std::size_t Driver::scan_state_count(std::size_t first_input) const {
+std::size_t ControlFlowRunner::scan_state_count(std::size_t first_input) const {
   const Index scanned = attributes_.integer("num_scan_inputs");
   const Index given = std::ssize(node_.inputs) - static_cast<Index>(first_input);
   if (scanned < 1 || scanned > given) {
@@ -177,26 +178,26 @@ std::size_t Driver::scan_state_count(std::size_t first_input) const {
   return static_cast<std::size_t>(given - scanned);
 }
 
-std::vector<Stack> Driver::scan(GraphRunner& body, std::vector<Slot>& states,
-                                std::span<const Scanned> inputs, Index length) {
+std::vector<Stack> ControlFlowRunner::scan(GraphRunner& body, std::vector<Slot>& states,
+                                           std::span<const Scanned> inputs, Index length) {
   std::vector<Stack> stacks = stacks_for(body, states.size());
   for (const Scanned& scanned : inputs) {
-    if (scanned.elements.shape[scanned.axis] != inputs[0].elements.shape[inputs[0].axis]) {
+    if (scanned.length() != inputs[0].length()) {
       fail(ErrorCode::invalid_argument, "the scanned inputs {} and {} differ in length",
-           inputs[0].elements.shape, scanned.elements.shape);
+           inputs[0].datum.tensor.shape(), scanned.datum.tensor.shape());
     }
   }
   for (Index step = 0; step < length; ++step) {
     std::size_t number = states.size();
-    for (const auto& [elements, axis, reversed, unrounded] : inputs) {
-      feed(body, number++, pick(elements, axis, reversed ? length - 1 - step : step), unrounded);
+    for (const auto& [datum, axis, reversed] : inputs) {
+      feed(body, number++, slice_at(datum, axis, reversed ? length - 1 - step : step));
     }
     iterate(body, 0, 0, states, stacks);
   }
   return stacks;
 }
 
-void Driver::run_scan() {
+void ControlFlowRunner::run_scan() {
   const std::size_t state_count = scan_state_count(0);
   std::vector<Slot> states;
   states.reserve(state_count);
@@ -205,17 +206,15 @@ void Driver::run_scan() {
   const std::span input_directions = attributes_.integers("scan_input_directions");
   const std::span output_axes = attributes_.integers("scan_output_axes");
   const std::span output_directions = attributes_.integers("scan_output_directions");
-  std::vector<Datum> data;
   std::vector<Scanned> inputs;
   for (std::size_t i = 0; state_count + i < node_.inputs.size(); ++i) {
-    const Datum& datum = data.emplace_back(datum_in(input(state_count + i)));
-    const HostView view = TensorAccess::view(datum.tensor);
-    inputs.push_back({view, checked_axis(entry_or_zero(input_axes, i), view.shape.rank()),
-                      entry_or_zero(input_directions, i) != 0, datum.unrounded});
+    const Datum datum = datum_in(input(state_count + i));
+    const Index axis = checked_axis(entry_or_zero(input_axes, i), datum.tensor.shape().rank());
+    inputs.push_back({datum, axis, entry_or_zero(input_directions, i) != 0});
   }
   GraphRunner& body = enter(attributes_.subgraph("body"), node_.inputs.size(),
                             std::max(state_count, node_.outputs.size()));
-  const std::vector stacks = scan(body, states, inputs, inputs[0].elements.shape[inputs[0].axis]);
+  const std::vector stacks = scan(body, states, inputs, inputs[0].length());
 
   for (std::size_t i = 0; i < state_count; ++i) set_output(i, std::move(states[i]));
   for (std::size_t i = 0; i < stacks.size(); ++i) {
@@ -226,7 +225,7 @@ void Driver::run_scan() {
 }
 
 // Opset 8: every tensor has a batch axis first, and input 0 may give each sample's length.
-void Driver::run_batched_scan() {
+void ControlFlowRunner::run_batched_scan() {
   const std::size_t state_count = scan_state_count(1);
   const std::span directions = attributes_.integers("directions");
   std::vector<Datum> data;
@@ -246,17 +245,18 @@ void Driver::run_batched_scan() {
     call_.deadline.check();
     std::vector<Slot> states;
     std::vector<Scanned> inputs;
-    for (const auto& [tensor, constant, unrounded] : data) {
-      const Shape& shape = tensor.shape();
+    for (const Datum& batch : data) {
+      const Shape& shape = batch.tensor.shape();
       if (shape.empty() || shape[0] != std::ssize(lengths) || length < 0 || length > longest) {
         fail(ErrorCode::invalid_argument, "the lengths do not fit an input of shape {}", shape);
       }
-      const HostView view = pick(TensorAccess::view(tensor), 0, sample);
+      Datum datum = slice_at(batch, 0, sample);
       if (states.size() < state_count) {
-        states.emplace_back().set({copy_of(view), nullptr, unrounded});
+        datum.tensor = copy_of(TensorAccess::view(datum.tensor));
+        states.emplace_back().set(std::move(datum));
       } else {
         const Index direction = entry_or_zero(directions, inputs.size());
-        inputs.push_back({view, checked_axis(0, view.shape.rank()), direction != 0, unrounded});
+        inputs.push_back({datum, checked_axis(0, shape.rank() - 1), direction != 0});
       }
     }
     std::vector<Stack> stacks = scan(body, states, inputs, length);
@@ -271,7 +271,7 @@ void Driver::run_batched_scan() {
   for (std::size_t i = 0; i < results.size(); ++i) set_output(i, results[i].finish());
 }
 
-void Driver::run_sequence_map() {
+void ControlFlowRunner::run_sequence_map() {
   GraphRunner& body =
       enter(attributes_.subgraph("body"), node_.inputs.size(), node_.outputs.size());
   const std::size_t length = input(0).data.size();
@@ -311,15 +311,15 @@ const Subgraph& taken_branch(const Node& node, bool condition) {
   return node.subgraph(condition ? "then_branch" : "else_branch");
 }
 
-void drive(const GraphNode& node, GraphRunner& runner, const Call& call) {
+void run_control_flow(const GraphNode& node, GraphRunner& runner, const Call& call) {
   if (call.observer != nullptr) call.observer->node_entered(node.info);
   const std::string& kind = node.info.op_type;
   try {
-    Driver driver(node, runner, call);
-    if (kind == "If") return driver.run_if();
-    if (kind == "Loop") return driver.run_loop();
-    if (kind == "SequenceMap") return driver.run_sequence_map();
-    return node.opset < 9 ? driver.run_batched_scan() : driver.run_scan();
+    ControlFlowRunner control_flow(node, runner, call);
+    if (kind == "If") return control_flow.run_if();
+    if (kind == "Loop") return control_flow.run_loop();
+    if (kind == "SequenceMap") return control_flow.run_sequence_map();
+    return node.opset < 9 ? control_flow.run_batched_scan() : control_flow.run_scan();
   } catch (const Error& error) {
     // When time runs out in a loop, the loop is what is stuck, whichever step was running.
     const bool stopped = error.code() == ErrorCode::timeout || error.code() == ErrorCode::cancelled;

@@ -6,7 +6,7 @@
 namespace falconet {
 
 /// Reads the node's inputs from the runner's slots, and sets its outputs there.
-void drive(const GraphNode& node, GraphRunner& runner, const Call& call);
+void run_control_flow(const GraphNode& node, GraphRunner& runner, const Call& call);
 
 /// The branch of an If that runs.
 const Subgraph& taken_branch(const Node& node, bool condition);

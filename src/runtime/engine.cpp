@@ -39,7 +39,7 @@ Engine::Engine(Setup setup)
               add_outputs(setup_.model->graph, setup_.extra_outputs, outputs_),
               sample_sizes_are_fixed(setup_.model->inputs)) {
   const std::span inputs = setup_.model->inputs;
-  state_.has_open_sizes = !sample_sizes_are_fixed(inputs) || !batch_is_fixed(inputs);
+  state_.has_dynamic_shapes = !sample_sizes_are_fixed(inputs) || !batch_is_fixed(inputs);
 }
 
 void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
@@ -78,7 +78,7 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
     check_inputs(setup_.model->inputs, inputs);
     check_outputs(outputs_, outputs, inputs);
     for (const Input& input : inputs) bind(input);
-    const bool stays_on_gpu = settle_on_gpu(inputs, outputs, call);
+    const bool stays_on_gpu = try_to_stay_on_gpu(inputs, outputs, call);
     for (const Output& output : outputs) {
       if (output.tensor == nullptr) continue;
       if (!TensorAccess::memory(*output.tensor) ||
@@ -87,7 +87,7 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
       }
     }
     runner_.run(call);
-    for (const Output& output : outputs) deliver(output, call);
+    for (const Output& output : outputs) write_output(output, call);
   });
 }
 
@@ -122,8 +122,8 @@ bool Engine::is_on_own_gpu(const Tensor& tensor) const {
 
 // Gives whether the operands that are on the session's GPU can stay there. If not, brings the bound
 // inputs to the host.
-bool Engine::settle_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
-                           const Call& call) {
+bool Engine::try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
+                                const Call& call) {
   const auto is_there = [&](const auto& operand) {
     return operand.tensor != nullptr && is_on_own_gpu(*operand.tensor);
   };
@@ -138,7 +138,7 @@ bool Engine::settle_on_gpu(std::span<const Input> inputs, std::span<const Output
   return false;
 }
 
-void Engine::deliver(const Output& output, const Call& call) {
+void Engine::write_output(const Output& output, const Call& call) {
   const Slot& slot = runner_.output(find_declared(outputs_, output.name, "output"));
   Compiler evaluator(state_.target, call);
   if (slot.kind != Item::Kind::nothing &&

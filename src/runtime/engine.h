@@ -40,9 +40,9 @@ class Engine {
   void within_call(const RunOptions& options, FunctionRef<void(const Call&)> work);
   void bind(const Input& input);
   bool is_on_own_gpu(const Tensor& tensor) const;
-  bool settle_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
-                     const Call& call);
-  void deliver(const Output& output, const Call& call);
+  bool try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
+                          const Call& call);
+  void write_output(const Output& output, const Call& call);
 
   Setup setup_;
   SessionState state_;

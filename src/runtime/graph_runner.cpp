@@ -14,10 +14,11 @@
 namespace falconet {
 namespace {
 
-// A loop reads one while it writes the other. A trimmed result has its padded form and its count.
+// A loop reads one tensor while it writes another. A result whose size depends on data takes two
+// more: its padded form and its count.
 constexpr std::size_t reusable_tensors_per_name = 4;
 
-// What has grown once will grow again, as a decoder's cache does.
+// What has grown once will grow again, as a decoder's KV cache does.
 constexpr Index most_headroom_bytes = Index{1} << 20;
 
 void note_fallbacks(SessionState& session, const Executable& executable) {
@@ -87,23 +88,22 @@ const Tensor& GraphRunner::make_tensor(NameId name, const TensorType& type) {
 }
 
 void GraphRunner::run(const Call& call) {
-  for (std::size_t place = 0; place < schedule_.entries.size();) {
-    const Stage& stage = *find_or_plan(place, call, /*has_data=*/true);
+  for (std::size_t entry = 0; entry < schedule_.entries.size();) {
+    const Stage& stage = *find_or_plan(entry, call, /*has_data=*/true);
     run_stage(stage, call);
-    place = stage.end;
-    if (stage.end_is_driven) drive(*schedule_.entries[place++].node, *this, call);
+    entry = stage.end;
+    if (stage.ends_at_control_flow) run_control_flow(*schedule_.entries[entry++].node, *this, call);
   }
   if (!is_subgraph_) round_outputs(call);
 }
 
-// A stage rounds the outputs that it makes, but for those that a later one reads.
+// Rounds the 16-bit outputs that are still in float32 because a later stage read them.
 void GraphRunner::round_outputs(const Call& call) {
   for (const NameId name : schedule_.outputs) {
     for (Datum& datum : frame_[name].data) {
       if (!datum.unrounded) continue;
       Compiler evaluator(session_.target, call);
-      const Tensor wide =
-          datum.constant ? copy_of(elements_of(datum, evaluator).view) : datum.tensor;
+      const Tensor wide = materialized(datum, evaluator).tensor;
       datum = {convert(wide, reusable_tensor(name, {*datum.unrounded, wide.shape()}))};
     }
   }
@@ -128,20 +128,20 @@ bool GraphRunner::needs_nothing_on_host(const Call& call) {
 }
 
 // Null only without data, when not even the first node can be lowered.
-const Stage* GraphRunner::find_or_plan(std::size_t place, const Call& call, bool has_data) {
-  if (const Stage* known = stages_[place].find(frame_)) return known;
+const Stage* GraphRunner::find_or_plan(std::size_t entry, const Call& call, bool has_data) {
+  if (const Stage* known = stages_[entry].find(frame_)) return known;
   // Later stages, and bodies, may be given shapes that follow from data.
-  const bool is_fixed = sizes_are_fixed_ && place == 0;
+  const bool is_fixed = sizes_are_fixed_ && entry == 0;
   const StageRequest request{
-      schedule_,   frame_,   place,
+      schedule_,   frame_,   entry,
       is_fixed,    has_data, likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
       is_subgraph_};
   std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
-  if (stage->end == place && !stage->end_is_driven) return nullptr;
+  if (stage->end == entry && !stage->ends_at_control_flow) return nullptr;
   note_fallbacks(session_, *stage->executable);
   attach_random_streams(session_, stage->program);
   ++session_.plans_made;
-  return &stages_[place].add(std::move(stage));
+  return &stages_[entry].add(std::move(stage));
 }
 
 void GraphRunner::run_stage(const Stage& stage, const Call& call) {
@@ -167,7 +167,7 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
   slot.clear();
   slot.kind = result.kind;
   const bool is_plain =
-      result.kind == Item::Kind::tensor && !result.trim_axis && !result.products[0].unrounded;
+      result.kind == Item::Kind::tensor && !result.trim_axis && !result.tensors[0].unrounded;
   Tensor* destination = is_plain ? destinations_[result.name] : nullptr;
 
   const auto bind_next_output = [&] {
@@ -182,15 +182,15 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
     slot.data.push_back({direct ? *destination : reusable_tensor(result.name, type)});
     add_operand(slot.data.back().tensor);
   };
-  for (const Stage::Product& product : result.products) {
-    if (product.constant) {
-      slot.data.push_back({.constant = product.constant});
-    } else if (product.passed_on) {
-      slot.data.push_back(frame_[product.passed_on->name].data[product.passed_on->position]);
+  for (const Stage::ResultTensor& tensor : result.tensors) {
+    if (tensor.constant) {
+      slot.data.push_back({.constant = tensor.constant});
+    } else if (tensor.forwarded) {
+      slot.data.push_back(frame_[tensor.forwarded->name].data[tensor.forwarded->position]);
     } else {
       bind_next_output();
     }
-    slot.data.back().unrounded = product.unrounded;
+    slot.data.back().unrounded = tensor.unrounded;
   }
   if (result.trim_axis) bind_next_output();
 }

@@ -1,4 +1,4 @@
-// Runs one graph, stage by stage, planning those that it has not met before.
+// Runs one graph, stage by stage, and plans each stage that is not in the cache.
 #pragma once
 
 #include <map>
@@ -18,7 +18,7 @@ struct SessionState {
   explicit SessionState(Target compiled_for) : target(std::move(compiled_for)) {}
 
   Target target;
-  bool has_open_sizes = false;  ///< Whether the model's inputs have.
+  bool has_dynamic_shapes = false;  ///< In the model's inputs.
   Workspace workspace;
   std::int64_t plans_made = 0;
   std::map<std::string, Fallback> fallbacks;  ///< By node.
@@ -37,7 +37,7 @@ class GraphRunner {
 
   /// What an error's advice points at: the inputs' sizes, if the caller chooses any.
   LikelyCause likely_cause(LikelyCause otherwise) const {
-    return session_.has_open_sizes ? LikelyCause::sizes : otherwise;
+    return session_.has_dynamic_shapes ? LikelyCause::sizes : otherwise;
   }
 
   /// Has the next run compute an output straight into the caller's tensor, where it can.
@@ -63,7 +63,7 @@ class GraphRunner {
   void trim();
 
  private:
-  const Stage* find_or_plan(std::size_t place, const Call& call, bool has_data);
+  const Stage* find_or_plan(std::size_t entry, const Call& call, bool has_data);
   void run_stage(const Stage& stage, const Call& call);
   void bind_result(const Stage::Result& result, const Program& program);
   void add_operand(const Tensor& tensor);

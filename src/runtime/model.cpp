@@ -7,8 +7,8 @@
 
 namespace falconet {
 
-Model ModelAccess::load(const onnx::Source& source, const std::string& name) {
-  onnx::ReadModel model = onnx::read_model(source, name);
+Model ModelAccess::load(const ModelSource& source, const std::string& name) {
+  ReadModel model = onnx::read_model(source, name);
   refuse_what_is_unsupported(model);
   return Model(std::make_shared<const ModelFile>(std::move(model.file)));
 }
@@ -32,7 +32,7 @@ Model::Model(std::shared_ptr<const ModelFile> file) : file_(std::move(file)) {}
 Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
   const std::string name = options.name.empty() ? path.string() : options.name;
   return name_model_in_errors(name, [&] {
-    return ModelAccess::load(onnx::Source::open(path, options.external_data), name);
+    return ModelAccess::load(ModelSource::open(path, options.external_data), name);
   });
 }
 
@@ -40,13 +40,13 @@ Model Model::from_descriptor(int descriptor, std::uint64_t offset, std::uint64_t
                              const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
     const auto file = std::make_shared<Snapshot>(descriptor, offset, length);
-    return ModelAccess::load(onnx::Source::of(file, options.external_data), options.name);
+    return ModelAccess::load(ModelSource::of(file, options.external_data), options.name);
   });
 }
 
 Model Model::from_bytes(Bytes bytes, const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
-    return ModelAccess::load(onnx::Source::of(std::move(bytes), options.external_data),
+    return ModelAccess::load(ModelSource::of(std::move(bytes), options.external_data),
                              options.name);
   });
 }

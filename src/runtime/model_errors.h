@@ -1,4 +1,4 @@
-// The last stop of every error on its way out of the library.
+// Puts the model's name in front of every error that leaves the library.
 #pragma once
 
 #include <new>

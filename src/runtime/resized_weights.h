@@ -1,7 +1,8 @@
-// Finds the stored tensors from which each size of input makes a constant of its own.
+// Finds the weights that constant folding turns into a different constant for each input shape.
 //
-// A table of positions is cut to a text's length, or a projection is applied to that. What one plan
-// packs of such a tensor is of no use to the next, so a session must hold the tensor itself.
+// An example is a table of position embeddings that is sliced to the sequence length, and perhaps
+// then projected. What one plan packs of such a weight is of no use to the next, so a session must
+// hold the weight itself.
 #pragma once
 
 #include "core/function_ref.h"

@@ -21,8 +21,8 @@ Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
   }
   std::reverse(entries.begin(), entries.end());
 
-  for (std::size_t place = 0; place < entries.size(); ++place) {
-    for (const NameId name : entries[place].node->reads()) read_until[name] = place + 1;
+  for (std::size_t entry = 0; entry < entries.size(); ++entry) {
+    for (const NameId name : entries[entry].node->reads()) read_until[name] = entry + 1;
   }
   for (const Initializer& initializer : graph.initializers) {
     initializers[initializer.name] = &initializer.tensor;

@@ -10,6 +10,11 @@ ConstantData elements_of(const Datum& datum, Evaluator& evaluator) {
   return {TensorAccess::view(datum.tensor), nullptr};
 }
 
+Datum materialized(const Datum& datum, Evaluator& evaluator) {
+  if (!datum.constant) return datum;
+  return {copy_of(elements_of(datum, evaluator).view), nullptr, datum.unrounded};
+}
+
 Tensor copy_of(const HostView& elements) {
   Tensor tensor = Tensor::uninitialized(elements.dtype, elements.shape);
   copy_elements(elements, TensorAccess::view(tensor));

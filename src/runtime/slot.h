@@ -26,12 +26,12 @@ struct Datum {
   }
 };
 
-/// What an Item is when planning: nothing, a tensor, or a sequence of them.
+/// The run-time form of an Item: nothing, a tensor, or a sequence of them.
 struct Slot {
   Item::Kind kind = Item::Kind::nothing;
   std::vector<Datum> data;
 
-  /// Keeps the vector's room, like `set`, so that a warm run allocates nothing.
+  /// Keeps the vector's capacity, like `set`, so that a warm run allocates nothing.
   void clear() {
     kind = Item::Kind::nothing;
     data.clear();
@@ -48,6 +48,9 @@ struct Slot {
 using Frame = std::vector<Slot>;
 
 ConstantData elements_of(const Datum& datum, Evaluator& evaluator);
+
+/// The same value in a tensor: a constant is evaluated into a new one.
+Datum materialized(const Datum& datum, Evaluator& evaluator);
 
 /// A dense tensor of its own with these elements.
 Tensor copy_of(const HostView& elements);

@@ -8,20 +8,21 @@ namespace falconet {
 namespace {
 
 // Enough for a model that cycles through a dozen sizes. A plan takes about a kilobyte a node.
-constexpr std::size_t stages_per_place = 16;
+constexpr std::size_t stages_per_node = 16;
 
-// Where shapes never repeat, as with a growing cache, a new plan replaces the latest one: its
-// memory is still in the processor's cache. One in so many stays, to notice when they repeat again.
+// Where shapes never repeat, as with a growing KV cache, a new plan replaces the latest one: its
+// memory is still in the processor's cache. One plan in this many is kept, so that the cache
+// recovers when shapes repeat again.
 constexpr std::size_t misses_per_kept_stage = 8;
 
 }  // namespace
 
 bool Stage::fits(const Frame& frame) const {
-  const auto is_met = [&](const Expectation& expected) {
-    const Slot& slot = frame[expected.name];
-    return slot.kind == expected.kind &&
-           std::equal(slot.data.begin(), slot.data.end(), expected.elements.begin(),
-                      expected.elements.end(), [](const Datum& datum, const auto& element) {
+  const auto holds = [&](const Guard& guard) {
+    const Slot& slot = frame[guard.name];
+    return slot.kind == guard.kind &&
+           std::equal(slot.data.begin(), slot.data.end(), guard.elements.begin(),
+                      guard.elements.end(), [](const Datum& datum, const auto& element) {
                         return datum.constant == element.constant &&
                                datum.unrounded == element.unrounded && datum.has_type(element.type);
                       });
@@ -32,7 +33,7 @@ bool Stage::fits(const Frame& frame) const {
     return !TensorAccess::memory(now) &&
            std::equal(read.bytes.begin(), read.bytes.end(), TensorAccess::view(now).data);
   };
-  return std::all_of(expectations.begin(), expectations.end(), is_met) &&
+  return std::all_of(guards.begin(), guards.end(), holds) &&
          std::all_of(read_values.begin(), read_values.end(), is_unchanged);
 }
 
@@ -47,11 +48,11 @@ const Stage* StageCache::find(const Frame& frame) {
 
 const Stage& StageCache::add(std::unique_ptr<Stage> stage) {
   const std::size_t misses = misses_in_a_row_ + 1;
-  if (misses > stages_per_place && misses % misses_per_kept_stage != 0) {
+  if (misses > stages_per_node && misses % misses_per_kept_stage != 0) {
     stages_.front() = std::move(stage);
   } else {
     stages_.push_front(std::move(stage));
-    if (stages_.size() > stages_per_place) stages_.pop_back();
+    if (stages_.size() > stages_per_node) stages_.pop_back();
   }
   misses_in_a_row_ = misses;  // Only now, so that a failed allocation leaves a stage to replace.
   return *stages_.front();

@@ -1,4 +1,4 @@
-// A run of a graph's nodes, planned for certain shapes, and the cache that finds it again.
+// A stage, which is consecutive nodes of a graph compiled for certain shapes, and the plan cache.
 #pragma once
 
 #include <list>
@@ -19,8 +19,8 @@ struct DatumId {
 
 /// Immovable, because the executable refers to the program.
 struct Stage {
-  /// What a slot held when the stage was planned.
-  struct Expectation {
+  /// The types, shapes and constants that a slot held when the stage was planned, and must again.
+  struct Guard {
     struct Element {
       TensorType type;
       ConstantPtr constant;
@@ -38,18 +38,18 @@ struct Stage {
     std::vector<std::byte> bytes;
   };
 
-  /// A tensor that the stage leaves for later ones: a constant, one of its own inputs passed on,
+  /// A tensor that the stage leaves for later ones: a constant, one of its own inputs forwarded,
   /// or the next output of its program.
-  struct Product {
+  struct ResultTensor {
     ConstantPtr constant{};
-    std::optional<DatumId> passed_on{};
+    std::optional<DatumId> forwarded{};
     std::optional<DType> unrounded{};
   };
 
   struct Result {
     NameId name;
     Item::Kind kind;
-    std::vector<Product> products{};
+    std::vector<ResultTensor> tensors{};
     /// If set, the program's next output is the real extent of the tensor along this axis.
     std::optional<Index> trim_axis{};
   };
@@ -59,12 +59,12 @@ struct Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage() = default;
 
-  /// Whether the stage is right for these values.
+  /// Whether these values pass the guards, and equal those that lowering read.
   bool fits(const Frame& frame) const;
 
-  std::size_t end = 0;         ///< The first node that it leaves undone.
-  bool end_is_driven = false;  ///< Whether the runtime runs that node itself.
-  std::vector<Expectation> expectations;
+  std::size_t end = 0;                ///< The first node that it leaves undone.
+  bool ends_at_control_flow = false;  ///< Whether that node is one that the runtime runs itself.
+  std::vector<Guard> guards;
   std::vector<ReadValue> read_values;
   std::vector<DatumId> inputs;  ///< For each input of the program.
   std::vector<Result> results;

@@ -36,29 +36,29 @@ StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRe
 std::unique_ptr<Stage> StagePlanner::plan() {
   const std::vector<Schedule::Entry>& entries = request_.schedule.entries;
   std::size_t& end = stage_->end;
-  for (end = request_.place; end < entries.size() && trims_.empty(); ++end) {
+  for (end = request_.first_entry; end < entries.size() && trims_.empty(); ++end) {
     const auto& [node, lower] = entries[end];
     if (lower == nullptr && !is_if(*node)) {
-      stage_->end_is_driven = true;
+      stage_->ends_at_control_flow = true;
       break;
     }
     if (try_to_lower(*node, lower)) continue;
-    if (end == request_.place && request_.has_data) {
+    if (end == request_.first_entry && request_.has_data) {
       // All its inputs are known, so it is an If whose branch needs stages of its own.
       ensure(is_if(*node), "an operator reads only its inputs' elements");
-      stage_->end_is_driven = true;
+      stage_->ends_at_control_flow = true;
     }
     break;
   }
 
-  for (std::size_t place = request_.place; place < end; ++place) {
-    for (const NameId name : entries[place].node->outputs) {
+  for (std::size_t entry = request_.first_entry; entry < end; ++entry) {
+    for (const NameId name : entries[entry].node->outputs) {
       if (name == omitted) continue;
       const bool is_read_later = request_.schedule.read_until[name] > end;
       if (!is_read_later && !request_.schedule.is_output[name]) continue;
       Item item = *scope_.find(name);
       if (!is_read_later && !request_.is_subgraph) {
-        builder_.set_node(&entries[place].node->info);
+        builder_.set_node(&entries[entry].node->info);
         for (Value& x : item.tensors) x = builder_.round_to(x, x.dtype);
       }
       export_result(name, item);
@@ -71,14 +71,14 @@ std::unique_ptr<Stage> StagePlanner::plan() {
 
 // On failure, forgets what the node read, so that the stage does not depend on it.
 bool StagePlanner::try_to_lower(const GraphNode& node, Lowering lower) {
-  const std::size_t expectations = stage_->expectations.size();
+  const std::size_t guards = stage_->guards.size();
   const std::size_t read_values = stage_->read_values.size();
   const std::size_t inputs = stage_->inputs.size();
   try {
     lower_node(node, lower, scope_);
     return true;
   } catch (const ValueNotReady&) {
-    stage_->expectations.resize(expectations);
+    stage_->guards.resize(guards);
     stage_->read_values.resize(read_values);
     stage_->inputs.resize(inputs);
     stage_->program.inputs.resize(inputs);
@@ -148,7 +148,7 @@ Item StagePlanner::import(NameId name) {
   if (request_.schedule.initializers[name] != nullptr) {
     return builder_.constant(slot.data.front().constant);
   }
-  Stage::Expectation expected{name, slot.kind, {}};
+  Stage::Guard guard{name, slot.kind, {}};
   Item item;
   item.kind = slot.kind;
   for (const Datum& datum : slot.data) {
@@ -158,10 +158,10 @@ Item StagePlanner::import(NameId name) {
       stage_->inputs.push_back({name, item.tensors.size()});
       item.tensors.push_back(builder_.input({datum.tensor.dtype(), datum.tensor.shape()}));
     }
-    expected.elements.push_back({item.tensors.back().type(), datum.constant, datum.unrounded});
+    guard.elements.push_back({item.tensors.back().type(), datum.constant, datum.unrounded});
     if (datum.unrounded) item.tensors.back() = builder_.cast(item.tensors.back(), *datum.unrounded);
   }
-  stage_->expectations.push_back(std::move(expected));
+  stage_->guards.push_back(std::move(guard));
   return item;
 }
 
@@ -172,14 +172,14 @@ void StagePlanner::export_result(NameId name, const Item& item) {
                                  [&](const Trim& candidate) { return candidate.output == name; });
   const bool must_compute = trim != trims_.end();
   for (const Value& value : item.tensors) {
-    Stage::Product& product = result.products.emplace_back();
-    if (builder_.is_unrounded(value)) product.unrounded = value.dtype;
+    Stage::ResultTensor& tensor = result.tensors.emplace_back();
+    if (builder_.is_unrounded(value)) tensor.unrounded = value.dtype;
     // Inputs were added in rising order of their ids.
     const auto input = std::lower_bound(program.inputs.begin(), program.inputs.end(), value.id);
     if (!must_compute && input != program.inputs.end() && *input == value.id) {
-      product.passed_on = stage_->inputs[static_cast<std::size_t>(input - program.inputs.begin())];
+      tensor.forwarded = stage_->inputs[static_cast<std::size_t>(input - program.inputs.begin())];
     } else if (!must_compute && builder_.is_constant(value) && !request_.schedule.is_output[name]) {
-      product.constant = program.constant(value.id);
+      tensor.constant = program.constant(value.id);
     } else {
       program.outputs.push_back(value.id);
     }

@@ -14,7 +14,7 @@ namespace falconet {
 struct StageRequest {
   const Schedule& schedule;
   const Frame& frame;
-  std::size_t place = 0;  ///< The first entry to lower.
+  std::size_t first_entry = 0;  ///< Of the schedule.
   bool sizes_are_fixed = false;
   /// False in `prepare`, where the frame's tensors have shapes but no meaningful elements.
   bool has_data = true;

@@ -50,7 +50,7 @@ void find_missing_operators(const Graph& graph, MissingOperators& missing) {
 
 }  // namespace
 
-void refuse_what_is_unsupported(const onnx::ReadModel& model) {
+void refuse_what_is_unsupported(const ReadModel& model) {
   constexpr std::size_t most_tensors_listed = 3;
   for (const auto& [domain, opset] : model.file.metadata.opsets) refuse_newer_opset(domain, opset);
   MissingOperators missing;

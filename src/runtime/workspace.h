@@ -1,4 +1,4 @@
-// The memory that a program runs in: the arena and the kernels' scratch. Plans take turns in one.
+// The memory that a program runs in: the arena and the kernels' scratch. Plans share one.
 #pragma once
 
 #include <span>

@@ -1,18 +1,18 @@
 #include "tools/model_graph.h"
 
-#include "onnx/external_data.h"
+#include "graph/external_data.h"
 #include "runtime/model_errors.h"
 
 namespace falconet::tools {
 
-onnx::ReadModel read_graph(const std::filesystem::path& path) {
+ReadModel read_graph(const std::filesystem::path& path) {
   return name_model_in_errors(
-      path.string(), [&] { return onnx::read_model(onnx::Source::open(path), path.string()); });
+      path.string(), [&] { return onnx::read_model(ModelSource::open(path), path.string()); });
 }
 
 std::vector<std::filesystem::path> external_data_of(const std::filesystem::path& path) {
   std::vector<std::filesystem::path> found;
-  const onnx::Source::Resolver resolve = onnx::resolver_beside(path);
+  const ModelSource::Resolver resolve = resolver_beside(path);
   const auto note = [&](const std::string& location) {
     SnapshotPtr file = resolve(location);
     found.push_back(path.parent_path() / std::filesystem::path(location).lexically_normal());

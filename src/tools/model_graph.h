@@ -9,7 +9,7 @@
 namespace falconet::tools {
 
 /// Unlike Model::open, this also reads a model that Falconet cannot run.
-onnx::ReadModel read_graph(const std::filesystem::path& path);
+ReadModel read_graph(const std::filesystem::path& path);
 
 /// The files that hold its weights. Of a damaged model, those that it names before the damage.
 std::vector<std::filesystem::path> external_data_of(const std::filesystem::path& path);

@@ -72,7 +72,7 @@ void try_input(std::string_view bytes) {
   const auto resolve = [&](const std::string& /*location*/) { return Bytes(file); };
   {
     const Model model = Model::from_bytes(file, {.external_data = resolve});
-    write_document(onnx::read_document(onnx::Source::of(file, resolve)),
+    write_document(onnx::read_document(ModelSource::of(file, resolve)),
                    [](const Bytes& /*raw*/) { return std::optional<onnx::ExternalPlace>(); });
     Session session(model, {.device = pick_device(bytes.size()), .threads = 1});
     run_twice(session);

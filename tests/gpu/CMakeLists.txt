@@ -1,10 +1,10 @@
 target_sources(falconet_tests PRIVATE
   cache_test.cpp
+  device_partitions_test.cpp
   failures_test.cpp
   gpu.cpp
   kernels_test.cpp
   precision_test.cpp
-  route_test.cpp
   tensors_test.cpp
 )
 # Most of their time is the drivers' compiling, so the two run side by side.

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "backends/gpu/disk_cache.h"
+#include "gpu/forwarding_driver.h"
 #include "gpu/gpu.h"
-#include "gpu/relay.h"
 #include "support/scratch_folder.h"
 
 namespace falconet::testing {
@@ -88,17 +88,18 @@ TEST_P(KernelCache, ServesUntilTheDriverIsUpdated) {
   const ScratchFolder folder;
   EXPECT_EQ(run_with_cache(driver, folder.path()).compiled, 1);
   EXPECT_EQ(run_with_cache(driver, folder.path()).loaded, 1);
-  const auto updated = std::make_shared<Relay>(driver);
+  const auto updated = std::make_shared<ForwardingDriver>(driver);
   updated->shown.driver_version += " and a half";
   EXPECT_EQ(run_with_cache(updated, folder.path()).compiled, 1);
 }
 
 TEST_P(KernelCache, CompilesWhenTheDriverRefusesItsOwnBinary) {
-  struct Forgetful : Relay {
-    using Relay::Relay;
+  struct Forgetful : ForwardingDriver {
+    using ForwardingDriver::ForwardingDriver;
     gpu::KernelPtr build(const gpu::KernelSource& source,
                          const std::string& binary) const override {
-      return Relay::build(source, binary.empty() ? "" : "rubbish, and more than a header of it");
+      return ForwardingDriver::build(source,
+                                     binary.empty() ? "" : "rubbish, and more than a header of it");
     }
   };
   const ScratchFolder folder;

@@ -1,4 +1,4 @@
-// The cases that the CPU's kernels are held to, on each API and under each family's habits.
+// The cases that the CPU's kernels are held to, on each API and under each family's traits.
 #include <gmock/gmock.h>
 
 #include <limits>

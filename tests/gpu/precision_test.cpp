@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 #include "core/fail.h"
+#include "gpu/forwarding_driver.h"
 #include "gpu/gpu.h"
-#include "gpu/relay.h"
 #include "support/scratch_folder.h"
 
 namespace falconet::testing {
@@ -65,8 +65,8 @@ TEST_P(HalfPrecision, NormalizesValuesWhoseSquaresOverflow) {
 
 // No OpenCL driver at hand has half arithmetic, so a compiler alone checks these kernels.
 TEST(HalfArithmetic, CompilesAs_opencl_1_2) {
-  struct Collector : Relay {
-    using Relay::Relay;
+  struct Collector : ForwardingDriver {
+    using ForwardingDriver::ForwardingDriver;
     gpu::KernelPtr build(const gpu::KernelSource& source, const std::string&) const override {
       if (source.computes_in_half()) texts.push_back(translate(source));
       return std::make_shared<Unbuilt>();

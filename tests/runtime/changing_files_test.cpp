@@ -16,7 +16,7 @@ class ChangingFile : public ::testing::Test {
  protected:
   static constexpr std::int64_t width = 256;
 
-  // Three products by matrices that hold only `weight`, so ones give (width * weight) cubed.
+  // Three matmuls by matrices that hold only `weight`, so ones give (width * weight) cubed.
   static std::string products(float weight) {
     const std::vector<float> matrix(width * width, weight);
     return model_bytes(

@@ -8,31 +8,31 @@ endif()
 falconet_platform_sources(falconet platform/driver_libraries)
 target_sources(falconet PRIVATE
   backend.cpp
+  device_partitions.cpp
   disk_cache.cpp
   executable.cpp
   host_steps.cpp
   kernel_library.cpp
   kernel_source.cpp
-  route.cpp
   storage.cpp
   traits.cpp
   tuner.cpp
   workspace.cpp
   kernels/access.cpp
   kernels/elementwise.cpp
+  kernels/epilogue.cpp
   kernels/expression.cpp
   kernels/faults.cpp
   kernels/functions.cpp
+  kernels/gemm.cpp
+  kernels/gemm_operands.cpp
+  kernels/gemm_tiles.cpp
   kernels/indexing.cpp
   kernels/kernels.cpp
-  kernels/lines.cpp
   kernels/picture.cpp
-  kernels/product.cpp
-  kernels/product_operands.cpp
   kernels/recurrent.cpp
-  kernels/results.cpp
+  kernels/reductions.cpp
   kernels/subnormals.cpp
-  kernels/tiles.cpp
   kernels/windows.cpp
   kernels/writer.cpp
 )

@@ -31,14 +31,14 @@ class GpuBackend final : public Backend {
     return std::make_shared<GpuBackend>(std::move(setup));
   }
 
-  // A division of integers stays a step of its own, which a zero divisor is then blamed on.
+  // A division of integers stays a step of its own, so that a zero divisor's error names its node.
   bool fuses(const Map& map) const override {
     return can_evaluate(map.expression, setup_.traits) && !divides_integers(map.expression.back());
   }
 
   // The kernels take any strides. These are the ones that let them load vectors.
   StepLayouts layouts(const Program& program, const Step& step) const override {
-    if (find_obstacle(program, step, setup_.traits)) return setup_.host->layouts(program, step);
+    if (why_unsupported(program, step, setup_.traits)) return setup_.host->layouts(program, step);
     StepLayouts layouts{Layouts(step.inputs.size(), Layout::any),
                         Layouts(step.outputs.size(), Layout::any)};
     if (step.as<Conv>() || step.as<Pool>()) {
@@ -73,7 +73,7 @@ class GpuBackend final : public Backend {
 
 std::shared_ptr<const Backend> make_backend(std::string name, DriverPtr driver, Traits traits,
                                             const DeviceOptions& options) {
-  // Kernels halve their groups into crews and tiles, and must have no thread left over.
+  // Kernels halve their groups into reduction groups and tiles, and must have no thread left over.
   traits.group_threads =
       static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(traits.group_threads)));
   auto library = std::make_shared<KernelLibrary>(driver, options.cache_directory);

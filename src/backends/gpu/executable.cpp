@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/gpu/device_partitions.h"
 #include "backends/gpu/host_steps.h"
 #include "backends/gpu/kernels/faults.h"
-#include "backends/gpu/route.h"
 #include "backends/gpu/tuner.h"
 #include "backends/gpu/workspace.h"
 #include "backends/step_info.h"
@@ -31,15 +31,15 @@ class GpuExecutable final : public Executable {
     const bool halves = setup.stores_halves();
     const Storage storage(
         program, context, *setup.driver,
-        halves ? find_halved_buffers(program, on_host) : std::vector<bool>(program.buffers.size()),
+        halves ? find_half_buffers(program, on_host) : std::vector<bool>(program.buffers.size()),
         halves);
     compile_for_device(on_host, storage, context);
-    legs_ = plan_legs(program, on_host);
-    slots_.emplace(program, legs_, storage);
-    for (Leg& leg : legs_) {
-      if (!may_fault(leg)) continue;
-      leg.uploads.push_back(faults_buffer());
-      leg.downloads.push_back(faults_buffer());
+    partitions_ = partition_by_device(program, on_host);
+    slots_.emplace(program, partitions_, storage);
+    for (DevicePartition& partition : partitions_) {
+      if (!may_fault(partition)) continue;
+      partition.uploads.push_back(faults_buffer());
+      partition.downloads.push_back(faults_buffer());
     }
   }
 
@@ -47,12 +47,12 @@ class GpuExecutable final : public Executable {
     setup_.driver->check_process();
     auto& workspace = static_cast<SlotWorkspace&>(*context.device_workspace);
     const Recordings& recordings = find_or_record(workspace, context.on_device, is_timed(context));
-    for (std::size_t number = 0; number < legs_.size(); ++number) {
-      const Leg& leg = legs_[number];
-      if (leg.on_host) {
-        host_steps_.run(leg.begin, leg.end, context);
+    for (std::size_t number = 0; number < partitions_.size(); ++number) {
+      const DevicePartition& partition = partitions_[number];
+      if (partition.on_host) {
+        host_steps_.run(partition.begin, partition.end, context);
       } else {
-        run_on_device(leg, *recordings.by_leg[number], context);
+        run_on_device(partition, *recordings.by_partition[number], context);
       }
     }
   }
@@ -71,18 +71,20 @@ class GpuExecutable final : public Executable {
 
   void compile_for_device(const std::vector<bool>& on_host, const Storage& storage,
                           const CompileContext& context) {
-    const bool is_steady = program_.sizes_are_fixed && setup_.needs.batch_is_fixed;
+    const bool has_static_shapes = program_.sizes_are_fixed && setup_.needs.batch_is_fixed;
     std::vector<StepContext> steps;
     for (std::size_t number = 0; number < launches_.size(); ++number) {
       if (on_host[number]) continue;
-      steps.push_back({program_, program_.steps[number], storage, setup_.traits, is_steady});
+      steps.push_back(
+          {program_, program_.steps[number], storage, setup_.traits, has_static_shapes});
     }
-    if (is_steady && setup_.tuning_budget.count() > 0 && setup_.traits.family != Family::host) {
+    if (has_static_shapes && setup_.tuning_budget.count() > 0 &&
+        setup_.traits.family != Family::host) {
       Tuner{*setup_.driver, *setup_.library, setup_.tuning_budget, context.deadline}.tune(steps);
     }
     for (const StepContext& step : steps) {
       try {
-        launches_[step.number()] = make_ready(step, *setup_.library);
+        launches_[step.number()] = compile_launches(step, *setup_.library);
         context.deadline.check();
       } catch (const Error& error) {
         fail_at_step(program_, step.step, error);
@@ -90,10 +92,12 @@ class GpuExecutable final : public Executable {
     }
   }
 
-  bool may_fault(const Leg& leg) const {
-    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+  bool may_fault(const DevicePartition& partition) const {
+    for (std::size_t step = partition.begin; step < partition.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
-        const auto is_faults = [&](const Place& place) { return place.buffer == faults_buffer(); };
+        const auto is_faults = [&](const BufferRef& place) {
+          return place.buffer == faults_buffer();
+        };
         if (std::any_of(launch.places.begin(), launch.places.end(), is_faults)) return true;
       }
     }
@@ -115,16 +119,18 @@ class GpuExecutable final : public Executable {
       return cache.front();
     }
     Recordings made{{operands.begin(), operands.end()}, timed};
-    for (const Leg& leg : legs_) {
-      made.by_leg.push_back(leg.on_host ? nullptr : record(leg, operands, timed, workspace));
+    for (const DevicePartition& partition : partitions_) {
+      made.by_partition.push_back(
+          partition.on_host ? nullptr : record(partition, operands, timed, workspace));
     }
     if (cache.size() == most_recordings) cache.pop_back();
     workspace.watch(recordings_);
     return cache.emplace_front(std::move(made));
   }
 
-  std::unique_ptr<Recording> record(const Leg& leg, std::span<const DeviceMemoryPtr> operands,
-                                    bool timed, SlotWorkspace& workspace) const {
+  std::unique_ptr<Recording> record(const DevicePartition& partition,
+                                    std::span<const DeviceMemoryPtr> operands, bool timed,
+                                    SlotWorkspace& workspace) const {
     const auto memory_of = [&](BufferId buffer) {
       return is_given(buffer, operands)
                  ? DeviceMemoryPtr(DeviceMemoryPtr(), operands[buffer].get())  // Owns nothing.
@@ -140,11 +146,12 @@ class GpuExecutable final : public Executable {
       }
       return transfers;
     };
-    Commands commands{transfers_of(leg.uploads), {}, transfers_of(leg.downloads), timed, threads_};
-    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+    Commands commands{
+        transfers_of(partition.uploads), {}, transfers_of(partition.downloads), timed, threads_};
+    for (std::size_t step = partition.begin; step < partition.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
         Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};
-        for (const Place& place : launch.places) {
+        for (const BufferRef& place : launch.places) {
           dispatch.buffers.push_back(place.constant ? place.constant : memory_of(place.buffer));
         }
         workspace.calls.argument_bindings += std::ssize(launch.places) + launch.source.size_vectors;
@@ -155,18 +162,19 @@ class GpuExecutable final : public Executable {
   }
 
   // Submitted work cannot be stopped or looked into, so a failure or a deadline that passes on the
-  // way is put down to the leg's first node.
-  void run_on_device(const Leg& leg, Recording& recording, const RunContext& context) const {
+  // way is reported at the partition's first node.
+  void run_on_device(const DevicePartition& partition, Recording& recording,
+                     const RunContext& context) const {
     Fault fault{};
     addresses_.clear();
-    for (const std::vector<BufferId>* buffers : {&leg.uploads, &leg.downloads}) {
+    for (const std::vector<BufferId>* buffers : {&partition.uploads, &partition.downloads}) {
       for (const BufferId buffer : *buffers) {
         if (is_given(buffer, context.on_device)) continue;
         addresses_.push_back(buffer == faults_buffer() ? reinterpret_cast<std::byte*>(fault.data())
                                                        : context.buffers[buffer]);
       }
     }
-    const Step& first = program_.steps[leg.begin];
+    const Step& first = program_.steps[partition.begin];
     if (context.observer != nullptr && !first.nodes.empty()) {
       context.observer->node_entered(*first.nodes.front());
     }
@@ -178,10 +186,11 @@ class GpuExecutable final : public Executable {
       fail_at_step(program_, first, error);
     }
     throw_if_set(fault, program_);
-    if (is_timed(context)) tell_times(leg, recording, *context.observer);
+    if (is_timed(context)) report_times(partition, recording, *context.observer);
   }
 
-  void tell_times(const Leg& leg, const Recording& recording, RunObserver& observer) const {
+  void report_times(const DevicePartition& partition, const Recording& recording,
+                    RunObserver& observer) const {
     for (std::size_t step = descriptions_.size(); step < launches_.size(); ++step) {
       StepInfo& info = descriptions_.emplace_back(describe_step(program_, program_.steps[step]));
       info.device = setup_.name;
@@ -189,7 +198,7 @@ class GpuExecutable final : public Executable {
     }
     const std::vector times = recording.times();
     auto next = times.begin();
-    for (std::size_t step = leg.begin; step < leg.end; ++step) {
+    for (std::size_t step = partition.begin; step < partition.end; ++step) {
       std::chrono::nanoseconds elapsed{};
       for (std::size_t i = 0; i < launches_[step].size(); ++i) elapsed += *next++;
       observer.step_started(descriptions_[step]);
@@ -201,9 +210,9 @@ class GpuExecutable final : public Executable {
   const Program& program_;
   int threads_;
   HostSteps host_steps_;
-  std::vector<std::vector<ReadyLaunch>> launches_;  // By step.
-  std::vector<Leg> legs_;
-  std::optional<Slots> slots_;
+  std::vector<std::vector<CompiledLaunch>> launches_;  // By step.
+  std::vector<DevicePartition> partitions_;
+  std::optional<BufferSlots> slots_;
   std::shared_ptr<RecordingCache> recordings_ = std::make_shared<RecordingCache>();
   mutable std::vector<std::byte*> addresses_;
   mutable std::vector<StepInfo> descriptions_;  // Made for the first observer.

@@ -7,7 +7,8 @@
 
 namespace falconet::gpu {
 
-/// One core copies several times more slowly than a discrete GPU's bus, so long copies are shared.
+/// One core copies several times more slowly than a discrete GPU's bus, so long copies use the
+/// whole team.
 inline void copy_on_host(std::byte* destination, const std::byte* source, std::size_t bytes,
                          Team& team) {
   // Under a megabyte, one thread has finished before the others wake.

@@ -27,16 +27,16 @@ bool suits(const Backend& cpu, const Program& program, const Step& step) {
 HostSteps::HostSteps(const Program& program, const Traits& traits,
                      const std::shared_ptr<const HostBackend>& cpu, const CompileContext& context) {
   for (const Step& step : program.steps) {
-    const std::optional obstacle = find_obstacle(program, step, traits);
-    on_host_.push_back(obstacle.has_value());
+    const std::optional reason = why_unsupported(program, step, traits);
+    on_host_.push_back(reason.has_value());
     std::unique_ptr<Executable>& executable = executables_.emplace_back();
-    if (!obstacle) continue;
+    if (!reason) continue;
     const std::shared_ptr backend = suits(*cpu, program, step) ? cpu : reference::make_backend();
     executable = backend->compile_steps(program, {&step, 1}, context);
     scratch_.cover(executable->scratch());
     fallbacks_.push_back({step.nodes.empty() ? "" : step.nodes.front()->name,
                           executable->fallbacks().empty() ? backend->name() : "reference",
-                          *obstacle});
+                          *reason});
   }
 }
 

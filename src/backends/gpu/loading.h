@@ -1,4 +1,4 @@
-// What the APIs share in reaching a driver: finding its functions, and telling of its failures.
+// What the APIs share in loading a driver: finding its functions, and reporting its failures.
 #pragma once
 
 #include <optional>

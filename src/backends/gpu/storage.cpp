@@ -21,12 +21,12 @@ Operand Operand::split(const Shape& parts) const {
 }
 
 Storage::Storage(const Program& program, const CompileContext& context, const Driver& driver,
-                 std::vector<bool> halved, bool halves_weights)
+                 std::vector<bool> is_half, bool stores_weights_as_half)
     : program_(program),
       context_(context),
       driver_(driver),
-      halved_(std::move(halved)),
-      halves_weights_(halves_weights) {}
+      is_half_(std::move(is_half)),
+      stores_weights_as_half_(stores_weights_as_half) {}
 
 Operand Storage::operand(ValueId value) const {
   const auto& [type, constant, view] = program_.values[value];
@@ -36,7 +36,7 @@ Operand Storage::operand(ValueId value) const {
           .shape = type.shape,
           .strides = view.strides,
           .offset = view.offset,
-          .is_halved = halved_[view.buffer]};
+          .is_stored_as_half = is_half_[view.buffer]};
 }
 
 Operand Storage::constant_operand(const ConstantPtr& constant) const {
@@ -55,8 +55,10 @@ Operand Storage::weights(ValueId value, const Shape& parts, const Axes& order) c
   if (!constant) return operand(value).split(parts).permuted(order);
 
   const Shape shape = permuted(parts, order);
-  const Operand layout{.shape = shape, .is_halved = halves_weights_, .is_padded = true};
-  const std::string format = message("{} by {}, halved: {}", parts, order, layout.is_halved);
+  const Operand layout{
+      .shape = shape, .is_stored_as_half = stores_weights_as_half_, .is_padded = true};
+  const std::string format =
+      message("{} by {}, halved: {}", parts, order, layout.is_stored_as_half);
   return upload(constant, PackedAs::weights, format, layout, [&](const HostView& elements) {
     const Strides strides = reshaped_strides(elements.shape, elements.strides, parts).value();
     return HostView{elements.data, elements.dtype, shape, permuted(strides, order)};
@@ -76,7 +78,7 @@ Operand Storage::faults() const {
 
 std::size_t Storage::bytes_of(BufferId buffer) const {
   if (buffer == program_.buffers.size()) return faults().place.bytes;
-  return program_.buffers[buffer].bytes / (halved_[buffer] ? 2 : 1);
+  return program_.buffers[buffer].bytes / (is_half_[buffer] ? 2 : 1);
 }
 
 // Completes `layout` with dense strides and a place.
@@ -92,8 +94,8 @@ Operand Storage::upload(const ConstantPtr& constant, PackedAs role, const std::s
     const Memory wide(run.bytes());
     std::memset(wide.data(), 0, run.bytes());
     copy_elements(arrange(elements), {wide.data(), layout.dtype, layout.shape, layout.strides});
-    const std::size_t bytes = run.bytes() / (layout.is_halved ? 2 : 1);
-    if (layout.is_halved) {
+    const std::size_t bytes = run.bytes() / (layout.is_stored_as_half ? 2 : 1);
+    if (layout.is_stored_as_half) {
       const HostView floats = HostView::dense(wide.data(), run);
       const HostView halves = HostView::dense(wide.data(), {DType::f16, run.shape});
       for (Index i = 0; i < run.shape[0]; ++i) halves.store(i, floats.load<float>(i));
@@ -108,12 +110,12 @@ Operand Storage::upload(const ConstantPtr& constant, PackedAs role, const std::s
   return layout;
 }
 
-std::vector<bool> find_halved_buffers(const Program& program, const std::vector<bool>& on_host) {
-  std::vector<bool> halved(program.buffers.size());
+std::vector<bool> find_half_buffers(const Program& program, const std::vector<bool>& on_host) {
+  std::vector<bool> is_half(program.buffers.size());
   const auto mark = [&](ValueId value, bool halve) {
     if (program.constant(value)) return;
     const BufferId buffer = program.values[value].view.buffer;
-    halved[buffer] = halve && program.buffers[buffer].kind == Buffer::Kind::arena;
+    is_half[buffer] = halve && program.buffers[buffer].kind == Buffer::Kind::arena;
   };
   for (const Step& step : program.steps) {
     if (step.as<Conv>() || step.as<MatMul>() || step.as<Pool>()) mark(step.inputs[0], true);
@@ -124,7 +126,7 @@ std::vector<bool> find_halved_buffers(const Program& program, const std::vector<
     for (const ValueId input : program.steps[number].inputs) mark(input, false);
     for (const ValueId output : program.steps[number].outputs) mark(output, false);
   }
-  return halved;
+  return is_half;
 }
 
 }  // namespace falconet::gpu

@@ -11,23 +11,23 @@
 namespace falconet::gpu {
 
 /// A buffer of the program, or memory that holds a constant.
-struct Place {
+struct BufferRef {
   BufferId buffer = 0;
   DeviceMemoryPtr constant{};
   std::size_t bytes = 0;
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const BufferRef&) const = default;
 };
 
 /// Strided elements, as a kernel is to see them.
 struct Operand {
-  Place place{};
+  BufferRef place{};
   DType dtype = DType::f32;
   Shape shape{};
   Strides strides{};
   Index offset = 0;
-  bool is_halved = false;  ///< Whether float32 values are stored as float16.
-  bool is_padded = false;  ///< Whether zeros extend the last two axes to multiples of four.
+  bool is_stored_as_half = false;  ///< Whether float32 values are stored as float16.
+  bool is_padded = false;          ///< Whether zeros extend the last two axes to multiples of four.
 
   Operand permuted(const Axes& order) const;
   /// The new shape may only split axes, and add or drop those of extent one.
@@ -40,15 +40,15 @@ using Fault = std::array<std::int32_t, 3>;
 
 class Storage {
  public:
-  /// `halved` says which buffers hold float32 values as float16.
+  /// `is_half` says which buffers hold float32 values as float16.
   Storage(const Program& program, const CompileContext& context, const Driver& driver,
-          std::vector<bool> halved, bool halves_weights);
+          std::vector<bool> is_half, bool stores_weights_as_half);
 
   /// A constant goes to the device once, for all plans, and stays compact where it is broadcast.
   Operand operand(ValueId value) const;
 
   /// The value, split into `parts` and permuted by `order`. A constant is also stored that way,
-  /// padded, and halved if `halves_weights`.
+  /// padded, and as float16 if `stores_weights_as_half`.
   Operand weights(ValueId value, const Shape& parts, const Axes& order) const;
 
   Operand table(const HostView& elements) const;
@@ -66,12 +66,12 @@ class Storage {
   const Program& program_;
   const CompileContext& context_;
   const Driver& driver_;
-  std::vector<bool> halved_;
-  bool halves_weights_;
+  std::vector<bool> is_half_;
+  bool stores_weights_as_half_;
 };
 
-/// The buffers that may hold halves: those that feed a product or a pool and never visit the host.
-/// Sums, norms, softmax and box coordinates thus stay wide.
-std::vector<bool> find_halved_buffers(const Program& program, const std::vector<bool>& on_host);
+/// The buffers that may hold halves: those that feed a GEMM or a pool and never go to the host.
+/// Sums, norms, softmax and box coordinates thus stay in float32.
+std::vector<bool> find_half_buffers(const Program& program, const std::vector<bool>& on_host);
 
 }  // namespace falconet::gpu

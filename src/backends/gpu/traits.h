@@ -21,7 +21,7 @@ struct Traits {
   std::string hardware;        ///< As the driver calls it.
   std::string driver_version;  ///< Changes with every update of the driver.
   Family family = Family::desktop;
-  Index units = 1;  ///< Cores that each run whole work groups.
+  Index units = 1;  ///< Compute units, which each run whole work groups.
 
   Index group_threads = 0;
   Index local_bytes = 0;
@@ -44,7 +44,7 @@ struct Traits {
 /// For a GPU that is not a CPU, from its vendor's PCI number.
 Family family_of_vendor(std::uint32_t vendor);
 
-/// Holds a device to the limits and habits of a cheap phone's: "adreno" or "mali".
+/// Holds a device to the limits and preferences of a cheap phone's GPU: "adreno" or "mali".
 Traits limited_like(std::string_view phone, Traits traits);
 
 }  // namespace falconet::gpu

@@ -16,13 +16,13 @@ constexpr std::size_t runs_per_variant = 3;
 // A later variant must win by more than the clock's noise.
 constexpr double least_gain = 0.97;
 
-// Steps that are alike in all that bears on their speed.
-struct Contest {
+// Steps with the same kernel and sizes, which are tuned together.
+struct TuningGroup {
   std::string description;
   std::vector<StepContext*> steps{};
   std::size_t variants = 0;
   std::size_t tried = 0;
-  std::vector<ReadyLaunch> waiting{};  // The variants to be timed next.
+  std::vector<CompiledLaunch> pending{};  // The variants to be timed next.
   std::size_t best = 0;
   double best_nanoseconds = 0;
 
@@ -37,15 +37,15 @@ std::string describe(const StepContext& step, const Tuner& tuner) {
 }
 
 // Stand-ins for a program's buffers, one for each binding. Their contents do not matter.
-class Dummies {
+class DummyBuffers {
  public:
-  explicit Dummies(const Driver& driver) : driver_(driver) {}
+  explicit DummyBuffers(const Driver& driver) : driver_(driver) {}
 
-  Dispatch dispatch(const ReadyLaunch& ready) {
-    const Launch& launch = ready.launch;
-    Dispatch result{ready.kernel, {}, launch.sizes, launch.groups};
+  Dispatch dispatch(const CompiledLaunch& compiled) {
+    const Launch& launch = compiled.launch;
+    Dispatch result{compiled.kernel, {}, launch.sizes, launch.groups};
     buffers_.resize(std::max(buffers_.size(), launch.places.size()));
-    for (std::size_t binding = 0; const Place& place : launch.places) {
+    for (std::size_t binding = 0; const BufferRef& place : launch.places) {
       DeviceMemoryPtr& dummy = buffers_[binding++];
       if (!place.constant && (!dummy || dummy->size() < place.bytes)) {
         dummy = driver_.allocate(place.bytes);
@@ -60,84 +60,84 @@ class Dummies {
   std::vector<DeviceMemoryPtr> buffers_;
 };
 
-void compile_next(Contest& contest, std::size_t count, KernelLibrary& library) {
-  const std::size_t end = std::min(contest.variants, contest.tried + count);
-  StepContext step = *contest.steps.front();
-  for (step.variant = contest.tried; step.variant < end; ++step.variant) {
-    contest.waiting.push_back(std::move(make_ready(step, library).front()));
+void compile_next(TuningGroup& group, std::size_t count, KernelLibrary& library) {
+  const std::size_t end = std::min(group.variants, group.tried + count);
+  StepContext step = *group.steps.front();
+  for (step.variant = group.tried; step.variant < end; ++step.variant) {
+    group.pending.push_back(std::move(compile_launches(step, library).front()));
   }
 }
 
-void time_waiting(Contest& contest, Dummies& dummies, const Tuner& tuner) {
+void time_pending(TuningGroup& group, DummyBuffers& dummies, const Tuner& tuner) {
   Commands commands{.timed = true};
-  for (const ReadyLaunch& ready : contest.waiting) {
+  for (const CompiledLaunch& compiled : group.pending) {
     commands.dispatches.insert(commands.dispatches.end(), runs_per_variant,
-                               dummies.dispatch(ready));
+                               dummies.dispatch(compiled));
   }
   const std::unique_ptr<Recording> recording = tuner.driver.record(std::move(commands));
   DriverCalls calls;
-  Team alone(1);
-  recording->run({}, alone, calls);
+  Team serial(1);
+  recording->run({}, serial, calls);
 
   const std::vector times = recording->times();
-  const StepContext& step = *contest.steps.front();
+  const StepContext& step = *group.steps.front();
   auto first = times.begin();
-  for (const ReadyLaunch& ready : contest.waiting) {
+  for (const CompiledLaunch& compiled : group.pending) {
     const auto time =
         static_cast<double>(std::min_element(first, first + runs_per_variant)->count());
     log_message(LogLevel::debug,
                 message("tuning {} by {}: {} takes {} ns", step.program.shape(step.step.outputs[0]),
-                        step.program.shape(step.step.inputs[1]), ready.launch.label, time));
-    if (contest.tried == 0 || time < least_gain * contest.best_nanoseconds) {
-      contest.best = contest.tried;
-      contest.best_nanoseconds = time;
+                        step.program.shape(step.step.inputs[1]), compiled.launch.label, time));
+    if (group.tried == 0 || time < least_gain * group.best_nanoseconds) {
+      group.best = group.tried;
+      group.best_nanoseconds = time;
     }
     first += runs_per_variant;
-    ++contest.tried;
+    ++group.tried;
   }
-  contest.waiting.clear();
+  group.pending.clear();
 }
 
-void run_contests(std::vector<Contest>& contests, const Tuner& tuner) {
+void time_groups(std::vector<TuningGroup>& groups, const Tuner& tuner) {
   using Clock = std::chrono::steady_clock;
   // The likeliest kernels are needed in any case, so the budget does not pay for them.
-  for (Contest& contest : contests) {
-    compile_next(contest, 1, tuner.library);
+  for (TuningGroup& group : groups) {
+    compile_next(group, 1, tuner.library);
     tuner.deadline.check();
   }
   const Clock::time_point start = Clock::now();
-  Dummies dummies(tuner.driver);
-  const auto is_open = [](const Contest& contest) { return contest.tried < contest.variants; };
-  while (std::any_of(contests.begin(), contests.end(), is_open)) {
-    for (Contest& contest : contests) {
+  DummyBuffers dummies(tuner.driver);
+  const auto is_unfinished = [](const TuningGroup& group) { return group.tried < group.variants; };
+  while (std::any_of(groups.begin(), groups.end(), is_unfinished)) {
+    for (TuningGroup& group : groups) {
       if (Clock::now() - start >= tuner.budget) return;
-      if (!is_open(contest)) continue;
-      if (contest.waiting.empty()) compile_next(contest, variants_per_trial, tuner.library);
-      time_waiting(contest, dummies, tuner);
+      if (!is_unfinished(group)) continue;
+      if (group.pending.empty()) compile_next(group, variants_per_trial, tuner.library);
+      time_pending(group, dummies, tuner);
       tuner.deadline.check();
     }
-    std::sort(contests.begin(), contests.end(),
-              [](const Contest& a, const Contest& b) { return a.cost() > b.cost(); });
+    std::sort(groups.begin(), groups.end(),
+              [](const TuningGroup& a, const TuningGroup& b) { return a.cost() > b.cost(); });
   }
 }
 
 }  // namespace
 
-std::vector<ReadyLaunch> make_ready(StepContext context, KernelLibrary& library) {
+std::vector<CompiledLaunch> compile_launches(StepContext context, KernelLibrary& library) {
   for (; context.traits.group_threads > 0; context.traits.group_threads /= 2) {
-    std::vector<ReadyLaunch> ready;
+    std::vector<CompiledLaunch> compiled;
     for (Launch& launch : write_kernels(context)) {
       KernelPtr kernel = library.kernel(launch.source);
-      ready.push_back({std::move(launch), std::move(kernel)});
+      compiled.push_back({std::move(launch), std::move(kernel)});
     }
-    const auto fits = [](const ReadyLaunch& each) { return each.kernel->fits_its_group(); };
-    if (std::all_of(ready.begin(), ready.end(), fits)) return ready;
+    const auto fits = [](const CompiledLaunch& each) { return each.kernel->fits_its_group(); };
+    if (std::all_of(compiled.begin(), compiled.end(), fits)) return compiled;
   }
   fail(ErrorCode::device, "the device cannot run a kernel that it has compiled");
 }
 
 void Tuner::tune(std::span<StepContext> steps) const {
-  std::vector<Contest> contests;
+  std::vector<TuningGroup> groups;
   std::map<std::string, std::size_t> by_description;
   for (StepContext& step : steps) {
     const std::size_t variants = count_variants(step);
@@ -147,14 +147,14 @@ void Tuner::tune(std::span<StepContext> steps) const {
       step.variant = *known;
       continue;
     }
-    const auto [entry, is_new] = by_description.try_emplace(description, contests.size());
-    if (is_new) contests.push_back({.description = description, .variants = variants});
-    contests[entry->second].steps.push_back(&step);
+    const auto [entry, is_new] = by_description.try_emplace(description, groups.size());
+    if (is_new) groups.push_back({.description = description, .variants = variants});
+    groups[entry->second].steps.push_back(&step);
   }
-  run_contests(contests, *this);
-  for (const Contest& contest : contests) {
-    library.store_tuning(contest.description, contest.best);
-    for (StepContext* step : contest.steps) step->variant = contest.best;
+  time_groups(groups, *this);
+  for (const TuningGroup& group : groups) {
+    library.store_tuning(group.description, group.best);
+    for (StepContext* step : group.steps) step->variant = group.best;
   }
 }
 

@@ -1,4 +1,4 @@
-// Finds the fastest variant of each step by timing them on the device.
+// The auto-tuner: finds the fastest variant of each step by timing them on the device.
 #pragma once
 
 #include <chrono>
@@ -10,17 +10,17 @@
 namespace falconet::gpu {
 
 /// A launch and its compiled kernel.
-struct ReadyLaunch {
+struct CompiledLaunch {
   Launch launch;
   KernelPtr kernel;
 };
 
 /// Writes and compiles a step's kernels, with smaller groups if the device finds them too large.
-std::vector<ReadyLaunch> make_ready(StepContext context, KernelLibrary& library);
+std::vector<CompiledLaunch> compile_launches(StepContext context, KernelLibrary& library);
 
 struct Tuner {
-  /// Sets each step's variant, the slowest steps getting the time first. What is settled when the
-  /// budget runs out stays settled for that budget, so a later load compiles and times nothing.
+  /// Sets each step's variant, the slowest steps getting the time first. The choices made when the
+  /// budget runs out are cached for that budget, so a later load compiles and times nothing.
   void tune(std::span<StepContext> steps) const;
 
   const Driver& driver;

@@ -18,7 +18,7 @@ struct Recordings {
   /// As in RunContext::on_device. The commands must not keep the caller's tensors alive.
   std::vector<std::weak_ptr<DeviceMemory>> operands;
   bool timed = false;
-  std::vector<std::unique_ptr<Recording>> by_leg{};
+  std::vector<std::unique_ptr<Recording>> by_partition{};
 };
 
 /// A plan's Recordings, the latest first.

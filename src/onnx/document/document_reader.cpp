@@ -35,7 +35,7 @@ ValueInfoProto read_value_info(std::string_view bytes) {
 
 class DocumentReader {
  public:
-  explicit DocumentReader(const Source& source)
+  explicit DocumentReader(const ModelSource& source)
       : contents_(source.file->read_all()),
         source_{std::make_shared<Snapshot>(contents_), source.external_data},
         tensors_(source_, contents_) {}
@@ -155,14 +155,14 @@ class DocumentReader {
   }
 
   Bytes contents_;
-  Source source_;
+  ModelSource source_;
   TensorReader tensors_;
   Index depth_ = 0;
 };
 
 }  // namespace
 
-Document read_document(const Source& source) try {
+Document read_document(const ModelSource& source) try {
   return DocumentReader(source).read();
 } catch (const protozero::exception&) {
   fail(ErrorCode::invalid_model,

@@ -9,7 +9,7 @@ namespace falconet::onnx {
 
 /// For a file that `read_model` has accepted, which explains damage better.
 /// The document holds all its tensors in memory.
-Document read_document(const Source& source);
+Document read_document(const ModelSource& source);
 
 struct ExternalPlace {
   std::string location;

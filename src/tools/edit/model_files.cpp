@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "files/file.h"
+#include "graph/external_data.h"
 #include "onnx/document/serialization.h"
-#include "onnx/external_data.h"
 #include "runtime/model_access.h"
 
 namespace falconet::tools {
@@ -67,8 +67,7 @@ LoadedModel load_model(const std::filesystem::path& path) {
   const ModelFile& file = ModelAccess::file(model);
   const auto resolve = [&](const std::string& location) {
     const auto opened = file.external_data.find(location);
-    return opened != file.external_data.end() ? opened->second
-                                              : onnx::resolver_beside(path)(location);
+    return opened != file.external_data.end() ? opened->second : resolver_beside(path)(location);
   };
   Document document = onnx::read_document({file.source, resolve});
   return {std::move(model), std::move(document)};
@@ -123,7 +122,7 @@ ModelFiles::ModelFiles(const Document& document, Destination destination)
 
 Document ModelFiles::read_back() const {
   const auto resolve = [&](const std::string& /*location*/) { return bytes_of(data_); };
-  return onnx::read_document(onnx::Source::of(bytes_of(model_), resolve));
+  return onnx::read_document(ModelSource::of(bytes_of(model_), resolve));
 }
 
 std::filesystem::path ModelFiles::data_path() const {

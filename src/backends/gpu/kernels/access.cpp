@@ -4,7 +4,7 @@ namespace falconet::gpu {
 namespace {
 
 DType stored_type(const Operand& operand) {
-  if (operand.is_halved) return DType::f16;
+  if (operand.is_stored_as_half) return DType::f16;
   if (operand.dtype == DType::f16 || operand.dtype == DType::bf16) return DType::u16;
   return operand.dtype == DType::boolean ? DType::u8 : operand.dtype;
 }

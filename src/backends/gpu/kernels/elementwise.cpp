@@ -1,9 +1,9 @@
 // Maps and copies: a thread for each element, or for each slice of four.
 #include <algorithm>
 
+#include "backends/gpu/kernels/epilogue.h"
 #include "backends/gpu/kernels/faults.h"
 #include "backends/gpu/kernels/primitives.h"
-#include "backends/gpu/kernels/results.h"
 
 namespace falconet::gpu {
 namespace {
@@ -23,7 +23,7 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
                          const StepContext& context) {
   const std::optional divisor = divisor_to_check(expression);
   const bool may_vectorize =
-      context.is_steady ||
+      context.has_static_shapes ||
       (inner_axis_is_fixed(output, inputs) &&
        output.shape[memory_order(output.shape, output.strides).back()] % 4 == 0);
   std::vector<Strides> strides = {output.strides};
@@ -41,15 +41,15 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
   for (const Operand& input : inputs) {
     if (input.place == output.place && input.offset == output.offset) writer.allow_aliasing();
   }
-  const Results results(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
-  const Coordinates coordinates = writer.spread_over(shape);
+  const Epilogue epilogue(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
+  const Coordinates coordinates = writer.thread_per_element(shape);
   if (divisor) {
     const Access divisors(writer, inputs[*divisor]);
     const std::string is_zero =
         message("{} == CAST({}, 0)", divisors.read(coordinates), divisors.type());
     report_fault_if(writer, is_zero, "0", "0", context);
   }
-  results.write(coordinates);
+  epilogue.write(coordinates);
   return writer.finish(by_slices ? "slices" : "elements");
 }
 

@@ -16,7 +16,7 @@ Operand table_of(const std::vector<T>& entries, const StepContext& context) {
 void add_taps(Writer& writer, std::span<const ResampleAxis> axes, const Axes& places,
               const Access& input, Coordinates source, const std::string& weight,
               const StepContext& context) {
-  // Zeros fill a table's rows up to one length, and would not hide a NaN.
+  // A table's rows are padded with zero weights, which are skipped since zero times NaN is NaN.
   if (axes.empty()) {
     return writer.line("if ({0} != 0.0f) sum += {0} * {1};", weight, input.read(source));
   }
@@ -50,7 +50,7 @@ Launch write_gather(Index axis, const StepContext& context,
   const Access source(writer, data);
   const Access indices(writer, context.input(1));
   const Access output(writer, result, Lanes::one, Access::Role::write);
-  const Coordinates coordinates = writer.spread_over(result.shape);
+  const Coordinates coordinates = writer.thread_per_element(result.shape);
 
   const std::string index = writer.let(indices.type(), indices.read(pick(coordinates)));
   const std::string extent = writer.size(data.shape[axis]);
@@ -79,7 +79,7 @@ Launch write_kernel(const Resample& resample, const StepContext& context) {
   Writer writer(context.traits, usual_group_threads(context.traits));
   const Access input(writer, context.input(0).permuted(order), lanes);
   const Access output(writer, result, lanes, Access::Role::write);
-  const Coordinates coordinates = writer.spread_over(threads);
+  const Coordinates coordinates = writer.thread_per_element(threads);
   writer.line("{0} sum = CAST({0}, -0.0f);", output.type());
   add_taps(writer, resample.axes, inverse(order), input, coordinates, "1.0f", context);
   output.write(coordinates, "sum");

@@ -35,8 +35,8 @@ bool fits_a_buffer(Index elements, Index bytes, const Traits& traits) {
   return elements <= most_elements && bytes <= traits.buffer_bytes;
 }
 
-std::optional<std::string> find_operand_obstacle(const Program& program, const Step& step,
-                                                 ValueId value, const Traits& traits) {
+std::optional<std::string> why_operand_is_unsupported(const Program& program, const Step& step,
+                                                      ValueId value, const Traits& traits) {
   const auto& [type, constant, view] = program.values[value];
   const bool moves_as_long = step.as<Raster>() != nullptr && size_of(type.dtype) == 8;
   if (!traits.handles(moves_as_long ? DType::i64 : type.dtype)) {
@@ -50,7 +50,7 @@ std::optional<std::string> find_operand_obstacle(const Program& program, const S
   return message("a tensor of shape {} does not fit the device's largest buffer", type.shape);
 }
 
-// A product's constant weights are stored with their inputs and outputs filled up to whole slices.
+// A GEMM's constant weights are stored with their inputs and outputs padded to whole slices.
 bool padded_weights_fit(const Program& program, const Step& step, const Traits& traits) {
   if (epilogue_of(step.primitive) == nullptr || !program.constant(step.inputs[1])) return true;
   Shape shape = program.shape(step.inputs[1]);
@@ -79,8 +79,8 @@ Index count_bindings(const Step& step) {
 
 }  // namespace
 
-std::optional<std::string> find_obstacle(const Program& program, const Step& step,
-                                         const Traits& traits) {
+std::optional<std::string> why_unsupported(const Program& program, const Step& step,
+                                           const Traits& traits) {
   const std::string_view name = name_of(step.primitive);
   if (!has_kernel(step.primitive)) return message("there is no GPU kernel for {}", name);
   if (const DType dtype = program.dtype(step.inputs[0]); !takes_type(step, dtype)) {
@@ -88,7 +88,7 @@ std::optional<std::string> find_obstacle(const Program& program, const Step& ste
   }
   for (const ValueIds* operands : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *operands) {
-      if (auto obstacle = find_operand_obstacle(program, step, value, traits)) return obstacle;
+      if (auto reason = why_operand_is_unsupported(program, step, value, traits)) return reason;
     }
   }
   if (!padded_weights_fit(program, step, traits)) {
@@ -118,7 +118,7 @@ std::size_t count_variants(const StepContext& context) {
     return 1;
   const auto* conv = step.as<Conv>();
   return conv != nullptr && is_depthwise(*conv, context) ? count_depthwise_variants()
-                                                         : count_product_variants(context);
+                                                         : count_gemm_variants(context);
 }
 
 std::vector<Launch> write_kernels(const StepContext& context) {

@@ -16,7 +16,7 @@ namespace falconet::gpu {
 struct Launch {
   std::string label;  ///< For profiles.
   KernelSource source;
-  std::vector<Place> places;  ///< One for each binding.
+  std::vector<BufferRef> places;  ///< One for each binding.
   std::vector<std::int32_t> sizes;
   Index groups = 0;
 };
@@ -26,8 +26,9 @@ struct StepContext {
   const Step& step;
   const Storage& storage;
   Traits traits;
-  /// Whether the model fixes every size. If not, none but a weight's may steer a kernel's text.
-  bool is_steady = false;
+  /// Whether the model fixes every size. With dynamic shapes, a kernel's text may depend
+  /// only on the sizes of weights.
+  bool has_static_shapes = false;
   /// Which of the `count_variants` ways to take. The first is expected to be the fastest.
   std::size_t variant = 0;
 
@@ -36,10 +37,10 @@ struct StepContext {
   Operand output(std::size_t number = 0) const { return storage.operand(step.outputs[number]); }
 };
 
-/// Why the device cannot do this step, if it cannot. Layout may bring one to light, by placing an
-/// operand in a larger buffer.
-std::optional<std::string> find_obstacle(const Program& program, const Step& step,
-                                         const Traits& traits);
+/// Why the device cannot do this step, if it cannot. The answer may change after layout, which
+/// can place an operand in a larger buffer.
+std::optional<std::string> why_unsupported(const Program& program, const Step& step,
+                                           const Traits& traits);
 
 std::size_t count_variants(const StepContext& context);
 

@@ -24,7 +24,7 @@ class PictureWriter {
 
   Launch write() {
     const Operand output = context_.output();
-    const Coordinates at = writer_.spread_over({output.shape[1], output.shape[2]});
+    const Coordinates at = writer_.thread_per_element({output.shape[1], output.shape[2]});
     for (int word = 0; const std::string_view name : region_words) {
       writer_.line("const int {} = {};", name, geometry_.read({std::to_string(word++)}));
     }
@@ -157,14 +157,14 @@ class PictureWriter {
         {.op = Op::operand, .dtype = DType::f32},
         {.op = is_float(output.dtype) ? Op::cast : Op::saturate, .dtype = output.dtype}};
     writer_.add_function(write_evaluate(conversion, std::array{DType::f32}, writer_.traits()));
-    const Access results(writer_, output, Lanes::one, Access::Role::write);
+    const Access pixels(writer_, output, Lanes::one, Access::Role::write);
     for (Index channel = 0; channel < output.shape[0]; ++channel) {
       const auto number = static_cast<std::size_t>(channel);
       std::string value = "(1.0f - total.w) * " + writer_.number(picture_.padding.at(number));
       for (int lane = 0; const float weight : picture_.mix.at(number)) {
         value += message(" + {} * {}", lane_of("total", lane++), writer_.number(weight));
       }
-      results.write({std::to_string(channel), at[0], at[1]}, "evaluate(" + value + ")");
+      pixels.write({std::to_string(channel), at[0], at[1]}, "evaluate(" + value + ")");
     }
   }
 

@@ -10,7 +10,7 @@ Launch write_kernel(const Resample& resample, const StepContext& context);
 Launch write_kernel(const Gather& gather, const StepContext& context);
 Launch write_kernel(const GatherElements& gather, const StepContext& context);
 Launch write_kernel(const Conv& conv, const StepContext& context);
-Launch write_kernel(const MatMul& product, const StepContext& context);
+Launch write_kernel(const MatMul& matmul, const StepContext& context);
 Launch write_kernel(const Pool& pool, const StepContext& context);
 Launch write_kernel(const Reduce& reduce, const StepContext& context);
 Launch write_kernel(const Softmax& softmax, const StepContext& context);
@@ -25,7 +25,7 @@ Launch write_copy(const Operand& source, const Operand& destination, const StepC
 bool is_depthwise(const Conv& conv, const StepContext& context);
 Launch write_depthwise(const Conv& conv, const StepContext& context);
 std::size_t count_depthwise_variants();
-std::size_t count_product_variants(const StepContext& context);
+std::size_t count_gemm_variants(const StepContext& context);
 
 /// The local memory that a recurrent layer with these state weights needs.
 Index recurrent_local_bytes(const Shape& weights);

@@ -11,7 +11,7 @@ namespace falconet::gpu {
 namespace {
 
 // Of `x`, `alpha` and `beta`.
-std::string_view formula_of(GateFunction::Kind kind) {
+std::string_view activation_text(GateFunction::Kind kind) {
   switch (kind) {
     using enum GateFunction::Kind;
     case sigmoid: return "sigmoid(x)";
@@ -37,7 +37,7 @@ void define_gate_functions(Writer& writer, const Recurrent& layer) {
         "float activate{}(float x) {{\n  const float alpha = {}, beta = {};\n{}  return {};\n}}\n",
         number++, float_literal(function.alpha), float_literal(function.beta),
         clips ? message("  x = bounded(x, -{0}, {0});\n", float_literal(layer.clip)) : "",
-        formula_of(function.kind)));
+        activation_text(function.kind)));
   }
 }
 
@@ -97,7 +97,7 @@ class RecurrentWriter {
   }
 
  private:
-  // Shares out `i` over this many gates' units.
+  // Loops `i` over the units of this many gates, divided among the threads.
   void for_each_unit(Index gates, FunctionRef<void()> body) {
     writer_.loop("i", "thread", std::to_string(gates * size_), std::to_string(writer_.threads()),
                  body);
@@ -150,15 +150,16 @@ class RecurrentWriter {
       writer_.line("state[i] = (1.0f - update) * activate1({}) + update * state[i];", candidate);
       return;
     }
-    const auto peeping = [&](Index number) {
+    const auto with_peephole = [&](Index number) {
       return message("activate0({} + {} * cell)", sum(number), extra(number));
     };
     writer_.line("float cell = state[{} + i];", size_);
-    writer_.line("const float admitted = {};", peeping(0));
-    writer_.line("cell = cell * ({}) + admitted * activate1({});",
-                 layer_.cell == Cell::lstm_input_forget ? "1.0f - admitted" : peeping(2), sum(3));
+    writer_.line("const float input_gate = {};", with_peephole(0));
+    writer_.line("cell = cell * ({}) + input_gate * activate1({});",
+                 layer_.cell == Cell::lstm_input_forget ? "1.0f - input_gate" : with_peephole(2),
+                 sum(3));
     writer_.line("state[{} + i] = cell;", size_);
-    writer_.line("state[i] = {} * activate2(cell);", peeping(1));
+    writer_.line("state[i] = {} * activate2(cell);", with_peephole(1));
   }
 
   const Recurrent& layer_;

@@ -4,9 +4,9 @@
 #include <limits>
 #include <set>
 
+#include "backends/gpu/kernels/epilogue.h"
 #include "backends/gpu/kernels/expression.h"
 #include "backends/gpu/kernels/primitives.h"
-#include "backends/gpu/kernels/results.h"
 
 namespace falconet::gpu {
 namespace {
@@ -15,7 +15,7 @@ Operand channels_innermost(const Operand& image) {
   return image.permuted({0, 2, 3, 1});
 }
 
-// Longer windows stay loops, or the code would take seconds to compile.
+// Larger kernel sizes stay loops, or the code would take seconds to compile.
 constexpr Index most_unrolled_taps = 7;
 constexpr Index widest_depthwise = 64;
 
@@ -25,7 +25,7 @@ constexpr std::array<Index, 3> pixel_counts = {1, 2, 4};
 Index choose_pixels(const Shape& output, const StepContext& context) {
   const Index busy_threads = context.traits.units * 1024;
   std::size_t usual = context.traits.family == Family::desktop ? 0 : 1;
-  if (context.is_steady) {
+  if (context.has_static_shapes) {
     const Index slices = element_count(output) / 4;
     usual = slices >= 4 * busy_threads ? 2 : slices >= 2 * busy_threads ? 1 : 0;
   }
@@ -77,8 +77,8 @@ Launch write_depthwise(const Conv& conv, const StepContext& context) {
   const WindowAxis& across = conv.window[1];
   const Operand image = channels_innermost(context.input(0));
   const Operand output = channels_innermost(context.output());
-  std::vector<Operand> ending = ending_operands(context, 1);
-  for (Operand& operand : ending) operand = channels_innermost(operand);
+  std::vector<Operand> operands = epilogue_operands(context, 1);
+  for (Operand& operand : operands) operand = channels_innermost(operand);
   const Shape& shape = output.shape;
   const Index pixels = choose_pixels(shape, context);
 
@@ -88,9 +88,9 @@ Launch write_depthwise(const Conv& conv, const StepContext& context) {
                        context.storage.weights(context.step.inputs[1],
                                                {shape[3], down.taps, across.taps}, {1, 2, 0}),
                        Lanes::four);
-  const Results results(writer, conv.epilogue, ending, output, Lanes::four);
-  const Coordinates at =
-      writer.spread_over({shape[0], shape[1], divide_up(shape[2], pixels), divide_up(shape[3], 4)});
+  const Epilogue epilogue(writer, conv.epilogue, operands, output, Lanes::four);
+  const Coordinates at = writer.thread_per_element(
+      {shape[0], shape[1], divide_up(shape[2], pixels), divide_up(shape[3], 4)});
   const std::string& slice = at[3];
   const std::string first = writer.let("int", message("{} * {}", at[2], pixels));
   const std::string top = window_start(writer, at[1], down);
@@ -112,7 +112,7 @@ Launch write_depthwise(const Conv& conv, const StepContext& context) {
   });
   writer.unrolled("pixel", pixels, [&] {
     writer.block(message("if ({} + pixel < {})", first, writer.size(shape[2])),
-                 [&] { results.write({at[0], at[1], first + " + pixel", slice}, "sums[pixel]"); });
+                 [&] { epilogue.write({at[0], at[1], first + " + pixel", slice}, "sums[pixel]"); });
   });
   return writer.finish(message("depthwise {}", pixels));
 }
@@ -127,7 +127,8 @@ Launch write_kernel(const Pool& pool, const StepContext& context) {
   Writer writer(context.traits, usual_group_threads(context.traits));
   const Access input(writer, image, Lanes::four);
   const Access output(writer, result, Lanes::four, Access::Role::write);
-  const Coordinates at = writer.spread_over(with(result.shape, 3, divide_up(result.shape[3], 4)));
+  const Coordinates at =
+      writer.thread_per_element(with(result.shape, 3, divide_up(result.shape[3], 4)));
   const std::string top = window_start(writer, at[1], down);
   const std::string left = window_start(writer, at[2], across);
   const std::string neutral = message(
@@ -155,7 +156,8 @@ Launch write_kernel(const Pool& pool, const StepContext& context) {
   };
   // An average's window often covers an input whose size may change.
   const auto over = [&](std::string_view name, Index taps, FunctionRef<void()> body) {
-    if (averages && !context.is_steady) return writer.loop(name, "0", writer.size(taps), "1", body);
+    if (averages && !context.has_static_shapes)
+      return writer.loop(name, "0", writer.size(taps), "1", body);
     loop_over_taps(writer, name, taps, body);
   };
   over("row", down.taps, [&] { over("column", across.taps, take_tap); });

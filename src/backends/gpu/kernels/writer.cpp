@@ -78,7 +78,7 @@ Coordinates Writer::unravel(std::string position, const Extents& extents) {
   return coordinates;
 }
 
-Coordinates Writer::spread_over(const Shape& shape) {
+Coordinates Writer::thread_per_element(const Shape& shape) {
   const Index count = element_count(shape);
   set_groups(divide_up(count, threads()));
   const std::string position = let("int", message("group * {} + thread", threads()));
@@ -86,7 +86,7 @@ Coordinates Writer::spread_over(const Shape& shape) {
   return unravel(position, extents(shape));
 }
 
-std::size_t Writer::bind(const Place& place, Binding binding) {
+std::size_t Writer::bind(const BufferRef& place, Binding binding) {
   launch_.places.push_back(place);
   launch_.source.bindings.push_back(binding);
   return launch_.places.size() - 1;
@@ -95,13 +95,13 @@ std::size_t Writer::bind(const Place& place, Binding binding) {
 // An image must not be read while its buffer is written, not even elsewhere.
 void Writer::read_through_images() {
   std::vector<Binding>& bindings = launch_.source.bindings;
-  std::vector<Place> written;
+  std::vector<BufferRef> written;
   for (std::size_t number = 0; number < bindings.size(); ++number) {
     if (bindings[number].written) written.push_back(launch_.places[number]);
   }
   for (std::size_t number = 0; number < bindings.size(); ++number) {
     Binding& binding = bindings[number];
-    const Place& place = launch_.places[number];
+    const BufferRef& place = launch_.places[number];
     const auto texels = static_cast<Index>(place.bytes / (4 * size_of(binding.stored)));
     if (binding.form == Binding::Form::vectors && is_float(binding.stored) &&
         texels <= traits_.image_texels && std::count(written.begin(), written.end(), place) == 0) {

@@ -54,11 +54,11 @@ class Writer {
   /// The coordinates of a position that counts in row-major order.
   Coordinates unravel(std::string position, const Extents& extents);
   /// Gives each element of `shape` a thread, and ends the threads that are left over.
-  Coordinates spread_over(const Shape& shape);
+  Coordinates thread_per_element(const Shape& shape);
   void set_groups(Index groups) { launch_.groups = groups; }
 
   /// Gives the binding's number.
-  std::size_t bind(const Place& place, Binding binding);
+  std::size_t bind(const BufferRef& place, Binding binding);
   /// Allows an element to be read through one binding and then written through another.
   void allow_aliasing() { launch_.source.has_aliases = true; }
   void add_local(LocalArray array) { launch_.source.locals.push_back(std::move(array)); }

@@ -15,10 +15,10 @@ constexpr std::size_t kernels_per_flush = 16;
 constexpr std::size_t largest_pinned_alone = 2 << 20;
 constexpr std::size_t largest_pinned = 64 << 20;
 
-// A transfer, with pinned host memory to pass through if that is faster. With any other memory, a
-// discrete GPU's driver waits for each download.
-struct Crossing {
-  Crossing(const ContextPtr& context, const Transfer& transfer, int threads)
+// A transfer, with a staging buffer of pinned host memory if that is faster. With any other memory,
+// a discrete GPU's driver waits for each download.
+struct StagedTransfer {
+  StagedTransfer(const ContextPtr& context, const Transfer& transfer, int threads)
       : buffer(static_cast<const Buffer&>(*transfer.buffer).handle()), bytes(transfer.bytes) {
     if (context->shares_host_memory) return;
     if (bytes > (threads > 1 ? largest_pinned : largest_pinned_alone)) return;
@@ -56,7 +56,7 @@ class QueueRecording final : public Recording {
       enqueue_kernels(calls);
       enqueue_downloads(destinations);
     } catch (...) {
-      api_.clFinish(queue());  // What did get in still uses the host's memory.
+      api_.clFinish(queue());  // What was enqueued still uses the host's memory.
       throw;
     }
     check(api_.clFinish(queue()), "run the kernels");
@@ -122,8 +122,8 @@ class QueueRecording final : public Recording {
   const Api& api_;
   Commands commands_;
   std::vector<BoundKernel> kernels_;
-  std::vector<Crossing> uploads_;
-  std::vector<Crossing> downloads_;
+  std::vector<StagedTransfer> uploads_;
+  std::vector<StagedTransfer> downloads_;
   std::unique_ptr<Replay> replay_;
   Owned<cl_command_queue> timed_queue_{nullptr, nullptr};
   std::vector<Owned<cl_event>> events_;

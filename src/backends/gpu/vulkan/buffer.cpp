@@ -14,11 +14,11 @@ constexpr VkMemoryPropertyFlags reachable =
 // The host reads uncached memory a hundred times more slowly.
 constexpr VkMemoryPropertyFlags cached = reachable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-// A long transfer goes in pieces, so that the slab which they pass through is used again.
+// A long transfer goes in pieces, so that the staging buffer's slab is used again.
 constexpr std::size_t longest_piece = 8 << 20;
 constexpr VkDeviceSize device_slab_bytes = 4 << 20;
 
-// Vulkan promises a type that is local, and one that is reachable.
+// Vulkan promises a device-local memory type, and a host-visible one.
 SlabKind choose_slab(const Context& context, std::uint32_t allowed, Buffer::Home home) {
   const std::array wishes =
       home == Buffer::Home::host

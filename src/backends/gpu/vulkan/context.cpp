@@ -10,7 +10,7 @@ namespace falconet::gpu::vulkan {
 namespace {
 
 // Waking from a fence costs a desktop driver as much as a small model's kernels do, so a short run
-// is waited for by asking. A phone's battery matters more.
+// is polled for. A phone's battery matters more.
 constexpr std::chrono::milliseconds longest_spin{2};
 
 // Appends `structure` to the chain that starts at `head`.

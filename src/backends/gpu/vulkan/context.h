@@ -123,7 +123,7 @@ class CommandBuffer {
   Owned<VkFence> fence_;
 };
 
-/// Makes the kernels and copies after it wait for those before it, and see what they wrote.
+/// A barrier: later kernels and copies wait for earlier ones, and see what they wrote.
 void record_barrier(const Api& api, VkCommandBuffer commands, VkPipelineStageFlags before,
                     VkPipelineStageFlags after);
 

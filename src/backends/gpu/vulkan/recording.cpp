@@ -99,7 +99,7 @@ class Arguments {
   Owned<VkDescriptorPool> pool_;
 };
 
-// Tells which dispatches must wait. The others overlap with those before them.
+// Tells which dispatches need a barrier before them. The others overlap with those before them.
 class Hazards {
  public:
   bool must_wait(const Dispatch& dispatch) {
@@ -120,9 +120,9 @@ class Hazards {
   std::map<const DeviceMemory*, bool> written_;  // For each buffer used since the last wait.
 };
 
-// A transfer, with host memory to pass through unless its buffer is mapped.
-struct Crossing {
-  Crossing(const ContextPtr& context, const Transfer& transfer)
+// A transfer, with a staging buffer unless its own buffer is mapped.
+struct StagedTransfer {
+  StagedTransfer(const ContextPtr& context, const Transfer& transfer)
       : buffer(buffer_of(transfer.buffer)), bytes(transfer.bytes) {
     if (buffer.mapped() == nullptr) {
       staging = std::make_unique<Buffer>(context, bytes, Buffer::Home::host);
@@ -158,11 +158,11 @@ class BufferRecording final : public Recording {
 
   void run(std::span<std::byte* const> host, Team& team, DriverCalls& calls) override {
     auto address = host.begin();
-    for (const Crossing& upload : uploads_) {
+    for (const StagedTransfer& upload : uploads_) {
       copy_on_host(upload.mapped(), *address++, upload.bytes, team);
     }
     buffer_->run();
-    for (const Crossing& download : downloads_) {
+    for (const StagedTransfer& download : downloads_) {
       copy_on_host(*address++, download.mapped(), download.bytes, team);
     }
     calls.dispatches += std::ssize(commands_.dispatches);
@@ -232,8 +232,8 @@ class BufferRecording final : public Recording {
   const Api& api_;
   Commands commands_;
   Arguments arguments_;
-  std::vector<Crossing> uploads_;
-  std::vector<Crossing> downloads_;
+  std::vector<StagedTransfer> uploads_;
+  std::vector<StagedTransfer> downloads_;
   Owned<VkQueryPool> stamps_;
   std::optional<CommandBuffer> buffer_;
 };

@@ -1,4 +1,4 @@
-// Runs one primitive on tensors at once, through a plan that is kept for the next such call.
+// Runs one primitive on tensors at once, through a plan that is cached for the next such call.
 #pragma once
 
 #include <span>

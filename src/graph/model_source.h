@@ -1,4 +1,4 @@
-// Where a model's bytes come from.
+// Where a model's bytes come from, whatever its format.
 #pragma once
 
 #include <filesystem>
@@ -8,16 +8,17 @@
 
 #include "core/snapshot.h"
 
-namespace falconet::onnx {
+namespace falconet {
 
-struct Source {
+struct ModelSource {
   /// Opens the external data file that a model names, or throws.
   using Resolver = std::function<SnapshotPtr(const std::string& location)>;
 
   /// Without a resolver, external data is found in the model's folder.
-  static Source open(const std::filesystem::path& path, const ExternalDataResolver& resolver = {});
-  static Source of(SnapshotPtr file, const ExternalDataResolver& resolver = {});
-  static Source of(Bytes bytes, const ExternalDataResolver& resolver = {});
+  static ModelSource open(const std::filesystem::path& path,
+                          const ExternalDataResolver& resolver = {});
+  static ModelSource of(SnapshotPtr file, const ExternalDataResolver& resolver = {});
+  static ModelSource of(Bytes bytes, const ExternalDataResolver& resolver = {});
 
   SnapshotPtr file;
   Resolver external_data{};  ///< May be empty.
@@ -27,4 +28,4 @@ inline std::string_view as_text(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data.data()), bytes.data.size()};
 }
 
-}  // namespace falconet::onnx
+}  // namespace falconet

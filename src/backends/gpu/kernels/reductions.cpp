@@ -1,5 +1,5 @@
-// The primitives that combine the elements along some axes. Those elements are a line, and a crew
-// of threads takes each line.
+// Reductions, softmax, normalization and scans. The elements that are combined form a row, and a
+// reduction group, which is some of the threads of a work group, takes each row.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -13,14 +13,14 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// The input and the output, as [lines..., elements...] with as few axes as their strides allow.
-struct Lines {
-  Lines(const Operand& source, const Operand& result, const Axes& along)
+// The input and the output, as [rows..., elements...] with as few axes as their strides allow.
+struct ReductionOperands {
+  ReductionOperands(const Operand& source, const Operand& result, const Axes& along)
       : input(source), output(result) {
     Axes across = all_axes(source.shape.rank());
     for (int i = along.rank() - 1; i >= 0; --i) across.erase(along[i]);
     input.shape = input.strides = output.strides = {};
-    lines = add_axes(source, result, across);
+    rows = add_axes(source, result, across);
     elements = add_axes(source, result, along);
     output.shape = input.shape;
   }
@@ -38,39 +38,40 @@ struct Lines {
 
   Operand input;
   Operand output;
-  Shape lines;
+  Shape rows;
   Shape elements;
 };
 
-class LineWriter {
+class ReductionWriter {
  public:
-  /// Declares `member`, this thread's number in its crew, and `has_line`.
-  LineWriter(const StepContext& context, const Lines& lines, bool in_crews = true)
+  /// Declares `lane`, this thread's number in its reduction group, and `has_row`.
+  ReductionWriter(const StepContext& context, const ReductionOperands& operands,
+                  bool in_groups = true)
       : writer(context.traits, group_threads(context.traits)),
-        input(writer, lines.input),
-        output(writer, lines.output, Lanes::one, Access::Role::write),
-        length(writer.size(element_count(lines.elements))),
-        element_extents_(writer.extents(lines.elements)) {
-    const Index count = element_count(lines.lines);
-    const Index crew = in_crews ? crew_size(lines, context.traits) : 1;
-    const Index per_group = writer.threads() / crew;
-    // Neighbouring threads read neighbouring elements, of one line or of several.
-    const Index inner = lines.input.strides.back() == 1 ? 1 : per_group;
+        input(writer, operands.input),
+        output(writer, operands.output, Lanes::one, Access::Role::write),
+        length(writer.size(element_count(operands.elements))),
+        element_extents_(writer.extents(operands.elements)) {
+    const Index count = element_count(operands.rows);
+    const Index group_size = in_groups ? reduction_group_size(operands, context.traits) : 1;
+    const Index per_group = writer.threads() / group_size;
+    // Neighbouring threads read neighbouring elements, of one row or of several.
+    const Index inner = operands.input.strides.back() == 1 ? 1 : per_group;
     writer.set_groups(divide_up(count, per_group));
     const Coordinates place =
-        writer.unravel("thread", writer.extents({per_group / inner, crew, inner}));
-    writer.line("const int member = {}, crew = {}, apart = {};", place[1], writer.size(crew),
-                writer.size(inner));
+        writer.unravel("thread", writer.extents({per_group / inner, group_size, inner}));
+    writer.line("const int lane = {}, group_size = {}, lane_stride = {};", place[1],
+                writer.size(group_size), writer.size(inner));
     writer.line("const int number = group * {} + {} + {};", writer.size(per_group), place[0],
                 place[2]);
-    writer.line("const bool has_line = number < {};", writer.size(count));
-    line = writer.unravel("has_line ? number : 0", writer.extents(lines.lines));
+    writer.line("const bool has_row = number < {};", writer.size(count));
+    row = writer.unravel("has_row ? number : 0", writer.extents(operands.rows));
   }
 
   /// Declares `position`, and gives the body the coordinates of each of this thread's elements.
   void for_each_element(FunctionRef<void(const Coordinates&)> body) {
-    writer.loop("position", "member", length, "crew", [&] {
-      Coordinates coordinates = line;
+    writer.loop("position", "lane", length, "group_size", [&] {
+      Coordinates coordinates = row;
       for (std::string& inner : writer.unravel("position", element_extents_)) {
         coordinates.push_back(std::move(inner));
       }
@@ -78,32 +79,33 @@ class LineWriter {
     });
   }
 
-  struct Total {
+  struct Accumulator {
     std::string name;
     std::string type;
   };
 
-  /// Gives each member the crew's totals. `merge` joins another's, called `other_NAME`, to its own.
-  void combine(const std::vector<Total>& totals, FunctionRef<void()> merge) {
+  /// A tree reduction in local memory, which leaves the group's result in every thread. `merge`
+  /// adds another thread's accumulators, called `other_NAME`, to this one's.
+  void combine(const std::vector<Accumulator>& accumulators, FunctionRef<void()> merge) {
     const auto each = [&](std::string_view pattern) {
-      for (const auto& [name, type] : totals) writer.line(fmt::runtime(pattern), name, type);
+      for (const auto& [name, type] : accumulators) writer.line(fmt::runtime(pattern), name, type);
     };
-    for (const auto& [name, type] : totals)
+    for (const auto& [name, type] : accumulators)
       writer.add_local({type, "all_" + name, writer.threads()});
     each("all_{0}[thread] = {0};");
     writer.line("BARRIER;");
-    writer.block("ROLLED for (int reach = crew / 2; reach > 0; reach /= 2)", [&] {
-      writer.block("if (member < reach)", [&] {
-        each("const {1} other_{0} = all_{0}[thread + reach * apart];");
+    writer.block("ROLLED for (int gap = group_size / 2; gap > 0; gap /= 2)", [&] {
+      writer.block("if (lane < gap)", [&] {
+        each("const {1} other_{0} = all_{0}[thread + gap * lane_stride];");
         merge();
         each("all_{0}[thread] = {0};");
       });
       writer.line("BARRIER;");
     });
-    each("{0} = all_{0}[thread - member * apart];");
+    each("{0} = all_{0}[thread - lane * lane_stride];");
   }
 
-  /// Declares `name`, and folds `term` of each element of the line into it.
+  /// Declares `name`, and folds `term` of each element of the row into it.
   void fold(const std::string& name, Op op, DType dtype, const std::string& identity,
             FunctionRef<std::string(const std::string& element)> term) {
     const std::string type(register_type(dtype));
@@ -122,7 +124,7 @@ class LineWriter {
   Access input;
   Access output;
   std::string length;
-  Coordinates line;
+  Coordinates row;
 
  private:
   static Index group_threads(const Traits& traits) {
@@ -130,32 +132,32 @@ class LineWriter {
                                             : usual_group_threads(traits);
   }
 
-  // Enough members to keep the device busy, while each has a few elements.
-  Index crew_size(const Lines& lines, const Traits& traits) const {
-    const Index wanted = divide_up(traits.units * 1024, element_count(lines.lines));
-    const Index joined_loads = lines.input.strides.back() == 1 ? 8 : 1;
-    const Index useful = std::max<Index>(element_count(lines.elements) / 2, 1);
+  // Enough threads to keep the device busy, while each has a few elements.
+  Index reduction_group_size(const ReductionOperands& operands, const Traits& traits) const {
+    const Index wanted = divide_up(traits.units * 1024, element_count(operands.rows));
+    const Index coalesced_loads = operands.input.strides.back() == 1 ? 8 : 1;
+    const Index useful = std::max<Index>(element_count(operands.elements) / 2, 1);
     return static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(
-        std::min({std::max(wanted, joined_loads), useful, writer.threads()}))));
+        std::min({std::max(wanted, coalesced_loads), useful, writer.threads()}))));
   }
 
   Writer::Extents element_extents_;
 };
 
-constexpr auto itself = [](const std::string& element) { return element; };
+constexpr auto identity_term = [](const std::string& element) { return element; };
 
 // Integers are summed in the widest type at hand, so that they do not wrap on the way.
-std::string write_mean(LineWriter& kernel, DType dtype, const Traits& traits) {
+std::string write_mean(ReductionWriter& kernel, DType dtype, const Traits& traits) {
   DType wide = dtype;
   if (!is_float(dtype) && size_of(dtype) < 4) wide = DType::i32;
   if (!is_float(dtype) && traits.long_integers) wide = DType::i64;
   const std::string_view type = register_type(wide);
-  kernel.fold("total", Op::add, wide, message("CAST({}, 0)", type), itself);
+  kernel.fold("total", Op::add, wide, message("CAST({}, 0)", type), identity_term);
   if (is_float(dtype)) return message("divided(total, CAST(float, {}))", kernel.length);
   return message("CAST({}, total / CAST({}, {}))", register_type(dtype), type, kernel.length);
 }
 
-void write_position_of_extreme(LineWriter& kernel, bool largest) {
+void write_arg_extreme(ReductionWriter& kernel, bool largest) {
   Writer& writer = kernel.writer;
   const std::string& type = kernel.input.type();
   const auto merge = [&] {
@@ -167,7 +169,7 @@ void write_position_of_extreme(LineWriter& kernel, bool largest) {
                          largest ? ">" : "<"),
                  [&] { writer.line("best = other_best; place = other_place;"); });
   };
-  writer.line("{} best = {}; int place = 0;", type, kernel.input.read(kernel.line));
+  writer.line("{} best = {}; int place = 0;", type, kernel.input.read(kernel.row));
   kernel.for_each_element([&](const Coordinates& at) {
     writer.line("const {} other_best = {};", type, kernel.input.read(at));
     writer.line("const int other_place = position;");
@@ -183,9 +185,9 @@ Launch write_kernel(const Reduce& reduce, const StepContext& context) {
   for (const Index axis : reduce.axes) result.strides[axis] = 0;
   const DType dtype = context.input(0).dtype;
   const std::string_view type = register_type(dtype);
-  LineWriter kernel(context, Lines(context.input(0), result, reduce.axes));
+  ReductionWriter kernel(context, ReductionOperands(context.input(0), result, reduce.axes));
   const auto fold = [&](Op op, const std::string& identity) {
-    kernel.fold("total", op, dtype, identity, itself);
+    kernel.fold("total", op, dtype, identity, identity_term);
     return std::string("total");
   };
   const auto number = [&](std::string_view value) { return message("CAST({}, {})", type, value); };
@@ -194,48 +196,49 @@ Launch write_kernel(const Reduce& reduce, const StepContext& context) {
       case ReduceOp::sum: return fold(Op::add, number("0"));
       case ReduceOp::mean: return write_mean(kernel, dtype, context.traits);
       case ReduceOp::product: return fold(Op::multiply, number("1"));
-      case ReduceOp::minimum: return fold(Op::minimum, kernel.input.read(kernel.line));
-      case ReduceOp::maximum: return fold(Op::maximum, kernel.input.read(kernel.line));
+      case ReduceOp::minimum: return fold(Op::minimum, kernel.input.read(kernel.row));
+      case ReduceOp::maximum: return fold(Op::maximum, kernel.input.read(kernel.row));
       case ReduceOp::arg_minimum:
       case ReduceOp::arg_maximum: break;
     }
-    write_position_of_extreme(kernel, reduce.op == ReduceOp::arg_maximum);
+    write_arg_extreme(kernel, reduce.op == ReduceOp::arg_maximum);
     return "CAST(long, place)";
   }();
-  kernel.writer.block("if (has_line && member == 0)",
-                      [&] { kernel.output.write(kernel.line, value); });
+  kernel.writer.block("if (has_row && lane == 0)", [&] { kernel.output.write(kernel.row, value); });
   return kernel.writer.finish("lines");
 }
 
 Launch write_kernel(const Softmax& softmax, const StepContext& context) {
-  LineWriter kernel(context, Lines(context.input(0), context.output(), {softmax.axis}));
+  ReductionWriter kernel(context,
+                         ReductionOperands(context.input(0), context.output(), {softmax.axis}));
   const auto weight = [](const std::string& element) { return "exp(" + element + " - peak)"; };
-  kernel.fold("peak", Op::maximum, DType::f32, float_literal(-infinity), itself);
+  kernel.fold("peak", Op::maximum, DType::f32, float_literal(-infinity), identity_term);
   kernel.fold("total", Op::add, DType::f32, "0.0f", weight);
-  kernel.writer.line("if (!has_line) return;");
-  kernel.writer.line("const float share = 1.0f / total;");
+  kernel.writer.line("if (!has_row) return;");
+  kernel.writer.line("const float reciprocal = 1.0f / total;");
   kernel.for_each_element([&](const Coordinates& at) {
-    kernel.output.write(at, weight(kernel.input.read(at)) + " * share");
+    kernel.output.write(at, weight(kernel.input.read(at)) + " * reciprocal");
   });
   return kernel.writer.finish("lines");
 }
 
 Launch write_kernel(const Normalize& normalize, const StepContext& context) {
   const Operand source = context.input(0);
-  LineWriter kernel(context, Lines(source, context.output(), {source.shape.rank() - 1}));
+  ReductionWriter kernel(context,
+                         ReductionOperands(source, context.output(), {source.shape.rank() - 1}));
   Writer& writer = kernel.writer;
   const Access scale(writer, context.input(1));
   const Access bias(writer, context.input(2));
-  writer.line("const float share = 1.0f / CAST(float, {});", kernel.length);
-  if (normalize.centered) kernel.fold("total", Op::add, DType::f32, "0.0f", itself);
-  writer.line("const float mean = {};", normalize.centered ? "total * share" : "0.0f");
+  writer.line("const float reciprocal = 1.0f / CAST(float, {});", kernel.length);
+  if (normalize.centered) kernel.fold("total", Op::add, DType::f32, "0.0f", identity_term);
+  writer.line("const float mean = {};", normalize.centered ? "total * reciprocal" : "0.0f");
   kernel.fold("squares", Op::add, DType::f32, "0.0f", [](const std::string& element) {
     return message("({0} - mean) * ({0} - mean)", element);
   });
-  writer.line("if (!has_line) return;");
-  // A subnormal epsilon might be flushed, and would then leave a line of zeros as NaN.
+  writer.line("if (!has_row) return;");
+  // A subnormal epsilon might be flushed, and would then leave a row of zeros as NaN.
   const float least = normalize.epsilon > 0 ? std::numeric_limits<float>::min() : normalize.epsilon;
-  writer.line("const float factor = 1.0f / sqrt(squares * share + {});",
+  writer.line("const float factor = 1.0f / sqrt(squares * reciprocal + {});",
               float_literal(std::max(normalize.epsilon, least)));
   kernel.for_each_element([&](const Coordinates& at) {
     kernel.output.write(at, message("({} - mean) * factor * {} + {}", kernel.input.read(at),
@@ -248,10 +251,11 @@ Launch write_kernel(const Cumulative& cumulative, const StepContext& context) {
   constexpr std::array operations = {Op::operand, Op::add, Op::multiply, Op::minimum, Op::maximum};
   const Op op = operations.at(static_cast<std::size_t>(cumulative.combine));
   const DType dtype = context.input(0).dtype;
-  LineWriter kernel(context, Lines(context.input(0), context.output(), {cumulative.axis}),
-                    /*in_crews=*/false);
+  ReductionWriter kernel(context,
+                         ReductionOperands(context.input(0), context.output(), {cumulative.axis}),
+                         /*in_groups=*/false);
   Writer& writer = kernel.writer;
-  writer.line("if (!has_line) return;");
+  writer.line("if (!has_row) return;");
   writer.line("{0} total = CAST({0}, 0);", kernel.input.type());
   kernel.for_each_element([&](const Coordinates& at) {
     const std::array<std::string, 2> terms = {

@@ -1,11 +1,11 @@
-#include "backends/gpu/kernels/results.h"
+#include "backends/gpu/kernels/epilogue.h"
 
 #include "backends/gpu/kernels/expression.h"
 
 namespace falconet::gpu {
 
-Results::Results(Writer& writer, const Expression& expression, std::span<const Operand> operands,
-                 const Operand& output, Lanes lanes)
+Epilogue::Epilogue(Writer& writer, const Expression& expression, std::span<const Operand> operands,
+                   const Operand& output, Lanes lanes)
     : writer_(&writer),
       evaluates_(!expression.empty()),
       lanes_(lanes),
@@ -21,7 +21,7 @@ Results::Results(Writer& writer, const Expression& expression, std::span<const O
   if (evaluates_) writer.add_function(write_evaluate(expression, types, writer.traits()));
 }
 
-void Results::write(const Coordinates& coordinates, std::string_view sums) const {
+void Epilogue::write(const Coordinates& coordinates, std::string_view sums) const {
   std::vector<std::string> values;
   for (const Access& operand : operands_) {
     std::string value = operand.read(coordinates);
@@ -42,7 +42,7 @@ void Results::write(const Coordinates& coordinates, std::string_view sums) const
                 lanes_ == Lanes::one ? evaluate(0) : vector_of(output_.type(), evaluate));
 }
 
-std::vector<Operand> ending_operands(const StepContext& context, int axis) {
+std::vector<Operand> epilogue_operands(const StepContext& context, int axis) {
   Operand bias = context.input(2);
   const Index stride = bias.strides[0];
   bias.shape = context.program.shape(context.step.outputs[0]);

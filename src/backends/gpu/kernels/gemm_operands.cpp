@@ -1,25 +1,25 @@
-#include "backends/gpu/kernels/product_operands.h"
+#include "backends/gpu/kernels/gemm_operands.h"
 
 #include <algorithm>
 
-#include "backends/gpu/kernels/results.h"
+#include "backends/gpu/kernels/epilogue.h"
 
 namespace falconet::gpu {
 namespace {
 
 // Whether these are a quantized layer's stored integers, not yet scaled.
-bool holds_whole_numbers(const Constant& constant) {
+bool holds_integers(const Constant& constant) {
   const Recipe* recipe = constant.recipe();
   if (!is_float(constant.type.dtype) || recipe == nullptr) return !is_float(constant.type.dtype);
   const auto* map = std::get_if<Map>(&recipe->primitive);
-  const bool keeps_them_whole = map == nullptr || map->expression.back().op == Op::cast ||
-                                map->expression.back().op == Op::subtract;
-  return keeps_them_whole && holds_whole_numbers(*recipe->operands.front());
+  const bool keeps_them_integers = map == nullptr || map->expression.back().op == Op::cast ||
+                                   map->expression.back().op == Op::subtract;
+  return keeps_them_integers && holds_integers(*recipe->operands.front());
 }
 
 }  // namespace
 
-ProductOperands::ProductOperands(const StepContext& context) {
+GemmOperands::GemmOperands(const StepContext& context) {
   if (const auto* conv = context.step.as<Conv>()) {
     take_convolution(*conv, context);
   } else {
@@ -29,11 +29,11 @@ ProductOperands::ProductOperands(const StepContext& context) {
 
   // Trained weights are small. Products of two bytes, or of two activations, overflow a half.
   const ConstantPtr& trained = context.program.constant(context.step.inputs[1]);
-  multiplies_in_half = context.traits.half_arithmetic && input.is_halved &&
-                       is_vectorized(input, lanes) && trained && !holds_whole_numbers(*trained);
+  multiplies_in_half = context.traits.half_arithmetic && input.is_stored_as_half &&
+                       is_vectorized(input, lanes) && trained && !holds_integers(*trained);
 }
 
-void ProductOperands::take_convolution(const Conv& conv, const StepContext& context) {
+void GemmOperands::take_convolution(const Conv& conv, const StepContext& context) {
   const Index groups = conv.groups;
   const auto by_group = [&](const Operand& image) {
     const Shape& shape = image.shape;
@@ -43,7 +43,8 @@ void ProductOperands::take_convolution(const Conv& conv, const StepContext& cont
   batch_axes = 1;
   input = by_group(context.input(0));
   output = by_group(context.output());
-  for (const Operand& operand : ending_operands(context, 1)) ending.push_back(by_group(operand));
+  for (const Operand& operand : epilogue_operands(context, 1))
+    epilogue.push_back(by_group(operand));
 
   const ValueId filter = context.step.inputs[1];
   const Shape& shape = context.program.shape(filter);
@@ -57,21 +58,22 @@ void ProductOperands::take_convolution(const Conv& conv, const StepContext& cont
       filter, {groups, shape[0] / groups, shape[1], shape[2], shape[3]}, {0, 3, 4, 2, 1});
 }
 
-void ProductOperands::take_matrices(const StepContext& context) {
+void GemmOperands::take_matrices(const StepContext& context) {
   const ValueId right = context.step.inputs[1];
   const Shape& shape = context.program.shape(right);
   batch_axes = shape.rank() - 2;
-  if (!context.is_steady && !context.program.constant(right)) lanes = Lanes::four_of_any_extent;
+  if (!context.has_static_shapes && !context.program.constant(right))
+    lanes = Lanes::four_of_any_extent;
   input = context.input(0);
   weights = context.storage.weights(right, shape, all_axes(shape.rank()));
   output = context.output();
-  ending = ending_operands(context, output.shape.rank() - 1);
+  epilogue = epilogue_operands(context, output.shape.rank() - 1);
 }
 
 // One axis of rows spares each thread its divisions.
-void ProductOperands::merge_rows() {
+void GemmOperands::merge_rows() {
   std::vector<Operand*> operands = {&input, &output};
-  for (Operand& operand : ending) operands.push_back(&operand);
+  for (Operand& operand : epilogue) operands.push_back(&operand);
   const Index count = element_count(rows());
   const auto merged = [&](const Operand* operand) {
     Shape shape = sublist(operand->shape, 0, batch_axes);
@@ -86,7 +88,7 @@ void ProductOperands::merge_rows() {
   for (Operand* operand : operands) *operand = operand->split(merged(operand));
 }
 
-ProductSize ProductOperands::size() const {
+GemmSize GemmOperands::size() const {
   return {.batch = element_count(batch()),
           .rows = element_count(rows()),
           .columns = divide_up(output.shape.back(), 4),

@@ -1,19 +1,19 @@
-// Writes a Map over tensors and runs it, without allocating.
+// Builds an elementwise expression (a Map) over tensors and runs it, without allocating.
 #pragma once
 
 #include <array>
 
-#include "eager/plans.h"
+#include "eager/dispatch.h"
 
 namespace falconet::eager {
 
-class Formula {
+class ExpressionBuilder {
  public:
   /// An instruction's place in the expression.
   using Term = std::size_t;
 
-  /// The destination has been checked, and outlives the formula.
-  explicit Formula(const Tensor& destination) : destination_(destination) {}
+  /// The destination has been checked, and outlives the builder.
+  explicit ExpressionBuilder(const Tensor& destination) : destination_(destination) {}
 
   /// The stored elements of a tensor that broadcasts to the destination.
   Term read(const Tensor& input);

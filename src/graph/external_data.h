@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "onnx/source.h"
+#include "graph/model_source.h"
 
-namespace falconet::onnx {
+namespace falconet {
 
 /// Opens the external data files in the folder of `model` and below it. A location that leads out
 /// of there is refused, whether by its text or through a symbolic link.
-Source::Resolver resolver_beside(std::filesystem::path model);
+ModelSource::Resolver resolver_beside(std::filesystem::path model);
 
-}  // namespace falconet::onnx
+}  // namespace falconet

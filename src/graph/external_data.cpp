@@ -1,10 +1,10 @@
-#include "onnx/external_data.h"
+#include "graph/external_data.h"
 
 #include <algorithm>
 
 #include "core/fail.h"
 
-namespace falconet::onnx {
+namespace falconet {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,8 +22,8 @@ bool lies_within(const fs::path& file, const fs::path& folder) {
          folder.end();
 }
 
-// Empty if the location leads elsewhere.
-fs::path confine(const fs::path& model, const std::string& location) {
+// Empty if the location leads out of the model's folder.
+fs::path find_beside(const fs::path& model, const std::string& location) {
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
       location.find('\0') != std::string::npos) {
@@ -32,17 +32,17 @@ fs::path confine(const fs::path& model, const std::string& location) {
   const fs::path folder = real_path(model.has_parent_path() ? model.parent_path() : ".");
   const fs::path file = real_path(folder / relative);
   // In a cache such as Hugging Face's, the model and its data are both links into one other folder.
-  const bool is_confined =
+  const bool is_beside =
       lies_within(file, folder) || file.parent_path() == real_path(model).parent_path();
-  return is_confined ? file : fs::path();
+  return is_beside ? file : fs::path();
 }
 
 }  // namespace
 
-Source::Resolver resolver_beside(fs::path model) {
+ModelSource::Resolver resolver_beside(fs::path model) {
   return [model = std::move(model)](const std::string& location) {
     try {
-      if (const fs::path file = confine(model, location); !file.empty()) {
+      if (const fs::path file = find_beside(model, location); !file.empty()) {
         return std::make_shared<Snapshot>(file);
       }
     } catch (const Error& error) {
@@ -54,4 +54,4 @@ Source::Resolver resolver_beside(fs::path model) {
   };
 }
 
-}  // namespace falconet::onnx
+}  // namespace falconet

@@ -5,9 +5,9 @@
 
 namespace falconet::testing {
 
-class Relay : public gpu::Driver {
+class ForwardingDriver : public gpu::Driver {
  public:
-  explicit Relay(gpu::DriverPtr real) : shown(real->traits()), real_(std::move(real)) {}
+  explicit ForwardingDriver(gpu::DriverPtr real) : shown(real->traits()), real_(std::move(real)) {}
 
   const gpu::Traits& traits() const override { return shown; }
   DeviceMemoryPtr allocate(std::size_t bytes) const override { return real_->allocate(bytes); }

@@ -16,9 +16,9 @@ Value through_doubles(Sketch& b, const Value& x) {
   return b.cast(b.add(b.cast(x, DType::f64), 1), DType::f32);
 }
 
-FALCONET_TEST_ON_EACH_API(Routes);
+FALCONET_TEST_ON_EACH_API(DevicePartitions);
 
-TEST_P(Routes, BothSidesWritePartsOfOneBuffer) {
+TEST_P(DevicePartitions, BothSidesWritePartsOfOneBuffer) {
   const Design design = [](Sketch& b) {
     const Value x = b.convolve(b.image({1, 4, 5, 5}), 4, square(1));
     const Value parts =
@@ -33,7 +33,7 @@ TEST_P(Routes, BothSidesWritePartsOfOneBuffer) {
   }
 }
 
-TEST_P(Routes, ADeviceWithoutNarrowTypesLeavesThemToTheHost) {
+TEST_P(DevicePartitions, ADeviceWithoutNarrowTypesLeavesThemToTheHost) {
   gpu::Traits traits = driver->traits();
   traits.narrow_storage = false;
   const Design design = [](Sketch& b) { return b.cast(b.input_of({1, 2, 300}), DType::u8); };
@@ -42,7 +42,7 @@ TEST_P(Routes, ADeviceWithoutNarrowTypesLeavesThemToTheHost) {
   EXPECT_EQ(devices_of(outcome), "c");
 }
 
-TEST_P(Routes, ATensorPastTheLargestBufferStaysOnTheHost) {
+TEST_P(DevicePartitions, ATensorPastTheLargestBufferStaysOnTheHost) {
   gpu::Traits traits = driver->traits();
   traits.buffer_bytes = 1024;
   // Each part fits, and the buffer that they are written into does not.
@@ -55,7 +55,7 @@ TEST_P(Routes, ATensorPastTheLargestBufferStaysOnTheHost) {
   EXPECT_EQ(devices_of(outcome), "cc");
 }
 
-TEST_P(Routes, WeightsThatOutgrowTheLargestBufferWhenPaddedStayOnTheHost) {
+TEST_P(DevicePartitions, WeightsThatOutgrowTheLargestBufferWhenPaddedStayOnTheHost) {
   // 100 floats, in four columns on the device.
   const Design design = [](Sketch& b) {
     return b.matmul(b.random_input({1, 100}), b.weights({100, 1}));
@@ -69,14 +69,14 @@ TEST_P(Routes, WeightsThatOutgrowTheLargestBufferWhenPaddedStayOnTheHost) {
   }
 }
 
-TEST_P(Routes, AKernelBindsNoMoreBuffersThanTheDeviceAllows) {
+TEST_P(DevicePartitions, AKernelBindsNoMoreBuffersThanTheDeviceAllows) {
   gpu::Traits traits = driver->traits();
   traits.bindings = 4;  // The least that Vulkan promises.
   const Target target = gpu_target(driver, traits);
-  const Design product = [](Sketch& b) {
+  const Design matmul = [](Sketch& b) {
     return b.matmul(b.random_input({3, 8}), b.weights({8, 4}));
   };
-  EXPECT_EQ(devices_of(execute(product, target)), "g");
+  EXPECT_EQ(devices_of(execute(matmul, target)), "g");
   const Design with_four_tables = [](Sketch& b) {
     return b.resample(b.reshape(b.input_of({1, 2, 3, 4}), {1, 1, 2, 2}),
                       {{2, 2, {0, 1}, {0.5, 0.5}}, {3, 2, {0, 1}, {0.5, 0.5}}});

@@ -1,4 +1,5 @@
-// The end of a kernel: reads an expression's operands, evaluates it, and writes the output.
+// The epilogue of a GEMM, which is all of an elementwise kernel: reads an expression's operands,
+// evaluates it, and writes the output.
 #pragma once
 
 #include <span>
@@ -9,13 +10,13 @@
 namespace falconet::gpu {
 
 /// All operands have the output's shape.
-class Results {
+class Epilogue {
  public:
   /// With an empty expression, the result is the first operand.
-  Results(Writer& writer, const Expression& expression, std::span<const Operand> operands,
-          const Operand& output, Lanes lanes);
+  Epilogue(Writer& writer, const Expression& expression, std::span<const Operand> operands,
+           const Operand& output, Lanes lanes);
 
-  /// A product also gives its `sums`, which are added to the first operand: its bias.
+  /// A GEMM also gives its `sums`, which are added to the first operand: its bias.
   void write(const Coordinates& coordinates, std::string_view sums = {}) const;
 
  private:
@@ -28,6 +29,6 @@ class Results {
 };
 
 /// The bias, repeated along all but `axis`, and then the epilogue's operands.
-std::vector<Operand> ending_operands(const StepContext& context, int axis);
+std::vector<Operand> epilogue_operands(const StepContext& context, int axis);
 
 }  // namespace falconet::gpu

@@ -1,4 +1,4 @@
-#include "backends/gpu/route.h"
+#include "backends/gpu/device_partitions.h"
 
 #include <algorithm>
 #include <map>
@@ -26,12 +26,14 @@ std::vector<BufferId> buffers_of(const Program& program, const Step& step) {
 // The side whose copy of a buffer is out of date.
 enum class Stale : std::uint8_t { neither, host, device };
 
-// A buffer's steps on the device, or all steps if it travels.
-std::vector<Range> find_lifetimes(const Program& program, const std::vector<Leg>& legs) {
+// A buffer's steps on the device, or all steps if it is uploaded or downloaded.
+std::vector<Range> find_lifetimes(const Program& program,
+                                  const std::vector<DevicePartition>& partitions) {
   const Range always{0, std::ssize(program.steps)};
   std::vector<Range> lifetimes(program.buffers.size());
-  for (const Leg& leg : legs) {
-    for (std::size_t number = leg.begin; number < leg.end && !leg.on_host; ++number) {
+  for (const DevicePartition& partition : partitions) {
+    for (std::size_t number = partition.begin; number < partition.end && !partition.on_host;
+         ++number) {
       for (const BufferId buffer : buffers_of(program, program.steps[number])) {
         Range& lifetime = lifetimes[buffer];
         if (lifetime.size() == 0) lifetime.begin = static_cast<Index>(number);
@@ -39,9 +41,9 @@ std::vector<Range> find_lifetimes(const Program& program, const std::vector<Leg>
       }
     }
   }
-  for (const Leg& leg : legs) {
-    for (const BufferId buffer : leg.uploads) lifetimes[buffer] = always;
-    for (const BufferId buffer : leg.downloads) lifetimes[buffer] = always;
+  for (const DevicePartition& partition : partitions) {
+    for (const BufferId buffer : partition.uploads) lifetimes[buffer] = always;
+    for (const BufferId buffer : partition.downloads) lifetimes[buffer] = always;
   }
   lifetimes.push_back(always);  // Storage::faults
   return lifetimes;
@@ -49,21 +51,23 @@ std::vector<Range> find_lifetimes(const Program& program, const std::vector<Leg>
 
 }  // namespace
 
-std::vector<Leg> plan_legs(const Program& program, const std::vector<bool>& on_host) {
+std::vector<DevicePartition> partition_by_device(const Program& program,
+                                                 const std::vector<bool>& on_host) {
   std::vector<Stale> stale(program.buffers.size(), Stale::neither);
   std::fill_n(stale.begin(), program.inputs.size(), Stale::device);
-  std::vector<Leg> legs;
+  std::vector<DevicePartition> partitions;
   std::size_t last_on_device = 0;
   for (std::size_t number = 0; number < program.steps.size(); ++number) {
     const bool host = on_host[number];
-    if (legs.empty() || legs.back().on_host != host) legs.push_back({host, number});
-    legs.back().end = number + 1;
-    if (!host) last_on_device = legs.size() - 1;
+    if (partitions.empty() || partitions.back().on_host != host)
+      partitions.push_back({host, number});
+    partitions.back().end = number + 1;
+    if (!host) last_on_device = partitions.size() - 1;
 
     const Step& step = program.steps[number];
     for (const BufferId buffer : buffers_of(program, step)) {
       if (stale[buffer] != (host ? Stale::host : Stale::device)) continue;
-      (host ? legs[last_on_device].downloads : legs.back().uploads).push_back(buffer);
+      (host ? partitions[last_on_device].downloads : partitions.back().uploads).push_back(buffer);
       stale[buffer] = Stale::neither;
     }
     for (const BufferId buffer : buffers_under(program, step.outputs)) {
@@ -72,22 +76,24 @@ std::vector<Leg> plan_legs(const Program& program, const std::vector<bool>& on_h
   }
   for (BufferId buffer = 0; buffer < stale.size(); ++buffer) {
     if (program.buffers[buffer].kind == Buffer::Kind::output && stale[buffer] == Stale::host) {
-      legs[last_on_device].downloads.push_back(buffer);
+      partitions[last_on_device].downloads.push_back(buffer);
     }
   }
-  return legs;
+  return partitions;
 }
 
-// From the largest buffer down, each takes the first slot that is free for its whole life.
-Slots::Slots(const Program& program, const std::vector<Leg>& legs, const Storage& storage) {
-  const std::vector<Range> lifetimes = find_lifetimes(program, legs);
+// From the largest buffer down, each takes the first slot that is free for its whole lifetime.
+BufferSlots::BufferSlots(const Program& program, const std::vector<DevicePartition>& partitions,
+                         const Storage& storage) {
+  const std::vector<Range> lifetimes = find_lifetimes(program, partitions);
   std::vector<BufferId> order(lifetimes.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](BufferId a, BufferId b) {
     return storage.bytes_of(a) > storage.bytes_of(b);
   });
   of_buffer.resize(order.size());
-  std::vector<std::map<Index, Index>> taken;  // For each slot, the ends and the begins of lives.
+  std::vector<std::map<Index, Index>>
+      taken;  // For each slot, its lifetimes: each end, to its begin.
   for (const BufferId buffer : order) {
     const Range lifetime = lifetimes[buffer];
     if (lifetime.size() == 0) continue;

@@ -1,4 +1,4 @@
-#include "eager/plans.h"
+#include "eager/dispatch.h"
 
 #include <algorithm>
 #include <array>
@@ -21,7 +21,7 @@ constexpr std::size_t most_working_bytes = 256 << 20;
 
 // The plans that are not running, the most recently used first. A caller takes its plan out for as
 // long as it runs, so callers on other threads wait for nothing and share no scratch.
-class PlanShelf {
+class PlanCache {
  public:
   /// Gives one plan or none.
   std::list<Plan> take(FunctionRef<bool(const Plan&)> suits) {
@@ -49,23 +49,23 @@ class PlanShelf {
 };
 
 // Never destroyed: by the time that it would be, a GPU's driver may have gone.
-PlanShelf& plan_shelf() {
+PlanCache& plan_cache() {
   const platform::ForkDelay delay;
-  static PlanShelf& shelf = *new PlanShelf;
-  return shelf;
+  static PlanCache& cache = *new PlanCache;
+  return cache;
 }
 
-// A primitive, without the allocation that making it may take.
-struct Work {
+// A primitive that is compared without being made, since making it may allocate.
+struct LazyPrimitive {
   FunctionRef<bool(const Primitive&)> is;
   FunctionRef<Primitive()> make;
 };
 
 // Gives false, having done nothing, if the back end cannot do the work itself.
-bool try_on(const std::shared_ptr<const Backend>& backend, const Work& work,
+bool try_on(const std::shared_ptr<const Backend>& backend, const LazyPrimitive& work,
             const Operands& operands) {
-  PlanShelf& shelf = plan_shelf();
-  std::list<Plan> taken = shelf.take([&](const Plan& plan) {
+  PlanCache& cache = plan_cache();
+  std::list<Plan> taken = cache.take([&](const Plan& plan) {
     return plan.takes(*backend, operands) && work.is(plan.primitive());
   });
   const bool is_new = taken.empty();
@@ -76,7 +76,7 @@ bool try_on(const std::shared_ptr<const Backend>& backend, const Work& work,
     log_message(LogLevel::warning, message("an operation runs on the CPU and not on {}: {}",
                                            backend->name(), plan.fallbacks().front().reason));
   }
-  shelf.put_back(taken);
+  cache.put_back(taken);
   return can;
 }
 
@@ -108,8 +108,8 @@ Tensor like_on_host(const Tensor& tensor) {
   return Tensor::uninitialized(tensor.dtype(), tensor.shape());
 }
 
-// Whatever `device` cannot use where it lies passes through dense memory on the host.
-bool try_with_detours(const Device& device, const Work& work, const Operands& operands) {
+// Whatever `device` cannot use where it lies passes through a dense staging buffer on the host.
+bool try_with_staging(const Device& device, const LazyPrimitive& work, const Operands& operands) {
   const auto is_foreign = [&](const Tensor& tensor) {
     return TensorAccess::memory(tensor) && allocator_of(tensor.device()) != allocator_of(device);
   };
@@ -118,17 +118,17 @@ bool try_with_detours(const Device& device, const Work& work, const Operands& op
     inputs.at(number++) = is_foreign(input) ? copy(input, like_on_host(input)) : input;
   }
   const Tensor& output = operands.output();
-  const bool detours = TensorAccess::memory(output) ? is_foreign(output) : !output.is_dense();
-  const Tensor result = detours ? like_on_host(output) : output;
+  const bool is_staged = TensorAccess::memory(output) ? is_foreign(output) : !output.is_dense();
+  const Tensor result = is_staged ? like_on_host(output) : output;
   if (!try_on(backend_of(device), work,
               {std::span(inputs).first(operands.inputs().size()), result})) {
     return false;
   }
-  if (detours) copy(result, output);
+  if (is_staged) copy(result, output);
   return true;
 }
 
-void run_planned(const Work& work, const Operands& operands) {
+void run_planned(const LazyPrimitive& work, const Operands& operands) {
   if (operands.output().element_count() == 0) return;
   const Device& device = choose_device(operands);
   if (allocator_of(device) == nullptr) {
@@ -137,12 +137,12 @@ void run_planned(const Work& work, const Operands& operands) {
   }
   const bool only_copies = work.is(Raster{});
   if (only_copies && try_to_transfer(operands[0], operands.output())) return;
-  if (try_with_detours(device, work, operands)) return;
+  if (try_with_staging(device, work, operands)) return;
   if (only_copies) {
     fail(ErrorCode::unsupported, "{} cannot copy this view of {}; copy the whole tensor instead",
          device.name(), operands.output().dtype());
   }
-  try_with_detours(Device(), work, operands);
+  try_with_staging(Device(), work, operands);
 }
 
 }  // namespace
