@@ -15,9 +15,11 @@ option(FALCONET_BUILD_TESTS "Build the tests" OFF)
 option(FALCONET_BUILD_FUZZERS "Link the tests' fuzz targets with libFuzzer" OFF)
 option(FALCONET_UNITY_BUILD "Compile a folder at a time, which is faster from scratch" ON)
 option(FALCONET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(FALCONET_WITHOUT "" CACHE STRING "The features of cmake/features.cmake to leave out")
 
 include(cmake/options.cmake)
 include(cmake/platform.cmake)
+include(cmake/feature_selection.cmake)
 include(cmake/dependencies.cmake)
 
 # The runtime. Each folder adds its own sources. It is static in every build, since the tools and
@@ -40,6 +42,7 @@ if(ANDROID)
   add_subdirectory(src/android)
 endif()
 add_subdirectory(src/c)
+falconet_leave_out(${FALCONET_LEFT_OUT})
 
 if(FALCONET_BUILD_FILES OR FALCONET_BUILD_TOOLS OR FALCONET_BUILD_PYTHON OR FALCONET_BUILD_EXAMPLES)
   add_subdirectory(src/files)

@@ -39,6 +39,7 @@ endfunction()
 
 # Compiles each folder of each target as one translation unit. The standard headers are most of a
 # file's cost, so this builds several times faster. Private names must be unique within a folder.
+# A feature's sources are a unit of their own, whose name ends in __FEATURE__.
 function(falconet_unite_folders)
   get_property(targets GLOBAL PROPERTY FALCONET_TARGETS)
   foreach(target IN LISTS targets)
@@ -50,7 +51,10 @@ function(falconet_unite_folders)
       cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${base})
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-      string(MAKE_C_IDENTIFIER ${folder} group)
+      falconet_owners(owners ${source})
+      list(TRANSFORM owners REPLACE ".+" "__\\0__")
+      string(JOIN "" group ${folder} ${owners})
+      string(MAKE_C_IDENTIFIER ${group} group)
       set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
     endforeach()
   endforeach()

@@ -4,6 +4,7 @@ target_sources(falconet PRIVATE
   dtype.cpp
   element.cpp
   fail.cpp
+  feature.cpp
   geometry.cpp
   host_view.cpp
   limits.cpp

@@ -5,9 +5,9 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "core/geometry.h"
+#include "eager/entry_point.h"
 #include "eager/expression_builder.h"
 #include "eager/operands.h"
-#include "falconet/operations.h"
 
 namespace falconet {
 namespace {
@@ -169,8 +169,10 @@ class Arithmetic {
   eager::ExpressionBuilder builder_;
 };
 
-Tensor combine(Op op, const Tensor& a, const Tensor& b, Tensor result,
-               const ArithmeticOptions& options) {
+}  // namespace
+
+Tensor eager::run_arithmetic(Op op, const Tensor& a, const Tensor& b, Tensor result,
+                             const ArithmeticOptions& options) {
   eager::check_operand(a, "first operand");
   eager::check_operand(b, "second operand");
   if (!result) {
@@ -189,23 +191,6 @@ Tensor combine(Op op, const Tensor& a, const Tensor& b, Tensor result,
   }
   Arithmetic(op, a, b, result, options).run();
   return result;
-}
-
-}  // namespace
-
-Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& destination,
-                const ArithmeticOptions& options) {
-  return combine(Op::multiply, a, b, destination, options);
-}
-
-Tensor add(const Tensor& a, const Tensor& b, const Tensor& destination,
-           const ArithmeticOptions& options) {
-  return combine(Op::add, a, b, destination, options);
-}
-
-Tensor subtract(const Tensor& a, const Tensor& b, const Tensor& destination,
-                const ArithmeticOptions& options) {
-  return combine(Op::subtract, a, b, destination, options);
 }
 
 }  // namespace falconet

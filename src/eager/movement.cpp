@@ -3,9 +3,9 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
+#include "eager/entry_point.h"
 #include "eager/expression_builder.h"
 #include "eager/operands.h"
-#include "falconet/operations.h"
 
 namespace falconet {
 namespace {
@@ -37,7 +37,7 @@ void move_elements(const Tensor& source, const Tensor& destination, const Tensor
 
 }  // namespace
 
-Tensor copy(const Tensor& source, const Tensor& destination, const Tensor& mask) {
+Tensor eager::run_copy(const Tensor& source, const Tensor& destination, const Tensor& mask) {
   eager::check_operand(source, "source");
   Tensor result = destination;
   if (!result) {
@@ -59,7 +59,8 @@ Tensor copy(const Tensor& source, const Tensor& destination, const Tensor& mask)
   return result;
 }
 
-void fill(const Tensor& destination, std::span<const double> values, const Tensor& mask) {
+void eager::run_fill(const Tensor& destination, std::span<const double> values,
+                     const Tensor& mask) {
   eager::check_destination(destination);
   const Shape& shape = destination.shape();
   const Index count = std::ssize(values);

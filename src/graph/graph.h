@@ -100,6 +100,11 @@ struct ReadModel {
   std::vector<std::string> unsupported;
 };
 
+struct ModelSource;
+
+/// The model refers to the source's files, and is called `name`.
+using ModelReader = ReadModel(const ModelSource& source, const std::string& name);
+
 /// Sorts the nodes topologically, keeping the file's order where it can. Throws
 /// ErrorCode::invalid_model on a cycle.
 void sort_nodes(Graph& graph);

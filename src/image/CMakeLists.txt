@@ -1,5 +1,6 @@
 target_sources(falconet PRIVATE
   channels.cpp
+  conversions.cpp
   detection.cpp
   image.cpp
   to_picture.cpp

@@ -5,6 +5,7 @@
 #include "eager/operands.h"
 #include "falconet/operations.h"
 #include "image/channels.h"
+#include "image/conversions.h"
 #include "image/pixel_format.h"
 
 namespace falconet {
@@ -46,9 +47,7 @@ void write_colours(const Tensor& planes, const PixelScales& pixel, const Tensor&
                               read(Tensor::wrap(pixel.shifts.data(), {channels}))));
 }
 
-}  // namespace
-
-Tensor to_picture(const Tensor& tensor, const Tensor& pixels, const ToPictureOptions& options) {
+Tensor write_pixels(const Tensor& tensor, const Tensor& pixels, const ToPictureOptions& options) {
   if (is_yuv(options.format)) {
     fail(ErrorCode::invalid_argument, "a tensor becomes grey, RGB, BGR, RGBA or BGRA, not YUV");
   }
@@ -77,5 +76,9 @@ Tensor to_picture(const Tensor& tensor, const Tensor& pixels, const ToPictureOpt
   if (shape[2] == 4) fill(result.select(2, 3), 255);
   return result;
 }
+
+}  // namespace
+
+constinit const EntryPoint<decltype(to_picture)> to_picture_entry(write_pixels);
 
 }  // namespace falconet

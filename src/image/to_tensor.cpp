@@ -9,6 +9,7 @@
 #include "eager/operands.h"
 #include "falconet/operations.h"
 #include "image/channels.h"
+#include "image/conversions.h"
 #include "image/pixel_format.h"
 
 namespace falconet {
@@ -178,9 +179,8 @@ void check_picture_output(const ImageView& image, const Tensor& planes) {
   }
 }
 
-}  // namespace
-
-Transform to_tensor(const ImageView& image, const Tensor& tensor, const ToTensorOptions& options) {
+Transform write_tensor(const ImageView& image, const Tensor& tensor,
+                       const ToTensorOptions& options) {
   PictureGeometry geometry;
   std::array<Tensor, eager::max_inputs> inputs = {
       Tensor::wrap(&geometry, DType::i32, {picture_geometry_words}), first_plane(image)};
@@ -200,7 +200,7 @@ Transform to_tensor(const ImageView& image, const Tensor& tensor, const ToTensor
   return back;
 }
 
-Shape letterbox_shape(int width, int height, int longest_side, int stride) {
+Shape fit_letterbox(int width, int height, int longest_side, int stride) {
   if (std::min({width, height, longest_side, stride}) <= 0) {
     fail(ErrorCode::invalid_argument, "cannot letterbox {}x{} to {} by a stride of {}", width,
          height, longest_side, stride);
@@ -208,5 +208,10 @@ Shape letterbox_shape(int width, int height, int longest_side, int stride) {
   const Region region = fitted(width, height, longest_side, longest_side, Fit::letterbox);
   return {round_up(region.height, stride), round_up(region.width, stride)};
 }
+
+}  // namespace
+
+constinit const EntryPoint<decltype(to_tensor)> to_tensor_entry(write_tensor);
+constinit const EntryPoint<decltype(letterbox_shape)> letterbox_shape_entry(fit_letterbox);
 
 }  // namespace falconet

@@ -1,36 +1,45 @@
 target_sources(falconet PRIVATE
-  activation.cpp
   arguments.cpp
-  arithmetic.cpp
-  attention.cpp
-  convolution.cpp
-  einsum.cpp
-  fused_attention.cpp
-  generator.cpp
-  gguf.cpp
-  group_query_attention.cpp
   heads.cpp
   idioms.cpp
-  indexing.cpp
-  linear_attention.cpp
-  loss.cpp
-  matrix.cpp
-  movement.cpp
   node.cpp
-  normalization.cpp
   operator.cpp
-  packing.cpp
-  pooling.cpp
-  quantization.cpp
-  quantized_layers.cpp
-  random.cpp
-  recurrent.cpp
-  reduction.cpp
-  resize.cpp
-  sampling.cpp
-  selection.cpp
-  sequence.cpp
-  shape.cpp
-  signal.cpp
   window.cpp
 )
+
+# A family of operators is a file, NAME.cpp, that ends with their table, NAME_operators().
+set(families
+  activation
+  arithmetic
+  attention
+  convolution
+  einsum
+  fused_attention
+  generator
+  gguf
+  group_query_attention
+  indexing
+  linear_attention
+  loss
+  matrix
+  movement
+  normalization
+  packing
+  pooling
+  quantization
+  quantized_layers
+  random
+  recurrent
+  reduction
+  resize
+  sampling
+  selection
+  sequence
+  shape
+  signal
+)
+falconet_add_table(operator_families HEADER ops/families.h TYPE OperatorFamily)
+foreach(family IN LISTS families)
+  target_sources(falconet PRIVATE ${family}.cpp)
+  falconet_add_table_row(operator_families ${family}_operators SOURCE ${family}.cpp)
+endforeach()

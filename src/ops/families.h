@@ -1,71 +1,24 @@
-// The families of operators, one for each source file of this folder.
+// The families of operators that this build has, and the operators that it leaves out. The build
+// generates both functions from the list in this folder's CMakeLists.txt.
 #pragma once
 
-#include <array>
 #include <span>
 
+#include "core/feature.h"
 #include "ops/operator.h"
 
 namespace falconet {
 
-std::span<const Operator> activation_operators();
-std::span<const Operator> arithmetic_operators();
-std::span<const Operator> attention_operators();
-std::span<const Operator> convolution_operators();
-std::span<const Operator> einsum_operators();
-std::span<const Operator> fused_attention_operators();
-std::span<const Operator> generator_operators();
-std::span<const Operator> gguf_operators();
-std::span<const Operator> group_query_attention_operators();
-std::span<const Operator> indexing_operators();
-std::span<const Operator> linear_attention_operators();
-std::span<const Operator> loss_operators();
-std::span<const Operator> matrix_operators();
-std::span<const Operator> movement_operators();
-std::span<const Operator> normalization_operators();
-std::span<const Operator> packing_operators();
-std::span<const Operator> pooling_operators();
-std::span<const Operator> quantization_operators();
-std::span<const Operator> quantized_layer_operators();
-std::span<const Operator> random_operators();
-std::span<const Operator> recurrent_operators();
-std::span<const Operator> reduction_operators();
-std::span<const Operator> resize_operators();
-std::span<const Operator> sampling_operators();
-std::span<const Operator> selection_operators();
-std::span<const Operator> sequence_operators();
-std::span<const Operator> shape_operators();
-std::span<const Operator> signal_operators();
+/// The function that ends a family's file.
+using OperatorFamily = std::span<const Operator>();
 
-inline constexpr std::array families = {
-    activation_operators,
-    arithmetic_operators,
-    attention_operators,
-    convolution_operators,
-    einsum_operators,
-    fused_attention_operators,
-    generator_operators,
-    gguf_operators,
-    group_query_attention_operators,
-    indexing_operators,
-    linear_attention_operators,
-    loss_operators,
-    matrix_operators,
-    movement_operators,
-    normalization_operators,
-    packing_operators,
-    pooling_operators,
-    quantization_operators,
-    quantized_layer_operators,
-    random_operators,
-    recurrent_operators,
-    reduction_operators,
-    resize_operators,
-    sampling_operators,
-    selection_operators,
-    sequence_operators,
-    shape_operators,
-    signal_operators,
+std::span<OperatorFamily* const> operator_families();
+
+struct LeftOutOperator {
+  Operator named;  ///< It has only its name and its domain.
+  const Feature& feature;
 };
+
+std::span<const LeftOutOperator> left_out_operators();
 
 }  // namespace falconet

@@ -16,7 +16,7 @@ bool comes_before(const Operator& a, const Operator& b) {
 
 std::vector<Operator> collect_operators() {
   std::vector<Operator> table = {{"If"}, {"Loop"}, {"Scan"}, {"SequenceMap"}};
-  for (const auto family : families) {
+  for (OperatorFamily* family : operator_families()) {
     const std::span<const Operator> members = family();
     table.insert(table.end(), members.begin(), members.end());
   }
@@ -43,6 +43,13 @@ const Operator* find_operator(std::string_view domain, std::string_view name) {
   const auto [first, last] = std::equal_range(
       table.begin(), table.end(), Operator{.name = name, .domain = domain}, comes_before);
   return first == last ? nullptr : &*first;
+}
+
+const Feature* find_left_out_operator(std::string_view domain, std::string_view name) {
+  for (const auto& [named, feature] : left_out_operators()) {
+    if (named.domain == domain && named.name == name) return &feature;
+  }
+  return nullptr;
 }
 
 std::optional<std::string> unsupported_result_type(const GraphNode& node) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/feature.h"
 #include "ops/node.h"
 
 namespace falconet {
@@ -44,6 +45,9 @@ std::optional<std::int64_t> newest_opset(std::string_view domain);
 const std::vector<Operator>& all_operators();
 
 const Operator* find_operator(std::string_view domain, std::string_view name);
+
+/// The feature that has this operator, if this build leaves it out.
+const Feature* find_left_out_operator(std::string_view domain, std::string_view name);
 
 /// The name of an element type that the node's attributes ask for and Falconet lacks.
 std::optional<std::string> unsupported_result_type(const GraphNode& node);

@@ -97,7 +97,7 @@ void quantized_gemm(Builder& b, const Node& node) {
 
 }  // namespace
 
-std::span<const Operator> quantized_layer_operators() {
+std::span<const Operator> quantized_layers_operators() {
   static constexpr Operator table[] = {
       microsoft("QGemm", quantized_gemm),
       microsoft("QLinearAdd", qlinear_arithmetic<Op::add>),

@@ -98,8 +98,11 @@ void Engine::bind(const Input& input) {
   if (input.sequence != nullptr) {
     slot.kind = Item::Kind::sequence;
     for (const Tensor& tensor : *input.sequence) {
-      const Tensor element = on_host(tensor);
-      slot.data.push_back({is_dense_and_aligned(element) ? element : copy(element)});
+      Tensor element = on_host(tensor);
+      if (!is_dense_and_aligned(element)) {
+        element = copy_or_convert(element, Tensor::uninitialized(element.dtype(), element.shape()));
+      }
+      slot.data.push_back({std::move(element)});
     }
   } else if (!*input.tensor) {
     slot.clear();

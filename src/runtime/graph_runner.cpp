@@ -7,7 +7,6 @@
 #include "core/log.h"
 #include "core/tensor_access.h"
 #include "falconet/limits.h"
-#include "falconet/operations.h"
 #include "runtime/control_flow.h"
 #include "runtime/stage_planner.h"
 
@@ -104,7 +103,7 @@ void GraphRunner::round_outputs(const Call& call) {
       if (!datum.unrounded) continue;
       Compiler evaluator(session_.target, call);
       const Tensor wide = materialized(datum, evaluator).tensor;
-      datum = {convert(wide, reusable_tensor(name, {*datum.unrounded, wide.shape()}))};
+      datum = {copy_or_convert(wide, reusable_tensor(name, {*datum.unrounded, wide.shape()}))};
     }
   }
 }

@@ -8,7 +8,7 @@
 namespace falconet {
 
 Model ModelAccess::load(const ModelSource& source, const std::string& name) {
-  ReadModel model = onnx::read_model(source, name);
+  ReadModel model = onnx::model_reader.require()(source, name);
   refuse_what_is_unsupported(model);
   return Model(std::make_shared<const ModelFile>(std::move(model.file)));
 }

@@ -1,7 +1,7 @@
 #include "runtime/slot.h"
 
 #include "core/tensor_access.h"
-#include "falconet/operations.h"
+#include "runtime/eager_operations.h"
 
 namespace falconet {
 
@@ -19,6 +19,24 @@ Tensor copy_of(const HostView& elements) {
   Tensor tensor = Tensor::uninitialized(elements.dtype, elements.shape);
   copy_elements(elements, TensorAccess::view(tensor));
   return tensor;
+}
+
+Tensor copy_or_convert(const Tensor& source, const Tensor& destination) {
+  const bool converts = source.dtype() != destination.dtype();
+  if (eager_operations.find() != nullptr) {
+    return converts ? convert(source, destination) : copy(source, destination);
+  }
+  const HostView from = TensorAccess::view(source);
+  const HostView to = TensorAccess::view(destination);
+  if (!converts) {
+    copy_elements(from, to);
+    return destination;
+  }
+  for (Index i = 0, count = from.count(); i < count; ++i) {
+    const auto value = from.load<float>(offset_at(i, from.shape, from.strides));
+    to.store(offset_at(i, to.shape, to.strides), value);
+  }
+  return destination;
 }
 
 Tensor on_host(const Tensor& tensor) {

@@ -55,6 +55,10 @@ Datum materialized(const Datum& datum, Evaluator& evaluator);
 /// A dense tensor of its own with these elements.
 Tensor copy_of(const HostView& elements);
 
+/// Copies between tensors of one shape on the host, and converts floats to the destination's type.
+/// It uses the eager operations' kernels if the build has them, and a plain loop if not.
+Tensor copy_or_convert(const Tensor& source, const Tensor& destination);
+
 /// The tensor, or its dense copy if it is on a GPU.
 Tensor on_host(const Tensor& tensor);
 

@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "core/tensor_access.h"
-#include "falconet/operations.h"
 #include "ir/builder.h"
 
 namespace falconet {
@@ -19,8 +18,9 @@ void Stack::push(const Datum& entry) {
   // Some iterations may give unrounded values and others not, so all are kept in float32.
   const bool widens = is_half(entry.tensor.dtype());
   const Tensor tensor =
-      widens ? convert(entry.tensor, Tensor::uninitialized(DType::f32, entry.tensor.shape()))
-             : entry.tensor;
+      widens
+          ? copy_or_convert(entry.tensor, Tensor::uninitialized(DType::f32, entry.tensor.shape()))
+          : entry.tensor;
   unrounded_ = widens ? entry.tensor.dtype() : entry.unrounded;
   const HostView elements = TensorAccess::view(tensor);
   if (count_ == 0) type_ = elements.type();

@@ -8,8 +8,13 @@
 namespace falconet {
 namespace {
 
-// A node's name for each operator that Falconet lacks, or has but not for the type asked.
-using MissingOperators = std::map<std::string, std::string>;
+struct MissingOperator {
+  std::string node;  // The first that uses it.
+  const Feature* left_out = nullptr;
+};
+
+// The operators that Falconet lacks, or has but not for the type asked, by name.
+using MissingOperators = std::map<std::string, MissingOperator>;
 
 void refuse_newer_opset(const std::string& domain, std::int64_t opset) {
   const std::optional newest = newest_opset(domain);
@@ -36,9 +41,11 @@ void find_missing_operators(const Graph& graph, MissingOperators& missing) {
     check_opset(node);
     const std::string& op_type = node.info.op_type;
     if (find_operator(node.domain, op_type) == nullptr) {
-      missing.emplace(node.domain.empty() ? op_type : node.domain + '.' + op_type, node.info.name);
+      missing.emplace(
+          node.domain.empty() ? op_type : node.domain + '.' + op_type,
+          MissingOperator{node.info.name, find_left_out_operator(node.domain, op_type)});
     } else if (const std::optional type = unsupported_result_type(node)) {
-      missing.emplace(op_type + " to " + *type, node.info.name);
+      missing.emplace(op_type + " to " + *type, MissingOperator{node.info.name});
     }
     for (const Attribute& attribute : node.attributes) {
       if (const auto* body = std::get_if<Subgraph>(&attribute.value)) {
@@ -58,14 +65,15 @@ void refuse_what_is_unsupported(const ReadModel& model) {
   if (missing.empty() && model.unsupported.empty()) return;
   std::string text = missing.empty() ? "the model uses element types that Falconet lacks:"
                                      : "the model uses operators that Falconet lacks:";
-  for (const auto& [op_type, node] : missing) {
-    text += message("\n  {} is not supported (node {})", printable(op_type), quote(node));
+  for (const auto& [op_type, use] : missing) {
+    text += message("\n  {} is not supported (node {})", printable(op_type), quote(use.node));
+    if (use.left_out != nullptr) text += ": " + describe_left_out(*use.left_out);
   }
   for (std::size_t i = 0; i < std::min(model.unsupported.size(), most_tensors_listed); ++i) {
     text += "\n  " + model.unsupported[i];
   }
   text += "\n  Export the model without them. docs/operators.md lists what runs.";
-  throw Error(ErrorCode::unsupported, text, missing.empty() ? "" : missing.begin()->second);
+  throw Error(ErrorCode::unsupported, text, missing.empty() ? "" : missing.begin()->second.node);
 }
 
 }  // namespace falconet

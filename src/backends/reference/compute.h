@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/deadline.h"
+#include "core/feature.h"
 #include "core/host_view.h"
 #include "ir/primitive.h"
 
@@ -66,5 +67,11 @@ void run(const Determinant& determinant, const Operands& operands);
 void run(const Random& random, const Operands& operands);
 
 void run(const Recurrent& recurrent, const Operands& operands);
+
+// The loops that belong to features. `run` calls them.
+template <typename Kind>
+using Loops = void(const Kind& primitive, const Operands& operands);
+extern const EntryPoint<Loops<Picture>> picture_loops;
+extern const EntryPoint<Loops<Recurrent>> recurrent_loops;
 
 }  // namespace falconet::reference

@@ -84,9 +84,7 @@ class PictureSampler {
   std::span<const HostView> planes_;
 };
 
-}  // namespace
-
-void run(const Picture& picture, const Operands& operands) {
+void run_picture(const Picture& picture, const Operands& operands) {
   const PictureSampler sampler(picture, operands.inputs);
   const HostView& output = operands.outputs[0];
   const auto [lowest, highest] = range_of<double>(output.dtype);
@@ -102,5 +100,9 @@ void run(const Picture& picture, const Operands& operands) {
     }
   });
 }
+
+}  // namespace
+
+constinit const EntryPoint<Loops<Picture>> picture_loops(run_picture);
 
 }  // namespace falconet::reference

@@ -175,10 +175,12 @@ class PictureWriter {
   std::vector<Access> planes_;
 };
 
-}  // namespace
-
-Launch write_kernel(const Picture& picture, const StepContext& context) {
+Launch write_picture(const Picture& picture, const StepContext& context) {
   return PictureWriter(picture, context).write();
 }
+
+}  // namespace
+
+constinit const EntryPoint<KernelWriter<Picture>> picture_writer(write_picture);
 
 }  // namespace falconet::gpu

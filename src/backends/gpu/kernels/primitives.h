@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/gpu/kernels/kernels.h"
+#include "core/feature.h"
 
 namespace falconet::gpu {
 
@@ -16,8 +17,20 @@ Launch write_kernel(const Reduce& reduce, const StepContext& context);
 Launch write_kernel(const Softmax& softmax, const StepContext& context);
 Launch write_kernel(const Normalize& normalize, const StepContext& context);
 Launch write_kernel(const Cumulative& cumulative, const StepContext& context);
-Launch write_kernel(const Picture& picture, const StepContext& context);
-Launch write_kernel(const Recurrent& layer, const StepContext& context);
+
+// These belong to features.
+template <typename Kind>
+using KernelWriter = Launch(const Kind& primitive, const StepContext& context);
+extern const EntryPoint<KernelWriter<Picture>> picture_writer;
+extern const EntryPoint<KernelWriter<Recurrent>> recurrent_writer;
+
+inline Launch write_kernel(const Picture& picture, const StepContext& context) {
+  return picture_writer.require()(picture, context);
+}
+
+inline Launch write_kernel(const Recurrent& layer, const StepContext& context) {
+  return recurrent_writer.require()(layer, context);
+}
 
 /// One region of a Raster.
 Launch write_copy(const Operand& source, const Operand& destination, const StepContext& context);
@@ -28,6 +41,8 @@ std::size_t count_depthwise_variants();
 std::size_t count_gemm_variants(const StepContext& context);
 
 /// The local memory that a recurrent layer with these state weights needs.
-Index recurrent_local_bytes(const Shape& weights);
+inline Index recurrent_local_bytes(const Shape& weights) {
+  return 4 * (3 * weights[0] + weights[1]);
+}
 
 }  // namespace falconet::gpu

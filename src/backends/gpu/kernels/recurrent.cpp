@@ -172,14 +172,12 @@ class RecurrentWriter {
   std::optional<Access> extras_;
 };
 
-}  // namespace
-
-Index recurrent_local_bytes(const Shape& weights) {
-  return 4 * (3 * weights[0] + weights[1]);
-}
-
-Launch write_kernel(const Recurrent& layer, const StepContext& context) {
+Launch write_recurrent(const Recurrent& layer, const StepContext& context) {
   return RecurrentWriter(layer, context).write();
 }
+
+}  // namespace
+
+constinit const EntryPoint<KernelWriter<Recurrent>> recurrent_writer(write_recurrent);
 
 }  // namespace falconet::gpu
