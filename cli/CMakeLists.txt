@@ -1,14 +1,6 @@
 # The falconet command.
 
-falconet_header_library(cli11 CLI/CLI.hpp https://github.com/CLIUtils/CLI11.git v2.1.2 include)
-
-add_executable(falconet_command
-  command_line.cpp
-  flags.cpp
-  limit_settings.cpp
-  main.cpp
-  mnn_arguments.cpp
-)
+add_executable(falconet_command main.cpp)
 falconet_configure(falconet_command)
 set_target_properties(falconet_command PROPERTIES
   OUTPUT_NAME falconet

@@ -1,13 +1,12 @@
 // The falconet command: its streams, its errors and its exit status.
-#include <unistd.h>
-
 #include <fstream>
 #include <iostream>
 
-#include "command_line.h"
 #include "core/error_names.h"
 #include "core/platform/process.h"
-#include "limit_settings.h"
+#include "tools/commands/commands.h"
+#include "tools/flags/limit_settings.h"
+#include "tools/platform/stream.h"
 
 namespace falconet::cli {
 namespace {
@@ -26,11 +25,11 @@ Status report(const Error& error, Console& console) {
   return tools::status_of(error.code());
 }
 
-Status execute_in_terminal(const std::vector<std::string>& words) {
-  tools::Terminal terminal(std::cout, std::cerr, isatty(STDERR_FILENO) != 0);
+Status execute_in_terminal(const std::vector<std::string>& arguments) {
+  tools::Terminal terminal(std::cout, std::cerr, platform::standard_error_is_terminal());
   try {
-    inherit_limits();
-    const Status status = execute(words, terminal);
+    tools::inherit_limits();
+    const Status status = tools::execute(arguments, terminal);
     if (!std::cout.flush()) fail(ErrorCode::io, "cannot write the results");
     return status;
   } catch (...) {
@@ -41,6 +40,6 @@ Status execute_in_terminal(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace falconet::cli
 
-int main(int count, char** words) {
-  return static_cast<int>(falconet::cli::execute_in_terminal({words + 1, words + count}));
+int main(int count, char** arguments) {
+  return static_cast<int>(falconet::cli::execute_in_terminal({arguments + 1, arguments + count}));
 }

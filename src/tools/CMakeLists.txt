@@ -1,38 +1,48 @@
-# The commands as a library, apart from the runtime.
+# The commands and the libraries that they use, apart from the runtime.
 
+falconet_header_library(cli11 CLI/CLI.hpp https://github.com/CLIUtils/CLI11.git v2.1.2 include)
 falconet_header_library(json nlohmann/json.hpp https://github.com/nlohmann/json.git v3.11.2 include)
 
 add_library(falconet_tools STATIC
-  bench.cpp
-  bench_operations.cpp
-  compare.cpp
-  console.cpp
-  convert.cpp
-  detect.cpp
-  devices.cpp
-  edit/branches.cpp
+  commands/bench.cpp
+  commands/commands.cpp
+  commands/compare.cpp
+  commands/convert.cpp
+  commands/devices.cpp
+  commands/inspect.cpp
+  commands/profile.cpp
+  commands/quantize.cpp
+  commands/run.cpp
+  commands/serve.cpp
+  commands/verify.cpp
+  commands/worker.cpp
+  console/console.cpp
+  console/status.cpp
+  console/text.cpp
+  edit/cleanup.cpp
+  edit/dead_branches.cpp
   edit/equivalence.cpp
+  edit/evaluator.cpp
+  edit/float16_weights.cpp
   edit/fold_constants.cpp
   edit/fold_into_convolutions.cpp
+  edit/graph_utilities.cpp
   edit/guards.cpp
-  edit/halve.cpp
   edit/model_files.cpp
+  edit/name_generator.cpp
+  edit/opset_upgrade.cpp
   edit/simplify.cpp
-  edit/tidy.cpp
-  edit/trial.cpp
-  edit/upgrade.cpp
-  edit/wiring.cpp
-  find_files.cpp
-  input_flags.cpp
-  inputs.cpp
-  inspect.cpp
-  machine.cpp
+  edit/use_def.cpp
+  flags/limit_settings.cpp
+  flags/mnn_arguments.cpp
+  flags/shared_flags.cpp
+  measure/ab_run.cpp
   measure/attribution.cpp
   measure/comparison.cpp
-  measure/duel.cpp
   measure/layer_profile.cpp
   measure/layer_recorder.cpp
   measure/operation_cases.cpp
+  measure/operation_timing.cpp
   measure/profile_files.cpp
   measure/record.cpp
   measure/roofline.cpp
@@ -40,39 +50,48 @@ add_library(falconet_tools STATIC
   measure/supervisor.cpp
   measure/worker.cpp
   measure/worker_process.cpp
-  model_graph.cpp
-  output_files.cpp
-  process.cpp
-  profile.cpp
-  quantize.cpp
-  quantize/bias_correction.cpp
-  quantize/calibration.cpp
-  quantize/histogram.cpp
-  quantize/judge.cpp
-  quantize/network.cpp
-  quantize/qdq_writer.cpp
-  quantize/report.cpp
-  quantize/samples.cpp
-  quantize/sensitivity.cpp
-  quantize/weights.cpp
-  remote/commands.cpp
+  outputs/classes.cpp
+  outputs/detections.cpp
+  outputs/output_files.cpp
+  platform/board.cpp
+  quantization/bias_correction.cpp
+  quantization/calibration.cpp
+  quantization/histogram.cpp
+  quantization/network.cpp
+  quantization/output_error.cpp
+  quantization/qdq_writer.cpp
+  quantization/report.cpp
+  quantization/samples.cpp
+  quantization/sensitivity.cpp
+  quantization/weights.cpp
+  remote/compatibility.cpp
   remote/connection.cpp
-  remote/errand.cpp
-  remote/executable.cpp
   remote/frames.cpp
-  remote/luggage.cpp
+  remote/job_builder.cpp
+  remote/remote_job.cpp
   remote/server.cpp
-  run.cpp
-  runner.cpp
-  session_report.cpp
-  setup.cpp
-  status.cpp
-  text.cpp
-  values.cpp
-  verify.cpp
-  verify/roundings.cpp
-  verify/spread.cpp
-  verify/test_data.cpp
+  remote/upload_set.cpp
+  runner/find_files.cpp
+  runner/input_flags.cpp
+  runner/inputs.cpp
+  runner/model_graph.cpp
+  runner/runner.cpp
+  runner/session_report.cpp
+  runner/setup.cpp
+  runner/values.cpp
+  verification/against_reference.cpp
+  verification/against_test_data.cpp
+  verification/noise_floor.cpp
+  verification/roundings.cpp
+)
+falconet_platform_sources(falconet_tools
+  platform/child_process
+  platform/file_sync
+  platform/handle
+  platform/machine
+  platform/process_control
+  platform/shared_memory
+  platform/stream
 )
 # Only the tools edit and write ONNX files.
 target_sources(falconet_tools PRIVATE

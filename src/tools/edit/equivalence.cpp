@@ -2,14 +2,14 @@
 
 #include <limits>
 
-#include "tools/runner.h"
+#include "tools/runner/runner.h"
 
 namespace falconet::tools {
 
 std::vector<NamedTensor> outputs_of(const Document& document, const Sample& sample,
-                                    const Workbench& bench, RunObserver* observer) {
-  Runner runner(Session(open_document(document, bench), session_options(bench.setup)), sample,
-                run_options(bench.setup));
+                                    const EvaluationContext& context, RunObserver* observer) {
+  Runner runner(Session(open_document(document, context), session_options(context.setup)), sample,
+                run_options(context.setup));
   runner.run(observer);
   return runner.results();
 }

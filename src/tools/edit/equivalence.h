@@ -1,16 +1,17 @@
 // Checks an edited model against the one that it came from.
 #pragma once
 
-#include "tools/edit/trial.h"
-#include "tools/values.h"
+#include "tools/edit/evaluator.h"
+#include "tools/runner/values.h"
 
 namespace falconet::tools {
 
-/// The model's own outputs, with each sequence spread out.
+/// The model's own outputs, with each sequence flattened into its tensors.
 std::vector<NamedTensor> outputs_of(const Document& document, const Sample& sample,
-                                    const Workbench& bench, RunObserver* observer = nullptr);
+                                    const EvaluationContext& context,
+                                    RunObserver* observer = nullptr);
 
-/// That of the output which differs most, with its name in the description.
+/// The discrepancy of the output that differs most, with its name in the description.
 Discrepancy worst_discrepancy(const std::vector<NamedTensor>& actual,
                               const std::vector<NamedTensor>& expected);
 

@@ -6,6 +6,8 @@
 #include <set>
 
 #include "core/fail.h"
+#include "tools/edit/name_generator.h"
+#include "tools/edit/use_def.h"
 
 namespace falconet::tools {
 namespace {
@@ -18,7 +20,7 @@ class GuardWriter {
   explicit GuardWriter(Document& document)
       : document_(document),
         graph_(document.graph),
-        namer_(graph_),
+        name_generator_(graph_),
         zeros_(add_integers("guard_zeros", {0}, {1})),
         zero_(add_integers("guard_zero", {0}, {})) {}
 
@@ -31,12 +33,12 @@ class GuardWriter {
     const std::string square = add("Concat", {length, length}, "guard_square");
     graph_.nodes.back().set_integer("axis", 0);
     const std::string checked = add("Reshape", {zeros_, square}, "guard_checked");
-    graph_.nodes.back().name = namer_.fresh(guard.complaint);
+    graph_.nodes.back().name = name_generator_.fresh(guard.error_message);
     zero_ = add("Gather", {add("Gather", {checked, zero_}, "guard_row"), zero_}, "guard_zero");
   }
 
-  void hold_back(const std::string& output) {
-    const std::string unchecked = namer_.fresh(output + "_unchecked");
+  void depend_on_checks(const std::string& output) {
+    const std::string unchecked = name_generator_.fresh(output + "_unchecked");
     const std::vector declared = graph_.outputs;
     rename_values(graph_, {{output, unchecked}});
     graph_.outputs = declared;
@@ -51,18 +53,18 @@ class GuardWriter {
   }
 
  private:
-  std::string add_integers(const std::string& wish, std::vector<Index> values, const Shape& shape) {
-    return namer_.add_constant(graph_, wish, std::move(values), shape);
+  std::string add_integers(const std::string& base, std::vector<Index> values, const Shape& shape) {
+    return name_generator_.add_constant(graph_, base, std::move(values), shape);
   }
 
-  std::string add(std::string op_type, Names inputs, const std::string& wish) {
-    graph_.nodes.push_back({std::move(op_type), std::move(inputs), {namer_.fresh(wish)}});
+  std::string add(std::string op_type, Names inputs, const std::string& base) {
+    graph_.nodes.push_back({std::move(op_type), std::move(inputs), {name_generator_.fresh(base)}});
     return graph_.nodes.back().outputs.front();
   }
 
   Document& document_;
   GraphProto& graph_;
-  Namer namer_;
+  NameGenerator name_generator_;
   std::string zeros_;
   std::string zero_;  // A scalar that depends on every check so far.
 };
@@ -71,17 +73,17 @@ class GuardWriter {
 
 void install_guards(Document& document, std::span<const Guard> guards, const Model& original) {
   if (guards.empty()) return;
-  const Wiring wiring(document.graph);
+  const UseDef use_def(document.graph);
   std::set<std::string> computed;
   for (const ValueInfo& output : original.outputs()) {
     const bool is_tensor = !output.is_sequence && !output.is_optional;
-    if (is_tensor && wiring.producer(output.name) != Wiring::nobody) computed.insert(output.name);
+    if (is_tensor && use_def.producer(output.name) != UseDef::no_node) computed.insert(output.name);
   }
   if (computed.empty()) {
     fail(ErrorCode::unsupported,
          "{}: {}, and the model has no tensor among its outputs that could fail in its place; add "
          "--keep-open",
-         original.name(), guards.front().complaint);
+         original.name(), guards.front().error_message);
   }
 
   GuardWriter writer(document);
@@ -90,7 +92,7 @@ void install_guards(Document& document, std::span<const Guard> guards, const Mod
                   [&](const auto& output) { return output.name == guard.condition; });
     writer.check(guard);
   }
-  for (const std::string& output : computed) writer.hold_back(output);
+  for (const std::string& output : computed) writer.depend_on_checks(output);
 }
 
 }  // namespace falconet::tools

@@ -1,18 +1,19 @@
-// Makes a model fail, in any engine, on the inputs that an edit has made it unfit for.
+// A guard, as in a tracing JIT, checks at run time an assumption that an edit relied on. It makes
+// the model fail, in any engine, on the inputs for which the edit is wrong.
 #pragma once
 
 #include "falconet/model.h"
-#include "tools/edit/wiring.h"
+#include "tools/edit/graph_utilities.h"
 
 namespace falconet::tools {
 
 struct Guard {
   /// An extra output of the main graph, bool [1], which is true for the inputs that are fine.
   std::string condition;
-  std::string complaint;  ///< Names the node that fails, and so appears in an engine's error.
+  std::string error_message;  ///< Becomes the failing node's name, so that any engine prints it.
 };
 
-/// Takes the conditions off the outputs, and lets the outputs of `original` depend on them.
+/// Removes the conditions from the outputs, and makes the outputs of `original` depend on them.
 void install_guards(Document& document, std::span<const Guard> guards, const Model& original);
 
 }  // namespace falconet::tools

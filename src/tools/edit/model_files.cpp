@@ -1,17 +1,16 @@
 #include "tools/edit/model_files.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <system_error>
 
+#include "core/platform/process.h"
 #include "files/file.h"
 #include "graph/external_data.h"
 #include "onnx/document/serialization.h"
 #include "runtime/model_access.h"
+#include "tools/platform/file_sync.h"
 
 namespace falconet::tools {
 namespace {
@@ -25,38 +24,37 @@ Bytes bytes_of(const std::shared_ptr<std::string>& text) {
   return {std::as_bytes(std::span(*text)), text};
 }
 
-// A file beside `path` that is removed again, unless it takes that one's place.
-class Replacement {
+// Writes a temporary file beside `path`, which is either renamed to it or removed.
+class AtomicFileWriter {
  public:
-  explicit Replacement(std::filesystem::path path)
-      : path_(std::move(path)), draft_(message("{}.{}.part", path_.string(), getpid())) {}
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-  ~Replacement() {
+  explicit AtomicFileWriter(std::filesystem::path path)
+      : path_(std::move(path)),
+        temporary_(message("{}.{}.part", path_.string(), platform::process_id())) {}
+  AtomicFileWriter(const AtomicFileWriter&) = delete;
+  AtomicFileWriter& operator=(const AtomicFileWriter&) = delete;
+  ~AtomicFileWriter() {
     std::error_code ignored;
-    std::filesystem::remove(draft_, ignored);
+    std::filesystem::remove(temporary_, ignored);
   }
 
-  void write(std::string_view content) const { files::write_file(draft_, content); }
+  void write(std::string_view content) const { files::write_file(temporary_, content); }
 
   void commit() const {
     // After a power cut, the name must not lead to data that never reached the disk.
-    const int descriptor = open(draft_.c_str(), O_RDONLY | O_CLOEXEC);
-    const std::error_code error(fsync(descriptor) == 0 ? 0 : errno, std::generic_category());
-    close(descriptor);
+    const std::error_code error = platform::sync_file(temporary_);
     if (error) fail(ErrorCode::io, "cannot write {}: {}", path_.string(), error.message());
-    std::filesystem::rename(draft_, path_);
+    std::filesystem::rename(temporary_, path_);
   }
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path draft_;
+  std::filesystem::path temporary_;
 };
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  const Replacement replacement(path);
-  replacement.write(content);
-  replacement.commit();
+  const AtomicFileWriter writer(path);
+  writer.write(content);
+  writer.commit();
 }
 
 }  // namespace
@@ -87,7 +85,7 @@ void Destination::check() const {
   if (!path.has_filename() || (exists(path) && !is_regular_file(path))) {
     fail(ErrorCode::io, "cannot write {}: it is not a plain file", path.string());
   }
-  Replacement(path).write("");
+  AtomicFileWriter(path).write("");
 }
 
 ModelFiles::ModelFiles(const Document& document, Destination destination)
@@ -113,8 +111,8 @@ ModelFiles::ModelFiles(const Document& document, Destination destination)
   };
   write();
   if (data_->empty()) return;
-  // Two files cannot be replaced at once. Named after its content, the new data leaves the old
-  // model whole until that is replaced itself.
+  // Two files cannot be replaced atomically. So the data file is named after its content, and the
+  // old model stays valid until it is replaced itself.
   data_name_ = message("{}.{:016x}.data", destination_.path.filename().string(),
                        XXH3_64bits(data_->data(), data_->size()));
   write();

@@ -1,9 +1,9 @@
-// Documents from files, and files from documents.
+// Loads a document from a model's files, and writes one back atomically.
 #pragma once
 
 #include <filesystem>
 
-#include "tools/edit/wiring.h"
+#include "tools/edit/graph_utilities.h"
 
 namespace falconet::tools {
 

@@ -26,7 +26,7 @@ struct Difference {
 
 /// Both lists start with what contributes most to the change in the layers' sum.
 struct Attribution {
-  /// The smallest groups of nodes that no step of either side straddles, each called after the
+  /// The smallest groups of nodes that no step of either side crosses, each named after the
   /// main node of its slowest step.
   std::vector<Difference> groups;
   std::vector<Difference> kinds;

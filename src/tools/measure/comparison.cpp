@@ -6,25 +6,25 @@
 
 #include "core/arithmetic.h"
 #include "tools/measure/attribution.h"
-#include "tools/session_report.h"
+#include "tools/runner/session_report.h"
 
 namespace falconet::tools {
 namespace {
 
-// Consecutive runs share the machine's mood, so a long stretch of them counts as one measurement.
-constexpr Index stretches_per_record = 5;
+// The method of batch means: consecutive runs are correlated, so a batch counts as one measurement.
+constexpr Index batches_per_record = 5;
 
 constexpr std::size_t kinds_listed = 5;
 constexpr std::size_t groups_listed = 8;
 
-double median_of_stretch(const std::vector<double>& samples, Index stretches, Index stretch) {
-  const Range range = even_part(std::ssize(samples), stretches, stretch);
+double median_of_batch(const std::vector<double>& samples, Index batches, Index batch) {
+  const Range range = even_part(std::ssize(samples), batches, batch);
   return median({samples.begin() + range.begin, samples.begin() + range.end});
 }
 
-std::string word_verdict(const Comparison& comparison, double threshold_percent) {
+std::string describe_verdict(const Comparison& comparison, double threshold_percent) {
   const Ratio& ratio = comparison.ratio;
-  switch (judge(ratio, threshold_percent)) {
+  switch (verdict_of(ratio, threshold_percent)) {
     case Verdict::regression:
       return message("REGRESSION: B is slower by more than {}%", threshold_percent);
     case Verdict::undecided:
@@ -66,7 +66,8 @@ std::span<const Difference> first(std::size_t count, const std::vector<Differenc
   return std::span(list).first(std::min(count, list.size()));
 }
 
-// Gives whether it explains the difference, so that listing layers would only mislead.
+// Prints what a GPU's driver was asked to do. Returns whether that explains the difference, in
+// which case listing layers would only mislead.
 bool print_submission(const Comparison& comparison, const Difference& in_layers,
                       const Difference& between, Console& console) {
   constexpr double least_share = 4;  // Of the layers' change, which is never quite zero.
@@ -122,26 +123,26 @@ void print_causes(const Comparison& comparison, Console& console) {
 
 }  // namespace
 
-Verdict judge(const Ratio& ratio, double threshold_percent) {
+Verdict verdict_of(const Ratio& ratio, double threshold_percent) {
   const double limit = 1 + threshold_percent / 100;
   if (ratio.low > limit) return Verdict::regression;
   return ratio.high <= limit ? Verdict::no_regression : Verdict::undecided;
 }
 
 Comparison compare_stored(const Measurement& a, const Measurement& b) {
-  const Index stretches =
-      std::min<Index>({stretches_per_record, std::ssize(a.samples), std::ssize(b.samples)});
-  std::vector<double> ratios(stretches);
-  for (Index stretch = 0; stretch < stretches; ++stretch) {
-    ratios[stretch] = median_of_stretch(b.samples, stretches, stretch) /
-                      median_of_stretch(a.samples, stretches, stretch);
+  const Index batches =
+      std::min<Index>({batches_per_record, std::ssize(a.samples), std::ssize(b.samples)});
+  std::vector<double> ratios(batches);
+  for (Index batch = 0; batch < batches; ++batch) {
+    ratios[batch] =
+        median_of_batch(b.samples, batches, batch) / median_of_batch(a.samples, batches, batch);
   }
   return {a, b, estimate_ratio(ratios)};
 }
 
 void print_comparison(const Comparison& comparison, double threshold_percent, Console& console) {
   const auto& [a, b, ratio, rounds] = comparison;
-  console.print("{}: {}", a.name, word_verdict(comparison, threshold_percent));
+  console.print("{}: {}", a.name, describe_verdict(comparison, threshold_percent));
   console.print("  B/A {:.3f}, 95% interval {:.3f} to {:.3f}{}", ratio.estimate, ratio.low,
                 ratio.high, rounds > 0 ? message(", from {} interleaved rounds", rounds) : "");
   console.print("  A: {}", describe_side(a));
@@ -149,7 +150,7 @@ void print_comparison(const Comparison& comparison, double threshold_percent, Co
   if (a.hash != b.hash) console.print("  The two model files differ.");
 
   const bool may_be_equal = ratio.low <= 1 && ratio.high >= 1;
-  if (!may_be_equal || judge(ratio, threshold_percent) == Verdict::undecided) {
+  if (!may_be_equal || verdict_of(ratio, threshold_percent) == Verdict::undecided) {
     print_causes(comparison, console);
   }
 }

@@ -1,9 +1,9 @@
-// One model on two sides: the ratio of their times, the verdict, and the layers behind it.
+// Compares one model's times on A and B: their ratio, the verdict, and the layers responsible.
 #pragma once
 
 #include <cstdint>
 
-#include "tools/console.h"
+#include "tools/console/console.h"
 #include "tools/measure/record.h"
 #include "tools/measure/statistics.h"
 
@@ -15,7 +15,7 @@ enum class Verdict : std::uint8_t {
   undecided,
 };
 
-Verdict judge(const Ratio& ratio, double threshold_percent);
+Verdict verdict_of(const Ratio& ratio, double threshold_percent);
 
 struct Comparison {
   Measurement a;

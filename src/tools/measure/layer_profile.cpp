@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "tools/console.h"
+#include "tools/console/console.h"
 #include "tools/measure/statistics.h"
-#include "tools/session_report.h"
+#include "tools/runner/session_report.h"
 
 namespace falconet::tools {
 namespace {
@@ -45,7 +45,7 @@ std::vector<std::string> LayerProfile::summary() const {
               "{:.3f} ms.",
               times.layers.size(), in_layers, times.between_milliseconds, unprofiled_milliseconds)};
   if (session.gpu) lines.push_back("Asked of the driver: " + describe(session.gpu->driver_calls));
-  std::ranges::copy(remarks_on(session), std::back_inserter(lines));
+  std::ranges::copy(warnings_of(session), std::back_inserter(lines));
   if (!roofline) return lines;
 
   double least = 0;

@@ -22,7 +22,7 @@ struct LayerProfile {
   std::vector<std::string> summary() const;
 };
 
-/// Watched and unwatched runs alternate, so that their times can be held against each other.
+/// Profiled and unprofiled runs alternate, so that their times can be compared.
 LayerProfile measure_profile(Runner& runner, int loops);
 
 struct LayerFigures {

@@ -8,7 +8,7 @@ namespace {
 // More than a page can draw, and few enough that an endless loop cannot fill memory.
 constexpr std::size_t longest_timeline = 20'000;
 
-// Gives every layer a node to be called after.
+// Makes sure that every layer has a node to be named after.
 StepInfo with_a_node(StepInfo step) {
   if (step.nodes.empty()) step.nodes.push_back({"(no node)", step.primitive});
   return step;
@@ -33,21 +33,21 @@ double LayerRecorder::record(Runner& runner) {
   const double whole = runner.run(this);
 
   for (Entry& entry : entries_) {
-    entry.milliseconds_by_run.resize(whole_by_run_.size());  // Zeros for the runs that it missed.
+    entry.milliseconds_by_run.resize(total_by_run_.size());  // Zeros for the runs that it missed.
     entry.milliseconds_by_run.push_back(entry.this_run.milliseconds);
   }
-  whole_by_run_.push_back(whole);
+  total_by_run_.push_back(whole);
   return whole;
 }
 
 LayerTimes LayerRecorder::times() const {
-  const std::vector<std::size_t> runs = middle_half(whole_by_run_);
+  const std::vector<std::size_t> runs = middle_half(total_by_run_);
   LayerTimes times;
   for (const Entry& entry : entries_) {
     times.layers.emplace_back(entry.this_run).milliseconds =
         mean_at(runs, entry.milliseconds_by_run);
   }
-  times.between_milliseconds = mean_at(runs, whole_by_run_) - times.in_layers_milliseconds();
+  times.between_milliseconds = mean_at(runs, total_by_run_) - times.in_layers_milliseconds();
   return times;
 }
 

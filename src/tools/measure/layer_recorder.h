@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "falconet/run_options.h"
-#include "tools/runner.h"
+#include "tools/runner/runner.h"
 
 namespace falconet::tools {
 
@@ -40,10 +40,10 @@ class LayerRecorder : public RunObserver {
   /// Every event is passed on to `next`, if there is one.
   explicit LayerRecorder(RunObserver* next = nullptr) : next_(next) {}
 
-  /// Runs once, and gives the milliseconds that it took.
+  /// Runs once, and returns the milliseconds that it took.
   double record(Runner& runner);
-  /// Takes this as the whole time of the latest run, and gives it back.
-  double correct_whole(double milliseconds) { return whole_by_run_.back() = milliseconds; }
+  /// Replaces the total time of the latest run, and returns the new one.
+  double override_total(double milliseconds) { return total_by_run_.back() = milliseconds; }
 
   /// Each layer's mean time over the runs so far, less the fastest and the slowest quarter of them.
   LayerTimes times() const;
@@ -65,7 +65,7 @@ class LayerRecorder : public RunObserver {
   std::vector<Entry> entries_;
   std::unordered_map<std::string, std::size_t> entry_by_key_;
   std::string key_;  // Kept, so that a step allocates nothing once it has been seen.
-  std::vector<double> whole_by_run_;
+  std::vector<double> total_by_run_;
   std::vector<LayerCall> timeline_;
   Stopwatch since_start_;
 };

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index large_side = 4000;
 
-// Whole numbers below `limit`, which every type holds.
+// Random integers below `limit`, which every type holds.
 Tensor noise(DType dtype, const Shape& shape, const Device& device, unsigned limit = 128) {
   const Tensor bytes = Tensor::uninitialized(DType::u8, shape);
   std::minstd_rand generator;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same in every run.

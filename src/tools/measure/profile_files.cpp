@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "tools/measure/json.h"
-#include "tools/text.h"
+#include "tools/console/json.h"
+#include "tools/console/text.h"
 
 namespace falconet::tools {
 namespace {

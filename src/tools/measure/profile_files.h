@@ -1,4 +1,4 @@
-// A profile as files for other programs to show.
+// Writes a profile as an HTML page or as a trace.
 #pragma once
 
 #include <string>

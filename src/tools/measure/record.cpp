@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include "core/fail.h"
-#include "tools/measure/json.h"
-#include "tools/setup.h"
+#include "tools/console/json.h"
+#include "tools/runner/setup.h"
 
 namespace falconet::tools {
 namespace {
@@ -99,7 +99,7 @@ void fields(auto& field, Measurement& model) {
   field("layers", model.times.layers);
 }
 
-void fields(auto& field, Machine& machine) {
+void fields(auto& field, platform::Machine& machine) {
   field("cpu", machine.cpu);
   field("system", machine.system);
   field("logical_cores", machine.logical_cores);
@@ -190,7 +190,7 @@ std::string describe(const Failure& failure) {
 }
 
 std::string encode_record(const Record& record) {
-  Record copy = record;  // The lists of fields take what they could also fill.
+  Record copy = record;  // `fields` also serves reading, so it takes mutable references.
   Json json{{"format", format_name}, {"version", format_version}};
   json.update(write(copy));
   return to_text(json) + "\n";

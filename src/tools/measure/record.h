@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "falconet/session.h"
-#include "tools/machine.h"
 #include "tools/measure/layer_recorder.h"
+#include "tools/platform/machine.h"
 
 namespace falconet::tools {
 
@@ -47,7 +47,7 @@ struct Measurement {
 
 struct Record {
   std::string falconet_version;
-  Machine machine;
+  platform::Machine machine;
   std::vector<Measurement> models;
 };
 

@@ -6,7 +6,7 @@
 #include <future>
 #include <span>
 
-#include "tools/runner.h"
+#include "tools/runner/runner.h"
 
 namespace falconet::tools {
 namespace {
@@ -25,7 +25,7 @@ constexpr int steps_per_trial = 1 << 21;
 
 constexpr std::size_t bytes_per_trial = 1 << 27;
 
-// Gives the number of multiply-adds. It is inlined, and so takes on its caller's instruction set.
+// Returns the number of multiply-adds. It is inlined, and so takes on its caller's instruction set.
 template <typename Vector>
 [[gnu::always_inline]] inline double multiply_and_add() {
   volatile float unknown = 0.5F;  // Keeps the compiler from working out or dropping the sums.
@@ -105,7 +105,7 @@ class StreamProbe {
         source_(std::max<std::size_t>(bytes / 2 / sizeof(CacheLine), 1)),
         destination_(source_) {}
 
-  /// Gives the bytes read and written.
+  /// Returns the bytes read and written.
   double operator()() {
     std::size_t moved = 0;
     for (; moved < bytes_per_trial; moved += 2 * source_.size() * sizeof(CacheLine)) {
@@ -121,7 +121,7 @@ class StreamProbe {
   std::vector<CacheLine> destination_;
 };
 
-// Every thread runs its own copy of `probe`, all at once. Gives their work per second.
+// Every thread runs its own copy of `probe`, all at once. Returns their work per second.
 template <typename Probe>
 double best_rate(const Probe& probe, int threads) {
   std::barrier together(threads);

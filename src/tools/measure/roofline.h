@@ -1,4 +1,4 @@
-// The most that this machine's CPU can compute and move, measured on the spot.
+// Measures this CPU's roofline: its peak arithmetic rate, and the bandwidth of each cache level.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace falconet::tools {
 
-/// The speed of a pass from one buffer to another, reads and writes added. Both come to `bytes`.
+/// The speed of a pass from one buffer to another, reads and writes added. `bytes` counts both.
 struct Bandwidth {
   std::int64_t bytes = 0;
   double bytes_per_second = 0;

@@ -7,13 +7,13 @@
 
 namespace falconet::tools {
 
-/// Interpolates between the two nearest values. All three give zero for no values.
+/// Interpolates between the two nearest values. All three return zero for no values.
 double percentile(std::vector<double> values, double percent);
 double median(std::vector<double> values);
 double mean(std::span<const double> values);
 
-/// The positions of the middle half of the values, by size. An average over those ignores outliers
-/// as a median does, yet the averages of a whole's parts add up to the whole's.
+/// The positions of the middle half of the values, by size. Their mean, the interquartile mean,
+/// ignores outliers as a median does, yet the means of the layers add up to that of the run.
 std::vector<std::size_t> middle_half(std::span<const double> values);
 
 double mean_at(std::span<const std::size_t> positions, std::span<const double> values);

@@ -14,8 +14,8 @@ constexpr std::chrono::milliseconds tick = 200ms;
 // The worker's own deadline gives the better report, so it gets this long to act first.
 constexpr std::chrono::milliseconds grace = 1000ms;
 
-std::vector<std::string> worker_arguments(const Job& job) {
-  std::vector<std::string> arguments = to_flags(with_deadline(job.setup));
+std::vector<std::string> worker_arguments(const WorkerJob& job) {
+  std::vector<std::string> arguments = to_flags(with_default_timeout(job.setup));
   arguments.insert(arguments.begin(),
                    {"worker", message("--protocol={}", worker_protocol_version)});
   arguments.insert(arguments.end(), {"--", job.model.string()});
@@ -24,10 +24,10 @@ std::vector<std::string> worker_arguments(const Job& job) {
 
 }  // namespace
 
-Supervisor::Supervisor(const Job& job, Console& console)
+Supervisor::Supervisor(const WorkerJob& job, Console& console)
     : name_(job.name),
       hardware_(job.hardware),
-      timeout_seconds_(*with_deadline(job.setup).timeout_seconds),
+      timeout_seconds_(*with_default_timeout(job.setup).timeout_seconds),
       console_(console),
       worker_(job.program, worker_arguments(job)) {
   request(Phase::load, 0);
@@ -38,7 +38,7 @@ void Supervisor::request(Phase phase, std::int64_t runs) {
   if (measurement_.failure) return;
   const std::optional<std::string> reply = await_reply(phase, runs);
   if (!reply) {
-    record_death(phase);
+    record_crash_or_hang(phase);
   } else if (!reply->empty()) {
     measurement_ = decode_record(*reply).models.at(0);
     check_hardware();
@@ -52,15 +52,15 @@ const Measurement& Supervisor::report() {
 }
 
 std::optional<std::string> Supervisor::await_reply(Phase phase, std::int64_t runs) {
-  const std::atomic<std::int64_t>& runs_finished = worker_.whereabouts().runs_finished;
+  const std::atomic<std::int64_t>& runs_finished = worker_.progress().runs_finished;
   const std::int64_t runs_before = runs_finished;
-  Channel& channel = worker_.channel();
+  LineChannel& channel = worker_.channel();
   channel.send(message("{} {}\n", static_cast<int>(phase), runs));
 
-  // Silence is counted in ticks and not by the clock, which runs on while Ctrl-Z holds both sides.
-  const auto patience = std::chrono::duration<double>(timeout_seconds_) + grace;
+  // Silence is counted in ticks and not by the clock, which keeps going while Ctrl-Z suspends both.
+  const auto timeout = std::chrono::duration<double>(timeout_seconds_) + grace;
   std::int64_t runs_seen = runs_before;
-  for (auto silence = 0ms; silence < patience && !channel.is_closed();) {
+  for (auto silence = 0ms; silence < timeout && !channel.is_closed();) {
     console_.progress(message("{}: {}{}", name_, name_of(phase),
                               runs > 1 ? message(" {}/{}", runs_seen - runs_before, runs) : ""));
     if (auto reply = channel.receive(tick)) return reply;
@@ -71,7 +71,7 @@ std::optional<std::string> Supervisor::await_reply(Phase phase, std::int64_t run
   return std::nullopt;
 }
 
-// A name such as "opencl" is a place in a list, which each process asks the drivers for anew.
+// A name such as "opencl" is an index into a list of devices, which can differ between processes.
 void Supervisor::check_hardware() {
   const SessionReport& session = measurement_.session;
   if (has_failed() || hardware_.empty() || !session.gpu) return;
@@ -83,7 +83,7 @@ void Supervisor::check_hardware() {
   measurement_.samples.clear();
 }
 
-void Supervisor::record_death(Phase phase) {
+void Supervisor::record_crash_or_hang(Phase phase) {
   Failure& failure = measurement_.failure.emplace();
   failure.phase = name_of(phase);
   if (worker_.channel().is_closed()) {
@@ -97,7 +97,7 @@ void Supervisor::record_death(Phase phase) {
                 timeout_seconds_);
     worker_.process().finish();
   }
-  const Whereabouts& last = worker_.whereabouts();
+  const WorkerProgress& last = worker_.progress();
   failure.node.assign(last.node.data(), std::min<std::size_t>(last.node_length, last.node.size()));
 }
 

@@ -1,33 +1,34 @@
-// Drives one worker process, and turns its hangs and crashes into reports.
+// The watchdog: drives one worker process, and turns its hangs and crashes into reports.
 #pragma once
 
 #include <filesystem>
 #include <string>
 
-#include "tools/console.h"
+#include "tools/console/console.h"
 #include "tools/measure/record.h"
 #include "tools/measure/worker_process.h"
-#include "tools/setup.h"
+#include "tools/platform/process_control.h"
+#include "tools/runner/setup.h"
 
 namespace falconet::tools {
 
-struct Job {
+struct WorkerJob {
   std::string name;  ///< For the record and for progress.
   std::filesystem::path model;
   Setup setup;
   std::string hardware;  ///< What the worker must find under the device's name, if that is known.
-  std::filesystem::path program = this_program;  ///< A build of the command.
+  std::filesystem::path program = platform::this_program();  ///< A build of the command.
 };
 
 class Supervisor {
  public:
   /// Starts a worker, and has it load the model and run it once.
-  Supervisor(const Job& job, Console& console);
+  Supervisor(const WorkerJob& job, Console& console);
 
   /// Does nothing once the worker has failed.
   void request(Phase phase, std::int64_t runs);
 
-  const Process& process() { return worker_.process(); }
+  const platform::ChildProcess& process() { return worker_.process(); }
   bool has_failed() const { return measurement_.failure.has_value(); }
 
   /// All that has been measured so far, or the failure.
@@ -36,7 +37,7 @@ class Supervisor {
  private:
   std::optional<std::string> await_reply(Phase phase, std::int64_t runs);
   void check_hardware();
-  void record_death(Phase phase);
+  void record_crash_or_hang(Phase phase);
 
   std::string name_;
   std::string hardware_;

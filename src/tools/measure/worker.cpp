@@ -11,7 +11,7 @@
 #include "falconet/version.h"
 #include "tools/measure/record.h"
 #include "tools/measure/worker_process.h"
-#include "tools/runner.h"
+#include "tools/runner/runner.h"
 
 namespace falconet::tools {
 namespace {
@@ -30,8 +30,8 @@ std::string hash_of(const std::filesystem::path& path) {
   return message("xxh128:{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-// Leaves the name of each node where the supervisor can find it.
-class Trail : public RunObserver {
+// Writes the current node's name and the number of finished runs into the shared memory.
+class ProgressReporter : public RunObserver {
  public:
   void node_entered(const NodeInfo& node) override { mark(node.name); }
   bool wants_times() const override { return false; }
@@ -40,12 +40,13 @@ class Trail : public RunObserver {
   }
 
   void mark(std::string_view name) {
-    whereabouts_->node_length = name.copy(whereabouts_->node.data(), whereabouts_->node.size());
+    progress_->node_length = name.copy(progress_->node.data(), progress_->node.size());
   }
-  void count_run() { ++whereabouts_->runs_finished; }
+  void count_run() { ++progress_->runs_finished; }
 
  private:
-  std::shared_ptr<Whereabouts> whereabouts_ = map_whereabouts(worker_whereabouts);
+  std::shared_ptr<WorkerProgress> progress_ =
+      map_worker_progress(platform::Handle::adopt(worker_progress_slot));
 };
 
 class Worker {
@@ -53,7 +54,7 @@ class Worker {
   explicit Worker(const WorkerRequest& request) : request_(request) {}
 
   std::string answer(Phase phase, std::int64_t runs) {
-    trail_.mark("");
+    progress_.mark("");
     const auto note_failure = [&](const char* kind, const std::string& node, const char* text) {
       measurement_.failure = {kind, std::string(name_of(phase)), node, text};
     };
@@ -77,20 +78,20 @@ class Worker {
     const bool keeps_layers = phase == Phase::profiling || phase == Phase::comparing;
     const bool keeps_samples = phase == Phase::timing || phase == Phase::comparing;
     for (std::int64_t run = 0; run < runs; ++run) {
-      const double milliseconds = keeps_layers ? record() : runner_->run(&trail_);
+      const double milliseconds = keeps_layers ? record() : runner_->run(&progress_);
       if (keeps_samples) measurement_.samples.push_back(milliseconds);
       if (phase == Phase::first_run) measurement_.first_run_milliseconds = milliseconds;
-      trail_.count_run();
+      progress_.count_run();
     }
-    // The calls of a plain run are those that count.
+    // Profiling changes a GPU driver's calls, so the report comes from a plain run.
     if (phase != Phase::profiling) measurement_.session = runner_->session().report();
   }
 
-  // Clocking a GPU's steps changes how they are submitted, so the whole is timed in a run apart.
+  // Timing a GPU's steps changes how they are submitted, so the total comes from a separate run.
   double record() {
     const double milliseconds = recorder_.record(*runner_);
     if (runner_->session().device().hardware().empty()) return milliseconds;
-    return recorder_.correct_whole(runner_->run(&trail_));
+    return recorder_.override_total(runner_->run(&progress_));
   }
 
   void load() {
@@ -107,24 +108,24 @@ class Worker {
     const Stopwatch preparing;
     runner_.emplace(Session(model, session_options(request_.setup)), feeds.tensors,
                     run_options(request_.setup));
-    runner_->prepare(&trail_);
+    runner_->prepare(&progress_);
     measurement_.load_milliseconds = open_milliseconds + preparing.milliseconds();
     measurement_.session = runner_->session().report();
   }
 
   void complete_measurement() {
     measurement_.times = recorder_.times();
-    measurement_.temperature = temperature();
+    measurement_.temperature = platform::temperature();
     if (measurement_.hash.empty()) {
       // In this order and once, since hashing brings the whole file into memory.
-      measurement_.peak_memory_bytes = peak_memory_bytes();
+      measurement_.peak_memory_bytes = platform::peak_memory_bytes();
       measurement_.hash = hash_of(request_.model);
     }
   }
 
   const WorkerRequest& request_;
-  Trail trail_;
-  LayerRecorder recorder_{&trail_};
+  ProgressReporter progress_;
+  LayerRecorder recorder_{&progress_};
   std::optional<Runner> runner_;
   Measurement measurement_;
 };
@@ -138,7 +139,7 @@ Status serve_as_worker(const WorkerRequest& request) {
          worker_protocol_version, request.protocol);
   }
   Worker worker(request);
-  Channel channel{Descriptor(worker_socket)};
+  LineChannel channel{platform::Stream(platform::Handle::adopt(worker_stream_slot))};
   while (!channel.is_closed()) {
     int phase = 0;
     std::int64_t runs = 0;
@@ -146,7 +147,7 @@ Status serve_as_worker(const WorkerRequest& request) {
       channel.send(worker.answer(static_cast<Phase>(phase), runs));
     }
   }
-  return Status::fine;
+  return Status::success;
 }
 
 }  // namespace falconet::tools

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "tools/setup.h"
-#include "tools/status.h"
+#include "tools/console/status.h"
+#include "tools/runner/setup.h"
 
 namespace falconet::tools {
 
@@ -14,7 +14,7 @@ struct WorkerRequest {
   Setup setup;
 };
 
-/// Answers a supervisor until it hangs up.
+/// Answers a supervisor until that closes the stream.
 Status serve_as_worker(const WorkerRequest& request);
 
 }  // namespace falconet::tools

@@ -1,4 +1,4 @@
-// The operating system's side of running a worker: descriptors, shared memory and a process.
+// Starts a worker, and connects it to its supervisor by a stream and by shared memory.
 #pragma once
 
 #include <chrono>
@@ -11,44 +11,45 @@
 #include <vector>
 
 #include "tools/measure/worker_protocol.h"
-#include "tools/process.h"
+#include "tools/platform/child_process.h"
+#include "tools/platform/stream.h"
 
 namespace falconet::tools {
 
-/// Lines of text over a socket.
-class Channel {
+/// Lines of text over a stream.
+class LineChannel {
  public:
-  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
+  explicit LineChannel(platform::Stream stream = {}) : stream_(std::move(stream)) {}
 
-  /// Sends text that ends its own lines. If the other side is gone, `receive` finds out.
-  void send(std::string_view text) const;
+  /// The text must include its line breaks. If the other side is gone, `receive` finds out.
+  void send(std::string_view text) const { stream_.write_all(text); }
 
-  /// The next line, or nothing if the other side is gone or stays silent for `patience`.
-  std::optional<std::string> receive(std::optional<std::chrono::milliseconds> patience = {});
+  /// The next line, or nothing if the other side is gone or stays silent for `timeout`.
+  std::optional<std::string> receive(std::optional<std::chrono::milliseconds> timeout = {});
 
   bool is_closed() const { return is_closed_; }
 
  private:
-  Descriptor socket_;
+  platform::Stream stream_;
   std::string received_;
   bool is_closed_ = false;
 };
 
-std::shared_ptr<Whereabouts> map_whereabouts(int descriptor);
+std::shared_ptr<WorkerProgress> map_worker_progress(const platform::Handle& shared_memory);
 
-/// A process with the descriptors that a worker expects.
+/// A child process with the handles that a worker expects.
 class WorkerProcess {
  public:
   WorkerProcess(const std::filesystem::path& program, std::vector<std::string> arguments);
 
-  Process& process() { return *process_; }
-  Channel& channel() { return channel_; }
-  const Whereabouts& whereabouts() const { return *whereabouts_; }
+  platform::ChildProcess& process() { return *process_; }
+  LineChannel& channel() { return channel_; }
+  const WorkerProgress& progress() const { return *progress_; }
 
  private:
-  Channel channel_;
-  std::shared_ptr<Whereabouts> whereabouts_;
-  std::optional<Process> process_;
+  LineChannel channel_;
+  std::shared_ptr<WorkerProgress> progress_;
+  std::optional<platform::ChildProcess> process_;
 };
 
 }  // namespace falconet::tools

@@ -1,7 +1,7 @@
 // What a supervisor and its worker process agree on. `compare` starts other builds as workers, so
 // any change here needs a new version.
 //
-// The supervisor runs `falconet worker --protocol VERSION FLAGS... -- MODEL`. On a socket it sends
+// The supervisor runs `falconet worker --protocol VERSION FLAGS... -- MODEL`. On a stream it sends
 // requests, each a line "PHASE RUNS" with the phase as its number. Each gets one line back: a bench
 // record of the one model after a failure or for Phase::report, and an empty line otherwise.
 #pragma once
@@ -15,9 +15,9 @@ namespace falconet::tools {
 
 inline constexpr int worker_protocol_version = 1;
 
-/// The descriptors that a worker starts with.
-inline constexpr int worker_socket = 3;
-inline constexpr int worker_whereabouts = 4;
+/// The slots of the handles that a worker starts with: on POSIX, descriptor numbers.
+inline constexpr int worker_stream_slot = 3;
+inline constexpr int worker_progress_slot = 4;
 
 enum class Phase : std::uint8_t {
   load,
@@ -35,8 +35,8 @@ constexpr std::string_view name_of(Phase phase) {
   return names.at(static_cast<std::size_t>(phase));
 }
 
-/// Memory that both processes share, so that it still speaks when the worker no longer can.
-struct Whereabouts {
+/// Memory that both processes share, so that it can be read after a crash or a hang.
+struct WorkerProgress {
   std::atomic<std::int64_t> runs_finished;
   /// The node last entered. The supervisor reads it only once the worker is dead.
   std::uint32_t node_length;

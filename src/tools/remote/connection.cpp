@@ -1,21 +1,17 @@
 #include "tools/remote/connection.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 #include <optional>
 
 #include "core/fail.h"
-#include "tools/process.h"
-#include "tools/text.h"
+#include "tools/console/text.h"
+#include "tools/platform/child_process.h"
+#include "tools/platform/stream.h"
 
 namespace falconet::tools::remote {
 namespace {
 
-// How soon the end of `ssh` or `adb` is noticed. Their streams do not tell of it, since a server
+// How soon the end of `ssh` or `adb` is noticed. Their streams do not show it, since a server
 // that they leave behind may keep those open.
 constexpr std::chrono::milliseconds poll_interval{20};
 
@@ -47,28 +43,28 @@ std::vector<std::string> ssh_arguments(std::string_view address, std::string_vie
   return arguments;
 }
 
-// The three standard streams of a child, moved without ever blocking.
-class Streams {
+// Feeds a child's standard input and drains its output and error streams, without ever blocking.
+class StandardStreams {
  public:
-  explicit Streams(const Script& script) : script_(script), unsent_(script.input()) {}
+  explicit StandardStreams(const Script& script) : script_(script), unsent_(script.input()) {}
 
-  /// The child's ends stay open here too, so only the child's end tells that it is done.
-  std::array<Redirection, 3> redirections() const {
-    return {{{input_.theirs.number(), STDIN_FILENO},
-             {output_.theirs.number(), STDOUT_FILENO},
-             {errors_.theirs.number(), STDERR_FILENO}}};
+  /// The child's ends stay open here too, so only the child's exit shows that it is done.
+  std::array<platform::Redirection, 3> redirections() const {
+    return {{{input_.theirs.handle(), platform::standard_input_slot},
+             {output_.theirs.handle(), platform::standard_output_slot},
+             {errors_.theirs.handle(), platform::standard_error_slot}}};
   }
 
-  /// Gives whether any byte passed within `wait`.
-  bool move(std::chrono::milliseconds wait) {
-    if (unsent_.empty()) input_.ours = Descriptor();
-    std::array<pollfd, 3> watched{{{input_.ours.number(), POLLOUT, 0},
-                                   {output_.ours.number(), POLLIN, 0},
-                                   {errors_.ours.number(), POLLIN, 0}}};
-    if (poll(watched.data(), watched.size(), static_cast<int>(wait.count())) <= 0) return false;
-    if (watched[0].revents != 0) send_some();
-    if (watched[1].revents != 0) script_.output(receive_some(output_.ours));
-    if (watched[2].revents != 0) messages_.append(receive_some(errors_.ours));
+  /// Returns whether any byte passed within `wait`.
+  bool pump(std::chrono::milliseconds wait) {
+    using enum platform::PolledStream::Event;
+    if (unsent_.empty()) input_.ours = {};
+    std::array<platform::PolledStream, 3> polled{
+        {{input_.ours, writable}, {output_.ours, readable}, {errors_.ours, readable}}};
+    if (!platform::poll_streams(polled, wait)) return false;
+    if (polled[0].is_ready) send_some();
+    if (polled[1].is_ready) script_.output(receive_some(output_.ours));
+    if (polled[2].is_ready) messages_.append(receive_some(errors_.ours));
     if (messages_.size() > most_message_bytes) {
       messages_.erase(0, messages_.size() - most_message_bytes);
     }
@@ -79,33 +75,29 @@ class Streams {
 
  private:
   void send_some() {
-    const ssize_t sent =
-        send(input_.ours.number(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent >= 0) {
-      unsent_.erase(0, sent);
+    if (const std::optional sent = input_.ours.write_some(unsent_)) {
+      unsent_.erase(0, *sent);
       if (unsent_.empty()) unsent_ = script_.input();
-    } else if (errno != EAGAIN) {
-      unsent_.clear();  // Nobody is reading. How the script ends will say why.
+    } else {
+      unsent_.clear();  // Nobody is reading. The script's result will say why.
     }
   }
 
-  static std::string receive_some(Descriptor& stream) {
-    std::array<char, 1 << 16> bytes;
-    const ssize_t count = read(stream.number(), bytes.data(), bytes.size());
-    if (count > 0) return {bytes.data(), static_cast<std::size_t>(count)};
-    stream = Descriptor();
-    return {};
+  static std::string receive_some(platform::Stream& stream) {
+    std::string bytes = stream.read_some();
+    if (bytes.empty()) stream = {};
+    return bytes;
   }
 
   const Script& script_;
-  SocketPair input_;
-  SocketPair output_;
-  SocketPair errors_;
+  platform::StreamPair input_;
+  platform::StreamPair output_;
+  platform::StreamPair errors_;
   std::string unsent_;
   std::string messages_;
 };
 
-std::optional<Ending> find_ending(std::string messages) {
+std::optional<ScriptResult> parse_result(std::string messages) {
   const std::size_t marker = messages.rfind(status_marker);
   const std::size_t line_end = messages.find('\n', marker);
   if (line_end == std::string::npos) return std::nullopt;
@@ -113,13 +105,13 @@ std::optional<Ending> find_ending(std::string messages) {
   const std::optional status =
       parse_count<int>(messages.substr(first_digit, line_end - first_digit));
   if (!status) return std::nullopt;
-  return Ending{*status, messages.erase(marker, line_end + 1 - marker)};
+  return ScriptResult{*status, messages.erase(marker, line_end + 1 - marker)};
 }
 
 }  // namespace
 
-Connection::Connection(std::string address, std::chrono::seconds patience)
-    : address_(std::move(address)), patience_(patience), program_(address_.substr(0, 3)) {
+Connection::Connection(std::string address, std::chrono::seconds timeout)
+    : address_(std::move(address)), timeout_(timeout), program_(address_.substr(0, 3)) {
   constexpr std::size_t scheme_length = std::string_view("ssh://").size();
   if (address_ == "adb") {
     arguments_ = {"shell"};
@@ -132,24 +124,24 @@ Connection::Connection(std::string address, std::chrono::seconds patience)
   }
 }
 
-Ending Connection::run(const Script& script) const {
+ScriptResult Connection::run(const Script& script) const {
   // The login shell may be of any kind. The trap lets a script clean up after a broken connection.
   std::vector<std::string> arguments = arguments_;
   arguments.push_back("exec sh -c " + shell_word(message("trap : HUP PIPE; {}; echo {}$? >&2",
                                                          script.text, status_marker)));
-  Streams streams(script);
-  Process process(program_, arguments, streams.redirections());
+  StandardStreams streams(script);
+  platform::ChildProcess process(program_, arguments, streams.redirections());
 
-  // Silence is counted in intervals and not by the clock, which runs on during Ctrl-Z.
+  // Silence is counted in intervals and not by the clock, which keeps going during Ctrl-Z.
   for (std::chrono::milliseconds silence{}; !process.has_ended();) {
-    silence = streams.move(poll_interval) ? silence.zero() : silence + poll_interval;
-    if (silence >= patience_) {
+    silence = streams.pump(poll_interval) ? silence.zero() : silence + poll_interval;
+    if (silence >= timeout_) {
       fail(ErrorCode::device, "the connection to {} is lost: nothing passed for {} s\n{}", address_,
-           patience_.count(), streams.messages());
+           timeout_.count(), streams.messages());
     }
   }
-  while (streams.move({})) continue;
-  if (const std::optional ending = find_ending(streams.messages())) return *ending;
+  while (streams.pump({})) continue;
+  if (const std::optional result = parse_result(streams.messages())) return *result;
   fail(ErrorCode::device, "the connection to {} failed or was lost: {} {}\n{}", address_, program_,
        process.finish(), streams.messages());
 }

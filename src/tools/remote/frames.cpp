@@ -1,7 +1,7 @@
 #include "tools/remote/frames.h"
 
 #include "core/fail.h"
-#include "tools/text.h"
+#include "tools/console/text.h"
 
 namespace falconet::tools::remote {
 namespace {

@@ -1,4 +1,4 @@
-// What the user's machine and the command on a board say to each other. They may be different
+// The protocol between the user's machine and the command on a board. They may be different
 // builds, so any change here needs a new version.
 //
 // The board runs `falconet serve --protocol VERSION`. Frames go to its standard input and come from
@@ -17,10 +17,10 @@ inline constexpr int protocol_version = 1;
 
 enum class FrameKind : std::uint8_t {
   // To the board.
-  file,   ///< The path of a file to make.
-  data,   ///< The next part of that file.
-  word,   ///< The next word of the command line.
-  start,  ///< That was all.
+  file,      ///< The path of a file to make.
+  data,      ///< The next part of that file.
+  argument,  ///< The next argument of the command line.
+  start,     ///< All files and arguments have been sent.
   // From the board.
   heartbeat,  ///< Once a second, with any new line of progress.
   result,     ///< A line.
@@ -37,7 +37,7 @@ struct Frame {
 
 std::string encode_frame(FrameKind kind, std::string_view content);
 
-/// Puts frames together again. It skips what lies between them, such as a login's greeting.
+/// Reassembles frames from a byte stream. It skips what lies between them, such as a login banner.
 class FrameReader {
  public:
   void add(std::string_view bytes) { received_.append(bytes); }

@@ -1,16 +1,13 @@
 #include "tools/remote/server.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <array>
 #include <cerrno>
 #include <condition_variable>
+#include <cstdlib>
 #include <fstream>
 #include <mutex>
 #include <thread>
 
-#include "tools/process.h"
+#include "tools/platform/stream.h"
 #include "tools/remote/frames.h"
 
 namespace falconet::tools::remote {
@@ -19,21 +16,20 @@ namespace {
 // Seldom enough that waking the connection's daemon does not disturb the timings.
 constexpr std::chrono::seconds heartbeat_interval{1};
 
-// The user at the other end of the standard output. Meanwhile, what a driver prints there goes to
-// the standard error.
-class DistantConsole final : public Console {
+// Sends the tool's output as frames on the standard output, with a heartbeat. Whatever a driver
+// prints there goes to the standard error instead.
+class RemoteConsole final : public Console {
  public:
-  DistantConsole() : output_(checked(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "fcntl")) {
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+  RemoteConsole() {
     send(FrameKind::heartbeat, "");
-    heart_ = std::thread([this] { beat(); });
+    heartbeat_thread_ = std::thread([this] { send_heartbeats(); });
   }
-  ~DistantConsole() override {
+  ~RemoteConsole() override {
     std::unique_lock lock(mutex_);
     is_done_ = true;
     lock.unlock();
     done_.notify_one();
-    heart_.join();
+    heartbeat_thread_.join();
   }
 
   void save(const std::filesystem::path& path, std::string_view content) override {
@@ -53,7 +49,7 @@ class DistantConsole final : public Console {
     send_locked(kind == Line::result ? FrameKind::result : FrameKind::note, plain);
   }
 
-  void beat() {
+  void send_heartbeats() {
     std::unique_lock lock(mutex_);
     while (!done_.wait_for(lock, heartbeat_interval, [this] { return is_done_; })) {
       send_locked(FrameKind::heartbeat, progress_);
@@ -61,43 +57,41 @@ class DistantConsole final : public Console {
   }
 
   void send_locked(FrameKind kind, std::string_view content) const {
-    const std::string frame = encode_frame(kind, content);
-    for (std::string_view rest = frame; !rest.empty();) {
-      const ssize_t sent = ::write(output_.number(), rest.data(), rest.size());
-      if (sent < 0 && errno != EINTR) _exit(static_cast<int>(Status::run_failed));
-      if (sent > 0) rest.remove_prefix(sent);
+    // With the connection gone, nobody waits for the results.
+    if (!output_.write_all(encode_frame(kind, content))) {
+      std::_Exit(static_cast<int>(Status::run_failed));
     }
   }
 
-  Descriptor output_;
+  platform::Stream output_ = platform::take_standard_output();
   std::mutex mutex_;
   std::condition_variable done_;
   bool is_done_ = false;
   std::string progress_;
-  std::thread heart_;
+  std::thread heartbeat_thread_;
 };
 
-Frame receive_frame(FrameReader& reader) {
+Frame receive_frame(const platform::Stream& input, FrameReader& reader) {
   while (true) {
     if (std::optional frame = reader.next()) return std::move(*frame);
-    std::array<char, 1 << 16> bytes;
-    const ssize_t count = read(STDIN_FILENO, bytes.data(), bytes.size());
-    if (count <= 0) fail(ErrorCode::device, "the connection ended before all files had come");
-    reader.add({bytes.data(), static_cast<std::size_t>(count)});
+    const std::string bytes = input.read_some();
+    if (bytes.empty()) fail(ErrorCode::device, "the connection ended before all files had come");
+    reader.add(bytes);
   }
 }
 
-// Writes the files, and gives the command line.
-std::vector<std::string> receive_errand() {
+// Writes the files, and returns the command line.
+std::vector<std::string> receive_job() {
   namespace fs = std::filesystem;
+  const platform::Stream input(platform::Handle::duplicate(platform::standard_input_slot));
   FrameReader reader;
-  std::vector<std::string> words;
+  std::vector<std::string> arguments;
   fs::path path;
   std::ofstream file;
   while (true) {
-    const auto [kind, content] = receive_frame(reader);
-    if (kind == FrameKind::start) return words;
-    if (kind == FrameKind::word) words.push_back(content);
+    const auto [kind, content] = receive_frame(input, reader);
+    if (kind == FrameKind::start) return arguments;
+    if (kind == FrameKind::argument) arguments.push_back(content);
     if (kind == FrameKind::data) file << content << std::flush;
     if (kind == FrameKind::file) {
       path = content;
@@ -120,9 +114,9 @@ Status serve(int protocol, Execute execute) {
          "this build speaks version {} to --remote, not {}; use one release on both sides",
          protocol_version, protocol);
   }
-  DistantConsole console;
+  RemoteConsole console;
   try {
-    const Status status = execute(receive_errand(), console);
+    const Status status = execute(receive_job(), console);
     console.send(FrameKind::status, std::to_string(static_cast<int>(status)));
     return status;
   } catch (...) {

@@ -1,0 +1,195 @@
+// `falconet bench`: times models, each in a process of its own, or tensor operations.
+#include <algorithm>
+
+#include "falconet/version.h"
+#include "tools/commands/commands.h"
+#include "tools/flags/mnn_arguments.h"
+#include "tools/flags/shared_flags.h"
+#include "tools/measure/operation_timing.h"
+#include "tools/measure/statistics.h"
+#include "tools/measure/supervisor.h"
+#include "tools/runner/find_files.h"
+#include "tools/runner/input_flags.h"
+
+namespace falconet::tools {
+namespace {
+
+enum class BenchFormat : std::uint8_t { table, mnn };
+
+struct BenchOptions {
+  std::vector<std::filesystem::path> paths;  // Models, and folders of them.
+  Setup setup;
+  RunCounts counts{.loops = 30};
+  BenchFormat format = BenchFormat::table;
+  std::filesystem::path json;
+  bool operations = false;  // Times tensor and picture operations in place of models.
+  std::string only;         // Of those, only the ones whose names contain this.
+  remote::Board board;
+};
+
+// Enough that a few disturbed runs do not move a layer's time.
+constexpr int most_profiled_runs = 15;
+
+Measurement measure(const WorkerJob& job, const BenchOptions& options, Console& console) {
+  Supervisor worker(job, console);
+  worker.request(Phase::warm_up, options.counts.warmup);
+  worker.request(Phase::timing, options.counts.loops);
+  if (!options.json.empty()) {
+    worker.request(Phase::profiling, std::min(options.counts.loops, most_profiled_runs));
+  }
+  return worker.report();
+}
+
+void print_warnings(const Measurement& model, Console& console) {
+  const std::string name = plain_text(model.name);
+  for (const std::string& note : model.notes) console.note(message("{}: {}", name, note));
+  for (const std::string& warning : warnings_of(model.session)) {
+    console.note(message("{}: {}", name, warning));
+  }
+  if (model.failure) {
+    console.note(message("{}: {}: {}", name, describe(*model.failure), model.failure->message));
+  }
+}
+
+void print_as_mnn(const Measurement& model, Console& console) {
+  const auto [least, greatest] = std::ranges::minmax(model.samples);
+  console.print("[ - ] {:<24}    max = {:8.3f} ms  min = {:8.3f} ms  avg = {:8.3f} ms", model.name,
+                greatest, least, mean(model.samples));
+}
+
+Table tabulate(const std::vector<Measurement>& models) {
+  Table table({"model (times in ms)", ">min", ">median", ">mean", ">p95", ">max", ">load",
+               ">first run", ">peak memory", "ran on"});
+  for (const Measurement& model : models) {
+    if (model.failure) {
+      table.add({model.name, "FAILED: " + describe(*model.failure)});
+      continue;
+    }
+    std::vector<std::string> row{model.name};
+    const std::vector<double>& samples = model.samples;
+    for (const double milliseconds :
+         {std::ranges::min(samples), median(samples), mean(samples), percentile(samples, 95),
+          std::ranges::max(samples), model.load_milliseconds, model.first_run_milliseconds}) {
+      row.push_back(message("{:.3f}", milliseconds));
+    }
+    row.insert(row.end(), {format_bytes(model.peak_memory_bytes), describe(model.session)});
+    table.add(row);
+  }
+  return table;
+}
+
+// A model that fails is reported, and the others still run.
+Status bench_models(const BenchOptions& options, Console& console) {
+  const std::vector<FoundFile> models = find_files(options.paths, ".onnx");
+  check_model_prefixes(options.setup.inputs, paths_of(models));
+  check(options.setup);
+  const std::string hardware = hardware_of(options.setup);
+
+  Record record{std::string(version()), platform::this_machine(), {}};
+  Status status = Status::success;
+  for (const FoundFile& file : models) {
+    const WorkerJob job{file.name, file.path, options.setup, hardware};
+    const Measurement& model = record.models.emplace_back(measure(job, options, console));
+    print_warnings(model, console);
+    if (model.failure) {
+      status = Status::run_failed;
+    } else if (options.format == BenchFormat::mnn) {
+      print_as_mnn(model, console);
+    }
+    // After every model, so that an interrupted benchmark keeps what it has measured.
+    if (!options.json.empty()) console.save(options.json, encode_record(record));
+  }
+  if (options.format == BenchFormat::table) console.print(tabulate(record.models));
+  return status;
+}
+
+Status bench_operations(const BenchOptions& options, Console& console) {
+  const Device device = session_options(options.setup).device;
+  std::vector<OperationCase> cases = operation_cases(device);
+  const std::string plain_copy = cases.front().name;
+  std::erase_if(cases, [&](const OperationCase& each) {
+    return each.name.find(options.only) == std::string::npos;
+  });
+  if (cases.empty()) {
+    fail(ErrorCode::invalid_argument, "no operation's name holds {}", quote(options.only));
+  }
+
+  Record record{std::string(version()), platform::this_machine(), {}};
+  Table table({"operation (times in ms)", ">min", ">median", ">first call", ">GB/s", ">of a copy"});
+  double bandwidth = 0;
+  for (const OperationCase& each : cases) {
+    console.progress(each.name);
+    const ReadyOperation operation = each.prepare();
+    Measurement& measurement = record.models.emplace_back(
+        time_operation(operation, options.counts.warmup, options.counts.loops));
+    measurement.name = each.name;
+    measurement.session.device = device.name();
+    measurement.session.threads = 1;
+
+    const double typical = median(measurement.samples);
+    const double speed = static_cast<double>(operation.bytes) / typical / 1e6;
+    if (each.name == plain_copy) bandwidth = speed;
+    table.add({each.name, message("{:.4f}", std::ranges::min(measurement.samples)),
+               message("{:.4f}", typical), message("{:.3f}", measurement.first_run_milliseconds),
+               speed > 0 ? message("{:.1f}", speed) : "",
+               speed > 0 && bandwidth > 0 ? message("{:.0f}%", 100 * speed / bandwidth) : ""});
+    if (!options.json.empty()) console.save(options.json, encode_record(record));
+  }
+  console.print(table);
+  return Status::success;
+}
+
+Status bench_on_board(const BenchOptions& options, Console& console) {
+  remote::JobBuilder job("bench", options.board);
+  for (const auto& path : options.paths) job.add_operand(job.uploads().add_models(path));
+  job.add_setup(options.setup);
+  job.add_flag("loops", options.counts.loops);
+  job.add_flag("warmup", options.counts.warmup);
+  job.add_report("json", options.json);
+  if (options.format == BenchFormat::mnn) job.add_flag("format", "mnn");
+  if (options.operations) job.add_switch("ops");
+  if (!options.only.empty()) job.add_flag("only", options.only);
+  return job.run(console);
+}
+
+Status bench(BenchOptions options, const CLI::App& parsed, Console& console) {
+  if (options.paths.empty() && !options.operations) {
+    fail(ErrorCode::invalid_argument, "MODEL or --ops is required; see --help");
+  }
+  apply_mnn_arguments(parsed, options.paths, options.setup, options.counts);
+  if (options.board.is_given()) return bench_on_board(options, console);
+  return options.operations ? bench_operations(options, console) : bench_models(options, console);
+}
+
+}  // namespace
+
+Action define_bench(CLI::App& command) {
+  const auto options = std::make_shared<BenchOptions>();
+  auto* models = command.add_option(
+      "MODEL", options->paths,
+      "Models and folders; or as for MNN, DIR LOOPS WARMUP DEVICE THREADS PRECISION");
+  auto* operations =
+      command.add_flag("--ops", options->operations, "Times tensor and picture operations instead")
+          ->excludes(models);
+  command.add_option("--only", options->only, "Only the operations whose names hold this")
+      ->type_name("TEXT")
+      ->needs(operations);
+  add_loop_flags(command, options->counts);
+  command.add_option("--json", options->json, "Writes a record that `compare` reads")
+      ->type_name("FILE");
+  const auto set_format = [options](const std::string& name) {
+    options->format = name == "mnn" ? BenchFormat::mnn : BenchFormat::table;
+  };
+  command
+      .add_option_function<std::string>("--format", set_format,
+                                        "mnn prints the lines that MNN's benchmark does")
+      ->check(CLI::IsMember({"table", "mnn"}))
+      ->excludes(operations);
+  add_setup_flags(command, options->setup, DefaultTimeout::applied);
+  // An operation runs on the caller's thread, in its operands' types.
+  operations->excludes("--threads", "--precision");
+  add_remote_flags(command, options->board);
+  return [options, &command](Console& console) { return bench(*options, command, console); };
+}
+
+}  // namespace falconet::tools

@@ -1,0 +1,36 @@
+// The groups of flags that several commands share.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdint>
+#include <filesystem>
+
+#include "tools/edit/model_files.h"
+#include "tools/remote/job_builder.h"
+#include "tools/runner/setup.h"
+
+namespace falconet::tools {
+
+/// Whether the help says that --timeout has a default.
+enum class DefaultTimeout : std::uint8_t { none, applied };
+
+struct RunCounts {
+  int loops = 0;  ///< Timed runs.
+  int warmup = 3;
+};
+
+/// Accepts a number from `least` up to a bound past any real use.
+CLI::Validator at_least(double least);
+
+/// --limit, which every command has, and which takes effect as it is parsed.
+void add_limit_flag(CLI::App& command);
+/// How a model is run, and on what inputs.
+void add_setup_flags(CLI::App& command, Setup& setup, DefaultTimeout timeout);
+/// For the commands that write a model.
+void add_editing_flags(CLI::App& command, std::filesystem::path& model, Destination& destination,
+                       Setup& setup);
+void add_loop_flags(CLI::App& command, RunCounts& counts);
+/// The command must have --limit already.
+void add_remote_flags(CLI::App& command, remote::Board& board);
+
+}  // namespace falconet::tools

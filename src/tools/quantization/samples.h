@@ -1,0 +1,39 @@
+// Calibration data: folders of pictures or arrays, read one file at a time.
+#pragma once
+
+#include <filesystem>
+#include <limits>
+
+#include "tools/console/console.h"
+#include "tools/edit/evaluator.h"
+
+namespace falconet::tools {
+
+class Samples {
+ public:
+  static constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+
+  /// Each of `sources` is [NAME=]PATH, a folder or one file. Several inputs' files pair up by name.
+  /// An input that has a file in `options` instead gets that one every time.
+  Samples(Model model, const Names& sources, InputOptions options, Console& console);
+
+  /// Visits at most `limit` samples, spread evenly over the files, and shows how far `activity` is.
+  /// Errors get the sample's name. Returns the number visited.
+  std::size_t for_each(std::size_t limit, std::string_view activity,
+                       FunctionRef<void(const Sample&)> visit) const;
+
+ private:
+  using Paths = std::vector<std::filesystem::path>;
+
+  Paths list_files(const std::filesystem::path& source) const;
+  void check_pairs() const;
+  std::vector<Sample> read(std::size_t file) const;
+
+  Model model_;
+  InputOptions options_;
+  Console& console_;
+  std::map<std::string, Paths> files_;  // By input.
+  mutable bool has_shown_notes_ = false;
+};
+
+}  // namespace falconet::tools
