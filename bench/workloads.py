@@ -1,5 +1,6 @@
 """Models together with the inputs that they are timed and checked on."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,11 @@ from numpy.typing import NDArray
 
 from bench import accuracy, catalog, hub
 
-SHARED_FOLDER = catalog.ROOT.parent / "shared" / "models"
+# The pretrained models and pictures that docs/testing.md lists.
+SHARED_FOLDER_VARIABLE = "FALCONET_PRETRAINED_MODELS"
+SHARED_FOLDER = Path(
+    os.environ.get(SHARED_FOLDER_VARIABLE) or catalog.ROOT.parent / "shared" / "models"
+).absolute()
 
 Feeds = dict[str, NDArray[Any]]
 

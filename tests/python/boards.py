@@ -73,7 +73,7 @@ def ssh_board(folder):
         """
     )
     board.add_program("ssh", f'exec {shutil.which("ssh")} -F {folder}/client "$@"')
-    # The login greets on its standard output, as some boards' do.
+    # The login prints a banner on its standard output, as some boards' do.
     (folder / "server").write_text(
         f"""
         ListenAddress 127.0.0.1:{port}

@@ -1,7 +1,7 @@
 """Seeded random graphs of views, broadcasts, convolutions, joins and values used twice.
 
 Every operator of a `RandomGraph` is continuous, so that a rounding cannot grow into another answer.
-A `HarshGraph` has no such care, in its operators or in its inputs.
+An `EdgeCaseGraph` adds discontinuous operators, and inputs with special values.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ class RandomGraph:
     def input_values(self, shape):
         return self.rng.standard_normal(shape, np.float32)
 
-    def moves(self, rank):
+    def choices(self, rank):
         return ANY_RANK + PICTURES * (rank == 4)
 
     def between(self, low, high):
@@ -97,11 +97,11 @@ class RandomGraph:
     def grow(self):
         usable = [name for name, s in self.shapes.items() if s and np.prod(s) <= MAX_ELEMENTS]
         x = usable[-1] if self.chance(0.65) else self.pick(usable)
-        self.pick(self.moves(len(self.shapes[x])))(self, x, self.shapes[x])
+        self.pick(self.choices(len(self.shapes[x])))(self, x, self.shapes[x])
 
 
-class HarshGraph(RandomGraph):
-    """Has inputs with flat regions, outliers, infinities and NaN, and readers that make much of a
+class EdgeCaseGraph(RandomGraph):
+    """Has inputs with flat regions, outliers, infinities and NaN, and consumers that amplify a
     rounding error. One in five is in float16."""
 
     most_steps = 7
@@ -133,8 +133,8 @@ class HarshGraph(RandomGraph):
         box = [slice(*sorted(self.rng.integers(0, extent + 1, 2))) for extent in shape]
         return (..., *box[-2:]) if self.chance(0.7) else tuple(box)
 
-    def moves(self, rank):
-        return super().moves(rank) + READERS * 3 + FILTERS * 5 * (rank == 4)
+    def choices(self, rank):
+        return super().choices(rank) + SENSITIVE_CONSUMERS * 3 + FILTERS * 5 * (rank == 4)
 
 
 def changed(shape, axis, extent):
@@ -386,13 +386,13 @@ def filter_3x3(g, x, shape, weights):
 
 def trained_filter(g, x, shape):
     y = filter_3x3(g, x, shape, g.weights((g.pick(WIDE_CHANNELS), shape[1], 3, 3), 9 * shape[1]))
-    if g.chance(0.3):  # A branch to merge.
+    if g.chance(0.3):  # A branch for reparameterization.
         branch = g.weights((g.shapes[y][1], shape[1], 1, 1), shape[1])
         g.add("Add", [y, g.add("Conv", [x, branch], g.shapes[y])], g.shapes[y])
 
 
-def designed_filter(g, x, shape):
-    """Counts, takes differences, or sums up a local energy. Then something reads it closely."""
+def fixed_filter(g, x, shape):
+    """Counts, takes differences, or sums up a local energy. A sensitive consumer follows."""
     outputs = g.pick(WIDE_CHANNELS)
     mixing = g.pick([np.ones((outputs, shape[1])), np.eye(outputs, shape[1])])
     taps = g.pick([np.ones((3, 3)), np.ones((3, 3)), np.outer([1, 2, 1], [-1, 0, 1])])
@@ -402,11 +402,11 @@ def designed_filter(g, x, shape):
     for move in g.rng.choice([activation, pool, transpose, shuffle_channels], g.between(0, 1)):
         move(g, y, g.shapes[y])
         y = g.nodes[-1].output[0]
-    g.pick(READERS)(g, y, g.shapes[y])
+    g.pick(SENSITIVE_CONSUMERS)(g, y, g.shapes[y])
 
 
-READERS = [comparison, comparison, rounding, root_or_logarithm, division, cast]
-FILTERS = [trained_filter, trained_filter, designed_filter]
+SENSITIVE_CONSUMERS = [comparison, comparison, rounding, root_or_logarithm, division, cast]
+FILTERS = [trained_filter, trained_filter, fixed_filter]
 # The common ones are listed more than once.
 ANY_RANK = [
     *[activation, arithmetic] * 4,

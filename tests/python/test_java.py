@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 
 import sample_models as samples
-from bench.workloads import SHARED_FOLDER
+from pretrained import pretrained
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build/dev/java"
@@ -128,10 +127,9 @@ def test_the_page_on_android_compiles(tmp_path):
     assert (tmp_path / "Page.class").exists()
 
 
-@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
 def test_the_example_prints_the_dogs_box():
     printed = output_of(
-        SHARED_FOLDER / "yolox-nano",
+        pretrained("yolox-nano"),
         *JAVA,
         ROOT / "examples/Detect.java",
         "yolox_nano.onnx",

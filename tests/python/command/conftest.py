@@ -53,7 +53,7 @@ def command(tmp_path):
 
 @pytest.fixture
 def save(tmp_path):
-    """Saves a model in the test's folder, and gives its name."""
+    """Saves a model in the test's folder, and returns its name."""
 
     def save(model, name="model.onnx"):
         samples.save(model, tmp_path / name)

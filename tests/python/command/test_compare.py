@@ -217,7 +217,7 @@ def test_bad_usage_is_refused(command, save, arguments, cause):
     assert cause in command.refusal("compare", *arguments.split())
 
 
-def test_slower_submission_to_a_gpu_is_blamed_on_no_layer(compare):
+def test_slower_submission_to_a_gpu_is_attributed_to_no_layer(compare):
     def on_gpu(between, kernel, flushes):
         calls = {"dispatches": 2, "argument_bindings": 0, "waits": 1, "transfers": 2}
         gpu = {

@@ -10,8 +10,8 @@ from onnx.reference import ReferenceEvaluator
 
 import falconet
 import sample_models as samples
-from bench.workloads import SHARED_FOLDER
 from editing import constants, difference, load_checked, operators, oracle, parse
+from pretrained import pretrained
 from sample_models import random
 
 FLATTEN_BY_SHAPE = """
@@ -150,7 +150,7 @@ def test_what_is_not_by_channel_or_is_read_twice_does_not_fold(convert, after):
     assert operators(convert(model)) == operators(model)
 
 
-def test_folding_neither_inflates_nor_undoes_quantization_nor_freezes_chance(convert):
+def test_folding_neither_inflates_nor_undoes_quantization_nor_freezes_random_numbers(convert):
     model = parse(
         """
         kept (float[64, 64] x) => (float[64, 64] y) {
@@ -174,7 +174,7 @@ def test_folding_neither_inflates_nor_undoes_quantization_nor_freezes_chance(con
         ("y = local.Noise (x)", {"Noise": 1}),
     ],
 )
-def test_chance_does_not_fail_the_check(convert, nodes, kept):
+def test_random_numbers_do_not_fail_the_check(convert, nodes, kept):
     text = f"""
         g (float[64] x) => (float[64] y) {{ {nodes} }}
         <domain: "local", opset_import: ["": 18]>
@@ -191,7 +191,7 @@ def test_a_fixed_shape_reaches_the_outputs_and_folds_the_arithmetic_on_it(conver
     assert dimensions(result.graph.output[0]) == [2, 60]
 
 
-def test_open_sizes_stay_open(command, save, convert):
+def test_dynamic_shapes_stay_dynamic(command, save, convert):
     model = parse(FLATTEN_BY_SHAPE)
     refusal = command.refusal("convert", save(model), "out.onnx")
     assert "--shape" in refusal
@@ -293,7 +293,7 @@ def assert_same_answer_or_error(result, original, feeds, *, fails):
             np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5, strict=True)
 
 
-def product_by(condition, result, then, otherwise):
+def matmul_by(condition, result, then, otherwise):
     """An If that multiplies x by one matrix or another."""
     return f"""{result} = If ({condition}) <
       then_branch = yes () => (float[p, q] t) {{ t = MatMul (x, {then}) }},
@@ -307,7 +307,7 @@ def test_an_input_that_asks_for_a_removed_branch_gives_an_error(
 ):
     # ONNX Runtime merges a Flatten or a Reshape at the end with any Reshape that follows it.
     text = f"""g (float[n, m] x, bool wide) => (float[a, b] y, float[c, d] z, bool[c, d] w) {{
-      {product_by("wide", "y", "four", "three")}
+      {matmul_by("wide", "y", "four", "three")}
       z = Flatten <axis = 0> (y)
       w = IsNaN (z)
     }}"""
@@ -324,8 +324,8 @@ def test_an_input_that_asks_for_a_removed_branch_gives_an_error(
 def test_a_removed_branch_fails_only_the_runs_that_reach_it(convert, tmp_path):
     text = f"""g (float[n, m] x, bool outer, bool first, bool second) => (float[a, b] y) {{
       y = If (outer) <
-        then_branch = left () => (float[p, q] l) {{ {product_by("first", "l", "four", "three")} }},
-        else_branch = rest () => (float[p, q] r) {{ {product_by("second", "r", "three", "four")} }}>
+        then_branch = left () => (float[p, q] l) {{ {matmul_by("first", "l", "four", "three")} }},
+        else_branch = rest () => (float[p, q] r) {{ {matmul_by("second", "r", "three", "four")} }}>
     }}"""
     model = parse(text, four=random(4, 5), three=random(3, 5))
     np.save(tmp_path / "true.npy", np.array(True))
@@ -337,9 +337,8 @@ def test_a_removed_branch_fails_only_the_runs_that_reach_it(convert, tmp_path):
         assert_same_answer_or_error(result, model, flags | {"x": random(2, 4)}, fails=fails)
 
 
-@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
 def test_silero_fixed_for_one_rate_does_not_answer_for_the_other(convert, tmp_path):
-    model = onnx.load(SHARED_FOLDER / "silero-vad/silero_vad.onnx")
+    model = onnx.load(pretrained("silero-vad") / "silero_vad.onnx")
     np.save(tmp_path / "rate.npy", np.array(16000))
     result = convert(model, "--shape=input=1x576", "--shape=state=2x1x128", "--input=sr=rate.npy")
     feeds = {"input": random(1, 576) / 10, "state": random(2, 1, 128) / 10}
@@ -374,7 +373,7 @@ def test_an_inlined_branch_renames_its_values_in_the_graphs_inside_it(convert):
     assert [value.name for value in yes.value_info] == yes.node[0].output
 
 
-def test_branches_stay_while_an_input_is_open(command, save, tmp_path):
+def test_branches_stay_while_an_input_is_dynamic(command, save, tmp_path):
     text = BRANCHING.replace("bool negates", "bool[k] negates")
     model = parse(text, four=random(4, 5), three=random(3, 5))
     np.save(tmp_path / "true.npy", np.array(True))

@@ -1,4 +1,4 @@
-"""Damaged copies of real models either run or are refused with a message, within 4 GB and 10 s.
+"""Damaged copies of models either run or are refused with a message, within 4 GB and 10 s.
 
 FALCONET_DAMAGED_COPIES is the number for each model.
 """
@@ -11,24 +11,23 @@ import numpy as np
 import onnx
 import pytest
 
-from bench.workloads import SHARED_FOLDER
-
-pytestmark = pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
+import synthetic_models
 
 COPIES = int(os.environ.get("FALCONET_DAMAGED_COPIES", "5"))
 ADDRESS_SPACE = 4 * 10**9
 SECONDS = 10
+# The functions of synthetic_models, and the --shape flags that each model needs.
 MODELS = {
-    "bodypix/MobileNetV1-x050-stride16.onnx": ["input=1x65x65x3"],
-    "mnist/mnist.onnx": [],
-    "ppocr/ch_ppocr_mobile_v2.0_cls_infer.onnx": ["x=1x3x48x192"],
-    "ppocr/en_PP-OCRv3_det_infer.onnx": ["x=1x3x96x128"],
-    "ppocr/en_number_mobile_v2.0_rec_infer.onnx": ["x=1x3x32x100"],
-    "selfie-seg/selfie_segmentation_landscape.onnx": [],
-    "silero-vad/silero_vad.onnx": ["input=1x288", "state=2x1x128"],
-    "superres/pytorch_super_resolution.onnx": [],
-    "ultraface/version-RFB-320.onnx": [],
-    "yolox-nano/yolox_nano.onnx": [],
+    "digit_classifier": [],
+    "segmenter": ["x=1x24x32x3"],
+    "anchor_detector": [],
+    "grid_detector": [],
+    "text_recognizer": ["x=1x3x8x40"],
+    "voice_detector": ["samples=1x120", "state=2x1x8"],
+    "upscaler": [],
+    "quantized_classifier": [],
+    "recurrent_decoder": [],
+    "transformer": ["tokens=1x7"],
 }
 NUMBERS = [0, -1, 1, 2, 7, 1000, 2**16, 2**20, 2**24, 2**31 - 1, 2**40, 2**63 - 1, -(2**63)]
 
@@ -41,8 +40,8 @@ def graphs_in(graph):
                 yield from graphs_in(attribute.g)
 
 
-class Specimen:
-    """Aims at a model's structure, since damage to its weights would change only numbers."""
+class Mutator:
+    """Damages a model's structure, since damage to its weights would change only numbers."""
 
     def __init__(self, content):
         self._content = content
@@ -99,11 +98,11 @@ class Specimen:
 
 
 DAMAGES = [
-    Specimen.cut,
-    Specimen.flip_bits,
-    Specimen.replace_bytes,
-    Specimen.change_a_size,
-    Specimen.change_a_constant,
+    Mutator.cut,
+    Mutator.flip_bits,
+    Mutator.replace_bytes,
+    Mutator.change_a_size,
+    Mutator.change_a_constant,
 ]
 
 
@@ -112,13 +111,14 @@ def cap_memory():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_damaged_copy_runs_or_is_refused(command, tmp_path, record_property, name):
-    specimen = Specimen((SHARED_FOLDER / name).read_bytes())
+def test_a_damaged_copy_runs_or_is_refused(command, tmp_path, save, record_property, name):
+    original = save(getattr(synthetic_models, name)())
+    mutator = Mutator((tmp_path / original).read_bytes())
     flags = [f"--timeout={SECONDS / 2}", *(f"--shape={shape}" for shape in MODELS[name])]
-    command("run", SHARED_FOLDER / name, *flags)
+    command("run", original, *flags)
     for number in range(COPIES):
         rng = np.random.default_rng([zlib.crc32(name.encode()), number])
-        (tmp_path / "damaged.onnx").write_bytes(DAMAGES[number % len(DAMAGES)](specimen, rng))
+        (tmp_path / "damaged.onnx").write_bytes(DAMAGES[number % len(DAMAGES)](mutator, rng))
         with command.start("run", "damaged.onnx", *flags, preexec_fn=cap_memory) as process:
             try:
                 _, messages = process.communicate(timeout=SECONDS)

@@ -5,8 +5,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from bench.workloads import SHARED_FOLDER
 from editing import parse
+from pretrained import pretrained
 
 
 @pytest.fixture
@@ -60,17 +60,15 @@ def test_a_model_that_suppresses_for_itself_is_refused(command, detector, save, 
     assert "nms=False" in command.refusal(*detector[:4], "--detect", head)
 
 
-@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
 @pytest.mark.parametrize("head", ["yolov5", "yolov8"])
 def test_yolox_is_not_taken_for_another_head(command, head):
-    folder = SHARED_FOLDER / "yolox-nano"
+    folder = pretrained("yolox-nano")
     arguments = "run", folder / "yolox_nano.onnx", "--input", folder / "pets.jpg"
     assert f"does not fit the head {head}" in command.refusal(*arguments, "--detect", head)
 
 
-@pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
 def test_yolox_finds_the_dog_without_being_told_its_preprocessing(command):
-    folder = SHARED_FOLDER / "yolox-nano"
+    folder = pretrained("yolox-nano")
     flags = "--input", folder / "pets.jpg", "--labels", folder / "coco_classes.txt"
     best = boxes(command("run", folder / "yolox_nano.onnx", "--detect", "yolox", *flags))[0]
     assert (best[-1], float(best[0])) == ("dog", pytest.approx(0.91, abs=0.01))

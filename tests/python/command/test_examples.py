@@ -13,10 +13,9 @@ import pytest
 
 import falconet
 from bench import hub
-from bench.workloads import SHARED_FOLDER
+from pretrained import pretrained
 
 ROOT = Path(__file__).parents[3]
-needs_models = pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
 
 
 @pytest.fixture
@@ -45,9 +44,8 @@ def test_classify_names_the_colour(example, tmp_path):
     assert example("classify", "model.onnx", "p.jpg", "labels.txt") == "blue\n"
 
 
-@needs_models
 def test_the_camera_loop_follows_both_dogs(example, tmp_path):
-    folder = SHARED_FOLDER / "yolox-nano"
+    folder = pretrained("yolox-nano")
     scene = cv2.resize(cv2.imread(str(folder / "pets.jpg")), (640, 480))
     frames = b""
     for picture in scene, scene[:, ::-1]:
@@ -64,18 +62,16 @@ def test_the_camera_loop_follows_both_dogs(example, tmp_path):
     assert falconet.read_picture(tmp_path / "last.png").shape == (480, 640, 3)
 
 
-@needs_models
 def test_the_c_program_prints_the_dogs_box(example):
-    folder = SHARED_FOLDER / "yolox-nano"
+    folder = pretrained("yolox-nano")
     best = example("detect", folder / "yolox_nano.onnx", folder / "pets.jpg").splitlines()[0]
     assert best.startswith("class 16, score 0.9")
     # As OpenCV and ONNX Runtime give it.
     np.testing.assert_allclose(np.float32(best.split()[-4:]), [108.6, 34.9, 255.8, 296.5], atol=1)
 
 
-@needs_models
 def test_pose_finds_a_figure_the_right_way_up(example):
-    folder = SHARED_FOLDER / "bodypix"
+    folder = pretrained("bodypix")
     printed = example(
         "pose", folder / "MobileNetV1-x050-stride16.onnx", folder / "squat.bmp", "a.png"
     )
@@ -85,9 +81,8 @@ def test_pose_finds_a_figure_the_right_way_up(example):
     assert nose < shoulder < hip < ankle
 
 
-@needs_models
 def test_segment_keeps_the_face_and_paints_the_corners(example, tmp_path):
-    folder = SHARED_FOLDER / "selfie-seg"
+    folder = pretrained("selfie-seg")
     source = folder / "grace_hopper.bmp"
     example("segment.py", folder / "selfie_segmentation_landscape.onnx", source, "cut.png")
     before, after = map(falconet.read_picture, (source, tmp_path / "cut.png"))
@@ -96,7 +91,6 @@ def test_segment_keeps_the_face_and_paints_the_corners(example, tmp_path):
     assert after[5, 5].tolist() == after[5, -5].tolist() == [0, 177, 64]
 
 
-@needs_models
 def test_voice_detection_hears_the_start_and_the_end(example):
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     try:
@@ -109,7 +103,7 @@ def test_voice_detection_hears_the_start_and_the_end(example):
     sound = falconet.Session(model).run(feeds)["output"].ravel()
     speech = np.interp(np.arange(0, sound.size, 22050 / 16000), np.arange(sound.size), sound)
     given = np.int16(np.pad(speech, 16000) * 30000).tobytes()
-    printed = example("detect_voice.py", SHARED_FOLDER / "silero-vad/silero_vad.onnx", given=given)
+    printed = example("detect_voice.py", pretrained("silero-vad") / "silero_vad.onnx", given=given)
     events = re.findall(r"([\d.]+) s: (\w+)", printed)
     assert (events[0][1], events[-1][1]) == ("speech", "silence")
     np.testing.assert_allclose(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sample_models as samples
-from bench.workloads import SHARED_FOLDER
+from pretrained import pretrained
 
 pytestmark = [
     pytest.mark.skipif(
@@ -23,15 +23,14 @@ SILERO_INPUTS = ["--shape", "input=1x576", "--shape", "state=2x1x128", "--input"
 
 @pytest.fixture
 def verify(command, save, name, limits, precision):
-    """Gives what the command and the checker wrote to standard error."""
-    if name != "convolutional" and not SHARED_FOLDER.is_dir():
-        pytest.skip("../shared/models is absent")
+    """Returns what the command and the checker wrote to standard error."""
     np.save(command.folder / "rate.npy", np.int64(16000))
-    model = {
-        "convolutional": [save(samples.convolutional(12))],
-        "mnist": [SHARED_FOLDER / "mnist/mnist.onnx"],
-        "silero": [SHARED_FOLDER / "silero-vad/silero_vad.onnx", *SILERO_INPUTS],
-    }[name]
+    if name == "mnist":
+        model = [pretrained("mnist") / "mnist.onnx"]
+    elif name == "silero":
+        model = [pretrained("silero-vad") / "silero_vad.onnx", *SILERO_INPUTS]
+    else:
+        model = [save(samples.convolutional(12))]
 
     def run(api, **environment):
         flags = "--device", api, "--precision", precision

@@ -1,4 +1,4 @@
-"""Quantized layers, however files spell them: the steps that they become, and their bytes."""
+"""Quantized layers in each of ONNX's forms: the steps that they become, and their results."""
 
 import json
 
@@ -112,7 +112,7 @@ def channel_gate(g, x):
     return g.add("Mul", x, g.rounded(g.add("GlobalAveragePool", x), 1 / 256))
 
 
-def flat_product(g, x):
+def flat_gemm(g, x):
     rows = g.add("Reshape", x, [-1, 45])
     return g.add("Gemm", rows, g.weights(30, 45), random(30), transB=1, alpha=0.5)
 
@@ -149,7 +149,7 @@ LAYERS = {
         {"IntegerConv", "Pool"},
     ),
     "residual": (residual_block, {"IntegerConv"}),
-    "gemm": (flat_product, {"IntegerMatMul"}),
+    "gemm": (flat_gemm, {"IntegerMatMul"}),
     "matmul": (lambda g, x: g.add("MatMul", x, g.weights(10, 17, axis=1)), {"IntegerMatMul"}),
     "silu": (silu, {"Lookup"}),
     "hard swish": (lambda g, x: g.add("HardSwish", x), {"Lookup"}),
@@ -172,7 +172,7 @@ LAYERS = {
 
 @BOTH_TYPES
 @pytest.mark.parametrize("name", LAYERS)
-def test_a_layer_between_quantizations_runs_on_bytes(primitives_of, name, dtype):
+def test_a_layer_between_quantizations_runs_in_int8(primitives_of, name, dtype):
     layer, primitives = LAYERS[name]
     g = Graph(dtype)
     x = g.add("DequantizeLinear", "x", np.float32(0.021), middle(dtype, 3))
@@ -186,7 +186,7 @@ def test_a_layer_between_quantizations_runs_on_bytes(primitives_of, name, dtype)
 
 
 @BOTH_TYPES
-def test_a_resize_of_bare_bytes_stays_on_them(primitives_of, dtype):
+def test_a_resize_of_plain_uint8_stays_in_uint8(primitives_of, dtype):
     g, x = Graph(), any_of(dtype, 1, 9, 11, 3)
     model = g.model(x, resized("linear", (1, 1.7, 2.3, 1))(g, "x"))
     reals = x.astype(np.float32)
@@ -195,7 +195,7 @@ def test_a_resize_of_bare_bytes_stays_on_them(primitives_of, dtype):
     assert primitives_of(model, {"x": x}) - {"Lookup"} == {"IntegerResample"}
 
 
-def test_a_product_without_a_quantization_after_it_gives_floats(primitives_of):
+def test_a_gemm_without_a_quantization_after_it_gives_floats(primitives_of):
     g = Graph()
     y = g.add("Conv", g.rounded("x", 0.02), g.weights(5, 24, 1, 1), random(5))
     model = g.model(IMAGE, y)
@@ -275,7 +275,7 @@ def microsoft_layers(dtype):
 
 @BOTH_TYPES
 @pytest.mark.parametrize("name", microsoft_layers(np.uint8))
-def test_microsoft_layers_run_on_bytes(primitives_of, name, dtype):
+def test_microsoft_layers_run_in_int8(primitives_of, name, dtype):
     inputs, attributes = microsoft_layers(dtype)[name]
     node = Node(name, *inputs, domain=MICROSOFT, **attributes)
     feeds = dict([next((key, x) for key, x in node.feeds.items() if x.ndim > 1)])
@@ -327,11 +327,11 @@ DEPTH, COLUMNS, BLOCK = 500, 300, 32
 BLOCKS = -(-DEPTH // BLOCK)
 
 
-def nbits_product(bits):
+def nbits_matmul(bits):
     node = helper.make_node(
         "MatMulNBits",
         ["x", "fields", "scales", "zero_points"],
-        ["product"],
+        ["matmul"],
         domain=MICROSOFT,
         **{"K": DEPTH, "N": COLUMNS, "bits": bits, "block_size": BLOCK},
     )
@@ -343,10 +343,10 @@ def nbits_product(bits):
     return [node], constants, []
 
 
-def qdq_product(bits):
+def qdq_matmul(bits):
     nodes = [
         helper.make_node("DequantizeLinear", ["fields", "scales"], ["w"], axis=0, block_size=BLOCK),
-        helper.make_node("MatMul", ["x", "w"], ["product"]),
+        helper.make_node("MatMul", ["x", "w"], ["matmul"]),
     ]
     values = integers(-(1 << bits - 1), 1 << bits - 1, DEPTH * COLUMNS).tolist()
     element_type = TensorProto.INT4 if bits == 4 else TensorProto.INT8
@@ -354,12 +354,12 @@ def qdq_product(bits):
     return nodes, {"scales": random(BLOCKS, COLUMNS)}, [fields]
 
 
-@pytest.mark.parametrize("product", [nbits_product, qdq_product])
+@pytest.mark.parametrize("matmul", [nbits_matmul, qdq_matmul])
 @pytest.mark.parametrize("bits", [4, 8])
 @pytest.mark.parametrize("rows", [1, 20])
-def test_weights_in_blocks_stay_small(product, bits, rows):
-    nodes, constants, initializers = product(bits)
-    nodes.append(helper.make_node("Mul", ["product", "factors"], ["y"]))
+def test_block_quantized_weights_stay_small(matmul, bits, rows):
+    nodes, constants, initializers = matmul(bits)
+    nodes.append(helper.make_node("Mul", ["matmul", "factors"], ["y"]))
     feeds = {"x": random(rows, DEPTH)}
     model = make_model(nodes, feeds, ["y"], constants | {"factors": random(COLUMNS)})
     model.graph.initializer.extend(initializers)

@@ -1,4 +1,4 @@
-"""Picture files as inputs, held against Pillow."""
+"""Picture files as inputs, compared with Pillow."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Holds the plans of typical blocks against plans.json, so a lost fusion fails without a clock.
+"""Compares the plans of typical blocks with plans.json, so a lost fusion fails without a clock.
 
 After a change that is meant to alter them, run this file with FALCONET_UPDATE_PLANS=1 and commit
 the difference.

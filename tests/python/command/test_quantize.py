@@ -65,7 +65,7 @@ def report(tmp_path):
     return lambda: json.loads((tmp_path / "report.json").read_text())
 
 
-def grid_of(model, value):
+def range_of(model, value):
     """The lowest and the highest real that the value keeps."""
     node = next(n for n in model.graph.node if n.op_type == "QuantizeLinear" and value in n.input)
     scale, zero_point = (constants(model)[name] for name in node.input[1:])
@@ -90,8 +90,8 @@ def test_the_result_is_qdq_with_weights_by_channel_and_is_close(quantize, folder
     assert bias[0].dtype == np.int32
     assert np.array_equal(bias[1], x[1] * weights[1])
     assert "Relu" not in operators(result)
-    assert grid_of(result, "a")[0] == 0
-    assert grid_of(result, "c") == grid_of(result, "d"), "MaxPool keeps its input's grid"
+    assert range_of(result, "a")[0] == 0
+    assert range_of(result, "c") == range_of(result, "d"), "MaxPool keeps its input's grid"
     assert result.metadata_props == model.metadata_props
     assert report()["quantized_share"] == pytest.approx(1)
 
@@ -147,7 +147,7 @@ def test_an_activation_is_rounded_only_at_its_ends_and_only_where_it_changes(qua
     )
     result = quantize(model, *ALL_LAYERS)
     assert operators(result)["QuantizeLinear"] == 3
-    lowest, highest = grid_of(result, "a")
+    lowest, highest = range_of(result, "a")
     assert lowest == pytest.approx(-3, abs=0.15)
     assert highest > 15
     assert difference(result, model, x=images(1, seed=1)[0]) < 0.03
@@ -171,7 +171,7 @@ def test_each_method_treats_an_outlier_its_own_way(quantize, folder, method, lea
     folder(data)
     text = "g (float[1, 4, h, w] x) => (float[1, 4, h, w] y) { y = Conv (x, filter) }"
     model = parse(text, filter=random(4, 4, 1, 1))
-    _, highest = grid_of(quantize(model, "--method", method), "x")
+    _, highest = range_of(quantize(model, "--method", method), "x")
     assert least - 0.1 <= highest <= most + 0.1
 
 
@@ -320,7 +320,7 @@ def test_pictures_are_prepared_as_for_run(quantize, tmp_path):
     Image.new("RGB", (30, 40), (0, 0, 0)).save(tmp_path / "data/black.PNG")
     Image.new("RGB", (50, 20), (200, 200, 200)).save(tmp_path / "data/nested/grey.bmp")
     result = quantize(samples.convolutional(), "--mean=100", "--std=50", *ALL_LAYERS)
-    assert grid_of(result, "x") == pytest.approx((-2, 2), abs=0.01)
+    assert range_of(result, "x") == pytest.approx((-2, 2), abs=0.01)
 
 
 def test_several_inputs_pair_up_by_file_name(command, save, folder, tmp_path):
@@ -330,7 +330,7 @@ def test_several_inputs_pair_up_by_file_name(command, save, folder, tmp_path):
     arguments = "quantize", model, "out.onnx", f"--data=a={left}"
     command(*arguments, f"--data=b={right}")
     result = load_checked(tmp_path / "out.onnx")
-    assert grid_of(result, "b")[1] == pytest.approx(10 * grid_of(result, "a")[1], rel=0.01)
+    assert range_of(result, "b")[1] == pytest.approx(10 * range_of(result, "a")[1], rel=0.01)
     command(*arguments, "--input=b=right/000.npy")
     assert 'input "b" needs' in command.refusal(*arguments)
     (tmp_path / "right/001.npy").unlink()

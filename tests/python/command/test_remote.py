@@ -45,7 +45,7 @@ def on(board, command, name, *words, **options):
 
 
 def start_endless(board, command, save, name, timeout):
-    """Gives the command, and the process on the board that computes, once it does."""
+    """Returns the command, and the process on the board that computes, once it does."""
     model = save(samples.loop(samples.ENDLESS))
     words = [name, model, "--remote", board.address, "--timeout", timeout]
     process = command.start(*words, env=os.environ | board.environment)
@@ -119,7 +119,7 @@ def test_profile_and_devices(board, command, tmp_path):
     assert platform.release() in on(board, command, "devices").stdout
 
 
-def test_verify_takes_test_data_along_and_keeps_its_status(board, command, save, tmp_path):
+def test_verify_uploads_test_data_and_keeps_its_status(board, command, save, tmp_path):
     for name, expected in [("right", [-1, 2]), ("wrong", [1, 2])]:
         save(samples.unary("Neg", [2]), f"{AWKWARD}/{name}/model.onnx")
         folder = tmp_path / AWKWARD / name / "test_data_set_0"
@@ -183,7 +183,7 @@ def test_a_silent_connection_is_an_error(ssh_board, command, save):
     wait_for(lambda: has_ended(worker) and not any(ssh_board.scratch.iterdir()))
 
 
-def test_a_run_longer_than_the_patience_is_not_silence(phone, command, save):
+def test_a_run_longer_than_the_connections_timeout_is_not_silence(phone, command, save):
     model = save(samples.loop(samples.ENDLESS))
     done = on(phone, command, "verify", model, "--timeout", 5.9, status=3)  # It waits for 5 s.
     assert "timed out after 5.9 s" in done.stderr

@@ -40,7 +40,7 @@ def test_names_and_paths_may_hold_an_equals_sign(command, save, tmp_path):
     assert done.stdout.splitlines()[1].split() == ["y", "float32", "[2]", "2", "4"]
 
 
-def test_says_that_it_made_up_the_batch_and_the_values(command, save):
+def test_says_that_it_chose_the_batch_and_the_values(command, save):
     model = save(samples.unary(shape=["batch", 3]))
     done = command("run", model)
     assert "using 1" in done.stderr
@@ -49,13 +49,13 @@ def test_says_that_it_made_up_the_batch_and_the_values(command, save):
     assert command("run", model).stdout == done.stdout
 
 
-def test_an_open_size_is_refused_with_a_flag_to_paste(command, save):
+def test_a_dynamic_axis_is_refused_with_a_flag_to_paste(command, save):
     model = save(samples.unary(shape=["n", 3, "h", "w"]))
     flag = command.refusal("run", model).split("add: ")[1].split()
     assert "[1,3,224,224]" in command("run", model, *flag).stdout
 
 
-def test_one_shape_settles_the_named_axes_of_other_inputs(command, save):
+def test_one_shape_fixes_the_named_axes_of_other_inputs(command, save):
     assert "[2,7]" in command("run", save(add_two(["n", "length"])), "--shape", "a=2x7").stdout
 
 
@@ -99,7 +99,7 @@ def test_names_the_top_classes(classify, labels):
     assert classify(np.log([3, 1, 6]), labels.encode()) == expected
 
 
-def test_labels_keep_their_spelling_but_cannot_steer_the_terminal(classify):
+def test_labels_keep_their_spelling_but_cannot_send_terminal_escapes(classify):
     spelled = 'caf\u00e9\u00a0"A\\B"\u200d\u3000x'
     rows = classify([0.6, 0.4], f"{spelled}\n\x1b[2J\u202e".encode())
     assert [row[2] for row in rows] == [spelled, r"\x1b[2J\u202e"]
@@ -188,7 +188,7 @@ def test_an_unnamed_file_for_one_of_several_inputs_is_refused(command, save):
     assert "which input" in command.refusal("run", save(add_two([2])), "--input", "x.npy")
 
 
-def test_integer_inputs_are_made_up_as_safe_indices(command, save):
+def test_integer_inputs_are_generated_as_safe_indices(command, save):
     gather = node("Gather", ["table", "x"], "y")
     inputs = [value("x", [50], TensorProto.INT64)]
     model = samples.model([gather], inputs, [value("y", [50])], {"table": np.float32([5, 7])})
@@ -201,7 +201,7 @@ def test_a_timeout_names_the_node(command, save):
 
 
 def test_ctrl_c_ends_the_command(command, save):
-    def hear_ctrl_c():  # A suite run in the background inherits deafness to it.
+    def hear_ctrl_c():  # A suite run in the background starts with the signal ignored.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     model = save(samples.loop(samples.ENDLESS))

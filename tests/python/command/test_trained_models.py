@@ -13,9 +13,7 @@ from PIL import Image
 
 import falconet
 from bench import accuracy
-from bench.workloads import SHARED_FOLDER
-
-pytestmark = pytest.mark.skipif(not SHARED_FOLDER.is_dir(), reason="../shared/models is absent")
+from pretrained import pretrained
 
 
 def finds_the_face(outputs):
@@ -27,7 +25,7 @@ def finds_the_face(outputs):
 def finds_the_dog(outputs):
     rows = outputs["output"][0]
     scores = (rows[:, 4:5] * rows[:, 5:]).max(axis=0)
-    classes = (SHARED_FOLDER / "yolox-nano/coco_classes.txt").read_text().splitlines()
+    classes = (pretrained("yolox-nano") / "coco_classes.txt").read_text().splitlines()
     assert classes[scores.argmax()] == "dog"
     assert scores.max() == pytest.approx(0.91, abs=0.02)
 
@@ -118,7 +116,7 @@ def preprocess(path, case):
 @pytest.mark.parametrize("name", CASES)
 def test_gives_the_known_result_and_agrees_with_onnx_runtime(command, tmp_path, name, isa):
     case = CASES[name]
-    model, picture = (SHARED_FOLDER / name / file for file in (case.model, case.picture))
+    model, picture = (pretrained(name) / file for file in (case.model, case.picture))
     flags = [
         "--mean",
         case.mean,

@@ -8,7 +8,7 @@ from editing import oracle, parse
 from sample_models import node, random, value
 
 
-def test_a_sound_model_passes(command, save):
+def test_a_correct_model_passes(command, save):
     assert "OK" in command("verify", save(samples.convolutional())).stdout
 
 
@@ -25,7 +25,7 @@ def test_names_the_node_that_makes_a_nan_and_what_it_read(command, rooted, tmp_p
     assert 'reads "a" [2]: 4 -9' in report
 
 
-def test_blames_no_node_for_a_nan_in_the_input(command, rooted, tmp_path):
+def test_names_no_node_for_a_nan_in_the_input(command, rooted, tmp_path):
     np.save(tmp_path / "x.npy", np.float32([-4, np.nan]))
     assert 'input "x" already' in command("verify", rooted, "--input", "x.npy", status=1).stdout
 
@@ -89,7 +89,7 @@ def test_missing_test_data_is_no_pass(command, tmp_path):
 
 
 DEPTH, WIDTH = 12, 64
-# Each is a way from {x} to {y} that ends a layer.
+# Each is a list of nodes from {x} to {y} that ends a layer.
 ENDINGS = {
     "int8": """{y}_q = QuantizeLinear ({x}, step, middle)
         {y} = DequantizeLinear ({y}_q, step, middle)""",
@@ -117,7 +117,7 @@ def layers(ending, fault="faulty = Identity (x6)", wrapping="{}", **weights):
 
 @each_ending
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
-def test_a_sound_model_passes_though_it_rounds_or_draws(command, save, ending, device):
+def test_a_correct_model_passes_though_it_rounds_or_is_random(command, save, ending, device):
     assert "OK" in command("verify", save(layers(ending)), "--device", device).stdout
 
 
@@ -161,8 +161,8 @@ def test_another_engines_data_passes_unless_the_model_has_a_fault(command, tmp_p
     x = random(2048, WIDTH)
     # The engine that made the data summed in another order.
     expected = oracle(layers(ending), x0=x * np.float32(1 + 2**-20))
-    write_data(tmp_path / "sound", layers(ending), [x], expected)
-    command("verify", "sound")
+    write_data(tmp_path / "correct", layers(ending), [x], expected)
+    command("verify", "correct")
     faulty = layers(ending, "faulty = Mul (x6, gain)", gain=np.float32(1.1))
     write_data(tmp_path / "faulty", faulty, [x], expected)
     assert "MISMATCH" in command("verify", "faulty", status=1).stdout

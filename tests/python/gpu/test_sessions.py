@@ -11,13 +11,11 @@ from onnx import helper
 
 import falconet
 import sample_models as samples
-from bench import accuracy, workloads
+from bench import accuracy
+from pretrained import pretrained_workload
 from single_node import Node, assert_same, integers, make_model, open_device, random, run_falconet
 
 pytestmark = pytest.mark.parametrize("api", ["opencl", "vulkan"])
-needs_shared = pytest.mark.skipif(
-    not workloads.SHARED_FOLDER.is_dir(), reason="../shared/models is absent"
-)
 
 
 def open_sample(model, api, **options):
@@ -29,17 +27,15 @@ def agrees_with_the_cpu(session, feeds, bound=accuracy.F32_BOUND):
     return accuracy.worst_error(list(session.run(feeds).values()), list(expected.values())) < bound
 
 
-@needs_shared
 @pytest.mark.parametrize("name", ["mnist", "silero_vad", "ppocr_cls"])
 def test_a_trained_model_runs_wholly_on_the_device(api, name):
-    (workload,) = workloads.select(name, workloads.SHARED_FOLDER)
+    workload = pretrained_workload(name)
     session = falconet.Session(workload.path, device=open_device(api), fallback=False)
     assert agrees_with_the_cpu(session, workload.feeds())
 
 
-@needs_shared
 def test_a_new_width_compiles_and_packs_nothing(api):
-    (workload,) = workloads.select("ppocr_rec", workloads.SHARED_FOLDER)
+    workload = pretrained_workload("ppocr_rec")
     session = falconet.Session(workload.path, device=open_device(api), fallback=False)
     session.run(workload.feeds())
     before = session.report()
@@ -99,7 +95,7 @@ def test_divisions_that_trap_in_c_give_the_cpus_results(api, dtype):
             run_falconet(node.model(), node.feeds | {"x1": b - b[3]}, api)
 
 
-def test_quantized_products_do_not_overflow_in_half_precision(api):
+def test_quantized_matmuls_do_not_overflow_in_half_precision(api):
     node = Node("MatMulInteger", np.full((4, 64), 255, np.uint8), np.full((64, 8), 127, np.int8))
     for fed in (node.feeds, {"x0": node.feeds["x0"]}):
         session = open_sample(node.model(fed), api, precision="fp16", fallback=False)

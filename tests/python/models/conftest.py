@@ -4,15 +4,7 @@ import pytest
 
 import falconet
 from bench import accuracy, hub
-from bench.workloads import SHARED_FOLDER
 from single_node import DEVICES, open_device, open_onnxruntime
-
-
-@pytest.fixture(scope="session")
-def shared():
-    if not SHARED_FOLDER.is_dir():
-        pytest.skip("../shared/models is absent")
-    return SHARED_FOLDER
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import pytest
 
 import falconet
 from bench import hub
+from pretrained import pretrained
 from single_node import open_onnxruntime
 
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -44,24 +45,24 @@ def speech(fetch, settings):
 
 
 @pytest.mark.parametrize("file", ["silero_vad.onnx", "silero_vad_op18_ifless.onnx"])
-def test_silero_follows_silence_and_speech_with_its_state_fed_back(shared, checked, speech, file):
+def test_silero_follows_silence_and_speech_with_its_state_fed_back(checked, speech, file):
     assert 1.5 < speech.size / SILERO_RATE < 6
-    path = shared / "silero-vad" / file
+    path = pretrained("silero-vad") / file
     listen, order = checked(path), [each.name for each in falconet.Model(path).inputs]
     silence = np.random.default_rng(0).normal(0, 1e-3, SILERO_RATE).astype(np.float32)
     signal = np.concatenate([silence, speech, silence])
 
     feeds = {"state": np.zeros((2, 1, 128), np.float32), "sr": np.array(SILERO_RATE)}
-    chances = []
+    probabilities = []
     for start in range(SILERO_CONTEXT, signal.size - SILERO_CHUNK, SILERO_CHUNK):
         feeds["input"] = signal[None, start - SILERO_CONTEXT : start + SILERO_CHUNK]
-        chance, feeds["state"] = listen(*[feeds[name] for name in order])
-        chances.append(chance.item())
+        probability, feeds["state"] = listen(*[feeds[name] for name in order])
+        probabilities.append(probability.item())
 
     second = SILERO_RATE // SILERO_CHUNK
-    assert max(chances[: second - 1]) < 0.2
-    assert np.mean(np.array(chances[second:-second]) > 0.5) > 0.75
-    assert max(chances[-second // 2 :]) < 0.2
+    assert max(probabilities[: second - 1]) < 0.2
+    assert np.mean(np.array(probabilities[second:-second]) > 0.5) > 0.75
+    assert max(probabilities[-second // 2 :]) < 0.2
 
 
 def test_kokoros_quantized_file_speaks_for_as_long_as_in_onnxruntime(fetch):

@@ -83,7 +83,7 @@ def test_quotients_of_zeros_infinities_and_nan():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_counts_stay_whole_for_a_reader_in_a_later_stage(device):
+def test_counts_stay_integral_for_a_consumer_in_a_later_stage(device):
     nodes = [
         count("mask", "counts"),
         node("NonZero", "mask", "places"),
@@ -95,7 +95,7 @@ def test_counts_stay_whole_for_a_reader_in_a_later_stage(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_counts_stay_whole_for_a_reader_outside_their_loop(device):
+def test_counts_stay_integral_for_a_consumer_outside_their_loop(device):
     body = helper.make_graph(
         [node("Identity", "goes_on", "still"), count("before", "after")],
         "body",

@@ -20,7 +20,7 @@ DETOURS = {
     "a concatenation": "a = Concat <axis = 0> (squares, x)  same = Slice (a, zeros, four)",
     "a lookup": "same = Gather (squares, places)",
     "a scatter": "same = ScatterElements (x, places, squares)",
-    "a product": "a = EyeLike (square)  same = MatMul (squares, a)",
+    "a matmul": "a = EyeLike (square)  same = MatMul (squares, a)",
     "a sequence": "a = SequenceConstruct (x, squares)  same = SequenceAt (a, one)",
     "a later stage": "a = NonZero (x)  b = Reshape (a, four)  same = Gather (squares, b)",
     "a size that data decides": "a = Equal (x, x)  same = Compress (squares, a)",

@@ -1,4 +1,4 @@
-"""Sizes that are ordinary for sound, video and long texts. Each result has over 2^26 elements."""
+"""Sizes that are ordinary for audio, video and long texts. Each result has over 2^26 elements."""
 
 import numpy as np
 import pytest
@@ -14,18 +14,18 @@ def run(node):
 
 
 @pytest.fixture(scope="module")
-def sound():
+def audio():
     return np.resize(random(1_000_003), HALF_AN_HOUR)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
-def test_padding_half_an_hour_of_sound(sound, mode):
-    (padded,) = run(Node("Pad", sound, [200, 300], mode=mode))
-    assert np.array_equal(padded, np.pad(sound, (200, 300), mode))
+def test_padding_half_an_hour_of_audio(audio, mode):
+    (padded,) = run(Node("Pad", audio, [200, 300], mode=mode))
+    assert np.array_equal(padded, np.pad(audio, (200, 300), mode))
 
 
-def test_the_spectrogram_of_half_an_hour_of_speech(sound):
-    speech, window = sound[: HALF_AN_HOUR // 3], np.hanning(400).astype(np.float32)
+def test_the_spectrogram_of_half_an_hour_of_speech(audio):
+    speech, window = audio[: HALF_AN_HOUR // 3], np.hanning(400).astype(np.float32)
     (spectra,) = run(Node("STFT", speech.reshape(1, -1, 1), np.int64(160), window))
     frames = np.lib.stride_tricks.sliding_window_view(speech, 400)[::160]
     assert spectra.shape == (1, len(frames), 201, 2)

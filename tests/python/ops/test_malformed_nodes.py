@@ -1,4 +1,4 @@
-"""Each operator, with its attributes, shapes and indices spoiled, runs or raises. It never crashes.
+"""Each operator, with its attributes, shapes and indices mutated, runs or raises. It never crashes.
 
 The onnx package's cases are the starting points. FALCONET_MUTATIONS is the number for each.
 """
@@ -25,7 +25,7 @@ def pick(rng, options):
     return options[rng.integers(len(options))]
 
 
-def spoil_attribute(rng, node, feeds):
+def mutate_attribute(rng, node, feeds):
     declared = onnx.defs.get_schema(node.op_type).attributes
     makers = {
         AttributeProto.INT: lambda: pick(rng, INTEGERS),
@@ -36,7 +36,7 @@ def spoil_attribute(rng, node, feeds):
     }
     names = sorted(name for name, attribute in declared.items() if int(attribute.type) in makers)
     if not names:
-        return spoil_shape(rng, node, feeds)
+        return mutate_shape(rng, node, feeds)
     name = pick(rng, names)
     others = [attribute for attribute in node.attribute if attribute.name != name]
     del node.attribute[:]
@@ -46,7 +46,7 @@ def spoil_attribute(rng, node, feeds):
     return None
 
 
-def spoil_shape(rng, node, feeds):
+def mutate_shape(rng, node, feeds):
     name = pick(rng, sorted(feeds))
     shape = list(feeds[name].shape)
     place = rng.integers(len(shape) + 1)
@@ -54,7 +54,7 @@ def spoil_shape(rng, node, feeds):
     feeds[name] = np.resize(feeds[name], shape)
 
 
-def spoil_element(rng, node, feeds):
+def mutate_element(rng, node, feeds):
     name = pick(rng, sorted(feeds))
     feeds[name] = x = feeds[name].copy()
     if x.size:
@@ -64,7 +64,7 @@ def spoil_element(rng, node, feeds):
             ).astype(x.dtype)
 
 
-def spoil_type(rng, node, feeds):
+def mutate_type(rng, node, feeds):
     name = pick(rng, sorted(feeds))
     with np.errstate(all="ignore"):
         feeds[name] = (
@@ -76,20 +76,20 @@ def leave_out_input(rng, node, feeds):
     node.input[rng.integers(len(node.input))] = ""
 
 
-SPOILERS = [*[spoil_attribute, spoil_shape, spoil_element] * 3, spoil_type, leave_out_input]
+MUTATORS = [*[mutate_attribute, mutate_shape, mutate_element] * 3, mutate_type, leave_out_input]
 
 
 @pytest.mark.parametrize(
     "case", [c for c in node_cases() if is_one_node_on_tensors(c)], ids=lambda case: case.name
 )
-def test_a_spoiled_node_runs_or_raises(case):
+def test_a_mutated_node_runs_or_raises(case):
     values = case.data_sets[0][0]
     for number in range(MUTATIONS):
         rng = np.random.default_rng([zlib.crc32(case.name.encode()), number])
         model = onnx.ModelProto.FromString(case.model.SerializeToString())
         feeds = {each.name: x for each, x in zip(model.graph.input, values, strict=True)}
         for _ in range(rng.integers(1, 3)):
-            pick(rng, SPOILERS)(rng, model.graph.node[0], feeds)
+            pick(rng, MUTATORS)(rng, model.graph.node[0], feeds)
         for each in model.graph.input:
             element = helper.np_dtype_to_tensor_dtype(feeds[each.name].dtype)
             each.type.CopyFrom(helper.make_tensor_type_proto(element, None))

@@ -135,7 +135,7 @@ def test_quantizing_to_32_bits_saturates():
     Node("QuantizeLinear", x, np.float32(1), np.int32(0)).gives([2**31 - 1, -(2**31), 2, 2**31 - 1])
 
 
-def test_quantized_products():
+def test_quantized_matmuls():
     weights = integers(0, 256, WIDTH, 6, dtype=np.uint8)
     scales, zero_points, bias = np.abs(random(6)), np.full(6, 125, np.uint8), random(6)
     Node("DynamicQuantizeMatMul", X, weights, scales, zero_points, bias).matches_onnxruntime()
@@ -199,7 +199,7 @@ def test_fused_activations(name, parameters):
         ).matches_onnxruntime()
 
 
-def test_the_twins_of_standard_operators():
+def test_the_duplicates_of_standard_operators():
     picture = random(2, 3, 5, 7)
     Node("ExpandDims", X, np.int32(-2)).matches_onnxruntime()
     Node("GatherND", X, np.int32([[1, 4], [0, 2]])).matches_onnxruntime()

@@ -94,7 +94,7 @@ def test_log_cumulative_sum_exp():
 
 @pytest.mark.parametrize("rows", [1, 9], ids=["few selections", "many"])
 @pytest.mark.parametrize("transposed", [0, 1])
-def test_grouped_products(rows, transposed):
+def test_grouped_matmuls(rows, transposed):
     x, weights, bias = random(rows, 7), random(5, 7, 3), random(5, 3)
     groups = integers(0, 5, rows, 2)
     expected = np.einsum("mk,mskn->msn", x, weights[groups]) + bias[groups]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import falconet
-from oracle import judge
-from random_graphs import HarshGraph, RandomGraph
+from oracle import expectations_for
+from random_graphs import EdgeCaseGraph, RandomGraph
 from single_node import DEVICES, assert_same, open_device, open_onnxruntime
 
 SEEDS = range(*map(int, os.environ.get("FALCONET_GRAPHS", "0:400").split(":")))
@@ -30,7 +30,7 @@ def test_engines_agree(seed):
     source = graph.model.SerializeToString()
     expected = falconet.Session(source, device="reference").run(graph.feeds)
     session = open_session(source, seed)
-    # The second run finds the first one's leavings in the working memory.
+    # The second run finds the first one's stale data in the working memory.
     runs = [session.run(graph.feeds).values() for _ in range(2)]
     for outputs in (*runs, open_onnxruntime(source).run(None, graph.feeds)):
         for actual, name in zip(outputs, graph.outputs, strict=True):
@@ -39,15 +39,19 @@ def test_engines_agree(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_harsh_graphs_give_what_onnxruntime_gives(seed):
-    graph = HarshGraph(seed)
+def test_edge_case_graphs_give_what_onnxruntime_gives(seed):
+    graph = EdgeCaseGraph(seed)
     source = graph.model.SerializeToString()
-    verdicts = judge(graph)
+    expectations = expectations_for(graph)
     for session in (falconet.Session(source, device="reference"), open_session(source, seed)):
         for name, actual in session.run(graph.feeds).items():
-            verdicts[name].check(actual)
+            expectations[name].check(actual)
 
 
-def test_the_oracle_decides_most_elements():
-    verdicts = [verdict for seed in range(100) for verdict in judge(HarshGraph(seed)).values()]
-    assert np.mean([verdict.is_decided.mean() for verdict in verdicts]) > 0.9
+def test_the_oracle_checks_most_elements():
+    expectations = [
+        expectation
+        for seed in range(100)
+        for expectation in expectations_for(EdgeCaseGraph(seed)).values()
+    ]
+    assert np.mean([expectation.is_checked.mean() for expectation in expectations]) > 0.9

@@ -110,11 +110,11 @@ def test_normal_and_uniform_numbers_have_their_moments():
         np.testing.assert_allclose(shares, 0.25, atol=FIVE_SIGMA / 2)
 
 
-def test_bernoulli_and_multinomial_follow_their_chances():
-    chances = np.float32([0, 0.1, 0.3, 0.6])
-    for x in draws(Node("Bernoulli", np.tile(chances, (COUNT, 1)), seed=1.0)):
-        np.testing.assert_allclose(x.mean(axis=0), chances, atol=FIVE_SIGMA / 2)
-    logits = np.float32([[-np.inf, *np.log(chances[1:]) + 4]])
+def test_bernoulli_and_multinomial_follow_their_probabilities():
+    probabilities = np.float32([0, 0.1, 0.3, 0.6])
+    for x in draws(Node("Bernoulli", np.tile(probabilities, (COUNT, 1)), seed=1.0)):
+        np.testing.assert_allclose(x.mean(axis=0), probabilities, atol=FIVE_SIGMA / 2)
+    logits = np.float32([[-np.inf, *np.log(probabilities[1:]) + 4]])
     for x in draws(Node("Multinomial", logits, sample_size=COUNT, seed=1.0)):
         assert x.min() == 1
-        np.testing.assert_allclose(np.bincount(x[0]) / COUNT, chances, atol=FIVE_SIGMA / 2)
+        np.testing.assert_allclose(np.bincount(x[0]) / COUNT, probabilities, atol=FIVE_SIGMA / 2)

@@ -130,5 +130,5 @@ def test_empty_tensors_pass_through():
     Node("RoiAlign", random(1, 2, 3, 3), *no_regions).gives(empty(0, 2, 1, 1))
 
 
-def test_a_batch_of_none_keeps_its_other_sizes_when_one_is_left_open():
+def test_a_batch_of_none_keeps_its_other_sizes_when_one_is_dynamic():
     Node("Reshape", empty(0, 4, 3), [0, -1]).gives(empty(0, 12))

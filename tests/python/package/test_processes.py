@@ -26,8 +26,8 @@ WIDTH = 512
 ONES = {"x": np.ones((1, WIDTH), np.float32)}
 
 
-def product(weight):
-    """Gives WIDTH * weight for ones. It is too large to be read whole when it is opened."""
+def matmul_model(weight):
+    """Returns WIDTH * weight for ones. It is too large to be read whole when it is opened."""
     weights = {"w": np.full((WIDTH, WIDTH), weight, np.float32)}
     nodes = [node("MatMul", ["x", "w"], "inner"), node("Relu", ["inner"], "y")]
     return samples.model(nodes, [value("x", ["n", WIDTH])], [value("y", None)], weights)
@@ -50,7 +50,7 @@ def exit_code_in_child(check):
 
 @pytest.fixture
 def path(tmp_path):
-    samples.save(product(1), tmp_path / "model.onnx")
+    samples.save(matmul_model(1), tmp_path / "model.onnx")
     return tmp_path / "model.onnx"
 
 
@@ -116,11 +116,11 @@ def test_a_pickle_keeps_every_option(path):
     device = falconet.Device("cpu", max_isa="portable")
     options = {"threads": 3, "precision": "bf16", "cores": "all", "fallback": False}
     session = falconet.Session(model, device=device, extra_outputs=iter(["inner"]), **options)
-    twin = round_trip(session)
-    assert (twin.model.name, twin.outputs) == ("mine", session.outputs)
-    assert (twin.report().isa, twin.report().threads) == ("portable", 3)
-    assert twin.report() == session.report()
-    assert twin.run(ONES)["inner"].max() == WIDTH
+    restored = round_trip(session)
+    assert (restored.model.name, restored.outputs) == ("mine", session.outputs)
+    assert (restored.report().isa, restored.report().threads) == ("portable", 3)
+    assert restored.report() == session.report()
+    assert restored.run(ONES)["inner"].max() == WIDTH
 
 
 def test_a_pickle_of_an_untouched_file_is_small_and_works_from_any_folder(path, monkeypatch):
@@ -136,7 +136,7 @@ def test_a_model_whose_files_were_replaced_pickles_as_it_was(tmp_path, is_extern
     def export(weight):
         for file in tmp_path.iterdir():
             file.unlink()
-        onnx.save(product(weight), path, save_as_external_data=is_external, location="weights")
+        onnx.save(matmul_model(weight), path, save_as_external_data=is_external, location="weights")
 
     path = tmp_path / "model.onnx"
     export(1)
@@ -150,14 +150,14 @@ def test_a_model_whose_files_were_replaced_pickles_as_it_was(tmp_path, is_extern
 
 def test_a_model_whose_file_was_overwritten_refuses_to_pickle(path):
     model = falconet.Model(path)
-    samples.save(product(2), path)
+    samples.save(matmul_model(2), path)
     with pytest.raises(falconet.Error, match="changed"):
         pickle.dumps(model)
 
 
 def test_bytes_and_what_a_resolver_gave_are_in_the_pickle(tmp_path):
     path = tmp_path / "model.onnx"
-    onnx.save(product(3), path, save_as_external_data=True, location="weights")
+    onnx.save(matmul_model(3), path, save_as_external_data=True, location="weights")
     model = falconet.Model(path.read_bytes(), external_data=lambda n: (tmp_path / n).read_bytes())
     (tmp_path / "weights").unlink()
     assert weight_of(round_trip(falconet.Session(model))) == 3

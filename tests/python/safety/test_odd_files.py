@@ -84,7 +84,7 @@ def test_the_tools_skip_a_field_of_the_wrong_wire_type(tmp_path):
 
 
 @pytest.mark.parametrize("operator", ["Gather", "GatherElements"])
-def test_a_bad_index_among_constants_is_blamed_on_its_node(operator):
+def test_a_bad_index_among_constants_is_reported_at_its_node(operator):
     nodes = [
         helper.make_node(operator, ["table", "indices"], ["found"], "lookup"),
         helper.make_node("Add", ["x", "found"], ["y"], "sum"),
