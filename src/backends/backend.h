@@ -19,11 +19,28 @@ namespace falconet {
 
 using Layouts = SmallVector<Layout, 8>;
 
-struct StepLayouts {
+/// What the passes need to know of a back end.
+struct BackendTraits {
+  /// False for the reference, so that comparing with it checks the optimizations too.
+  bool optimizes = true;
+  bool uses_threads = true;
+  /// Whether it is faster to write an output with any strides than to copy it there. If so, the
+  /// layouts of outputs only say what is best.
+  bool scatters_outputs = false;
+  /// The cache that one thread has to itself, which work is tiled to fit. With zero, nothing is.
+  std::size_t cache_bytes = 0;
+};
+
+/// What they need to know of how it would run one step.
+struct StepTraits {
   Layouts inputs;
   Layouts outputs;
-  /// Whether the step visits one channel of many pixels at once, in its first input and its output.
+  /// Whether it reads one channel of many pixels at once, as a depthwise convolution does.
   bool crosses_pixels = false;
+  /// Whether a Map may be merged with its neighbours, or into an epilogue.
+  bool fuses = false;
+  /// Whether a Conv or Pool loses no speed when it is cut into tiles of a few rows.
+  bool tiles_well = false;
 };
 
 struct CompileContext {
@@ -116,28 +133,14 @@ class Backend : public std::enable_shared_from_this<Backend> {
   /// The back end that evaluates constants for this one, on the host and in full precision.
   virtual std::shared_ptr<const Backend> host() const { return shared_from_this(); }
 
-  /// Whether the passes that only make a program faster should run for it.
-  virtual bool wants_optimization() const = 0;
-  virtual bool uses_threads() const = 0;
-
-  /// Whether a Map step may be merged with its neighbours, or into an epilogue.
-  virtual bool fuses(const Map& map) const = 0;
-  virtual StepLayouts layouts(const Program& program, const Step& step) const = 0;
+  virtual BackendTraits traits() const = 0;
+  /// Whether it runs the step itself. If not, the step is decomposed where its primitive can be
+  /// (see ir/decomposition.h), and otherwise left for `compile` to hand to a fallback.
+  virtual bool supports(const Program& program, const Step& step) const = 0;
+  virtual StepTraits traits(const Program& program, const Step& step) const = 0;
   /// Whether the step still works when its output takes the place of this input, which has the
   /// same shape and strides.
   virtual bool may_overwrite(const Program& program, const Step& step, std::size_t input) const = 0;
-
-  /// Whether a step had better write an output with any strides than have it copied there. If so,
-  /// the layouts of outputs only say what is best.
-  virtual bool scatters_results() const { return false; }
-  /// Whether a Conv or Pool loses nothing when it is cut into steps of a few lines each.
-  virtual bool runs_well_in_bands(const Program& /*program*/, const Step& /*step*/) const {
-    return false;
-  }
-  /// Whether quantized layers should become the primitives of ir/integer_primitives.h.
-  virtual bool computes_in_integers() const { return false; }
-  /// The cache that one thread has to itself.
-  virtual std::size_t cache_bytes() const { return 0; }
 
   /// Takes a program that has been laid out and given memory, and that outlives the result.
   virtual std::unique_ptr<Executable> compile(const Program& program,

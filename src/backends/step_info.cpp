@@ -7,7 +7,7 @@ namespace {
 
 Index multiply_adds(const Program& program, const Step& step) {
   const Index results = program.type(step.outputs[0]).count();
-  if (step.as<MatMul>() || step.as<IntegerMatMul>()) {
+  if (step.is<MatMul, IntegerMatMul, BlockMatMul>()) {
     return results * program.shape(step.inputs[0]).back();
   }
   const std::optional conv = convolution_of(step.primitive);
@@ -18,10 +18,6 @@ Index multiply_adds(const Program& program, const Step& step) {
 
 // What is read once however often it is repeated.
 Index distinct_bytes(const ProgramValue& value) {
-  if (const Recipe* blocks = blocks_behind(value.constant)) {
-    return static_cast<Index>(blocks->operands[0]->type.bytes() +
-                              blocks->operands[1]->type.bytes());
-  }
   if (value.constant) return static_cast<Index>(without_repeats(value.constant)->type.bytes());
   TensorType type = value.type;
   for (int axis = 0; axis < type.shape.rank(); ++axis) {

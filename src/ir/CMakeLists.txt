@@ -3,6 +3,7 @@ target_sources(falconet PRIVATE
   builder_compute.cpp
   constant.cpp
   constant_pool.cpp
+  decomposition.cpp
   expression.cpp
   primitive.cpp
   program.cpp

@@ -111,7 +111,7 @@ Value Builder::derive(Primitive&& primitive, std::span<const Value> inputs,
 
 const Step& Builder::add_step(Primitive&& primitive, std::span<const Value> inputs,
                               std::span<const TensorType> output_types) {
-  Step& step = program_.steps.emplace_back(Step{std::move(primitive), {}, {}, {}, strand_});
+  Step& step = program_.steps.emplace_back(Step{std::move(primitive), {}, {}, {}, partition_});
   if (node_ != nullptr) step.nodes.push_back(node_);
   for (const Value& x : inputs) step.inputs.push_back(x.id);
   for (const TensorType& type : output_types) step.outputs.push_back(add_counted(program_, {type}));
@@ -151,6 +151,11 @@ Value Builder::full(DType dtype, const Shape& shape, const Operand& number) {
   }
   const Shape single = Shape::filled(shape.rank(), 1);
   return broadcast(constant(HostView::dense(bytes.data(), {dtype, single})), shape);
+}
+
+std::optional<double> Builder::uniform_value(const Value& x) const {
+  return is_constant(x) ? falconet::uniform_value(*program_.constant(x.id), context_)
+                        : std::nullopt;
 }
 
 ConstantData Builder::need(const Value& x) {

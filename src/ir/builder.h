@@ -64,8 +64,8 @@ class Builder {
 
   /// Names the node that the following steps belong to.
   void set_node(const NodeInfo* node) { node_ = node; }
-  /// Puts the following steps in a strand, or with zero in none.
-  void set_strand(int strand) { strand_ = strand; }
+  /// Puts the following steps in a partition, or with zero in none.
+  void set_partition(int partition) { partition_ = partition; }
 
   Value value(ValueId id) const { return {id, program_.dtype(id), program_.shape(id)}; }
   Value input(const TensorType& type);
@@ -95,6 +95,8 @@ class Builder {
   /// A number, repeated without taking any room.
   Value full(DType dtype, const Shape& shape, const Operand& number);
   bool is_constant(const Value& x) const { return program_.constant(x.id) != nullptr; }
+  /// The number that fills a constant, if that is plain without evaluating its recipe.
+  std::optional<double> uniform_value(const Value& x) const;
 
   /// The elements of one of the node's inputs, or of any constant. This is the only way for
   /// lowering to read data. It costs a plan for each different content, so use it only for what
@@ -150,7 +152,8 @@ class Builder {
   /// `output_size` is the height and width. The caller has checked the window against them.
   Value conv(const Value& x, const Value& weights, const std::optional<Value>& bias,
              Conv attributes, const std::array<Index, 2>& output_size);
-  /// As numpy.matmul: leading axes broadcast, and a vector counts as a row or a column.
+  /// As numpy.matmul: leading axes broadcast, and a vector counts as a row or a column. Constant
+  /// weights from a DequantizeBlocks stay quantized, in a BlockMatMul.
   Value matmul(const Value& a, const Value& b);
   Value pool(const Value& x, const Pool& attributes, const std::array<Index, 2>& output_size);
   /// Takes any number of axes, in rising order.
@@ -174,13 +177,13 @@ class Builder {
                        std::span<const TensorType> output_types);
   Value emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape);
   void compare_as_floats(std::span<Value> sides, const Shape& shape);
-  std::optional<double> uniform_float(const Value& x) const;
+  Value emit_matmul(const Value& left, const Value& right, const Shape& shape);
 
   Program& program_;
   BuildContext& context_;
   const NodeInfo* node_ = nullptr;
   std::size_t uncharged_bytes_ = 0;
-  int strand_ = 0;
+  int partition_ = 0;
 };
 
 }  // namespace falconet

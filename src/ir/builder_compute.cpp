@@ -51,13 +51,15 @@ Shape appended(Shape shape, std::initializer_list<Index> extents) {
   return shape;
 }
 
-}  // namespace
-
-// The number that fills a floating-point constant, if that is plain without evaluating anything.
-std::optional<double> Builder::uniform_float(const Value& x) const {
-  if (!is_constant(x) || !is_float(x.dtype)) return std::nullopt;
-  return uniform_value(*program_.constant(x.id), context_);
+// If the constant is the transpose of a DequantizeBlocks, the recipe of that. Otherwise null.
+const Recipe* find_block_weights(const ConstantPtr& constant) {
+  const Recipe* transpose = constant ? constant->recipe() : nullptr;
+  if (transpose == nullptr || transpose->primitive != Primitive(Permute{{1, 0}})) return nullptr;
+  const Recipe* recipe = transpose->operands.front()->recipe();
+  return recipe && std::holds_alternative<DequantizeBlocks>(recipe->primitive) ? recipe : nullptr;
 }
+
+}  // namespace
 
 // Applies `last` to the arguments. Uniform floats become part of the expression.
 Value Builder::emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape) {
@@ -68,7 +70,8 @@ Value Builder::emit_map(Instruction last, std::span<const Value> arguments, cons
   ValueList inputs;
   for (const Value& x : arguments) {
     last.arguments.at(expression.size()) = expression.size();
-    if (const std::optional number = is_recipe ? std::nullopt : uniform_float(x)) {
+    const bool may_be_inline = !is_recipe && is_float(x.dtype);
+    if (const std::optional number = may_be_inline ? uniform_value(x) : std::nullopt) {
       expression.push_back({.op = Op::constant, .dtype = x.dtype, .constant = *number});
     } else {
       expression.push_back({.op = Op::operand, .dtype = x.dtype, .arguments = {inputs.size()}});
@@ -226,8 +229,16 @@ Value Builder::matmul(const Value& a, const Value& b) {
   const Value right = element_count(right_batch) == 1
                           ? reshape(widen(b), {depth, columns})
                           : broadcast(widen(b), appended(batch, {depth, columns}));
-  return cast(emit(MatMul{}, {left, right, full(left.dtype, {columns}, 0)}, {left.dtype, shape}),
-              a.dtype);
+  return cast(emit_matmul(left, right, shape), a.dtype);
+}
+
+Value Builder::emit_matmul(const Value& left, const Value& right, const Shape& shape) {
+  const Value bias = full(left.dtype, {shape.back()}, 0);
+  const Recipe* blocks = find_block_weights(program_.constant(right.id));
+  if (blocks == nullptr) return emit(MatMul{}, {left, right, bias}, {left.dtype, shape});
+  const auto operand = [&](std::size_t number) { return constant(blocks->operands[number]); };
+  return emit(BlockMatMul{std::get<DequantizeBlocks>(blocks->primitive)},
+              {left, operand(0), bias, operand(1), operand(2)}, {left.dtype, shape});
 }
 
 Value Builder::pool(const Value& x, const Pool& attributes,

@@ -152,12 +152,4 @@ ConstantPtr without_repeats(ConstantPtr constant) {
   return constant;
 }
 
-const Recipe* blocks_behind(const ConstantPtr& constant) {
-  const Recipe* recipe = constant ? constant->recipe() : nullptr;
-  if (recipe == nullptr || recipe->primitive != Primitive(Permute{{1, 0}})) return nullptr;
-  recipe = recipe->operands.front()->recipe();
-  return recipe != nullptr && std::holds_alternative<DequantizeBlocks>(recipe->primitive) ? recipe
-                                                                                          : nullptr;
-}
-
 }  // namespace falconet

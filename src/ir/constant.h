@@ -1,4 +1,5 @@
-// Values known when planning. They stay recipes until someone needs their elements.
+// Constant folding, done lazily: a value known when planning stays a recipe until its elements are
+// needed.
 #pragma once
 
 #include <memory>
@@ -75,8 +76,5 @@ std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluat
 
 /// The constant before any Broadcast that ends its recipe.
 ConstantPtr without_repeats(ConstantPtr constant);
-
-/// If the constant is the transpose of a DequantizeBlocks, the recipe of that. Otherwise null.
-const Recipe* blocks_behind(const ConstantPtr& constant);
 
 }  // namespace falconet

@@ -1,5 +1,5 @@
-// The primitives of quantized models. Only `compute_in_integers` makes them, for back ends that
-// ask.
+// The primitives of quantized models. Lowering emits IntegerMatMul. The pass `compute_in_integers`
+// finds all of them in dequantize-compute-quantize patterns, for a back end that supports them.
 //
 // Activations are uint8; signed ones are shifted by 128. Each result is defined to the bit: sums
 // wrap in int32, and every float operation below is rounded to float32 by itself.
@@ -23,7 +23,7 @@ inline constexpr int largest_byte = 255;
 /// What turns a signed byte into the unsigned one of the same rank.
 inline constexpr int sign_shift = 128;
 
-/// How a number of quantization steps becomes a byte.
+/// The end of requantization: rounds a scaled value, adds the zero point and clamps it to a byte.
 struct Rounding {
   int zero_point = 0;
   int lowest = 0;
@@ -82,6 +82,8 @@ inline constexpr std::size_t zero_point = 5;          ///< A float32 scalar.
 inline constexpr std::size_t residual = 6;            ///< Only if the epilogue combines.
 }  // namespace integer_input
 
+/// Requantization, and what is fused after it.
+///
 /// An output of int32 is the sum, and one of float32 `sum * scale + bias`. For one of bytes that
 /// is rounded, looked up and combined with the residual, where the last two may be missing.
 struct IntegerEpilogue {

@@ -1,4 +1,4 @@
-// The primitives whose work is sequential or steered by data. A back end that has no kernel for
+// The primitives whose work is sequential or data-dependent. A back end that has no kernel for
 // one runs it on the host. ir/primitive.h lists them with the others.
 #pragma once
 
@@ -87,7 +87,7 @@ struct RegionPool {
   bool operator==(const RegionPool&) const = default;
 };
 
-/// The discrete Fourier transform of real lines [...,L,1] or complex ones [...,L,2]. The output
+/// The discrete Fourier transform of real signals [...,L,1] or complex ones [...,L,2]. The output
 /// [...,K,2] has the first K frequencies. The inverse is divided by L.
 struct Fourier {
   static constexpr std::string_view name = "Fourier";

@@ -6,15 +6,25 @@
 #include "core/element.h"
 
 namespace falconet {
+namespace {
+
+// Gives what `read` does for a Conv, MatMul or BlockMatMul, and null for the others.
+template <typename Read>
+auto read_float_gemm(auto& primitive, Read read) -> decltype(read(std::get<Conv>(primitive))) {
+  if (auto* conv = std::get_if<Conv>(&primitive)) return read(*conv);
+  if (auto* matmul = std::get_if<MatMul>(&primitive)) return read(*matmul);
+  if (auto* matmul = std::get_if<BlockMatMul>(&primitive)) return read(*matmul);
+  return nullptr;
+}
+
+}  // namespace
 
 std::string_view name_of(const Primitive& primitive) {
   return std::visit([](const auto& kind) { return kind.name; }, primitive);
 }
 
 bool is_logical(const Primitive& primitive) {
-  return std::holds_alternative<Reshape>(primitive) || std::holds_alternative<Permute>(primitive) ||
-         std::holds_alternative<Slice>(primitive) || std::holds_alternative<Broadcast>(primitive) ||
-         std::holds_alternative<Concat>(primitive);
+  return (kind_of(primitive) & kinds<Reshape, Permute, Slice, Broadcast, Concat>) != 0;
 }
 
 bool only_selects(const Primitive& primitive) {
@@ -34,24 +44,33 @@ bool divides_integers(const Instruction& instruction) {
 }
 
 const Expression* epilogue_of(const Primitive& primitive) {
-  if (const auto* conv = std::get_if<Conv>(&primitive)) return &conv->epilogue;
-  if (const auto* product = std::get_if<MatMul>(&primitive)) return &product->epilogue;
-  return nullptr;
+  return read_float_gemm(primitive, [](const auto& gemm) { return &gemm.epilogue; });
 }
 
 Expression* epilogue_of(Primitive& primitive) {
-  return const_cast<Expression*>(epilogue_of(std::as_const(primitive)));
+  return read_float_gemm(primitive, [](auto& gemm) { return &gemm.epilogue; });
+}
+
+std::size_t first_epilogue_input(const Primitive& primitive) {
+  if (integer_epilogue_of(primitive) != nullptr) return integer_input::residual;
+  return std::holds_alternative<BlockMatMul>(primitive) ? block_input::zero_points + 1
+                                                        : gemm_input_count;
 }
 
 bool is_exact(const Primitive& primitive) {
-  if (const auto* conv = std::get_if<Conv>(&primitive)) return conv->exact;
-  const auto* product = std::get_if<MatMul>(&primitive);
-  return product != nullptr && product->exact;
+  const bool* exact = read_float_gemm(primitive, [](const auto& gemm) { return &gemm.exact; });
+  return exact != nullptr && *exact;
+}
+
+void set_exact(Primitive& primitive) {
+  if (bool* exact = read_float_gemm(primitive, [](auto& gemm) { return &gemm.exact; })) {
+    *exact = true;
+  }
 }
 
 const IntegerEpilogue* integer_epilogue_of(const Primitive& primitive) {
   if (const auto* conv = std::get_if<IntegerConv>(&primitive)) return &conv->epilogue;
-  if (const auto* product = std::get_if<IntegerMatMul>(&primitive)) return &product->epilogue;
+  if (const auto* matmul = std::get_if<IntegerMatMul>(&primitive)) return &matmul->epilogue;
   return nullptr;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -55,13 +56,13 @@ struct Concat {
 
 // Computing steps.
 
-/// Copies each input to the output of the same number. Only the layout pass makes these.
+/// A strided copy of each input to the output of the same number. Only the layout pass makes these.
 struct Raster {
   static constexpr std::string_view name = "Raster";
   bool operator==(const Raster&) const = default;
 };
 
-/// Operand `i` is input `i`. Every input has the output's shape.
+/// Elementwise. Operand `i` is input `i`. Every input has the output's shape.
 struct Map {
   static constexpr std::string_view name = "Map";
   Expression expression;
@@ -87,8 +88,8 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
-/// Conv and MatMul have three inputs of their own. In their epilogue, operand 0 is the result so
-/// far and operand `i` is input `i + 2`, which has the output's shape. An empty one does nothing.
+/// The inputs of a Conv or MatMul without an epilogue. In an epilogue, operand 0 is the result so
+/// far, and the other operands are further inputs of the output's shape. An empty one does nothing.
 inline constexpr std::size_t gemm_input_count = 3;
 
 /// Inputs: x [N,C,H,W], weights [M,C/groups,taps,taps], bias [M]. Output: [N,M,H',W'].
@@ -159,7 +160,7 @@ struct Gather {
 
 /// Inputs: bytes [N,B], which hold fields of `bits` from the lowest up, then scales and zero points
 /// in float32 [N,blocks]. Gives `(field - zero point) * scale` in float32 [N,K]. Signed bytes are
-/// one field each. It is only ever a constant's recipe, which a product may read in its place.
+/// one field each.
 struct DequantizeBlocks {
   static constexpr std::string_view name = "DequantizeBlocks";
   Index bits = 8;
@@ -167,13 +168,49 @@ struct DequantizeBlocks {
   bool operator==(const DequantizeBlocks&) const = default;
 };
 
+/// A MatMul by weights that stay quantized in blocks. Inputs: a [...,M,K], bytes [N,B], bias [N],
+/// scales and zero points. The right side is the transpose of what `format` makes of these.
+struct BlockMatMul {
+  static constexpr std::string_view name = "BlockMatMul";
+  DequantizeBlocks format{};
+  Expression epilogue{};
+  bool exact = false;  ///< See `is_exact`.
+  bool operator==(const BlockMatMul&) const = default;
+};
+
+/// The inputs of a BlockMatMul that follow those of a MatMul.
+namespace block_input {
+inline constexpr std::size_t scales = 3;
+inline constexpr std::size_t zero_points = 4;
+}  // namespace block_input
+
 using Primitive =
     std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
                  Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
                  Quantize, Lookup, CombineBytes, IntegerConv, IntegerMatMul, IntegerAverage,     //
-                 IntegerResample, DequantizeBlocks,                                              //
+                 IntegerResample, DequantizeBlocks, BlockMatMul,                                 //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
                  RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture>;
+
+/// A set of the alternatives of Primitive, with a bit for each.
+using PrimitiveKinds = std::uint64_t;
+
+inline PrimitiveKinds kind_of(const Primitive& primitive) {
+  return PrimitiveKinds{1} << primitive.index();
+}
+
+template <typename Kind, std::size_t index = 0>
+constexpr PrimitiveKinds kind_of() {
+  if constexpr (std::is_same_v<Kind, std::variant_alternative_t<index, Primitive>>) {
+    return PrimitiveKinds{1} << index;
+  } else {
+    return kind_of<Kind, index + 1>();
+  }
+}
+
+/// The set of these primitives, as in `kinds<Reshape, Permute>`.
+template <typename... Kinds>
+inline constexpr PrimitiveKinds kinds = (kind_of<Kinds>() | ...);
 
 std::string_view name_of(const Primitive& primitive);
 
@@ -185,14 +222,19 @@ bool only_selects(const Primitive& primitive);
 /// Whether the instruction fails on a zero for its second argument.
 bool divides_integers(const Instruction& instruction);
 
-/// The epilogue of a Conv or MatMul, and null for the others.
+/// The epilogue of a Conv, MatMul or BlockMatMul, and null for the others.
 Expression* epilogue_of(Primitive& primitive);
 const Expression* epilogue_of(const Primitive& primitive);
 
-/// Whether this is a Conv or MatMul whose readers would make much of a rounding error. It must add
+/// The number of a GEMM's first input that only its epilogue reads, for integer GEMMs too.
+std::size_t first_epilogue_input(const Primitive& primitive);
+
+/// Whether this is a float GEMM whose readers would make much of a rounding error. It must add
 /// up the very products that define it, so that zeros and whole numbers come out exactly, and do
 /// its epilogue as a Map would.
 bool is_exact(const Primitive& primitive);
+/// Does nothing to the other primitives.
+void set_exact(Primitive& primitive);
 
 /// The epilogue of an IntegerConv or IntegerMatMul, and null for the others.
 IntegerEpilogue* integer_epilogue_of(Primitive& primitive);

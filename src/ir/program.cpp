@@ -30,10 +30,10 @@ Dataflow::Dataflow(const Program& program)
   }
 }
 
-std::size_t section_end(std::span<const Step> steps, std::size_t first) {
+std::size_t region_end(std::span<const Step> steps, std::size_t first) {
   std::size_t end = first + 1;
-  if (steps[first].strand == 0) return end;
-  while (end < steps.size() && steps[end].strand >= steps[end - 1].strand) ++end;
+  if (steps[first].partition == 0) return end;
+  while (end < steps.size() && steps[end].partition >= steps[end - 1].partition) ++end;
   return end;
 }
 

@@ -32,12 +32,17 @@ struct Step {
   /// The model's nodes whose work this step does, the main one first.
   NodeList nodes;
   /// Zero where all threads share the step. Steps with another number run on one thread, beside
-  /// those of the other numbers: see `section_end`.
-  int strand = 0;
+  /// those of the other numbers: see `region_end`.
+  int partition = 0;
 
   template <typename Kind>
   const Kind* as() const {
     return std::get_if<Kind>(&primitive);
+  }
+
+  template <typename... Kinds>
+  bool is() const {
+    return (kind_of(primitive) & kinds<Kinds...>) != 0;
   }
 
   /// Adds the nodes of a step that has been merged into this one, as far as there is room.
@@ -103,9 +108,10 @@ class Dataflow {
   std::vector<std::size_t> readers_;
 };
 
-/// A section is a run of steps in strands 1, 2 and so on. No strand reads what another writes, so
-/// threads meet only at its end. A step that is in no strand is a section by itself.
-std::size_t section_end(std::span<const Step> steps, std::size_t first);
+/// A parallel region is a run of steps in partitions 1, 2 and so on. No partition reads what
+/// another writes, so threads meet only at its end. A step that is in no partition is a region by
+/// itself.
+std::size_t region_end(std::span<const Step> steps, std::size_t first);
 
 /// Removes the steps that no output depends on.
 void remove_dead_steps(Program& program);

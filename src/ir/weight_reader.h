@@ -18,7 +18,7 @@ namespace falconet {
 
 /// What a constant is packed as.
 enum class PackedAs : std::uint8_t {
-  weights,  ///< Of a product or a convolution: in the same way, whatever the inputs' sizes.
+  weights,  ///< Of a matmul or a convolution: in the same way, whatever the inputs' sizes.
   operand,  ///< Other sizes may want another part of it, or another layout.
 };
 

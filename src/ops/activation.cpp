@@ -153,8 +153,8 @@ void over_axis(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const bool joins_axes = node.opset() < 13;
   const Index axis = checked_axis(node.integer("axis", joins_axes ? 1 : -1), x.rank());
-  const Value lines = joins_axes ? join_axes(b, x, axis, x.rank()) : x;
-  node.set_output(0, b.reshape(function(b, lines, axis), x.shape));
+  const Value rows = joins_axes ? join_axes(b, x, axis, x.rank()) : x;
+  node.set_output(0, b.reshape(function(b, rows, axis), x.shape));
 }
 
 }  // namespace

@@ -12,28 +12,29 @@ namespace {
 // A mask is either bools or terms to add. One that is too short hides the remaining keys.
 Value mask_terms(Builder& b, const Value& scores, const Value& mask) {
   require_least_rank(mask, 1, "the mask");
-  const Value terms = mask.dtype == DType::boolean ? penalties(b, scores, mask, -infinity)
+  const Value terms = mask.dtype == DType::boolean ? additive_mask(b, scores, mask, -infinity)
                                                    : b.cast(mask, scores.dtype);
   return pad(b, terms, -1, 0, std::max<Index>(scores.shape[3] - mask.shape.back(), 0), -infinity);
 }
 
-Reach read_reach(const Node& node) {
-  const auto window = [&](std::string_view side) {
+AttentionWindow read_window_sizes(const Node& node) {
+  const auto read_size = [&](std::string_view side) {
     const Index size = node.integer(side, -1);
     require(size >= -1, "{} is {}, but must be -1 or more", side, size);
     return size >= 0 ? std::optional(size) : std::nullopt;
   };
-  Reach reach{window("left_window_size"), window("right_window_size")};
-  if (node.flag("is_causal")) reach.after = 0;
-  return reach;
+  AttentionWindow window{read_size("left_window_size"), read_size("right_window_size")};
+  if (node.flag("is_causal")) window.after = 0;
+  return window;
 }
 
-// What the mask, the window, the causal edge and the samples' lengths add to the scores.
+// What the mask, the window, the causal mask and the samples' lengths add to the scores.
 std::optional<Value> read_bias(Builder& b, const Node& node, const Value& scores, Index past) {
   std::optional<Value> bias;
   if (node.has_input(3)) bias = mask_terms(b, scores, node.input(3));
   const auto keep_only = [&](const Value& visible) {
-    bias = bias ? b.select(visible, *bias, -infinity) : penalties(b, scores, visible, -infinity);
+    bias =
+        bias ? b.select(visible, *bias, -infinity) : additive_mask(b, scores, visible, -infinity);
   };
   const Value keys = positions(b, scores.shape, 3);
   Value first_query = b.full(DType::i64, {}, past);
@@ -43,15 +44,16 @@ std::optional<Value> read_bias(Builder& b, const Node& node, const Value& scores
     // The cache is the caller's, and the queries are its last valid entries.
     if (!node.has_input(4)) first_query = b.subtract(lengths, scores.shape[2]);
   }
-  if (const Reach reach = read_reach(node); reach.before || reach.after) {
-    keep_only(within_reach(b, b.add(positions(b, scores.shape, 2), first_query), keys, reach));
+  if (const AttentionWindow window = read_window_sizes(node); window.before || window.after) {
+    keep_only(within_window(b, b.add(positions(b, scores.shape, 2), first_query), keys, window));
   }
   return bias;
 }
 
-// Whether each query sees no key at all. Under a causal edge alone, each sees the first.
-std::optional<Value> find_blind_queries(Builder& b, const Node& node, const Value& bias) {
-  if (!node.has_input(3) && !node.has_input(6) && !read_reach(node).before) return std::nullopt;
+// Whether each query sees no key at all. Under a causal mask alone, each sees the first.
+std::optional<Value> find_fully_masked_rows(Builder& b, const Node& node, const Value& bias) {
+  if (!node.has_input(3) && !node.has_input(6) && !read_window_sizes(node).before)
+    return std::nullopt;
   return b.map(Op::equal, {b.reduce(bias, ReduceOp::maximum, {-1}), -infinity});
 }
 
@@ -67,25 +69,27 @@ void attention(Builder& b, const Node& node) {
   };
   node.ignore({"softmax_precision"});  // It is at least float32 here.
   const Value new_keys = heads(1, "kv_num_heads");
-  const Value keys = after_past(b, node.optional_input(4), new_keys);
-  const Value values = after_past(b, node.optional_input(5), heads(2, "kv_num_heads"));
+  const Value keys = append_to_past(b, node.optional_input(4), new_keys);
+  const Value values = append_to_past(b, node.optional_input(5), heads(2, "kv_num_heads"));
 
-  const Value products = score(b, node, heads(0, "q_num_heads"), keys);
-  const Value capped = soft_cap(b, node, products);
+  const Value scores = attention_scores(b, node, heads(0, "q_num_heads"), keys);
+  const Value capped = soft_cap(b, node, scores);
   const std::optional bias = read_bias(b, node, capped, keys.shape[2] - new_keys.shape[2]);
   const Value masked = bias ? b.add(capped, b.broadcast(*bias, capped.shape)) : capped;
-  const std::optional blind = bias ? find_blind_queries(b, node, *bias) : std::nullopt;
+  const std::optional fully_masked = bias ? find_fully_masked_rows(b, node, *bias) : std::nullopt;
   // The softmax of such a query is NaN. Clearing its result is cheaper than clearing its weights.
-  const auto cleared = [&](const Value& x) { return blind ? b.select(*blind, 0, x) : x; };
+  const auto cleared = [&](const Value& x) {
+    return fully_masked ? b.select(*fully_masked, 0, x) : x;
+  };
   const Value weights = b.softmax(masked, -1);
-  const Value y = b.cast(cleared(mix(b, weights, values)), dtype);
+  const Value y = b.cast(cleared(multiply_by_values(b, weights, values)), dtype);
   node.set_output(0, heads_are_joined ? join_heads(b, y) : y);
   node.set_output(1, keys);
   node.set_output(2, values);
-  const std::array stages = {products, capped, masked, cleared(weights)};
-  const Index stage = node.integer("qk_matmul_output_mode", 0);
-  require(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode {} is unknown", stage);
-  node.set_output(3, b.cast(stages.at(static_cast<std::size_t>(stage)), dtype));
+  const std::array modes = {scores, capped, masked, cleared(weights)};
+  const Index mode = node.integer("qk_matmul_output_mode", 0);
+  require(mode >= 0 && mode < std::ssize(modes), "qk_matmul_output_mode {} is unknown", mode);
+  node.set_output(3, b.cast(modes.at(static_cast<std::size_t>(mode)), dtype));
 }
 
 // Without position_ids, the caches already hold an angle for each sample and time.
@@ -101,7 +105,7 @@ void rotary_embedding(Builder& b, const Node& node) {
     return b.slice(rows, -1, 0, (rotated > 0 ? rotated : x.shape[3]) / 2);
   };
   const Value y =
-      rotate(b, x, angles(node.input(1)), angles(node.input(2)), node.flag("interleaved"));
+      apply_rotary(b, x, angles(node.input(1)), angles(node.input(2)), node.flag("interleaved"));
   node.set_output(0, heads_are_joined ? join_heads(b, y) : y);
 }
 

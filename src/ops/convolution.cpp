@@ -85,7 +85,7 @@ void conv(Builder& b, const Node& node) {
   node.set_output(0, convolve_inputs(b, node));
 }
 
-// A Conv that has swallowed a residual and an activation.
+// A Conv that is fused with a residual and an activation.
 void fused_conv(Builder& b, const Node& node) {
   Value y = convolve_inputs(b, node);
   if (node.has_input(3)) y = b.add(y, node.input(3));

@@ -1,4 +1,4 @@
-// Einsum, as a chain of matrix products.
+// Einsum, as a chain of matmuls.
 #include <algorithm>
 #include <cctype>
 #include <string>

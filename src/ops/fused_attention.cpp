@@ -34,17 +34,18 @@ struct Masking {
 
 Value attend(Builder& b, const Node& node, const Heads& heads, const Masking& masking) {
   const auto& [mask, bias] = masking;
-  Value scores = score(b, node, heads.queries, heads.keys);
+  Value scores = attention_scores(b, node, heads.queries, heads.keys);
   if (bias) scores = b.add(scores, b.broadcast(b.widen(*bias), scores.shape));
-  const float penalty = node.real("mask_filter_value", -10000);
-  if (mask) scores = hide(b, scores, visible_keys(b, *mask, scores.shape), penalty);
+  const float masked_value = node.real("mask_filter_value", -10000);
+  if (mask) scores = apply_mask(b, scores, visible_keys(b, *mask, scores.shape), masked_value);
   if (node.flag("unidirectional")) {
     const Index past = std::max<Index>(scores.shape[3] - scores.shape[2], 0);
     const Value queries = b.add(positions(b, scores.shape, 2), past);
-    const Value visible = within_reach(b, queries, positions(b, scores.shape, 3), {.after = 0});
-    scores = hide(b, scores, visible, -infinity);
+    const Value visible = within_window(b, queries, positions(b, scores.shape, 3), {.after = 0});
+    scores = apply_mask(b, scores, visible, -infinity);
   }
-  return b.cast(join_heads(b, mix(b, b.softmax(scores, -1), heads.values)), heads.queries.dtype);
+  return b.cast(join_heads(b, multiply_by_values(b, b.softmax(scores, -1), heads.values)),
+                heads.queries.dtype);
 }
 
 // Self-attention among queries, keys and values that lie side by side in `projected`. The past
@@ -64,7 +65,8 @@ void attend_to_self(Builder& b, const Node& node, const Value& projected, const 
   const auto past = [&](Index part) {
     return cache ? std::optional(pick(b, *cache, 0, part)) : std::nullopt;
   };
-  const Heads heads{parts[0], after_past(b, past(0), parts[1]), after_past(b, past(1), parts[2])};
+  const Heads heads{parts[0], append_to_past(b, past(0), parts[1]),
+                    append_to_past(b, past(1), parts[2])};
   node.set_output(0, attend(b, node, heads, masking));
   if (node.has_output(1)) node.set_output(1, stack(b, {heads.keys, heads.values}, 0));
 }
@@ -78,8 +80,9 @@ void fused_attention(Builder& b, const Node& node) {
 
 // Only the projection is quantized.
 void quantized_attention(Builder& b, const Node& node) {
-  const Value product = real_product(b, {node.input(0), node.input(3), node.optional_input(6)},
-                                     {node.input(1), node.input(4), node.optional_input(7)});
+  const Value product =
+      dequantized_matmul(b, {node.input(0), node.input(3), node.optional_input(6)},
+                         {node.input(1), node.input(4), node.optional_input(7)});
   const Value projected = b.add(b.cast(product, node.input(2).dtype), node.input(2));
   attend_to_self(b, node, projected, {node.optional_input(5), std::nullopt},
                  node.optional_input(8));
@@ -101,8 +104,8 @@ void multi_head_attention(Builder& b, const Node& node) {
     }
     return split_heads(b, x, node.integer("num_heads"));
   };
-  const Heads heads{heads_of(0), after_past(b, node.optional_input(6), heads_of(1)),
-                    after_past(b, node.optional_input(7), heads_of(2))};
+  const Heads heads{heads_of(0), append_to_past(b, node.optional_input(6), heads_of(1)),
+                    append_to_past(b, node.optional_input(7), heads_of(2))};
   node.set_output(0, attend(b, node, heads, {node.optional_input(4), node.optional_input(5)}));
   node.set_output(1, heads.keys);
   node.set_output(2, heads.values);
@@ -128,7 +131,7 @@ void fused_rotary_embedding(Builder& b, const Node& node) {
   const auto angles = [&](std::size_t cache) {
     return b.slice(b.gather(node.input(cache), places, 0), -1, 0, pairs);
   };
-  const Value y = rotate(b, x, angles(2), angles(3), node.flag("interleaved"));
+  const Value y = apply_rotary(b, x, angles(2), angles(3), node.flag("interleaved"));
   node.set_output(0, heads_are_joined ? join_heads(b, y) : y);
 }
 

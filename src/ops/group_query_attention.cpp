@@ -23,7 +23,7 @@ Heads read_grouped_heads(Builder& b, const Node& node) {
           b.slice(all, 1, heads + shared, shared)};
 }
 
-// Where a call lies in each sample's text. The tensors are int64, and broadcast to the scores.
+// Where a call lies in each sample's sequence. The tensors are int64, and broadcast to the scores.
 struct Progress {
   Index total;    // No sample is longer after the call.
   Value before;   // Tokens before the call.
@@ -61,15 +61,16 @@ void rotate_heads(Builder& b, const Node& node, const Progress& progress, Heads&
   const Value cosines = b.gather(node.input(7), places, 0);
   const Value sines = b.gather(node.input(8), places, 0);
   for (Value* x : {&heads.queries, &heads.keys}) {
-    if (x->shape[2] > 0) *x = rotate(b, *x, cosines, sines, interleaved);
+    if (x->shape[2] > 0) *x = apply_rotary(b, *x, cosines, sines, interleaved);
   }
 }
 
 // The keys or the values of one call.
 struct Cache {
   Value present;
-  Value rows;       // What the queries attend to.
-  Value positions;  // Each row's place in the text, or one past all queries' where it is unused.
+  Value rows;  // What the queries attend to.
+  Value
+      positions;  // Each row's place in the sequence, or one past all queries' where it is unused.
 };
 
 // Each row of the cache holds the position of its own number.
@@ -111,7 +112,7 @@ Cache slide_cache(Builder& b, const Value& past, const Value& news, const Progre
   return {gather_elements(b, rows, inside, 2), rows, places};
 }
 
-// The bias has a column for each position in the text.
+// The bias has a column for each position in the sequence.
 Value bias_for(Builder& b, const Value& bias, const Value& positions, bool slides) {
   require_rank(bias, 4, "attention_bias");
   if (!slides) return b.slice(bias, 3, 0, positions.shape[3]);
@@ -149,17 +150,18 @@ void group_query_attention(Builder& b, const Node& node) {
   const Cache keys = update(3, heads.keys);
   const Cache values = update(4, heads.values);
 
-  Value scores = soft_cap(b, node, score(b, node, heads.queries, keys.rows));
+  Value scores = soft_cap(b, node, attention_scores(b, node, heads.queries, keys.rows));
   if (node.has_input(10)) {
     const Value bias = bias_for(b, b.widen(node.input(10)), keys.positions, slides);
     scores = b.add(scores, b.broadcast(bias, scores.shape));
   }
   const bool is_causal = node.flag("causal", true);
   require(is_causal || window < 0, "local_window_size needs causal attention");
-  const Reach reach{window > 0 ? std::optional(window - 1) : std::nullopt, 0};
-  const Value visible = is_causal ? within_reach(b, progress.queries, keys.positions, reach)
+  const AttentionWindow causal{window > 0 ? std::optional(window - 1) : std::nullopt, 0};
+  const Value visible = is_causal ? within_window(b, progress.queries, keys.positions, causal)
                                   : b.map(Op::less, {keys.positions, progress.after});
-  const Value y = mix(b, b.softmax(hide(b, scores, visible, -infinity), -1), values.rows);
+  const Value y =
+      multiply_by_values(b, b.softmax(apply_mask(b, scores, visible, -infinity), -1), values.rows);
   node.set_output(0, b.cast(join_heads(b, y), heads.queries.dtype));
   node.set_output(1, keys.present);
   node.set_output(2, values.present);

@@ -9,13 +9,13 @@ namespace falconet {
 namespace {
 
 // Multiplies each head of `left` by the head of `right` that it shares, without repeating that.
-Value shared_product(Builder& b, const Value& left, const Value& right) {
+Value grouped_matmul(Builder& b, const Value& left, const Value& right) {
   require(left.rank() == 4 && right.rank() == 4 && left.shape[0] == right.shape[0] &&
               right.shape[1] > 0 && left.shape[1] % right.shape[1] == 0,
           "heads of shape {} cannot attend to heads of shape {}", left.shape, right.shape);
-  const Index sharers = left.shape[1] / right.shape[1];
-  const Value rows =
-      b.reshape(left, {left.shape[0], right.shape[1], sharers * left.shape[2], left.shape[3]});
+  const Index heads_per_group = left.shape[1] / right.shape[1];
+  const Value rows = b.reshape(
+      left, {left.shape[0], right.shape[1], heads_per_group * left.shape[2], left.shape[3]});
   return b.reshape(b.matmul(rows, right), with(left.shape, 3, right.shape[3]));
 }
 
@@ -31,7 +31,7 @@ Value join_heads(Builder& b, const Value& x) {
   return join_axes(b, move_axis(b, x, 1, 2), 2, 4);
 }
 
-Value after_past(Builder& b, const std::optional<Value>& past, const Value& present) {
+Value append_to_past(Builder& b, const std::optional<Value>& past, const Value& present) {
   return past ? b.concat({*past, present}, 2) : present;
 }
 
@@ -40,10 +40,10 @@ float read_scale(const Node& node, Index size) {
   return scale != 0 ? scale : 1 / std::sqrt(static_cast<float>(size));
 }
 
-Value score(Builder& b, const Node& node, const Value& queries, const Value& keys) {
+Value attention_scores(Builder& b, const Node& node, const Value& queries, const Value& keys) {
   require_rank(queries, 4, "the queries");
   const Value scaled = b.multiply(b.widen(queries), read_scale(node, queries.shape[3]));
-  return shared_product(b, scaled, transpose(b, b.widen(keys)));
+  return grouped_matmul(b, scaled, transpose(b, b.widen(keys)));
 }
 
 Value soft_cap(Builder& b, const Node& node, const Value& scores) {
@@ -51,35 +51,36 @@ Value soft_cap(Builder& b, const Node& node, const Value& scores) {
   return cap > 0 ? b.multiply(b.map(Op::tanh, {b.divide(scores, cap)}), cap) : scores;
 }
 
-Value penalties(Builder& b, const Value& scores, const Value& visible, double penalty) {
-  return b.select(visible, b.full(scores.dtype, {}, 0), penalty);
+Value additive_mask(Builder& b, const Value& scores, const Value& visible, double masked_value) {
+  return b.select(visible, b.full(scores.dtype, {}, 0), masked_value);
 }
 
-// The penalties are worked out at the mask's own size, which is the smaller.
-Value hide(Builder& b, const Value& scores, const Value& visible, double penalty) {
-  return b.add(scores, b.broadcast(penalties(b, scores, visible, penalty), scores.shape));
+// The additive mask is computed before it is broadcast, while it is small.
+Value apply_mask(Builder& b, const Value& scores, const Value& visible, double masked_value) {
+  return b.add(scores, b.broadcast(additive_mask(b, scores, visible, masked_value), scores.shape));
 }
 
 // Only the comparisons have the size of the scores.
-Value within_reach(Builder& b, const Value& queries, const Value& keys, const Reach& reach) {
+Value within_window(Builder& b, const Value& queries, const Value& keys,
+                    const AttentionWindow& window) {
   const auto edge = [&](Index distance) {
     return b.add(queries, std::clamp(distance, -max_setting, max_setting));
   };
   std::optional<Value> visible;
-  if (reach.after) visible = b.map(Op::less_equal, {keys, edge(*reach.after)});
-  if (reach.before) {
-    const Value recent = b.map(Op::less_equal, {edge(-*reach.before), keys});
+  if (window.after) visible = b.map(Op::less_equal, {keys, edge(*window.after)});
+  if (window.before) {
+    const Value recent = b.map(Op::less_equal, {edge(-*window.before), keys});
     visible = visible ? b.map(Op::bit_and, {*visible, recent}) : recent;
   }
   return visible ? *visible : b.full(DType::boolean, {}, 1);
 }
 
-Value mix(Builder& b, const Value& weights, const Value& values) {
-  return shared_product(b, weights, b.cast(values, weights.dtype));
+Value multiply_by_values(Builder& b, const Value& weights, const Value& values) {
+  return grouped_matmul(b, weights, b.cast(values, weights.dtype));
 }
 
-Value rotate(Builder& b, const Value& x, const Value& cosines, const Value& sines,
-             bool interleaved) {
+Value apply_rotary(Builder& b, const Value& x, const Value& cosines, const Value& sines,
+                   bool interleaved) {
   require_rank(x, 4, "the heads to rotate");
   require_rank(cosines, 3, "the cosines at each position");
   require_shape(sines, cosines.shape, "the sines at each position");

@@ -105,8 +105,8 @@ Value stack(Builder& b, std::vector<Value> parts, Index axis) {
 Value repeat(Builder& b, const Value& x, Index axis, Index times) {
   if (times == 1) return x;
   axis = checked_axis(axis, x.rank());
-  const Value spread = unsqueeze(b, x, axis + 1);
-  return join_axes(b, b.broadcast(spread, with(spread.shape, axis + 1, times)), axis, axis + 2);
+  const Value expanded = unsqueeze(b, x, axis + 1);
+  return join_axes(b, b.broadcast(expanded, with(expanded.shape, axis + 1, times)), axis, axis + 2);
 }
 
 Value pad(Builder& b, const Value& x, Index axis, Index before, Index after,

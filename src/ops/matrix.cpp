@@ -1,4 +1,4 @@
-// Matrix products and determinants.
+// Matmuls and determinants.
 #include "ops/activation.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
@@ -45,7 +45,7 @@ void fused_gemm(Builder& b, const Node& node) {
   node.set_output(0, fused_activation(b, node, general_product(b, node), parameters));
 }
 
-// A MatMul that has swallowed a scale and the transposes before it.
+// A MatMul that is fused with a scale and the transposes before it.
 void fused_matmul(Builder& b, const Node& node) {
   const auto factor = [&](std::size_t input, std::string_view transposed,
                           std::string_view rows_first) {
@@ -59,7 +59,7 @@ void fused_matmul(Builder& b, const Node& node) {
 }
 
 // Multiplies each row by the matrices of the groups that it selects. With fewer selections than
-// groups, as when decoding, their matrices are gathered. Otherwise one product serves all groups,
+// groups, as when decoding, their matrices are gathered. Otherwise one matmul serves all groups,
 // and the results are.
 void grouped_matmul(Builder& b, const Node& node) {
   const Value& x = node.input(0);

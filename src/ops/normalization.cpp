@@ -102,16 +102,16 @@ Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
                      const std::optional<Value>& bias, Normalize attributes) {
   const Shape inner = sublist(x.shape, axis, x.rank());
   const Value offset = bias ? *bias : b.full(scale.dtype, {}, 0);
-  const Value lines = join_axes(b, x, axis, x.rank());
+  const Value rows = join_axes(b, x, axis, x.rank());
   const auto normalize = [&](const Value& factors, const Value& terms) {
-    const Value y = b.normalize(lines, flatten(b, b.broadcast(factors, inner)),
+    const Value y = b.normalize(rows, flatten(b, b.broadcast(factors, inner)),
                                 flatten(b, b.broadcast(terms, inner)), attributes);
     return b.cast(b.reshape(y, x.shape), scale.dtype);
   };
   if (scale.rank() <= inner.rank() && offset.rank() <= inner.rank()) {
     return normalize(scale, offset);
   }
-  // The parameters may also vary from line to line.
+  // The parameters may also vary from row to row.
   const Value y = normalize(b.full(x.dtype, {}, 1), b.full(x.dtype, {}, 0));
   return b.add(b.multiply(y, b.broadcast(scale, x.shape)), b.broadcast(offset, x.shape));
 }
@@ -120,9 +120,9 @@ Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
 void set_statistics(Builder& b, const Node& node, const Value& x, Index axis, float epsilon) {
   const DType dtype = read_stash_type(node);
   if (!node.has_output(1) && !node.has_output(2)) return;
-  const Moments line = moments(b, b.widen(x), axes_from(axis, x.rank()));
-  node.set_output(1, b.cast(line.mean, dtype));
-  node.set_output(2, b.cast(b.divide(1, standard_deviation(b, line.variance, epsilon)), dtype));
+  const Moments row = moments(b, b.widen(x), axes_from(axis, x.rank()));
+  node.set_output(1, b.cast(row.mean, dtype));
+  node.set_output(2, b.cast(b.divide(1, standard_deviation(b, row.variance, epsilon)), dtype));
 }
 
 void layer_normalization(Builder& b, const Node& node) {
@@ -183,7 +183,7 @@ void embed_layer_normalization(Builder& b, const Node& node) {
   node.set_output(2, sum);
 }
 
-// A line of zeros stays zeros.
+// A row of zeros stays zeros.
 void lp_normalization(Builder& b, const Node& node) {
   const Value x = b.widen(node.input(0));
   const Index p = node.integer("p", 2);

@@ -1,8 +1,9 @@
-// Quantized operators, spelled out in floats: a real number is (integer - zero point) * scale.
+// Quantized operators. A real number is (integer - zero point) * scale.
 #include "ops/quantization.h"
 
 #include <algorithm>
 
+#include "ir/decomposition.h"
 #include "ops/arguments.h"
 #include "ops/convolution.h"
 #include "ops/families.h"
@@ -10,9 +11,6 @@
 
 namespace falconet {
 namespace {
-
-// So many products of two centred bytes still add up exactly in float32.
-constexpr Index exact_depth = 256;
 
 void require_blocks(const Value& parameter, const Value& x, Index axis, Index block) {
   checked_setting(block, 1, "block_size");
@@ -55,8 +53,8 @@ Value cast_within_range(Builder& b, const Value& x, DType dtype) {
   return b.cast(b.clamp(x, bound(-infinity), bound(infinity)), dtype);
 }
 
-// Rounds to a whole number of steps from the zero point, and saturates.
-Value from_steps(Builder& b, const Value& steps, const Value& zero_point) {
+// Rounds a value that is already divided by its scale, adds the zero point, and saturates.
+Value round_and_saturate(Builder& b, const Value& steps, const Value& zero_point) {
   require(!is_float(zero_point.dtype), "cannot quantize to {}", zero_point.dtype);
   const Value shifted = b.add(b.map(Op::round, {steps}), b.cast(zero_point, steps.dtype));
   return cast_within_range(b, shifted, zero_point.dtype);
@@ -73,7 +71,8 @@ void quantize_linear(Builder& b, const Node& node) {
   const Value steps =
       b.widen(rounded(b.divide(rounded(x), rounded(*read_parameter(b, node, 1, x)))));
   const Value no_shift = b.full(dtype_attribute(node, "output_dtype", DType::u8), {}, 0);
-  node.set_output(0, from_steps(b, steps, read_parameter(b, node, 2, x).value_or(no_shift)));
+  node.set_output(0,
+                  round_and_saturate(b, steps, read_parameter(b, node, 2, x).value_or(no_shift)));
 }
 
 bool is_constant_matrix(Builder& b, const Quantized& x) {
@@ -99,7 +98,7 @@ Value constant_blocks(Builder& b, const Quantized& rows, DequantizeBlocks format
                 {DType::f32, shape});
 }
 
-// Weights in blocks along either axis of a matrix, in the form that products keep small.
+// Weights in blocks along either axis of a matrix, in the form that a BlockMatMul keeps quantized.
 std::optional<Value> dequantize_weights(Builder& b, const Node& node) {
   const Quantized x{node.input(0), node.input(1), node.optional_input(2)};
   const Index block = node.integer("block_size", 0);
@@ -142,31 +141,66 @@ void require_bytes(const Value& x) {
   require(is_byte(x.dtype), "expected 8-bit integers, not {}", x.dtype);
 }
 
-// Exact in int32: the depth is cut into runs that float32 sums exactly.
+struct Integers {
+  Value values;
+  std::optional<Value> zero_point;
+};
+
+// Whether an IntegerMatMul can take these: bytes with one zero point, by a constant matrix of bytes
+// with at most one zero point for each column.
+bool suits_integer_matmul(Builder& b, const Integers& left, const Integers& right) {
+  const auto is_plain = [](const Integers& x, const Shape& parameters) {
+    return is_byte(x.values.dtype) &&
+           (!x.zero_point || (x.zero_point->dtype == x.values.dtype && x.zero_point->rank() <= 1 &&
+                              (x.zero_point->count() == 1 || x.zero_point->shape == parameters)));
+  };
+  const Value& weights = right.values;
+  return left.values.rank() >= 2 && weights.rank() == 2 && weights.count() > 0 &&
+         left.values.shape.back() == weights.shape[0] && b.is_constant(weights) &&
+         (!right.zero_point || b.is_constant(*right.zero_point)) && is_plain(left, {}) &&
+         is_plain(right, {weights.shape[1]});
+}
+
+Value emit_integer_matmul(Builder& b, const Integers& left, const Integers& right, DType dtype) {
+  const Shape columns = {right.values.shape[1]};
+  const auto zero_point_of = [&](const Integers& x) {
+    return x.zero_point ? b.cast(*x.zero_point, DType::f32) : b.full(DType::f32, {}, 0);
+  };
+  Value x = left.values;
+  Value zero_point = scalar(b, zero_point_of(left));
+  if (x.dtype == DType::i8) {
+    // Written as a quantization, the shift cancels against the one that made these bytes.
+    x = round_and_saturate(b, b.cast(x, DType::f32), b.full(DType::u8, {}, sign_shift));
+    zero_point = b.add(zero_point, sign_shift);
+  }
+  return b.emit(IntegerMatMul{},
+                {x, right.values, b.full(DType::f32, columns, 0), b.full(DType::f32, columns, 1),
+                 b.broadcast(zero_point_of(right), columns), zero_point},
+                {dtype, with(x.shape, x.rank() - 1, columns[0])});
+}
+
+// The matmul of integers less their zero points: exact in int32, or rounded to float32.
+Value multiply_integers(Builder& b, const Integers& left, const Integers& right, DType dtype) {
+  if (suits_integer_matmul(b, left, right)) return emit_integer_matmul(b, left, right, dtype);
+  const Value x = centered(b, left.values, for_rows(b, left.zero_point));
+  const Value y = centered(b, right.values, right.zero_point);
+  if (dtype == DType::f32) return b.matmul(x, y);
+  require(x.rank() > 0 && y.rank() > 0 && x.shape.back() == y.shape[std::max(y.rank() - 2, 0)],
+          "cannot multiply matrices of shapes {} and {}", x.shape, y.shape);
+  checked_setting(x.shape.back(), 0, "the depth");
+  return exact_matmul(b, x, y);
+}
+
 void matmul_integer(Builder& b, const Node& node) {
   require_bytes(node.input(0));
   require_bytes(node.input(1));
-  const Value left = centered(b, node.input(0), for_rows(b, node.optional_input(2)));
-  const Value right = centered(b, node.input(1), node.optional_input(3));
-  const Index axis = std::max(right.rank() - 2, 0);
-  require(left.rank() > 0 && right.rank() > 0 && left.shape.back() == right.shape[axis],
-          "cannot multiply matrices of shapes {} and {}", left.shape, right.shape);
-  const Index depth = checked_setting(left.shape.back(), 0, "the depth");
-  const auto run_from = [&](Index start) {
-    const Index count = std::min(exact_depth, depth - start);
-    return b.cast(b.matmul(b.slice(left, -1, start, count), b.slice(right, axis, start, count)),
-                  DType::i32);
-  };
-  Value sum = run_from(0);
-  for (Index start = exact_depth; start < depth; start += exact_depth) {
-    sum = b.add(sum, run_from(start));
-  }
-  node.set_output(0, sum);
+  node.set_output(0, multiply_integers(b, {node.input(0), node.optional_input(2)},
+                                       {node.input(1), node.optional_input(3)}, DType::i32));
 }
 
 void qlinear_matmul(Builder& b, const Node& node) {
-  const Value y = real_product(b, {node.input(0), node.input(1), node.input(2)},
-                               {node.input(3), node.input(4), node.input(5)});
+  const Value y = dequantized_matmul(b, {node.input(0), node.input(1), node.input(2)},
+                                     {node.input(3), node.input(4), node.input(5)});
   node.set_output(0, quantize(b, y, node.input(6), node.input(7)));
 }
 
@@ -175,14 +209,15 @@ Value plus_bias(Builder& b, const Value& y, const std::optional<Value>& bias) {
 }
 
 void matmul_integer_to_float(Builder& b, const Node& node) {
-  const Value y = real_product(b, {node.input(0), node.input(2), node.optional_input(4)},
-                               {node.input(1), node.input(3), node.optional_input(5)});
+  const Value y = dequantized_matmul(b, {node.input(0), node.input(2), node.optional_input(4)},
+                                     {node.input(1), node.input(3), node.optional_input(5)});
   node.set_output(0, b.cast(plus_bias(b, y, node.optional_input(6)), node.input(2).dtype));
 }
 
 void dynamic_quantize_matmul(Builder& b, const Node& node) {
   const Quantized left = quantize_dynamically(b, node.input(0));
-  const Value y = real_product(b, left, {node.input(1), node.input(2), node.optional_input(3)});
+  const Value y =
+      dequantized_matmul(b, left, {node.input(1), node.input(2), node.optional_input(3)});
   node.set_output(0, plus_bias(b, y, node.optional_input(4)));
 }
 
@@ -199,7 +234,7 @@ void conv_integer(Builder& b, const Node& node) {
   const Value weights = centered_filters(b, node.input(1), node.optional_input(3));
   const Convolution convolution = read_convolution(node, x, weights);
   const DType exact =
-      element_count(without(weights.shape, 0)) <= exact_depth ? DType::f32 : DType::i32;
+      element_count(without(weights.shape, 0)) <= exact_float_depth ? DType::f32 : DType::i32;
   const Value sums =
       convolve(b, b.cast(x, exact), b.cast(weights, exact), std::nullopt, convolution);
   node.set_output(0, b.cast(sums, DType::i32));
@@ -214,7 +249,7 @@ void qlinear_conv(Builder& b, const Node& node) {
   const Value scale =
       b.divide(b.multiply(scalar(b, node.input(1)), line_up(b, node.input(4), sums, 1)),
                scalar(b, node.input(6)));
-  const Value y = from_steps(b, b.multiply(sums, scale), scalar(b, node.input(7)));
+  const Value y = round_and_saturate(b, b.multiply(sums, scale), scalar(b, node.input(7)));
   node.set_output(0, restore_channels(b, node, y));
 }
 
@@ -245,11 +280,11 @@ Value dequantize_blocks(Builder& b, const Node& node, Quantized rows,
   }
   if (is_constant_matrix(b, rows)) return constant_blocks(b, rows, {bits, block}, count);
 
-  const auto spread = [&](const Value& x) {
+  const auto per_weight = [&](const Value& x) {
     return x.rank() == 0 ? x : b.slice(repeat(b, b.cast(x, DType::f32), -1, block), -1, 0, count);
   };
   const Value fields = b.slice(unpack(b, rows.integers, bits), -1, 0, count);
-  return dequantize(b, {fields, spread(rows.scale), spread(*rows.zero_point)});
+  return dequantize(b, {fields, per_weight(rows.scale), per_weight(*rows.zero_point)});
 }
 
 // The weights are [N,K], each row padded to whole blocks.
@@ -330,7 +365,7 @@ Value dequantize(Builder& b, const Quantized& x) {
 }
 
 Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero_point) {
-  return from_steps(b, b.divide(x, b.widen(scale)), zero_point);
+  return round_and_saturate(b, b.divide(x, b.widen(scale)), zero_point);
 }
 
 Quantized quantize_dynamically(Builder& b, const Value& x) {
@@ -351,9 +386,9 @@ Value restore_channels(Builder& b, const Node& node, const Value& y) {
   return node.flag("channels_last") ? move_axis(b, y, 1, -1) : y;
 }
 
-Value real_product(Builder& b, const Quantized& left, const Quantized& right) {
-  const Value sums = b.matmul(centered(b, left.integers, for_rows(b, left.zero_point)),
-                              centered(b, right.integers, right.zero_point));
+Value dequantized_matmul(Builder& b, const Quantized& left, const Quantized& right) {
+  const Value sums = multiply_integers(b, {left.integers, left.zero_point},
+                                       {right.integers, right.zero_point}, DType::f32);
   return b.multiply(sums, b.multiply(b.widen(*for_rows(b, left.scale)), b.widen(right.scale)));
 }
 

@@ -28,6 +28,6 @@ Value channels_first(Builder& b, const Node& node, const Value& x);
 Value restore_channels(Builder& b, const Node& node, const Value& y);
 
 /// In float32. A vector of scales or zero points goes with the left's rows or the right's columns.
-Value real_product(Builder& b, const Quantized& left, const Quantized& right);
+Value dequantized_matmul(Builder& b, const Quantized& left, const Quantized& right);
 
 }  // namespace falconet

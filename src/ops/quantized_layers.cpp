@@ -48,8 +48,8 @@ Value real_leaky_relu(Builder& b, const Node& node, const Value& x) {
 // The attribute names the opset whose Softmax is meant. Before 13, that joined the later axes.
 Value real_softmax(Builder& b, const Node& node, const Value& x) {
   const Index axis = checked_axis(node.integer("axis", -1), x.rank());
-  const Value lines = node.integer("opset") < 13 ? join_axes(b, x, axis, x.rank()) : x;
-  return b.reshape(b.softmax(lines, axis), x.shape);
+  const Value rows = node.integer("opset") < 13 ? join_axes(b, x, axis, x.rank()) : x;
+  return b.reshape(b.softmax(rows, axis), x.shape);
 }
 
 Value real_average(Builder& b, const Node& node, const Value& x) {
@@ -75,7 +75,7 @@ void qlinear_where(Builder& b, const Node& node) {
   set_quantized_output(b, node, y, 7, node.input(1).dtype);
 }
 
-// alpha * A * B + C, where C counts steps of the product. Without an output scale it gives floats.
+// alpha * A * B + C, where C has the scale of A * B. Without an output scale it gives floats.
 void quantized_gemm(Builder& b, const Node& node) {
   const auto factor = [&](std::size_t first, std::string_view transposed) {
     const Value& x = node.input(first);
@@ -86,7 +86,7 @@ void quantized_gemm(Builder& b, const Node& node) {
   Quantized left = factor(0, "transA");
   left.scale = b.multiply(scalar(b, left.scale), node.real("alpha", 1));
   const Quantized right = factor(3, "transB");
-  Value y = real_product(b, left, right);
+  Value y = dequantized_matmul(b, left, right);
   if (node.has_input(6)) {
     const Value step = b.multiply(left.scale, right.scale);
     y = b.add(y, b.broadcast(b.multiply(b.cast(node.input(6), DType::f32), step), y.shape));

@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM. One matrix product projects the input of all time steps, which leaves only
+// RNN, GRU and LSTM. One matmul projects the input of all time steps, which leaves only
 // the recurrence to the primitive.
 #include <algorithm>
 #include <array>
@@ -144,8 +144,9 @@ struct Weighted {
 Weighted apply_weights(Builder& b, const Node& node, const Layer& layer, const Value& x,
                        Index direction) {
   if (layer.is_quantized) {
-    return {real_product(b, quantize_dynamically(b, x), quantized_weights(b, node, 1, direction)),
-            dequantize(b, quantized_weights(b, node, 2, direction))};
+    return {
+        dequantized_matmul(b, quantize_dynamically(b, x), quantized_weights(b, node, 1, direction)),
+        dequantize(b, quantized_weights(b, node, 2, direction))};
   }
   const auto weights = [&](std::size_t input) {
     return transpose(b, pick(b, b.cast(node.input(input), x.dtype), 0, direction));

@@ -1,4 +1,4 @@
-// Operators that read a picture at positions which are data.
+// Operators that read an image at positions which are data.
 #include <optional>
 
 #include "ops/arguments.h"
@@ -19,7 +19,7 @@ struct Sampler {
 };
 
 // For each point, a pixel to read (as a whole float) and its weight. A pixel of minus infinity is
-// the zero outside the picture, since a weight of zero would not silence an infinite border.
+// the zero outside the image, since a weight of zero would not silence an infinite border.
 struct Tap {
   Value pixel;
   Value weight;
@@ -95,8 +95,8 @@ Value sample(Builder& b, const Value& x, std::span<const Value> coordinates,
           "cannot sample {}: it must have up to {} spatial axes, none of them empty", x.shape,
           max_axes);
   const Value& first = coordinates.front();
-  const Value picture = join_axes(b, move_axis(b, b.cast(x, first.dtype), 1, -1), 0, x.rank() - 1);
-  const Value pixels = pad(b, picture, 0, 0, 1, 0);  // As an index, -1 reads this zero.
+  const Value image = join_axes(b, move_axis(b, b.cast(x, first.dtype), 1, -1), 0, x.rank() - 1);
+  const Value pixels = pad(b, image, 0, 0, 1, 0);  // As an index, -1 reads this zero.
   const DType exact = pixels.shape[0] <= (Index{1} << 24) ? first.dtype : DType::f64;
 
   std::vector<Tap> corners = {
@@ -122,7 +122,7 @@ Value sample(Builder& b, const Value& x, std::span<const Value> coordinates,
   return *sum;
 }
 
-// The grid runs from -1 to 1 across the picture, and lists the last axis first.
+// The grid runs from -1 to 1 across the image, and lists the last axis first.
 void grid_sample(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Value grid = b.widen(node.input(1));
@@ -181,11 +181,12 @@ void affine_grid(Builder& b, const Node& node) {
 // Where along one axis each tap of each window lies, as [taps,windows].
 Value tap_positions(Builder& b, const SlidingWindow& window, int axis) {
   const WindowAxis& along = window.axes[static_cast<std::size_t>(axis)];
-  const auto spread = [&](const Shape& shape, Index step) {
+  const auto strided_positions = [&](const Shape& shape, Index step) {
     return flatten(b, b.broadcast(b.multiply(positions(b, shape, axis), step), shape));
   };
-  const Value starts = b.subtract(spread(window.output_size, along.stride), along.pad_before);
-  return b.add(unsqueeze(b, spread(window.kernel(), along.dilation), 1), starts);
+  const Value starts =
+      b.subtract(strided_positions(window.output_size, along.stride), along.pad_before);
+  return b.add(unsqueeze(b, strided_positions(window.kernel(), along.dilation), 1), starts);
 }
 
 // A convolution whose taps are moved by offsets: samples them all, then multiplies matrices.

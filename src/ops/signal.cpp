@@ -19,19 +19,19 @@ Value read_signal(Builder& b, const Value& x) {
   return b.widen(x);
 }
 
-// The functions below work on lines [...,length,1 or 2].
-Index length_of(const Value& lines) {
-  return lines.shape[lines.rank() - 2];
+// The functions below work on signals [...,length,1 or 2].
+Index length_of(const Value& signals) {
+  return signals.shape[signals.rank() - 2];
 }
 
-Value cut_or_pad(Builder& b, const Value& lines, Index length) {
-  return pad_or_crop(b, lines, -2, 0, length - length_of(lines), 0);
+Value cut_or_pad(Builder& b, const Value& signals, Index length) {
+  return pad_or_crop(b, signals, -2, 0, length - length_of(signals), 0);
 }
 
-Value transform(Builder& b, const Value& lines, Fourier direction, bool onesided = false) {
-  const Index kept = onesided ? length_of(lines) / 2 + 1 : length_of(lines);
-  const Shape shape = joined(sublist(lines.shape, 0, lines.rank() - 2), {kept, 2});
-  return b.emit(direction, {lines}, {lines.dtype, shape});
+Value transform(Builder& b, const Value& signals, Fourier direction, bool onesided = false) {
+  const Index kept = onesided ? length_of(signals) / 2 + 1 : length_of(signals);
+  const Shape shape = joined(sublist(signals.shape, 0, signals.rank() - 2), {kept, 2});
+  return b.emit(direction, {signals}, {signals.dtype, shape});
 }
 
 // The upper half of a real signal's spectrum is the conjugate of the lower half, reversed.
@@ -56,14 +56,14 @@ void dft(Builder& b, const Node& node) {
   const Index length =
       checked_setting(node.has_input(1) ? b.need_integer(node.input(1)) : natural, 1, "dft_length");
 
-  Value lines = move_axis(b, x, axis, -2);
+  Value signals = move_axis(b, x, axis, -2);
   if (inverse) {
-    lines = onesided ? complete_spectrum(b, lines, length) : cut_or_pad(b, lines, length);
-    lines = b.slice(transform(b, lines, {.inverse = true}), -1, 0, onesided ? 1 : 2);
+    signals = onesided ? complete_spectrum(b, signals, length) : cut_or_pad(b, signals, length);
+    signals = b.slice(transform(b, signals, {.inverse = true}), -1, 0, onesided ? 1 : 2);
   } else {
-    lines = transform(b, cut_or_pad(b, lines, length), {}, onesided);
+    signals = transform(b, cut_or_pad(b, signals, length), {}, onesided);
   }
-  node.set_output(0, b.cast(move_axis(b, lines, -2, axis), node.input(0).dtype));
+  node.set_output(0, b.cast(move_axis(b, signals, -2, axis), node.input(0).dtype));
 }
 
 // PyTorch leaves out the last axis of a real signal.

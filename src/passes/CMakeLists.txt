@@ -1,29 +1,24 @@
 target_sources(falconet PRIVATE
-  compute_in_integers.cpp
-  cut_attention.cpp
-  dequantized.cpp
-  distribute_maps.cpp
-  fold_affine.cpp
-  fold_padding.cpp
-  fold_space_to_depth.cpp
-  fuse_epilogues.cpp
-  fuse_integer_endings.cpp
   fuse_maps.cpp
-  hoist_maps.cpp
-  join_reorderings.cpp
   lay_out.cpp
-  mark_exact_products.cpp
-  merge_branches.cpp
-  merge_phases.cpp
+  mark_exact_gemms.cpp
   natural_strides.cpp
+  operation.cpp
   passes.cpp
   plan_memory.cpp
-  quantizer.cpp
-  recognize_activations.cpp
-  recognize_normalization.cpp
-  rejoin_integer_sums.cpp
+  quantization/compute_in_integers.cpp
+  quantization/dequantized.cpp
+  quantization/quantizer.cpp
   rewriter.cpp
-  run_by_bands.cpp
-  simplify_views.cpp
-  stack_parts.cpp
+  rules/activations.cpp
+  rules/concats.cpp
+  rules/convolutions.cpp
+  rules/epilogues.cpp
+  rules/gemm.cpp
+  rules/maps.cpp
+  rules/normalization.cpp
+  rules/reparameterization.cpp
+  rules/transposes.cpp
+  tile_attention.cpp
+  tile_convolutions.cpp
 )

@@ -16,7 +16,7 @@ std::vector<std::size_t> form_groups(const Program& program, const Backend& back
   std::vector<std::size_t> size(program.steps.size());
   for (std::size_t step = program.steps.size(); step-- > 0;) {
     const auto* map = program.steps[step].as<Map>();
-    if (map == nullptr || !backend.fuses(*map)) continue;
+    if (map == nullptr || !backend.traits(program, program.steps[step]).fuses) continue;
     const std::span readers = flow.readers(program.steps[step].outputs[0]);
     const auto root_of = [&](std::size_t reader) {
       return reader == nobody ? nobody : root[reader];
@@ -88,6 +88,7 @@ void fuse_maps(Program& program, const PassContext& context) {
     for (const std::size_t member : members[step]) group.add(program.steps[member]);
     program.steps[step] = group.finish();
   }
+  remove_dead_steps(program);
 }
 
 }  // namespace falconet

@@ -27,7 +27,7 @@ class LayoutPass {
   LayoutPass(Program& program, const PassContext& context)
       : program_(program),
         share_memory_(context.share_memory),
-        scatters_(context.backend.scatters_results()),
+        scatters_(context.backend.traits().scatters_outputs),
         natural_(program, context.backend),
         homes_(program.values.size()) {}
 
@@ -143,7 +143,7 @@ class LayoutPass {
       }
     }
     program_.values[result].view = *view;
-    if (gathers) copy(step.inputs, places_of_inputs(step, *view), step.nodes, step.strand);
+    if (gathers) copy(step.inputs, places_of_inputs(step, *view), step.nodes, step.partition);
   }
 
   // `value`, or a copy of it that satisfies `layout`. Back ends arrange constants themselves.
@@ -153,19 +153,19 @@ class LayoutPass {
         satisfies(layout, type.shape, program_.values[value].view.strides)) {
       return value;
     }
-    const auto [entry, is_new] = arranged_.try_emplace({value, layout, reader.strand});
+    const auto [entry, is_new] = arranged_.try_emplace({value, layout, reader.partition});
     if (is_new) {
       const View view = add_buffer(Buffer::Kind::arena, type, strides_for(layout, type.shape));
       entry->second = program_.add_value({.type = type, .view = view});
-      copy({&value, 1}, {&view, 1}, reader.nodes, reader.strand);
+      copy({&value, 1}, {&view, 1}, reader.nodes, reader.partition);
     }
     return entry->second;
   }
 
   // Emits one Raster for the sources that are not in their places already.
   void copy(std::span<const ValueId> sources, std::span<const View> places, const NodeList& nodes,
-            int strand) {
-    Step raster{Raster{}, {}, {}, nodes, strand};
+            int partition) {
+    Step raster{Raster{}, {}, {}, nodes, partition};
     for (std::size_t i = 0; i < sources.size(); ++i) {
       const ProgramValue& source = program_.values[sources[i]];
       if (source.type.count() == 0 ||
@@ -183,7 +183,7 @@ class LayoutPass {
   bool scatters_;
   NaturalStrides natural_;
   std::vector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
-  std::map<std::tuple<ValueId, Layout, int>, ValueId> arranged_;  // Each strand makes its own.
+  std::map<std::tuple<ValueId, Layout, int>, ValueId> arranged_;  // Each partition makes its own.
 };
 
 }  // namespace

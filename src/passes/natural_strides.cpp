@@ -7,7 +7,7 @@ namespace {
 
 // The values that a convolution or the like will read, directly or through steps that keep axes.
 std::vector<bool> find_channels_last_demand(const Program& program,
-                                            const std::vector<StepLayouts>& layouts) {
+                                            const std::vector<StepTraits>& layouts) {
   std::vector<bool> demanded(program.values.size());
   for (std::size_t number = program.steps.size(); number-- > 0;) {
     const Step& step = program.steps[number];
@@ -22,7 +22,7 @@ std::vector<bool> find_channels_last_demand(const Program& program,
   return demanded;
 }
 
-std::vector<bool> find_crossed(const Program& program, const std::vector<StepLayouts>& layouts) {
+std::vector<bool> find_crossed(const Program& program, const std::vector<StepTraits>& layouts) {
   std::vector<bool> crossed(program.values.size());
   for (std::size_t number = 0; number < program.steps.size(); ++number) {
     const Step& step = program.steps[number];
@@ -32,8 +32,8 @@ std::vector<bool> find_crossed(const Program& program, const std::vector<StepLay
 }
 
 // Pixels that lie a multiple of a kilobyte apart compete for a few sets of the first-level cache,
-// which makes a depthwise layer up to five times as slow. A cache line between them spreads them.
-Strides with_pixels_spread(const TensorType& type, const Strides& strides) {
+// which makes a depthwise layer up to five times as slow. A cache line of padding avoids that.
+Strides with_padded_pixels(const TensorType& type, const Strides& strides) {
   constexpr Index colliding_bytes = 1024;
   const Index element_bytes = static_cast<Index>(size_of(type.dtype));
   const Index channels = type.shape[1];
@@ -73,7 +73,7 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
     : strides(program.values.size()), gathers(program.steps.size()) {
   layouts.reserve(program.steps.size());
   for (const Step& step : program.steps) {
-    layouts.push_back(is_logical(step.primitive) ? StepLayouts{} : backend.layouts(program, step));
+    layouts.push_back(is_logical(step.primitive) ? StepTraits{} : backend.traits(program, step));
   }
   const std::vector<bool> demanded = find_channels_last_demand(program, layouts);
   const std::vector<bool> crossed = find_crossed(program, layouts);
@@ -90,7 +90,7 @@ NaturalStrides::NaturalStrides(const Program& program, const Backend& backend)
         const Strides close = layout == Layout::any
                                   ? like_inputs(program, step, strides, shape, wanted)
                                   : strides_for(layout, shape);
-        return crossed[value] ? with_pixels_spread(program.type(value), close) : close;
+        return crossed[value] ? with_padded_pixels(program.type(value), close) : close;
       };
       if (!is_logical(step.primitive)) {
         strides[value] = laid_out(layouts[number].outputs[output]);

@@ -10,8 +10,8 @@ namespace falconet {
 struct NaturalStrides {
   NaturalStrides(const Program& program, const Backend& backend);
 
-  std::vector<StepLayouts> layouts;  ///< By step; empty for a logical one.
-  std::vector<Strides> strides;      ///< By value; empty for a constant.
+  std::vector<StepTraits> layouts;  ///< By step; empty for a logical one.
+  std::vector<Strides> strides;     ///< By value; empty for a constant.
   /// By step: a Concat, or a Reshape that no view expresses. It gathers its inputs into a buffer.
   std::vector<bool> gathers;
 };

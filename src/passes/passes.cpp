@@ -1,42 +1,50 @@
 #include "passes/passes.h"
 
-#include <array>
+#include <algorithm>
+
+#include "ir/decomposition.h"
+#include "passes/rules/rules.h"
 
 namespace falconet {
+namespace {
 
-std::span<const Optimization> all_optimizations() {
-  static constexpr std::array optimizations = {
-      Optimization{"rejoin_integer_sums", rejoin_integer_sums},
-      Optimization{"compute_in_integers", compute_in_integers},
-      Optimization{"fuse_integer_endings", fuse_integer_endings},
-      Optimization{"recognize_normalization", recognize_normalization},
-      Optimization{"hoist_maps", hoist_maps},
-      Optimization{"distribute_maps", distribute_maps},
-      Optimization{"join_reorderings", join_reorderings},
-      Optimization{"simplify_views", simplify_views},
-      Optimization{"stack_parts", stack_parts},
-      Optimization{"fold_padding", fold_padding},
-      Optimization{"fold_affine", fold_affine},
-      Optimization{"merge_branches", merge_branches},
-      Optimization{"fold_space_to_depth", fold_space_to_depth},
-      Optimization{"merge_phases", merge_phases},
-      Optimization{"fuse_maps", fuse_maps},
-      Optimization{"recognize_activations", recognize_activations},
-      Optimization{"fuse_epilogues", fuse_epilogues},
-      Optimization{"run_by_bands", run_by_bands},
-      Optimization{"cut_attention", cut_attention},
+void decompose_unsupported(Program& program, const PassContext& context) {
+  const auto must_decompose = [&](const Step& step) {
+    return has_decomposition(step.primitive) && !context.backend.supports(program, step);
   };
-  return optimizations;
+  if (std::ranges::none_of(program.steps, must_decompose)) return;
+  Rewriter::run(program, context, [&](Rewriter& rewriter, const Step& step) {
+    return must_decompose(step) ? std::optional(decompose(rewriter.builder(), step)) : std::nullopt;
+  });
 }
 
-void run_passes(Program& program, const PassContext& context,
-                std::span<const Optimization> optimizations) {
-  remove_dead_steps(program);
-  if (context.backend.wants_optimization()) mark_exact_products(program, context);
-  for (const Optimization& optimization : optimizations) {
-    optimization.run(program, context);
-    remove_dead_steps(program);
+void apply_rules(Phase phase, Program& program, const PassContext& context) {
+  std::vector<Rewriter::Rewrite> enabled;
+  for (const auto family : rule_families) {
+    for (const Rule& rule : family()) {
+      if (rule.phase == phase && context.is_enabled(rule.name)) enabled.emplace_back(rule);
+    }
   }
+  Rewriter::run_all(program, context, enabled);
+}
+
+void optimize(Program& program, const PassContext& context) {
+  mark_exact_gemms(program, context);  // Before anything is folded into weights.
+  if (context.is_enabled("compute_in_integers")) compute_in_integers(program, context);
+  apply_rules(Phase::recognize, program, context);
+  apply_rules(Phase::simplify, program, context);
+  if (context.is_enabled("fuse_maps")) fuse_maps(program, context);
+  apply_rules(Phase::fuse, program, context);
+  if (context.is_enabled("tile_convolutions")) tile_convolutions(program, context);
+  if (context.is_enabled("tile_attention")) tile_attention(program, context);
+}
+
+}  // namespace
+
+void run_passes(Program& program, const PassContext& context) {
+  remove_dead_steps(program);
+  decompose_unsupported(program, context);
+  if (context.backend.traits().optimizes) optimize(program, context);
   lay_out(program, context);
   plan_memory(program, context);
 }

@@ -1,7 +1,7 @@
 // Places the buffers in one arena, where those that are never alive together share memory.
 //
-// What only one strand sees goes in a part of the arena for that strand alone, and so stays in one
-// core's cache. Whatever else a section touches is alive throughout it.
+// What only one partition sees goes in a part of the arena for that partition alone, and so stays
+// in one core's cache. Whatever else a region touches is alive throughout it.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -76,10 +76,10 @@ class MemoryPlanner {
       : program_(program), context_(context), uses_(program.buffers.size()) {}
 
   void run() {
-    for_each_section([&](std::size_t first, std::size_t end) {
+    for_each_region([&](std::size_t first, std::size_t end) {
       for (std::size_t number = first; number < end; ++number) note_uses(number, first);
     });
-    for_each_section([&](std::size_t first, std::size_t end) {
+    for_each_region([&](std::size_t first, std::size_t end) {
       for (std::size_t number = first; number < end; ++number) place_new_buffers(number);
       for (std::size_t number = first; number < end; ++number) release_dying_buffers(number, 0);
     });
@@ -88,31 +88,32 @@ class MemoryPlanner {
 
  private:
   struct Use {
-    std::size_t first_section = Dataflow::nobody;
+    std::size_t first_region = Dataflow::nobody;
     std::size_t last_step = 0;
-    std::size_t strand = 0;  // The only one that sees the buffer, or zero.
+    std::size_t partition = 0;  // The only one that sees the buffer, or zero.
     bool holds_memory = false;
   };
 
   template <typename Visit>
-  void for_each_section(Visit visit) const {
+  void for_each_region(Visit visit) const {
     for (std::size_t first = 0, end = 0; first < program_.steps.size(); first = end) {
-      end = section_end(program_.steps, first);
+      end = region_end(program_.steps, first);
       visit(first, end);
     }
   }
 
-  std::size_t strand_of(std::size_t number) const {
-    return static_cast<std::size_t>(program_.steps[number].strand);
+  std::size_t partition_of(std::size_t number) const {
+    return static_cast<std::size_t>(program_.steps[number].partition);
   }
 
-  void note_uses(std::size_t number, std::size_t section) {
-    const std::size_t strand = strand_of(number);
-    if (strand >= arenas_.size()) arenas_.resize(strand + 1);
+  void note_uses(std::size_t number, std::size_t region) {
+    const std::size_t partition = partition_of(number);
+    if (partition >= arenas_.size()) arenas_.resize(partition + 1);
     for_each_buffer(program_.steps[number], [&](BufferId buffer) {
       Use& use = uses_[buffer];
-      if (use.first_section == Dataflow::nobody) use = {.first_section = section, .strand = strand};
-      if (use.first_section != section || use.strand != strand) use.strand = 0;
+      if (use.first_region == Dataflow::nobody)
+        use = {.first_region = region, .partition = partition};
+      if (use.first_region != region || use.partition != partition) use.partition = 0;
       use.last_step = number;
     });
   }
@@ -122,11 +123,11 @@ class MemoryPlanner {
     for_each_buffer(program_.steps[number], [&](BufferId buffer) {
       Use& use = uses_[buffer];
       if (std::exchange(use.holds_memory, true)) return;
-      program_.buffers[buffer].arena_offset = arenas_[use.strand].take(room(buffer));
+      program_.buffers[buffer].arena_offset = arenas_[use.partition].take(room(buffer));
     });
     if (overwritten_) uses_[*overwritten_].holds_memory = false;
     overwritten_.reset();
-    if (strand_of(number) != 0) release_dying_buffers(number, strand_of(number));
+    if (partition_of(number) != 0) release_dying_buffers(number, partition_of(number));
   }
 
   // The arena buffer under a value, if there is one.
@@ -171,7 +172,9 @@ class MemoryPlanner {
     const Step& step = program_.steps[number];
     const std::optional result = buffer_of(step.outputs[0]);
     if (step.outputs.size() != 1 || !result) return;
-    const auto is_own = [&](BufferId buffer) { return uses_[buffer].strand == strand_of(number); };
+    const auto is_own = [&](BufferId buffer) {
+      return uses_[buffer].partition == partition_of(number);
+    };
     if (uses_[*result].holds_memory || !is_own(*result)) return;
     for (const ValueId input : step.inputs) {
       const std::optional buffer = buffer_of(input);
@@ -186,30 +189,30 @@ class MemoryPlanner {
     }
   }
 
-  void release_dying_buffers(std::size_t number, std::size_t strand) {
+  void release_dying_buffers(std::size_t number, std::size_t partition) {
     for_each_buffer(program_.steps[number], [&](BufferId buffer) {
       Use& use = uses_[buffer];
-      if (use.last_step != number || use.strand != strand || !use.holds_memory) return;
-      arenas_[strand].give_back(program_.buffers[buffer].arena_offset, room(buffer));
+      if (use.last_step != number || use.partition != partition || !use.holds_memory) return;
+      arenas_[partition].give_back(program_.buffers[buffer].arena_offset, room(buffer));
       use.holds_memory = false;
     });
   }
 
-  // The strands' arenas follow the common one.
+  // The partitions' arenas follow the common one.
   void join_arenas() {
     SmallVector<std::size_t, 8> starts = {0};
     for (const Arena& arena : std::span(arenas_).subspan(1)) {
       starts.push_back(arenas_[0].extend(arena.size()));
     }
     for (BufferId buffer = 0; buffer < uses_.size(); ++buffer) {
-      program_.buffers[buffer].arena_offset += starts[uses_[buffer].strand];
+      program_.buffers[buffer].arena_offset += starts[uses_[buffer].partition];
     }
     program_.arena_bytes = arenas_[0].size();
   }
 
   Program& program_;
   const PassContext& context_;
-  std::vector<Arena> arenas_{1};         // By strand.
+  std::vector<Arena> arenas_{1};         // By partition.
   std::vector<Use> uses_;                // By buffer.
   std::optional<BufferId> overwritten_;  // By the current step.
 };

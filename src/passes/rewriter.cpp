@@ -1,91 +1,132 @@
 #include "passes/rewriter.h"
 
-#include <numeric>
+#include <algorithm>
 #include <utility>
 
 namespace falconet {
 
-Rewriter::Rewriter(Program& program, BuildContext& context)
+void Rewriter::run_all(Program& program, const PassContext& context,
+                       std::span<const Rewrite> rewrites) {
+  Rewriter rewriter(program, context, rewrites);
+  for (Step& step : rewriter.original_steps_) rewriter.visit(step);
+  rewriter.finish();
+}
+
+Rewriter::Rewriter(Program& program, const PassContext& context, std::span<const Rewrite> rewrites)
     : program_(program),
-      builder_(program, context),
-      old_steps_(std::exchange(program.steps, {})),
-      readers_(program.values.size()),
-      producers_(program.values.size(), Dataflow::nobody) {
-  order_.reserve(old_steps_.size());
-  for (const ValueId output : program.outputs) ++readers_[output];
-  for (const Step& step : old_steps_) {
-    for (const ValueId input : step.inputs) ++readers_[input];
+      backend_(context.backend),
+      builder_(program, context.build),
+      rewrites_(rewrites),
+      is_running_(rewrites.size()),
+      original_steps_(std::exchange(program.steps, {})),
+      uses_(program.values.size()) {
+  kept_.reserve(original_steps_.size());
+  for (const ValueId output : program.outputs) {
+    ++uses_[output].readers;
+    uses_[output].reader_kinds = ~PrimitiveKinds{0};
+  }
+  for (Step& step : original_steps_) {
+    note_operands(step);
+    for (const ValueId input : step.inputs) ++uses_[input].readers;
   }
 }
 
-void Rewriter::apply(Program& program, BuildContext& context, Rule rule) {
-  Rewriter rewriter(program, context);
-  rewriter.rewrite(rule);
-  rewriter.merge_steps();
-}
-
-void Rewriter::rewrite(Rule rule) {
-  std::vector<ValueId> replacements(program_.values.size());
-  std::iota(replacements.begin(), replacements.end(), ValueId{0});
-  std::size_t number = 0;
-  for (Step& step : old_steps_) {
-    for (ValueId& input : step.inputs) input = replacements[input];
-    const std::optional replacement = step.outputs.size() == 1 ? rule(*this, step) : std::nullopt;
-    if (recorded_steps_ != program_.steps.size()) record_new_steps(step);
-    if (replacement) {
-      replacements[step.outputs[0]] = replacement->id;
-      readers_.resize(program_.values.size());
-      readers_[replacement->id] += readers_[step.outputs[0]];
-    } else {
-      keep(number);
+void Rewriter::visit(Step& step) {
+  for (ValueId& input : step.inputs) input = resolved(input);
+  if (step.outputs.size() == 1 && is_live(step)) {
+    for (std::size_t number = 0; number < rewrites_.size(); ++number) {
+      if (!is_running_[number] && try_rewrite(number, step)) return;
     }
-    ++number;
   }
-  for (ValueId& output : program_.outputs) output = replacements[output];
+  // A dead step is kept for now as well, since a rewrite may remember its value and revive it.
+  for (const ValueId output : step.outputs) uses_[output].position = kept_.size();
+  kept_.push_back(&step);
 }
 
-void Rewriter::keep(std::size_t number) {
-  order_.push_back(number);
-  for (const ValueId output : step_numbered(number).outputs) producers_[output] = number;
+bool Rewriter::try_rewrite(std::size_t number, Step& step) {
+  const std::size_t first_new = new_steps_.size();
+  const std::optional replacement = rewrites_[number](*this, step);
+  if (!replacement && program_.steps.empty() && new_steps_.size() == first_new) return false;
+  adopt_emitted_steps(step);
+  if (replacement) {
+    const ValueId old = step.outputs[0];
+    const ValueId id = resolved(replacement->id);
+    add_readers(id, uses_[old].readers);
+    add_readers(old, -uses_[old].readers);
+    uses_[id].reader_kinds |= uses_[old].reader_kinds;
+    uses_[old].replacement = id;
+  }
+  is_running_[number] = true;
+  for (std::size_t i = first_new, end = new_steps_.size(); i < end; ++i) visit(new_steps_[i]);
+  is_running_[number] = false;
+  return replacement.has_value();
 }
 
-void Rewriter::record_new_steps(const Step& origin) {
-  producers_.resize(program_.values.size(), Dataflow::nobody);
-  for (; recorded_steps_ < program_.steps.size(); ++recorded_steps_) {
-    Step& step = program_.steps[recorded_steps_];
-    if (&step != &origin) step.absorb_nodes(origin);
-    keep(old_steps_.size() + recorded_steps_);
+void Rewriter::adopt_emitted_steps(const Step& origin) {
+  uses_.resize(program_.values.size());
+  for (Step& emitted : program_.steps) {
+    note_operands(new_steps_.emplace_back(std::move(emitted)));
+    new_steps_.back().absorb_nodes(origin);
+  }
+  program_.steps.clear();
+}
+
+void Rewriter::note_operands(Step& step) {
+  for (const ValueId input : step.inputs) uses_[input].reader_kinds |= kind_of(step.primitive);
+  for (const ValueId output : step.outputs) uses_[output].producer = &step;
+}
+
+// Counts references: a step reads its inputs for as long as something reads its output.
+void Rewriter::add_readers(ValueId id, Index count) {
+  SmallVector<std::pair<ValueId, Index>, 16> pending = {{id, count}};
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    Use& use = uses_[resolved(pending[i].first)];
+    const bool was_live = use.producer != nullptr && is_live(*use.producer);
+    use.readers += pending[i].second;
+    if (use.producer == nullptr || is_live(*use.producer) == was_live) continue;
+    for (const ValueId input : use.producer->inputs) pending.emplace_back(input, was_live ? -1 : 1);
   }
 }
 
-void Rewriter::merge_steps() {
-  if (program_.steps.empty() && order_.size() == old_steps_.size()) {
-    program_.steps = std::move(old_steps_);
+ValueId Rewriter::resolved(ValueId id) const {
+  while (const std::optional next = uses_[id].replacement) id = *next;
+  return id;
+}
+
+bool Rewriter::is_live(const Step& step) const {
+  return std::ranges::any_of(step.outputs, [&](ValueId id) { return uses_[id].readers > 0; });
+}
+
+void Rewriter::finish() {
+  for (ValueId& output : program_.outputs) output = resolved(output);
+  if (new_steps_.empty() && kept_.size() == original_steps_.size()) {
+    program_.steps = std::move(original_steps_);
     return;
   }
-  std::vector<Step> merged;
-  merged.reserve(order_.size());
-  for (const std::size_t number : order_) {
-    const std::size_t old_count = old_steps_.size();
-    merged.push_back(
-        std::move(number < old_count ? old_steps_[number] : program_.steps[number - old_count]));
-  }
-  program_.steps = std::move(merged);
-}
-
-const Step& Rewriter::step_numbered(std::size_t number) const {
-  const std::size_t old_count = old_steps_.size();
-  return number < old_count ? old_steps_[number] : program_.steps[number - old_count];
+  std::erase_if(kept_, [&](const Step* step) { return !is_live(*step); });
+  program_.steps.reserve(kept_.size());
+  for (Step* step : kept_) program_.steps.push_back(std::move(*step));
 }
 
 const Step* Rewriter::producer(ValueId id) const {
-  if (id < producers_.size() && producers_[id] != Dataflow::nobody) {
-    return &step_numbered(producers_[id]);
+  if (id < uses_.size()) return uses_[id].producer;
+  const auto emitted =
+      std::ranges::find(program_.steps, id, [](const Step& step) { return step.outputs[0]; });
+  return emitted != program_.steps.end() ? &*emitted : nullptr;
+}
+
+bool Rewriter::emitted_steps_are_supported() const {
+  return std::ranges::all_of(program_.steps, [&](const Step& step) {
+    return is_logical(step.primitive) || backend_.supports(program_, step);
+  });
+}
+
+Value Rewriter::compact_form(ValueId id) {
+  if (const ConstantPtr& constant = program_.constant(id)) {
+    return builder_.constant(without_repeats(constant));
   }
-  for (const Step& step : std::span(program_.steps).subspan(recorded_steps_)) {
-    if (step.outputs[0] == id) return &step;  // The current rule has emitted it.
-  }
-  return nullptr;
+  const Step* broadcast = producer_if<Broadcast>(id);
+  return builder_.value(broadcast != nullptr ? broadcast->inputs[0] : id);
 }
 
 Value Rewriter::part_of(ValueId id, Index axis, Range indices) {
@@ -93,66 +134,28 @@ Value Rewriter::part_of(ValueId id, Index axis, Range indices) {
     Index start = 0;
     for (const ValueId part : step->inputs) {
       const Index end = start + program_.shape(part)[axis];
-      if (start == indices.begin && end == indices.end) return value(part);
+      if (start == indices.begin && end == indices.end) return builder_.value(part);
       start = end;
     }
   }
   Value compact = compact_form(id);
-  if (compact.shape[axis] > 1)
+  if (compact.shape[axis] > 1) {
     compact = builder_.slice(compact, axis, indices.begin, indices.size());
+  }
   return builder_.broadcast(compact, with(program_.shape(id), axis, indices.size()));
 }
 
-Value Rewriter::compact_form(ValueId id) {
-  if (const ConstantPtr& constant = program_.constant(id)) {
-    return builder_.constant(without_repeats(constant));
-  }
-  const Step* repeat = producer_if<Broadcast>(id);
-  return value(repeat != nullptr ? repeat->inputs[0] : id);
-}
-
 Value Rewriter::emit_again(Step step, std::optional<DType> dtype) {
-  const Value earlier = value(step.outputs[0]);
+  const Value earlier = builder_.value(step.outputs[0]);
   step.outputs = {program_.add_value({{dtype.value_or(earlier.dtype), earlier.shape}})};
-  return value(program_.steps.emplace_back(std::move(step)).outputs[0]);
+  return builder_.value(program_.steps.emplace_back(std::move(step)).outputs[0]);
 }
 
 Value Rewriter::emit_part(Step step, const Shape& shape) {
   step.outputs = {program_.add_value({{program_.dtype(step.outputs[0]), shape}})};
-  record_new_steps(program_.steps.emplace_back(std::move(step)));
-  return value(program_.steps.back().outputs[0]);
-}
-
-std::optional<Operation> Operation::of(const Step* step) {
-  const Map* map = step != nullptr ? step->as<Map>() : nullptr;
-  if (map == nullptr) return std::nullopt;
-  const Instruction& last = map->expression.back();
-  Operation operation{last.op};
-  for (std::size_t number = 0; number < argument_count(last.op); ++number) {
-    const Instruction& source = map->expression[last.arguments.at(number)];
-    if (source.op == Op::operand) {
-      operation.arguments.at(number).value = step->inputs[source.arguments[0]];
-    } else if (source.op == Op::constant) {
-      operation.arguments.at(number).number = source.constant;
-    } else {
-      return std::nullopt;
-    }
-  }
-  return operation;
-}
-
-std::optional<Value> constant_along(Builder& b, const Program& program, ValueId value, Index axis) {
-  if (!program.constant(value)) return std::nullopt;
-  const Value compact = b.constant(without_repeats(program.constant(value)));
-  if (compact.count() != compact.shape[axis]) return std::nullopt;
-  return b.broadcast(b.reshape(compact, {compact.count()}), {program.shape(value)[axis]});
-}
-
-std::optional<Value> constant_along(Builder& b, const Program& program,
-                                    const Operation::Argument& argument, Index axis,
-                                    const Value& like) {
-  if (argument.value) return constant_along(b, program, *argument.value, axis);
-  return b.full(like.dtype, like.shape, argument.number);
+  adopt_emitted_steps(step);  // The slices that lead to it.
+  note_operands(new_steps_.emplace_back(std::move(step)));
+  return builder_.value(new_steps_.back().outputs[0]);
 }
 
 }  // namespace falconet

@@ -1,92 +1,109 @@
-// Rebuilds a program step by step, letting a rule replace the steps that it recognises.
+// The driver of all rewrites: one traversal of a program, from its first step to its last.
 #pragma once
 
+#include <any>
+#include <deque>
 #include <optional>
 #include <vector>
 
 #include "core/function_ref.h"
-#include "ir/builder.h"
+#include "passes/passes.h"
 
 namespace falconet {
 
 class Rewriter {
  public:
-  /// Gives the value that replaces the step's one output, or nothing to keep the step. The step's
-  /// inputs have been replaced already. What it leaves unread is removed later.
-  using Rule = FunctionRef<std::optional<Value>(Rewriter&, const Step&)>;
+  /// Gives the value that replaces the step's one output, or nothing to keep the step. The steps
+  /// before it have been rewritten already. Steps that nothing reads any more are removed.
+  using Rewrite = FunctionRef<std::optional<Value>(Rewriter&, const Step&)>;
 
-  static void apply(Program& program, BuildContext& context, Rule rule);
-
-  const Program& program() const { return program_; }
-  Builder& builder() { return builder_; }
-  Value value(ValueId id) const { return builder_.value(id); }
-
-  /// Null for an input or a constant. The pointer lasts until the builder next emits a step.
-  const Step* producer(ValueId id) const;
-
-  /// The producer, if it is a `Kind`.
-  template <typename Kind>
-  const Step* producer_if(ValueId id) const {
-    const Step* step = producer(id);
-    return step != nullptr && step->as<Kind>() != nullptr ? step : nullptr;
+  /// The steps that a rewrite emits are offered to the other rewrites in turn, until none matches.
+  /// None sees what it has caused itself, so two that undo each other still end.
+  static void run_all(Program& program, const PassContext& context,
+                      std::span<const Rewrite> rewrites);
+  static void run(Program& program, const PassContext& context, Rewrite rewrite) {
+    run_all(program, context, {&rewrite, 1});
   }
 
-  bool has_one_reader(ValueId id) const { return id < readers_.size() && readers_[id] == 1; }
+  const Program& program() const { return program_; }
+  const Backend& backend() const { return backend_; }
+  Builder& builder() { return builder_; }
+
+  /// Null for an input or a constant. If the current rewrite emitted the step, the pointer lasts
+  /// until it emits another.
+  const Step* producer(ValueId id) const;
+
+  /// The producer, if it is one of the `Kinds`.
+  template <typename... Kinds>
+  const Step* producer_if(ValueId id) const {
+    const Step* step = producer(id);
+    return step != nullptr && step->is<Kinds...>() ? step : nullptr;
+  }
+
+  /// The producer, if only one step reads the value, and so can take over its work.
+  const Step* sole_producer(ValueId id) const {
+    return has_one_reader(id) ? producer(id) : nullptr;
+  }
+  bool has_one_reader(ValueId id) const { return id < uses_.size() && uses_[id].readers == 1; }
+  /// The program's caller counts as every kind. Readers that have been removed may still count.
+  PrimitiveKinds reader_kinds(ValueId id) const { return uses_[id].reader_kinds; }
+  /// Whether the first value is computed after the second. Both have producers.
+  bool is_later(ValueId a, ValueId b) const { return uses_[a].position > uses_[b].position; }
+
+  /// Whether the back end supports all that the current rewrite has emitted.
+  bool emitted_steps_are_supported() const;
+
+  /// What a rewrite remembers from step to step. It starts as `State{}` in each traversal.
+  template <typename State>
+  State& state() {
+    for (std::any& each : states_) {
+      if (auto* found = std::any_cast<State>(&each)) return *found;
+    }
+    return states_.emplace_back().emplace<State>();
+  }
 
   /// A value before it was broadcast.
   Value compact_form(ValueId id);
-
-  /// Some indices of a value along one axis. A part of a concatenation is that part itself, and
-  /// what repeats stays compact.
+  /// A slice along one axis. A part of a concatenation is that part itself, and a broadcast value
+  /// stays compact.
   Value part_of(ValueId id, Index axis, Range indices);
 
   /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
   Value emit_again(Step step, std::optional<DType> dtype = {});
-
   /// Emits a step that does a part of an earlier one's work, under that one's nodes alone.
   Value emit_part(Step step, const Shape& shape);
 
  private:
-  Rewriter(Program& program, BuildContext& context);
-  void rewrite(Rule rule);
-  void keep(std::size_t number);
-  void record_new_steps(const Step& origin);
-  void merge_steps();
-  const Step& step_numbered(std::size_t number) const;
-
-  Program& program_;
-  Builder builder_;
-  // Most passes change few steps or none, so the old ones stay where they are until the end.
-  // Meanwhile the program holds only the new ones, whose numbers follow on from the old ones'.
-  std::vector<Step> old_steps_;
-  std::vector<std::size_t> order_;
-  std::vector<std::size_t> readers_;
-  std::vector<std::size_t> producers_;
-  std::size_t recorded_steps_ = 0;
-};
-
-/// The one operation of a Map that has not been fused yet.
-struct Operation {
-  /// An input of the step, or a number.
-  struct Argument {
-    std::optional<ValueId> value;
-    double number = 0;
+  struct Use {
+    Step* producer = nullptr;
+    std::size_t position = 0;  // Of the producer, among the steps kept.
+    Index readers = 0;         // Only those that an output depends on.
+    PrimitiveKinds reader_kinds = 0;
+    std::optional<ValueId> replacement;
   };
 
-  /// Nothing for a null step, or one of another kind.
-  static std::optional<Operation> of(const Step* step);
+  Rewriter(Program& program, const PassContext& context, std::span<const Rewrite> rewrites);
+  void visit(Step& step);
+  bool try_rewrite(std::size_t number, Step& step);
+  void adopt_emitted_steps(const Step& origin);
+  void note_operands(Step& step);
+  void add_readers(ValueId id, Index count);
+  ValueId resolved(ValueId id) const;
+  bool is_live(const Step& step) const;
+  void finish();
 
-  Op op = Op::operand;
-  std::array<Argument, 3> arguments{};
+  Program& program_;
+  const Backend& backend_;
+  Builder builder_;
+  std::span<const Rewrite> rewrites_;
+  std::vector<bool> is_running_;  // By rewrite.
+  // Steps stay where they are until the end. Meanwhile `program_.steps` holds only those that the
+  // current rewrite has emitted.
+  std::vector<Step> original_steps_;
+  std::deque<Step> new_steps_;
+  std::vector<Step*> kept_;
+  std::vector<Use> uses_;  // By value.
+  std::deque<std::any> states_;
 };
-
-/// A constant as a vector along `axis`, if it only repeats along the others. Its recipe does not
-/// depend on the other axes' extents, so weights that it is folded into stay packed.
-std::optional<Value> constant_along(Builder& b, const Program& program, ValueId value, Index axis);
-
-/// The same for an operation's argument. A number fills a vector of the type of `like`.
-std::optional<Value> constant_along(Builder& b, const Program& program,
-                                    const Operation::Argument& argument, Index axis,
-                                    const Value& like);
 
 }  // namespace falconet

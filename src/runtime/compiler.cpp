@@ -19,18 +19,13 @@ bool is_small(std::span<const HostView> views) {
 
 }  // namespace
 
-Target::Target(std::shared_ptr<const Backend> device) : backend(std::move(device)) {
-  if (!backend->wants_optimization()) return;
-  optimizations = all_optimizations();
-  share_memory = true;
-}
+Target::Target(std::shared_ptr<const Backend> device)
+    : backend(std::move(device)), share_memory(backend->traits().optimizes) {}
 
 std::unique_ptr<Executable> Compiler::compile(Program& program) {
   const ThreadPlacement& placement = call_.team.placement();
-  run_passes(program,
-             {*this, *target_.backend, target_.share_memory, placement.threads(),
-              placement.secondary.threads == 0},
-             target_.optimizations);
+  run_passes(program, {*this, *target_.backend, target_.is_enabled, target_.share_memory,
+                       placement.threads(), placement.secondary.threads == 0});
   return target_.backend->compile(program,
                                   {constants(), *this, call_.deadline, placement.threads()});
 }

@@ -12,13 +12,13 @@ namespace falconet {
 
 /// How a session's programs are compiled. Its clones share all of it.
 struct Target {
-  /// Optimizes as far as the back end wants. Tests switch passes off one by one.
   explicit Target(std::shared_ptr<const Backend> device);
 
   std::shared_ptr<const Backend> backend;
   std::shared_ptr<ConstantPool> constants = std::make_shared<ConstantPool>();
-  std::span<const Optimization> optimizations;
-  bool share_memory = false;
+  /// Tests switch rules and passes off one by one.
+  OptimizationFilter is_enabled = [](std::string_view /*name*/) { return true; };
+  bool share_memory;
   bool allow_fallback = true;
 };
 

@@ -16,7 +16,7 @@ ThreadPlacement placement_for(const SessionOptions& options, const Backend& back
     fail(ErrorCode::invalid_argument, "threads is {}, but must be from 0 to {}", options.threads,
          max_threads);
   }
-  if (!backend.uses_threads()) return {};
+  if (!backend.traits().uses_threads) return {};
   return place_threads(platform::read_topology(), options.cores, options.threads);
 }
 

@@ -1,8 +1,12 @@
-// Each pattern must give the steps expected, and the same numbers with any one pass off or alone.
+// Each pattern must give the steps expected, and the same numbers with any one rule or pass off or
+// alone.
 #include "passes/passes.h"
+
+#include <gmock/gmock.h>
 
 #include <cmath>
 #include <numbers>
+#include <set>
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/tables.h"
@@ -15,17 +19,21 @@ namespace {
 Outcome optimized(const Design& design) {
   const Outcome expected = execute_on_reference(design);
   Target target(cpu::make_backend(""));
+  std::set<std::string_view> names;
+  target.is_enabled = [&](std::string_view name) {
+    names.insert(name);
+    return true;
+  };
   Outcome full = execute(design, target);
   EXPECT_TRUE(agrees(full, expected, 1e-4));
-  for (const Optimization& pass : all_optimizations()) {
-    std::vector<Optimization> others(all_optimizations().begin(), all_optimizations().end());
-    std::erase_if(others, [&](const Optimization& other) { return other.name == pass.name; });
-    target.optimizations = others;
-    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without " << pass.name;
-    target.optimizations = {&pass, 1};
-    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "with only " << pass.name;
+  EXPECT_THAT(names, ::testing::IsSupersetOf({"fold_affine", "fuse_maps"}));
+  for (const std::string_view name : names) {
+    target.is_enabled = [&](std::string_view other) { return other != name; };
+    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without " << name;
+    target.is_enabled = [&](std::string_view other) { return other == name; };
+    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "with only " << name;
   }
-  target.optimizations = all_optimizations();
+  target.is_enabled = [](std::string_view /*name*/) { return true; };
   target.share_memory = false;
   EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without sharing memory";
   return full;
@@ -79,6 +87,15 @@ TEST(Fusion, WorkOnAConcatenationOfConvolutionsJoinsEachOfThem) {
   };
   EXPECT_EQ(steps(false), "Conv Conv");
   EXPECT_EQ(steps(true), "Conv Conv Conv");
+}
+
+TEST(Fusion, WorkOnAConcatenationStaysWholeIfItFusesWithEarlierWork) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.image({2, 8, 5, 7});
+              const Value joined = b.concat({pointwise(b, x, 3), pointwise(b, x, 5)}, 1);
+              return b.channels_last(b.multiply(b.add(joined, b.relu(x)), b.silu(x)));
+            }),
+            "Conv Conv Map");
 }
 
 TEST(Fusion, AnActivationOfTokensJoinsTheConvolutionThatMadeTheirImage) {
@@ -208,7 +225,7 @@ TEST(Folding, ThePhasesOfANarrowTransposedConvolutionBecomeChannels) {
   }
 }
 
-TEST(Branches, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther) {
+TEST(Reparameterization, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther) {
   const auto sum_of = [](const Window& first, const Window& second, Index first_groups = 1,
                          Index second_groups = 1) {
     return steps_of([&](Sketch& b) {
@@ -234,7 +251,7 @@ TEST(Branches, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther) {
   EXPECT_EQ(sum_of(square(3, 1, 1), square(1), 2, 1), "Conv Conv");
 }
 
-TEST(Branches, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
+TEST(Reparameterization, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
   const auto normalized = [](Sketch& b, const Value& x) {
     return b.add(b.multiply(x, b.weights({8, 1, 1})), b.weights({8, 1, 1}));
   };
@@ -254,7 +271,7 @@ TEST(Branches, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
   EXPECT_EQ(operands(1, false).first, "Conv Conv");
 }
 
-TEST(Branches, StayApartWithAnotherSourceOrAnotherReader) {
+TEST(Reparameterization, BranchesStayApartWithAnotherSourceOrAnotherReader) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               const Value first = pointwise(b, b.image({1, 8, 5, 7}));
               return b.channels_last(b.add(first, pointwise(b, b.image({1, 8, 5, 7}))));
@@ -307,6 +324,16 @@ TEST(Recognition, LeavesALookAlikeWithOtherConstants) {
   EXPECT_EQ(operations, (std::vector{Op::multiply, Op::add, Op::clamp, Op::multiply}));
 }
 
+TEST(Recognition, FindsANormalizationBehindATranspose) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.channels_last(pointwise(b, b.image({1, 8, 5, 7})));
+              const Value y = b.subtract(x, b.reduce(x, ReduceOp::mean, {-1}));
+              const Value variance = b.reduce(b.multiply(y, y), ReduceOp::mean, {-1});
+              return b.divide(y, b.map(Op::sqrt, {b.add(variance, 1e-5)}));
+            }),
+            "Conv Normalize");
+}
+
 TEST(Recognition, FindsLayerAndRmsNormalisation) {
   const auto deviation = [](Sketch& b, const Value& y) {
     return b.map(Op::sqrt, {b.add(b.reduce(b.multiply(y, y), ReduceOp::mean, {-1}), 1e-5)});
@@ -356,6 +383,14 @@ TEST(Layout, AValueInTwoConcatenationsIsCopiedOnce) {
             "Conv Conv Raster Conv");
 }
 
+TEST(Layout, ReshapesThatCancelCopyNothing) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.image({1, 8, 5, 7});
+              return b.channels_last(pointwise(b, b.reshape(b.reshape(x, {280}), x.shape)));
+            }),
+            "Conv");
+}
+
 TEST(Layout, PatchesThatAreCutInTwoRoundsTakeOneCopy) {
   const auto patches = [](const Shape& lines) {
     return steps_of([&](Sketch& b) {
@@ -389,9 +424,9 @@ TEST(Layout, PixelsAroundADepthwiseLayerDoNotLieAKilobyteApart) {
       return b.matmul(tokens, b.weights({channels, 5}));
     });
   };
-  const Outcome spread = outcome(256);
-  EXPECT_EQ(spread.primitives(), "Conv Conv MatMul");
-  EXPECT_NEAR(spread.arena_bytes, outcome(272).arena_bytes, 2 * memory_alignment);
+  const Outcome padded = outcome(256);
+  EXPECT_EQ(padded.primitives(), "Conv Conv MatMul");
+  EXPECT_NEAR(padded.arena_bytes, outcome(272).arena_bytes, 2 * memory_alignment);
 }
 
 Index total_multiply_adds(const Outcome& outcome) {
@@ -400,7 +435,7 @@ Index total_multiply_adds(const Outcome& outcome) {
   return total;
 }
 
-TEST(Bands, AChainTooLargeForTheCacheKeepsItsResultAndShrinksTheArena) {
+TEST(Tiling, AChainTooLargeForTheCacheKeepsItsResultAndShrinksTheArena) {
   const Design design = [](Sketch& b) {
     const Value x = b.image({2, 8, 61, 23});
     const Value stem = b.silu(b.convolve(b.random_input({2, 3, 122, 46}), 48, square(3, 2, 1)));
@@ -412,12 +447,12 @@ TEST(Bands, AChainTooLargeForTheCacheKeepsItsResultAndShrinksTheArena) {
     return execute(design, Target(cpu::make_backend(cpu::runnable_kernels().back(), bytes)));
   };
   const Outcome whole = with_cache(std::size_t{1} << 24U);
-  const Outcome banded = with_cache(40000);
+  const Outcome tiled = with_cache(40000);
   EXPECT_EQ(whole.primitives(), "Conv Conv Pool Conv");
   EXPECT_TRUE(agrees(whole, execute_on_reference(design), 1e-4));
-  EXPECT_TRUE(agrees(banded, whole, 0));
-  EXPECT_LT(banded.arena_bytes, whole.arena_bytes / 8);
-  EXPECT_EQ(total_multiply_adds(banded), total_multiply_adds(whole));
+  EXPECT_TRUE(agrees(tiled, whole, 0));
+  EXPECT_LT(tiled.arena_bytes, whole.arena_bytes / 8);
+  EXPECT_EQ(total_multiply_adds(tiled), total_multiply_adds(whole));
 }
 
 Value inverted_residuals(Sketch& b, Index samples) {
@@ -430,7 +465,7 @@ Value inverted_residuals(Sketch& b, Index samples) {
   return b.channels_last(x);
 }
 
-TEST(Bands, ThreadsTakeStripsOfTheirOwnAndRepeatLittleWork) {
+TEST(Tiling, ThreadsTakePartitionsOfTheirOwnAndRepeatLittleWork) {
   const Target target(cpu::make_backend(cpu::runnable_kernels().back(), std::size_t{1} << 16U));
   for (const Index samples : {1, 3, 4}) {
     const Design design = [&](Sketch& b) { return inverted_residuals(b, samples); };
@@ -449,7 +484,7 @@ TEST(Bands, ThreadsTakeStripsOfTheirOwnAndRepeatLittleWork) {
   }
 }
 
-TEST(Attention, ScoresTooLargeForTheCacheComeInPiecesWithTheSameResult) {
+TEST(Attention, ScoresTooLargeForTheCacheComeInTilesWithTheSameResult) {
   // Cut by samples, by heads and by rows.
   for (const Shape& sizes : {Shape{23, 2, 21, 30}, Shape{3, 11, 45, 50}, Shape{2, 2, 403, 70}}) {
     const Design design = [&](Sketch& b) {

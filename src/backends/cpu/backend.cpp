@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/cpu/integers/packed_blocks.h"
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/kernels/tables.h"
 #include "backends/cpu/routines.h"
@@ -57,21 +58,35 @@ class CpuBackend final : public HostBackend {
   }
   std::shared_ptr<const Backend> host() const override { return for_session({}); }
 
-  bool wants_optimization() const override { return true; }
-  bool uses_threads() const override { return true; }
-  bool fuses(const Map& map) const override { return Interpreter::composes(map.expression); }
-  bool computes_in_integers() const override { return true; }
+  BackendTraits traits() const override { return {.cache_bytes = cache_bytes_}; }
 
-  StepLayouts layouts(const Program& program, const Step& step) const override {
-    StepLayouts layouts{Layouts(step.inputs.size(), Layout::any),
-                        Layouts(step.outputs.size(), Layout::dense)};
+  // Plain loops are the CPU's own way to sort, index and count. For a GEMM they are a hundred times
+  // slower than a kernel, so there they are a fallback.
+  bool supports(const Program& program, const Step& step) const override {
+    if (step.is<IntegerConv, IntegerMatMul>()) {
+      return program.constant(step.inputs[integer_input::weights]) &&
+             program.constant(step.inputs[integer_input::weight_zero_points]);
+    }
+    const Expression* epilogue = epilogue_of(step.primitive);
+    if (epilogue == nullptr) return true;
+    return has_kernel_type(program, step) && Interpreter::composes(*epilogue) &&
+           (!step.is<BlockMatMul>() || PackedBlocks::can_hold(program, step));
+  }
+
+  StepTraits traits(const Program& program, const Step& step) const override {
+    StepTraits layouts{Layouts(step.inputs.size(), Layout::any),
+                       Layouts(step.outputs.size(), Layout::dense)};
+    layouts.fuses = step.is<Map>() && Interpreter::composes(step.as<Map>()->expression);
+    layouts.tiles_well =
+        step.is<Conv, Pool>() && program.dtype(step.inputs[0]) == DType::f32 &&
+        (step.is<Pool>() || convolution_suits_bands(program, step, kernels_, cache_bytes_));
     Layout& output = layouts.outputs.front();
     if (step.as<Conv>() != nullptr) {
       layouts.inputs[0] = convolution_input_layout(program, step);
       layouts.inputs[2] = Layout::rows;
       output = Layout::channels_last;
       layouts.crosses_pixels = convolution_is_depthwise(program, step);
-    } else if (step.as<MatMul>() != nullptr) {
+    } else if (step.is<MatMul, BlockMatMul>()) {
       layouts.inputs[0] = layouts.inputs[2] = output = Layout::rows;
     } else if (integer_epilogue_of(step.primitive) != nullptr) {
       output = step.as<IntegerConv>() != nullptr ? Layout::channels_last : Layout::rows;
@@ -98,13 +113,6 @@ class CpuBackend final : public HostBackend {
     return epilogue_of(step.primitive) != nullptr && product_may_overwrite(program, step, input);
   }
 
-  bool runs_well_in_bands(const Program& program, const Step& step) const override {
-    return program.dtype(step.inputs[0]) == DType::f32 &&
-           (step.as<Pool>() || convolution_suits_bands(program, step, kernels_, cache_bytes_));
-  }
-
-  std::size_t cache_bytes() const override { return cache_bytes_; }
-
  private:
   const GemmKernel* half_gemm() const {
     if (precision_ == Precision::fp32) return nullptr;
@@ -125,10 +133,8 @@ class CpuBackend final : public HostBackend {
       return routine;
     }
 
-    // Plain loops are the CPU's own way to sort, index and count. For a product they are a
-    // hundred times slower than a kernel, which the user should hear of.
     RoutinePtr routine = reference::make_routine(program, step, context);
-    if (epilogue_of(step.primitive) != nullptr) {
+    if (!supports(program, step)) {
       routine->fallback_reason = message("there is no {} kernel for {}", name_of(step.primitive),
                                          program.dtype(step.inputs[0]));
     }

@@ -61,6 +61,7 @@ RoutinePtr make_routine(const Map& map, const StepContext& context);
 RoutinePtr make_routine(const Picture& picture, const StepContext& context);
 RoutinePtr make_routine(const Conv& conv, const StepContext& context);
 RoutinePtr make_routine(const MatMul& product, const StepContext& context);
+RoutinePtr make_routine(const BlockMatMul& matmul, const StepContext& context);
 RoutinePtr make_routine(const Reduce& reduce, const StepContext& context);
 RoutinePtr make_routine(const Softmax& softmax, const StepContext& context);
 RoutinePtr make_routine(const Normalize& normalize, const StepContext& context);

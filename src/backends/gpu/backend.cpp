@@ -10,13 +10,25 @@
 namespace falconet::gpu {
 namespace {
 
+// The kernels take any strides. These are the ones that let them load vectors.
+StepTraits vector_layouts(const Program& program, const Step& step) {
+  StepTraits layouts{Layouts(step.inputs.size(), Layout::any),
+                     Layouts(step.outputs.size(), Layout::any)};
+  if (step.is<Conv, Pool>()) {
+    const bool fills_a_slice = program.shape(step.inputs[0])[1] > 4;
+    layouts.inputs[0] = fills_a_slice ? Layout::channels_last : Layout::any;
+    layouts.outputs[0] = Layout::channels_last;
+  } else if (step.is<MatMul, Normalize>()) {
+    layouts.inputs[0] = layouts.outputs[0] = Layout::rows;
+  }
+  return layouts;
+}
+
 class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(Setup setup) : setup_(std::move(setup)) {}
 
   std::string name() const override { return setup_.name; }
-  bool wants_optimization() const override { return true; }
-  bool uses_threads() const override { return true; }  // For transfers and fallbacks.
   const DeviceAllocator* allocator() const override { return setup_.driver.get(); }
   std::shared_ptr<const Backend> host() const override { return setup_.host; }
 
@@ -31,28 +43,23 @@ class GpuBackend final : public Backend {
     return std::make_shared<GpuBackend>(std::move(setup));
   }
 
-  // A division of integers stays a step of its own, so that a zero divisor's error names its node.
-  bool fuses(const Map& map) const override {
-    return can_evaluate(map.expression, setup_.traits) && !divides_integers(map.expression.back());
+  // A copy is a dispatch, which costs more than a few scattered stores. The threads are for
+  // transfers and fallbacks.
+  BackendTraits traits() const override { return {.uses_threads = true, .scatters_outputs = true}; }
+
+  bool supports(const Program& program, const Step& step) const override {
+    return !why_unsupported(program, step, setup_.traits);
   }
 
-  // The kernels take any strides. These are the ones that let them load vectors.
-  StepLayouts layouts(const Program& program, const Step& step) const override {
-    if (why_unsupported(program, step, setup_.traits)) return setup_.host->layouts(program, step);
-    StepLayouts layouts{Layouts(step.inputs.size(), Layout::any),
-                        Layouts(step.outputs.size(), Layout::any)};
-    if (step.as<Conv>() || step.as<Pool>()) {
-      const bool fills_a_slice = program.shape(step.inputs[0])[1] > 4;
-      layouts.inputs[0] = fills_a_slice ? Layout::channels_last : Layout::any;
-      layouts.outputs[0] = Layout::channels_last;
-    } else if (step.as<MatMul>() || step.as<Normalize>()) {
-      layouts.inputs[0] = layouts.outputs[0] = Layout::rows;
-    }
-    return layouts;
+  StepTraits traits(const Program& program, const Step& step) const override {
+    StepTraits traits = supports(program, step) ? vector_layouts(program, step)
+                                                : setup_.host->traits(program, step);
+    // A division of integers stays a step of its own, so that an error can name its node.
+    const auto* map = step.as<Map>();
+    traits.fuses = map != nullptr && can_evaluate(map->expression, setup_.traits) &&
+                   !divides_integers(map->expression.back());
+    return traits;
   }
-
-  // A copy is a dispatch, which costs more than a few scattered stores.
-  bool scatters_results() const override { return true; }
 
   // Kernels promise their compilers that no element is reached through two bindings.
   bool may_overwrite(const Program& /*program*/, const Step& /*step*/,

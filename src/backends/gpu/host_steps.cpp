@@ -9,8 +9,7 @@ namespace {
 // The step may have been fused and laid out for the GPU, which accepts more than the CPU's kernels.
 bool suits(const Backend& cpu, const Program& program, const Step& step) {
   if (step.as<Raster>() != nullptr) return true;
-  const Expression* epilogue = epilogue_of(step.primitive);
-  if (epilogue != nullptr && !epilogue->empty() && !cpu.fuses(Map{*epilogue})) return false;
+  if (!cpu.supports(program, step)) return false;
   const auto all_satisfy = [&](const Layouts& layouts, const ValueIds& values) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const auto& [type, constant, view] = program.values[values[i]];
@@ -18,7 +17,7 @@ bool suits(const Backend& cpu, const Program& program, const Step& step) {
     }
     return true;
   };
-  const StepLayouts layouts = cpu.layouts(program, step);
+  const StepTraits layouts = cpu.traits(program, step);
   return all_satisfy(layouts.inputs, step.inputs) && all_satisfy(layouts.outputs, step.outputs);
 }
 

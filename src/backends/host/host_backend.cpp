@@ -18,7 +18,7 @@ std::unique_ptr<Executable> HostBackend::compile_steps(const Program& program,
   alone.threads = 1;
   for (const Step& step : steps) {
     try {
-      list->add(compile_step(program, step, step.strand == 0 ? context : alone));
+      list->add(compile_step(program, step, step.partition == 0 ? context : alone));
       context.deadline.check();
     } catch (const Error& error) {
       fail_at_step(program, step, error);

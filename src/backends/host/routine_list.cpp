@@ -8,7 +8,7 @@
 namespace falconet {
 namespace {
 
-// In a strand, both kinds of scratch come out of the thread's own, the shared one first.
+// In a partition, both kinds of scratch come out of the thread's own, the shared one first.
 std::size_t thread_scratch_offset(const Routine& routine) {
   return static_cast<std::size_t>(
       round_up(static_cast<Index>(routine.scratch.shared), memory_alignment));
@@ -19,28 +19,28 @@ std::size_t thread_scratch_offset(const Routine& routine) {
 RoutineList::RoutineList(const Program& program, std::span<const Step> steps, std::string device)
     : program_(program), steps_(steps), device_(std::move(device)) {
   routines_.reserve(steps.size());
-  sections_.reserve(steps.size());
+  regions_.reserve(steps.size());
   for (std::size_t first = 0, end = 0; first < steps.size(); first = end) {
-    end = section_end(steps, first);
-    sections_.push_back({first, end, steps[end - 1].strand});
+    end = region_end(steps, first);
+    regions_.push_back({first, end, steps[end - 1].partition});
   }
 }
 
 void RoutineList::add(RoutinePtr routine) {
-  const ScratchSize in_strand{.per_thread =
-                                  thread_scratch_offset(*routine) + routine->scratch.per_thread};
-  scratch_.cover(steps_[routines_.size()].strand == 0 ? routine->scratch : in_strand);
+  const ScratchSize in_partition{.per_thread =
+                                     thread_scratch_offset(*routine) + routine->scratch.per_thread};
+  scratch_.cover(steps_[routines_.size()].partition == 0 ? routine->scratch : in_partition);
   routines_.push_back(std::move(routine));
 }
 
 void RoutineList::run(const RunContext& context) const {
   if (context.observer != nullptr) describe_steps();
-  for (const Section& section : sections_) {
+  for (const Region& region : regions_) {
     try {
-      context.observer != nullptr ? run_observed(section, context) : run_section(section, context);
+      context.observer != nullptr ? run_observed(region, context) : run_region(region, context);
       context.deadline.check();
     } catch (const Error& error) {
-      fail_at_step(program_, steps_[section.first], error);
+      fail_at_step(program_, steps_[region.first], error);
     }
   }
 }
@@ -58,23 +58,23 @@ void RoutineList::run_step(std::size_t number, const RunContext& context) const 
   routines_[number]->run(context);
 }
 
-void RoutineList::run_section(Section section, const RunContext& context) const {
-  if (section.strands == 0) return run_step(section.first, context);
+void RoutineList::run_region(Region region, const RunContext& context) const {
+  if (region.partitions == 0) return run_step(region.first, context);
   const auto task = [&](Index number, int thread) {
-    run_strand(section, static_cast<int>(number) + 1, context, thread);
+    run_partition(region, static_cast<int>(number) + 1, context, thread);
   };
-  context.team.run(section.strands, task, context.deadline);
+  context.team.run(region.partitions, task, context.deadline);
 }
 
-void RoutineList::run_strand(Section section, int strand, const RunContext& context,
-                             int thread) const {
+void RoutineList::run_partition(Region region, int partition, const RunContext& context,
+                                int thread) const {
   const Deadline never;
   RunContext own{.buffers = context.buffers,
                  .shared_scratch = context.scratch_of<std::byte>(thread),
                  .team = context.team.serial(),
                  .deadline = never};
   const auto steps = std::ranges::equal_range(
-      steps_.subspan(section.first, section.end - section.first), strand, {}, &Step::strand);
+      steps_.subspan(region.first, region.end - region.first), partition, {}, &Step::partition);
   for (const Step& step : steps) {
     if (context.deadline.has_passed()) return;
     const auto number = static_cast<std::size_t>(&step - steps_.data());
@@ -82,34 +82,35 @@ void RoutineList::run_strand(Section section, int strand, const RunContext& cont
     const Clock::time_point start =
         context.observer != nullptr ? Clock::now() : Clock::time_point{};
     run_step(number, own);
-    if (context.observer != nullptr) times_in_strands_[number] = Clock::now() - start;
+    if (context.observer != nullptr) times_in_partitions_[number] = Clock::now() - start;
   }
 }
 
-// Steps that ran side by side divide the section's time among them, so that all times add up.
-void RoutineList::run_observed(Section section, const RunContext& context) const {
+// Steps that ran side by side divide the region's time among them, so that all times add up.
+void RoutineList::run_observed(Region region, const RunContext& context) const {
   RunObserver& observer = *context.observer;
-  observer.step_started(descriptions_[section.first]);
+  observer.step_started(descriptions_[region.first]);
   const Clock::time_point start = Clock::now();
-  run_section(section, context);
+  run_region(region, context);
   const Clock::duration elapsed = Clock::now() - start;
-  if (section.strands == 0) {
-    return observer.step_finished(descriptions_[section.first], elapsed);
+  if (region.partitions == 0) {
+    return observer.step_finished(descriptions_[region.first], elapsed);
   }
   context.deadline.check();
   const std::span times =
-      std::span(times_in_strands_).subspan(section.first, section.end - section.first);
+      std::span(times_in_partitions_).subspan(region.first, region.end - region.first);
   const auto total = std::accumulate(times.begin(), times.end(),
                                      std::chrono::duration<double>(Clock::duration(1)));
-  for (std::size_t step = section.first; step < section.end; ++step) {
-    if (step > section.first) observer.step_started(descriptions_[step]);
-    observer.step_finished(descriptions_[step], std::chrono::round<std::chrono::nanoseconds>(
-                                                    elapsed * (times_in_strands_[step] / total)));
+  for (std::size_t step = region.first; step < region.end; ++step) {
+    if (step > region.first) observer.step_started(descriptions_[step]);
+    observer.step_finished(descriptions_[step],
+                           std::chrono::round<std::chrono::nanoseconds>(
+                               elapsed * (times_in_partitions_[step] / total)));
   }
 }
 
 void RoutineList::describe_steps() const {
-  times_in_strands_.resize(routines_.size());
+  times_in_partitions_.resize(routines_.size());
   for (std::size_t step = descriptions_.size(); step < routines_.size(); ++step) {
     StepInfo info = describe_step(program_, steps_[step]);
     info.kernel = routines_[step]->kernel;

@@ -1,4 +1,4 @@
-// Runs a program's routines in turn, and those of a section's strands side by side.
+// Runs a program's routines in turn, and those of a region's partitions side by side.
 #pragma once
 
 #include <chrono>
@@ -12,7 +12,7 @@ class RoutineList final : public Executable {
  public:
   RoutineList(const Program& program, std::span<const Step> steps, std::string device);
 
-  /// For the next step. In a strand, it must have been made for one thread, and must not throw.
+  /// For the next step. In a partition, it must have been made for one thread, and must not throw.
   void add(RoutinePtr routine);
 
   void run(const RunContext& context) const override;
@@ -22,27 +22,27 @@ class RoutineList final : public Executable {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Section {
+  struct Region {
     std::size_t first;
     std::size_t end;
-    int strands;
+    int partitions;
   };
 
   void run_step(std::size_t number, const RunContext& context) const;
-  void run_section(Section section, const RunContext& context) const;
-  void run_strand(Section section, int strand, const RunContext& context, int thread) const;
-  void run_observed(Section section, const RunContext& context) const;
+  void run_region(Region region, const RunContext& context) const;
+  void run_partition(Region region, int partition, const RunContext& context, int thread) const;
+  void run_observed(Region region, const RunContext& context) const;
   void describe_steps() const;
 
   const Program& program_;
   std::span<const Step> steps_;
   std::string device_;
-  std::vector<Section> sections_;
+  std::vector<Region> regions_;
   std::vector<RoutinePtr> routines_;
   ScratchSize scratch_;
   // Made for the first observer.
   mutable std::vector<StepInfo> descriptions_;
-  mutable std::vector<std::chrono::duration<double>> times_in_strands_;
+  mutable std::vector<std::chrono::duration<double>> times_in_partitions_;
 };
 
 }  // namespace falconet

@@ -2,13 +2,13 @@ target_sources(falconet PRIVATE
   backend.cpp
   compute.cpp
   detection.cpp
+  gemm.cpp
   indexing.cpp
   integers.cpp
   map.cpp
   movement.cpp
   numerics.cpp
   picture.cpp
-  products.cpp
   recurrent.cpp
   reductions.cpp
   sampling.cpp

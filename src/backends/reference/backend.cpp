@@ -35,11 +35,10 @@ class ReferenceRoutine final : public Routine {
 class ReferenceBackend final : public HostBackend {
  public:
   std::string name() const override { return "reference"; }
-  bool wants_optimization() const override { return false; }
-  bool uses_threads() const override { return false; }
-  bool fuses(const Map& /*map*/) const override { return true; }
+  BackendTraits traits() const override { return {.optimizes = false, .uses_threads = false}; }
+  bool supports(const Program& /*program*/, const Step& /*step*/) const override { return true; }
 
-  StepLayouts layouts(const Program& /*program*/, const Step& step) const override {
+  StepTraits traits(const Program& /*program*/, const Step& step) const override {
     return {Layouts(step.inputs.size(), Layout::any), Layouts(step.outputs.size(), Layout::dense)};
   }
 

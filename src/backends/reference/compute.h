@@ -32,13 +32,14 @@ void run(const Reinterpret& reinterpret, const Operands& operands);
 void run(const Map& map, const Operands& operands);
 
 void run(const Conv& conv, const Operands& operands);
-void run(const MatMul& product, const Operands& operands);
+void run(const MatMul& matmul, const Operands& operands);
+void run(const BlockMatMul& matmul, const Operands& operands);
 
 void run(const Quantize& quantize, const Operands& operands);
 void run(const Lookup& lookup, const Operands& operands);
 void run(const CombineBytes& combine, const Operands& operands);
 void run(const IntegerConv& conv, const Operands& operands);
-void run(const IntegerMatMul& product, const Operands& operands);
+void run(const IntegerMatMul& matmul, const Operands& operands);
 void run(const IntegerAverage& average, const Operands& operands);
 void run(const IntegerResample& resample, const Operands& operands);
 void run(const DequantizeBlocks& blocks, const Operands& operands);

@@ -58,7 +58,7 @@ struct Bin {
   double samples = 0;
 };
 
-// One axis of a region, and of the picture under it.
+// One axis of a region, and of the image under it.
 struct Side {
   double start;
   double length;
@@ -82,7 +82,7 @@ Bin whole_pixels(const Side& side, Index number) {
   return bin;
 }
 
-// A sample more than a pixel outside the picture is zero.
+// A sample more than a pixel outside the image is zero.
 Bin bilinear_samples(const Side& side, Index number, Index grid) {
   constexpr double max_samples = 1 << 20;
   const double size = side.length / static_cast<double>(side.bins);

@@ -108,9 +108,9 @@ void run(const Cumulative& cumulative, const Operands& operands) {
   const HostView& output = operands.outputs[0];
   const Index axis = cumulative.axis;
   visit_wide(input.dtype, [&]<typename T>(T total) {
-    for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& line) {
-      const Index source = dot(line, input.strides);
-      const Index target = dot(line, output.strides);
+    for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& row) {
+      const Index source = dot(row, input.strides);
+      const Index target = dot(row, output.strides);
       for (Index i = 0; i < input.shape[axis]; ++i) {
         const T value = input.load<T>(source + i * input.strides[axis]);
         total = i == 0 ? value : combined(cumulative.combine, total, value);
@@ -193,14 +193,14 @@ void run(const Sort& sort, const Operands& operands) {
   std::vector<std::uint64_t> keys(static_cast<std::size_t>(input.shape[axis]));
   std::vector<std::pair<std::uint64_t, Index>> entries(keys.size());
   const auto kept = entries.begin() + output.shape[axis];
-  for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& line) {
-    load_keys(input, dot(line, input.strides), input.strides[axis], keys);
+  for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& row) {
+    load_keys(input, dot(row, input.strides), input.strides[axis], keys);
     for (std::size_t i = 0; i < keys.size(); ++i) {
       entries[i] = {sort.descending ? ~keys[i] : keys[i], static_cast<Index>(i)};
     }
     std::nth_element(entries.begin(), kept, entries.end());
     std::sort(entries.begin(), kept);
-    Index target = dot(line, output.strides);
+    Index target = dot(row, output.strides);
     for (auto entry = entries.begin(); entry != kept; ++entry, target += output.strides[axis]) {
       output.store(target, entry->second);
     }

@@ -60,7 +60,7 @@ Integers centered(const HostView& bytes, const HostView& zero_points, Index axis
 }
 
 // `weight_axis` and `output_axis` are where the output channels lie.
-void multiply_integers(const Primitive& product, const IntegerEpilogue& epilogue, Index weight_axis,
+void multiply_integers(const Primitive& gemm, const IntegerEpilogue& epilogue, Index weight_axis,
                        Index output_axis, const Operands& operands) {
   namespace number = integer_input;
   const std::span inputs = operands.inputs;
@@ -70,7 +70,7 @@ void multiply_integers(const Primitive& product, const IntegerEpilogue& epilogue
                                     weight_axis, operands.deadline);
   const Integers no_bias({output.shape[output_axis]});
   const Integers sums(output.shape);
-  compute(product,
+  compute(gemm,
           {std::array{x.view, weights.view, no_bias.view}, {&sums.view, 1}, operands.deadline});
 
   fill_output(operands, [&](const AxisList& index) -> double {
@@ -114,8 +114,8 @@ void run(const IntegerConv& conv, const Operands& operands) {
   multiply_integers(*convolution_of(conv), conv.epilogue, 0, 1, operands);
 }
 
-void run(const IntegerMatMul& product, const Operands& operands) {
-  multiply_integers(MatMul{}, product.epilogue, 1, operands.outputs[0].shape.rank() - 1, operands);
+void run(const IntegerMatMul& matmul, const Operands& operands) {
+  multiply_integers(MatMul{}, matmul.epilogue, 1, operands.outputs[0].shape.rank() - 1, operands);
 }
 
 void run(const IntegerAverage& average, const Operands& operands) {

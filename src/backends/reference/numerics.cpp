@@ -34,25 +34,25 @@ class FourierPlan {
     for (double i = 0; Complex & root : roots_) root = std::polar(1.0, turn * i++);
   }
 
-  void transform(std::vector<Complex>& line, const Deadline& deadline) {
-    for (std::size_t done = 1; done < line.size();) {
-      const std::size_t radix = smallest_factor(line.size() / done);
-      merge(line, done, radix, deadline);
-      line.swap(spare_);
+  void transform(std::vector<Complex>& signal, const Deadline& deadline) {
+    for (std::size_t done = 1; done < signal.size();) {
+      const std::size_t radix = smallest_factor(signal.size() / done);
+      merge(signal, done, radix, deadline);
+      signal.swap(spare_);
       done *= radix;
     }
   }
 
  private:
-  // `line` holds interleaved transforms of length `done`. Merges each `radix` of them into one.
-  void merge(const std::vector<Complex>& line, std::size_t done, std::size_t radix,
+  // `signal` holds interleaved transforms of length `done`. Merges each `radix` of them into one.
+  void merge(const std::vector<Complex>& signal, std::size_t done, std::size_t radix,
              const Deadline& deadline) {
     constexpr std::size_t slow_radix = 256;
-    const std::size_t length = line.size();
+    const std::size_t length = signal.size();
     const std::size_t count = length / (done * radix);
     for (std::size_t frequency = 0; frequency < done * radix; ++frequency) {
       if (radix > slow_radix) deadline.check();
-      const Complex* parts = &line[frequency % done * radix * count];
+      const Complex* parts = &signal[frequency % done * radix * count];
       Complex* sums = &spare_[frequency * count];
       std::copy_n(parts, count, sums);
       for (std::size_t part = 1; part < radix; ++part) {
@@ -113,19 +113,19 @@ void run(const Fourier& fourier, const Operands& operands) {
   const int axis = input.shape.rank() - 2;
   const double scale = fourier.inverse ? 1 / static_cast<double>(input.shape[axis]) : 1;
   check_memory_limit(3 * input.shape[axis] * Index{sizeof(Complex)});
-  std::vector<Complex> line(static_cast<std::size_t>(input.shape[axis]));
+  std::vector<Complex> signal(static_cast<std::size_t>(input.shape[axis]));
   const bool is_real = input.shape.back() == 1;
   const auto kept = static_cast<std::size_t>(output.shape[axis]);
-  FourierPlan plan(line.size(), fourier.inverse);
+  FourierPlan plan(signal.size(), fourier.inverse);
   for_each_index(sublist(input.shape, 0, axis), operands.deadline, [&](const AxisList& index) {
-    for (Index source = dot(index, input.strides); Complex & value : line) {
+    for (Index source = dot(index, input.strides); Complex & value : signal) {
       value = {input.load<double>(source),
                is_real ? 0 : input.load<double>(source + input.strides.back())};
       source += input.strides[axis];
     }
-    plan.transform(line, operands.deadline);
+    plan.transform(signal, operands.deadline);
     for (Index target = dot(index, output.strides);
-         const Complex& value : std::span(line).first(kept)) {
+         const Complex& value : std::span(signal).first(kept)) {
       output.store(target, value.real() * scale);
       output.store(target + output.strides.back(), value.imag() * scale);
       target += output.strides[axis];

@@ -88,9 +88,9 @@ void reduce_as(const Reduce& reduce, const Operands& operands) {
   });
 }
 
-// Replaces each line along `axis` with what `transform` makes of it.
+// Replaces each row along `axis` with what `transform` makes of it.
 template <typename Transform>
-void transform_lines(const Operands& operands, Index axis, Transform transform) {
+void transform_rows(const Operands& operands, Index axis, Transform transform) {
   const HostView& input = operands.inputs[0];
   const HostView& output = operands.outputs[0];
   for_each_index(with(input.shape, axis, 1), operands.deadline, [&](const AxisList& index) {
@@ -98,10 +98,10 @@ void transform_lines(const Operands& operands, Index axis, Transform transform) 
                           input.dtype,
                           {input.shape[axis]},
                           {input.strides[axis]}};
-    std::vector<double> line = source.to_vector<double>();
-    transform(line);
+    std::vector<double> row = source.to_vector<double>();
+    transform(row);
     Index place = dot(index, output.strides);
-    for (const double value : line) {
+    for (const double value : row) {
       output.store(place, value);
       place += output.strides[axis];
     }
@@ -116,15 +116,15 @@ void run(const Reduce& reduce, const Operands& operands) {
 }
 
 void run(const Softmax& softmax, const Operands& operands) {
-  transform_lines(operands, softmax.axis, [](std::vector<double>& line) {
-    double largest = line.front();
-    for (const double value : line) largest = larger(largest, value);
+  transform_rows(operands, softmax.axis, [](std::vector<double>& row) {
+    double largest = row.front();
+    for (const double value : row) largest = larger(largest, value);
     double sum = 0;
-    for (double& value : line) {
+    for (double& value : row) {
       value = std::exp(value - largest);
       sum += value;
     }
-    for (double& value : line) value /= sum;
+    for (double& value : row) value /= sum;
   });
 }
 
@@ -132,16 +132,16 @@ void run(const Normalize& normalize, const Operands& operands) {
   const std::vector scale = operands.inputs[1].to_vector<double>();
   const std::vector bias = operands.inputs[2].to_vector<double>();
   const auto length = static_cast<double>(scale.size());
-  transform_lines(operands, operands.inputs[0].shape.rank() - 1, [&](std::vector<double>& line) {
+  transform_rows(operands, operands.inputs[0].shape.rank() - 1, [&](std::vector<double>& row) {
     double mean = 0;
     if (normalize.centered) {
-      for (const double value : line) mean += value / length;
+      for (const double value : row) mean += value / length;
     }
     double variance = 0;
-    for (const double value : line) variance += (value - mean) * (value - mean) / length;
+    for (const double value : row) variance += (value - mean) * (value - mean) / length;
     const double deviation = std::sqrt(variance + normalize.epsilon);
-    for (std::size_t i = 0; i < line.size(); ++i) {
-      line[i] = (line[i] - mean) / deviation * scale[i] + bias[i];
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      row[i] = (row[i] - mean) / deviation * scale[i] + bias[i];
     }
   });
 }

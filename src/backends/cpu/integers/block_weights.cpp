@@ -17,10 +17,10 @@ constexpr Index most_rows_for_panel = 256;
 
 class BlockProductRoutine final : public Routine {
  public:
-  BlockProductRoutine(const Convolution& product, const Recipe& recipe, const StepContext& context)
+  BlockProductRoutine(const Convolution& product, const StepContext& context)
       : shape_(product),
         kernels_(context.kernels),
-        weights_(recipe, context),
+        weights_(context),
         results_(product.results(context)),
         panels_(kernels_.products.gemm.format, product.group_outputs),
         bands_(divide_up(shape_.width, most_rows_for_panel)) {
@@ -95,9 +95,7 @@ class BlockProductRoutine final : public Routine {
 }  // namespace
 
 RoutinePtr make_block_product(const Convolution& product, const StepContext& context) {
-  const Recipe* recipe = blocks_behind(context.program.constant(context.step.inputs[1]));
-  if (recipe == nullptr || !PackedBlocks::can_hold(*recipe)) return nullptr;
-  return std::make_unique<BlockProductRoutine>(product, *recipe, context);
+  return std::make_unique<BlockProductRoutine>(product, context);
 }
 
 }  // namespace falconet::cpu

@@ -43,25 +43,28 @@ std::uint32_t join_fields(const std::uint8_t* row, Index stride, Index count, In
 
 }  // namespace
 
-bool PackedBlocks::can_hold(const Recipe& recipe) {
-  return std::get<DequantizeBlocks>(recipe.primitive).block % most_fields_in_word == 0;
+bool PackedBlocks::can_hold(const Program& program, const Step& step) {
+  const auto is_constant = [&](std::size_t input) { return program.constant(step.inputs[input]); };
+  return is_constant(1) && is_constant(block_input::scales) &&
+         is_constant(block_input::zero_points) &&
+         step.as<BlockMatMul>()->format.block % most_fields_in_word == 0;
 }
 
-PackedBlocks::PackedBlocks(const Recipe& recipe, const StepContext& context)
+PackedBlocks::PackedBlocks(const StepContext& context)
     : lanes_(context.kernels.vectors.block_weights.lanes),
-      padded_columns_(round_up(recipe.output_types[0].shape[0], lanes_)),
-      depth_(recipe.output_types[0].shape[1]),
-      block_(std::min(std::get<DequantizeBlocks>(recipe.primitive).block,
+      padded_columns_(round_up(context.program.shape(context.step.outputs[0]).back(), lanes_)),
+      depth_(context.program.shape(context.step.inputs[0]).back()),
+      block_(std::min(context.step.as<BlockMatMul>()->format.block,
                       round_up(depth_, most_fields_in_word))),
       blocks_(divide_up(depth_, block_)) {
   const auto pack = [&](std::size_t operand, const std::string& format,
                         FunctionRef<Memory(const HostView&)> packer) {
-    return context.compile.constants.packed(recipe.operands[operand], PackedAs::weights,
-                                            message("{} for {} lanes", format, lanes_),
-                                            context.compile.evaluator, packer);
+    return context.compile.constants.packed(
+        context.program.constant(context.step.inputs[operand]), PackedAs::weights,
+        message("{} for {} lanes", format, lanes_), context.compile.evaluator, packer);
   };
-  const Index stored_bits = std::get<DequantizeBlocks>(recipe.primitive).bits;
-  words_ = pack(0, message("{} fields of {} bits in blocks of {}", depth_, stored_bits, block_),
+  const Index stored_bits = context.step.as<BlockMatMul>()->format.bits;
+  words_ = pack(1, message("{} fields of {} bits in blocks of {}", depth_, stored_bits, block_),
                 [&](const HostView& bytes) { return pack_fields(bytes, stored_bits); });
   // An earlier plan may have chosen the width, so it is read off the result.
   bits_ = static_cast<Index>(words_->memory.size()) * 8 / (padded_columns_ * padded_depth());
@@ -71,8 +74,9 @@ PackedBlocks::PackedBlocks(const Recipe& recipe, const StepContext& context)
       return pack_parameters(values, static_cast<float>(shift));
     });
   };
-  scales_ = parameters(1, 0);
-  zero_points_ = parameters(2, field_shift(recipe.operands[0]->type.dtype, bits_));
+  scales_ = parameters(block_input::scales, 0);
+  zero_points_ = parameters(block_input::zero_points,
+                            field_shift(context.program.dtype(context.step.inputs[1]), bits_));
 }
 
 Memory PackedBlocks::pack_fields(const HostView& bytes, Index stored_bits) const {

@@ -8,11 +8,11 @@ namespace falconet::cpu {
 /// All plans share the packed data. The floats that it stands for are never made.
 class PackedBlocks {
  public:
-  /// Whether each block is whole words of any field.
-  static bool can_hold(const Recipe& recipe);
+  /// Whether a BlockMatMul's weights are constant, and each block is whole words of any field.
+  static bool can_hold(const Program& program, const Step& step);
 
-  /// `recipe` is a DequantizeBlocks, whose rows become the columns.
-  PackedBlocks(const Recipe& recipe, const StepContext& context);
+  /// Packs the weights of a BlockMatMul.
+  explicit PackedBlocks(const StepContext& context);
 
   /// `some` must begin at a multiple of the kernels' lanes.
   BlockWeights columns(Range some) const;

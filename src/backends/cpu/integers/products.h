@@ -9,7 +9,7 @@ namespace falconet::cpu {
 RoutinePtr make_integer_product(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_integer_depthwise(const Convolution& convolution, const StepContext& context);
 
-/// For a float product whose weights are constant and quantized in blocks. Null for any other.
+/// For a BlockMatMul.
 RoutinePtr make_block_product(const Convolution& product, const StepContext& context);
 
 }  // namespace falconet::cpu

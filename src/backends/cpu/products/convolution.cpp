@@ -19,7 +19,7 @@ bool is_integer(const StepContext& context) {
 // The output, then the other operands of the epilogue or the ending.
 std::vector<HostOperand> result_operands(const StepContext& context, Layout layout) {
   std::vector operands = {context.output()};
-  const std::size_t first = is_integer(context) ? integer_input::residual : gemm_input_count;
+  const std::size_t first = first_epilogue_input(context.step.primitive);
   for (const ValueId input : std::span(context.step.inputs).subspan(first)) {
     operands.push_back(is_integer(context) ? context.operand(input, layout)
                                            : context.operand_like(input, layout));
@@ -184,7 +184,7 @@ RoutinePtr make_matrix_product(const StepContext& context) {
     product = pointwise(operands, strides, without(output, rank - 1));
     product.group_inputs = operands.back().shape.back();
     product.group_outputs = output.back();
-    if (RoutinePtr routine = make_block_product(product, context)) return routine;
+    if (context.step.is<BlockMatMul>()) return make_block_product(product, context);
     return (is_integer(context) ? make_integer_product : make_direct)(product, context);
   }
 
@@ -216,6 +216,10 @@ RoutinePtr make_routine(const Conv& conv, const StepContext& context) {
 }
 
 RoutinePtr make_routine(const MatMul& /*product*/, const StepContext& context) {
+  return make_matrix_product(context);
+}
+
+RoutinePtr make_routine(const BlockMatMul& /*matmul*/, const StepContext& context) {
   return make_matrix_product(context);
 }
 
@@ -256,7 +260,8 @@ bool product_may_overwrite(const Program& program, const Step& step, std::size_t
     if (weights[2] * weights[3] > 1 || is_depthwise(weights, conv->groups)) return false;
   }
   const SplitEpilogue split(step.primitive, [](std::size_t) { return true; });
-  return split.rest.empty() && split.residual && *split.residual + gemm_input_count - 1 == input;
+  return split.rest.empty() && split.residual &&
+         *split.residual + first_epilogue_input(step.primitive) - 1 == input;
 }
 
 }  // namespace falconet::cpu

@@ -1,25 +1,25 @@
 // Turns dequantize, compute, quantize into the primitives that do the same on bytes.
 //
-// A product of dequantized operands first becomes an integer one that gives floats, and takes in
-// the scales and shifts that follow it. Each quantization then looks back for a way to its bytes.
+// A GEMM of dequantized operands first becomes an integer one that gives floats, and takes in the
+// scales and shifts that follow it. Each quantization then looks back for a way to its bytes.
 #include <algorithm>
 
-#include "passes/passes.h"
-#include "passes/quantizer.h"
+#include "passes/operation.h"
+#include "passes/quantization/quantizer.h"
 
 namespace falconet {
 namespace {
 
-class IntegerRules {
+class IntegerRewrite {
  public:
-  explicit IntegerRules(Rewriter& rewriter)
+  explicit IntegerRewrite(Rewriter& rewriter)
       : rewriter_(rewriter),
         b_(rewriter.builder()),
         dequantizations_(rewriter),
         quantizer_(rewriter, dequantizations_) {}
 
   std::optional<Value> replace(const Step& step) {
-    if (epilogue_of(step.primitive) != nullptr) return replace_product(step);
+    if (step.is<Conv, MatMul>()) return replace_gemm(step);
     const std::optional operation = Operation::of(&step);
     if (!operation) return std::nullopt;
     const DType dtype = b_.value(step.outputs[0]).dtype;
@@ -28,18 +28,17 @@ class IntegerRules {
       if (!source) return std::nullopt;
       return is_byte(dtype) ? replace_quantization(*source, dtype) : fold_cast(*source, dtype);
     }
-    const bool commutes = operation->op == Op::add || operation->op == Op::multiply;
-    if (dtype != DType::f32 || !commutes) return std::nullopt;
-    if (std::optional folded = fold_arithmetic(*operation, 0)) return folded;
-    return fold_arithmetic(*operation, 1);
+    const bool is_affine = operation->op == Op::add || operation->op == Op::multiply;
+    if (dtype != DType::f32 || !is_affine) return std::nullopt;
+    return operation->either_way([&](const Operation& each) { return fold_arithmetic(each); });
   }
 
  private:
-  std::optional<Value> replace_product(const Step& step) {
+  std::optional<Value> replace_gemm(const Step& step) {
     const std::optional conv = convolution_of(step.primitive);
     const Value right = b_.value(step.inputs[1]);
     const Value bias = b_.value(step.inputs[2]);
-    if (!epilogue_of(step.primitive)->empty() || (!conv && right.rank() != 2) ||
+    if ((!conv && right.rank() != 2) ||
         (bias.dtype != DType::f32 && (bias.dtype != DType::i32 || !is_filled_with(bias, 0)))) {
       return std::nullopt;
     }
@@ -53,10 +52,10 @@ class IntegerRules {
                                b_.multiply(weights->scales, x->scale),
                                weights->zero_points,
                                x->zero_point};
-    const Primitive product =
+    const Primitive gemm =
         conv ? Primitive(IntegerConv{conv->window, conv->groups, conv->transposed})
              : Primitive(IntegerMatMul{});
-    return b_.emit(product, inputs, {b_.value(step.outputs[0]).type()}).front();
+    return b_.emit(gemm, inputs, {b_.value(step.outputs[0]).type()}).front();
   }
 
   bool is_filled_with(const Value& x, double number) {
@@ -65,26 +64,25 @@ class IntegerRules {
     return std::all_of(elements.begin(), elements.end(), [&](double e) { return e == number; });
   }
 
-  // A copy of the integer product behind `value`, if nothing else reads that and it gives `dtype`.
-  std::optional<Step> sole_product(std::optional<ValueId> value, DType dtype) const {
-    if (!value || !rewriter_.has_one_reader(*value) || b_.value(*value).dtype != dtype) {
+  // A copy of the integer GEMM behind `value`, if nothing else reads that and it gives `dtype`.
+  std::optional<Step> sole_gemm(std::optional<ValueId> value, DType dtype) const {
+    const Step* step = value ? rewriter_.sole_producer(*value) : nullptr;
+    if (step == nullptr || !step->is<IntegerConv, IntegerMatMul>() ||
+        b_.value(*value).dtype != dtype) {
       return std::nullopt;
     }
-    const Step* step = rewriter_.producer(*value);
-    if (step == nullptr || integer_epilogue_of(step->primitive) == nullptr) return std::nullopt;
     return *step;
   }
 
   // Between bare sums in int32 and in float32.
   std::optional<Value> fold_cast(ValueId source, DType dtype) {
     if (dtype != DType::f32 && dtype != DType::i32) return std::nullopt;
-    const std::optional product =
-        sole_product(source, dtype == DType::f32 ? DType::i32 : DType::f32);
-    if (!product || !is_filled_with(b_.value(product->inputs[integer_input::scale]), 1) ||
-        !is_filled_with(b_.value(product->inputs[integer_input::bias]), 0)) {
+    const std::optional gemm = sole_gemm(source, dtype == DType::f32 ? DType::i32 : DType::f32);
+    if (!gemm || !is_filled_with(b_.value(gemm->inputs[integer_input::scale]), 1) ||
+        !is_filled_with(b_.value(gemm->inputs[integer_input::bias]), 0)) {
       return std::nullopt;
     }
-    return rewriter_.emit_again(*product, dtype);
+    return rewriter_.emit_again(*gemm, dtype);
   }
 
   Value argument_value(const Operation::Argument& argument) {
@@ -92,33 +90,32 @@ class IntegerRules {
                           : b_.full(DType::f32, {}, argument.number);
   }
 
-  // `result op amount`, where the product's result is the operation's argument number `side`.
-  std::optional<Value> fold_arithmetic(const Operation& operation, std::size_t side) {
-    std::optional product = sole_product(operation.arguments.at(side).value, DType::f32);
-    if (!product) return std::nullopt;
-    Value amount = argument_value(operation.arguments.at(1 - side));
+  // `gemm op amount`, for one amount or one for each output channel.
+  std::optional<Value> fold_arithmetic(const Operation& operation) {
+    std::optional gemm = sole_gemm(operation.arguments[0].value, DType::f32);
+    if (!gemm) return std::nullopt;
+    Value amount = argument_value(operation.arguments[1]);
     if (amount.rank() > 0) {
-      const Index axis = product->as<IntegerConv>() != nullptr ? 1 : amount.rank() - 1;
+      const Index axis = gemm->as<IntegerConv>() != nullptr ? 1 : amount.rank() - 1;
       if (amount.count() != amount.shape[axis]) return std::nullopt;
       amount = b_.reshape(amount, {amount.count()});
     }
     const auto apply_to = [&](std::size_t number) {
-      ValueId& input = product->inputs[number];
+      ValueId& input = gemm->inputs[number];
       input = b_.map(operation.op, {b_.value(input), amount}).id;
     };
     if (operation.op == Op::add ||
-        !is_filled_with(b_.value(product->inputs[integer_input::bias]), 0)) {
+        !is_filled_with(b_.value(gemm->inputs[integer_input::bias]), 0)) {
       apply_to(integer_input::bias);
     }
     if (operation.op == Op::multiply) apply_to(integer_input::scale);
-    return rewriter_.emit_again(std::move(*product));
+    return rewriter_.emit_again(std::move(*gemm));
   }
 
   // The operation behind `value`, if it is `op` on a tensor.
   std::optional<Operation> operation_behind(ValueId value, Op op) const {
-    const std::optional operation = Operation::of(rewriter_.producer(value));
-    const bool matches = operation && operation->op == op && operation->arguments[0].value;
-    return matches ? operation : std::nullopt;
+    const std::optional operation = Operation::behind(rewriter_, value, op);
+    return operation && operation->arguments[0].value ? operation : std::nullopt;
   }
 
   // Matches `clamp(round(x / scale) + zero point)` over the range of `dtype`, which is then cast.
@@ -152,18 +149,18 @@ class IntegerRules {
         scale = divisor;
       }
     }
-    return dequantizations_.with_type(quantize(b_.value(x), scale, zero_point, exclusive), dtype);
-  }
-
-  Value quantize(const Value& x, const Value& scale, const Value& zero_point, bool exclusive) {
+    // The back end must have this plain form, which is also the last resort of the search.
+    Value bytes =
+        b_.emit(Quantize{}, {b_.value(x), scale, zero_point}, {DType::u8, b_.value(x).shape});
+    if (!rewriter_.emitted_steps_are_supported()) return std::nullopt;
     if (b_.is_constant(scale) && b_.is_constant(zero_point)) {
       const Encoding encoding{static_cast<float>(b_.need_real(scale)),
                               {static_cast<int>(b_.need_integer(zero_point))}};
       if (std::isnormal(encoding.scale) && encoding.scale > 0) {
-        return quantizer_.quantize(x, encoding, exclusive);
+        bytes = quantizer_.quantize(b_.value(x), encoding, exclusive);
       }
     }
-    return b_.emit(Quantize{}, {x, scale, zero_point}, {DType::u8, x.shape});
+    return dequantizations_.with_type(bytes, dtype);
   }
 
   Rewriter& rewriter_;
@@ -175,11 +172,15 @@ class IntegerRules {
 }  // namespace
 
 void compute_in_integers(Program& program, const PassContext& context) {
-  if (!context.backend.computes_in_integers() || !has_bytes(program)) return;
-  std::optional<IntegerRules> rules;
-  Rewriter::apply(program, context.build, [&](Rewriter& rewriter, const Step& step) {
-    if (!rules) rules.emplace(rewriter);
-    return rules->replace(step);
+  const auto holds_bytes = [](const ProgramValue& x) {
+    return is_byte(x.type.dtype) && !x.constant;
+  };
+  if (std::ranges::none_of(program.values, holds_bytes)) return;
+  std::optional<IntegerRewrite> rewrite;
+  Rewriter::run(program, context, [&](Rewriter& rewriter, const Step& step) {
+    if (!rewrite) rewrite.emplace(rewriter);
+    const std::optional replacement = rewrite->replace(step);
+    return rewriter.emitted_steps_are_supported() ? replacement : std::nullopt;
   });
 }
 

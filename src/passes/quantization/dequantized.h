@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "passes/rewriter.h"
+#include "passes/operation.h"
 
 namespace falconet {
 
@@ -30,10 +30,8 @@ struct QuantizedWeights {
   Value scales;
 };
 
-/// Whether the program computes or is given any tensor of bytes.
-bool has_bytes(const Program& program);
-
-/// May emit steps on the way, which are dead unless the caller uses its answer.
+/// Finds the bytes and parameters behind a float value. It may emit steps on the way, which are
+/// dead unless the caller uses its answer.
 class Dequantizations {
  public:
   explicit Dequantizations(Rewriter& rewriter) : rewriter_(rewriter), b_(rewriter.builder()) {}

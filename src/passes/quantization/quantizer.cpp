@@ -1,4 +1,4 @@
-#include "passes/quantizer.h"
+#include "passes/quantization/quantizer.h"
 
 #include <algorithm>
 #include <numeric>
@@ -45,10 +45,10 @@ std::optional<Value> Quantizer::from_integers(const Value& x, const Request& req
   if (step.as<Map>() != nullptr) return from_map(step, request);
   if (step.as<Concat>() != nullptr) return from_concat(step, request);
   if (integer_epilogue_of(step.primitive) != nullptr) {
-    return request.exclusive ? std::optional(from_product(step, request.encoding)) : std::nullopt;
+    return request.exclusive ? std::optional(from_gemm(step, request.encoding)) : std::nullopt;
   }
   if (!only_selects(step.primitive)) {
-    return step.as<Resample>() != nullptr ? from_blend(step, request.encoding)
+    return step.as<Resample>() != nullptr ? from_resample(step, request.encoding)
                                           : from_average(step, request.encoding);
   }
 
@@ -139,7 +139,7 @@ std::optional<Value> Quantizer::from_average(const Step& step, const Encoding& e
   return rewriter_.emit_again({average, {x->bytes.id}, step.outputs, step.nodes}, DType::u8);
 }
 
-std::optional<Value> Quantizer::from_blend(const Step& step, const Encoding& encoding) {
+std::optional<Value> Quantizer::from_resample(const Step& step, const Encoding& encoding) {
   const std::optional x = fixed(step.inputs[0]);
   if (!x) return std::nullopt;
   IntegerResample resample{step.as<Resample>()->axes, x->zero_point, encoding.rounding};
@@ -149,7 +149,7 @@ std::optional<Value> Quantizer::from_blend(const Step& step, const Encoding& enc
                               DType::u8);
 }
 
-Value Quantizer::from_product(Step step, const Encoding& encoding) {
+Value Quantizer::from_gemm(Step step, const Encoding& encoding) {
   for (const std::size_t number : {integer_input::scale, integer_input::bias}) {
     step.inputs[number] = b_.divide(b_.value(step.inputs[number]), encoding.scale).id;
   }

@@ -1,9 +1,10 @@
-// Convolutions and matrix products.
+// Convolutions and matmuls.
 #include <optional>
 #include <vector>
 
 #include "backends/reference/compute.h"
 #include "backends/reference/loops.h"
+#include "core/memory.h"
 
 namespace falconet::reference {
 namespace {
@@ -21,9 +22,9 @@ std::optional<Index> tap_source(const Conv& conv, std::size_t axis, Index output
   const WindowAxis& window = conv.window.at(axis);
   Index input = output * window.stride + tap * window.dilation - window.pad_before;
   if (conv.transposed) {
-    const Index spread = output + window.pad_before - tap * window.dilation;
-    if (spread % window.stride != 0) return std::nullopt;
-    input = spread / window.stride;
+    const Index upsampled = output + window.pad_before - tap * window.dilation;
+    if (upsampled % window.stride != 0) return std::nullopt;
+    input = upsampled / window.stride;
   }
   return input >= 0 && input < input_size ? std::optional(input) : std::nullopt;
 }
@@ -101,10 +102,26 @@ void run(const Conv& conv, const Operands& operands) {
   apply_epilogue(conv.epilogue, operands);
 }
 
-void run(const MatMul& product, const Operands& operands) {
+void run(const MatMul& matmul, const Operands& operands) {
   visit_wide(operands.inputs[0].dtype,
              [&]<typename T>(T /*tag*/) { multiply_matrices<T>(operands); });
-  apply_epilogue(product.epilogue, operands);
+  apply_epilogue(matmul.epilogue, operands);
+}
+
+void run(const BlockMatMul& matmul, const Operands& operands) {
+  const std::span given = operands.inputs;
+  const TensorType type{DType::f32, {given[1].shape[0], given[0].shape.back()}};
+  const Memory weights(type.bytes());
+  const HostView rows = HostView::dense(weights.data(), type);
+  const std::array blocks = {given[1], given[block_input::scales], given[block_input::zero_points]};
+  run(matmul.format, {blocks, {&rows, 1}, operands.deadline});
+
+  const Axes transposed = {1, 0};
+  const HostView right{rows.data, rows.dtype, permuted(rows.shape, transposed),
+                       permuted(rows.strides, transposed)};
+  std::vector inputs = {given[0], right, given[2]};
+  inputs.insert(inputs.end(), given.begin() + block_input::zero_points + 1, given.end());
+  run(MatMul{matmul.epilogue}, {inputs, operands.outputs, operands.deadline});
 }
 
 }  // namespace falconet::reference

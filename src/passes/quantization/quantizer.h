@@ -1,7 +1,7 @@
 // Gives the bytes that a float value would be quantized to, without computing the floats.
 #pragma once
 
-#include "passes/dequantized.h"
+#include "passes/quantization/dequantized.h"
 
 namespace falconet {
 
@@ -48,8 +48,8 @@ class Quantizer {
   std::optional<Value> from_map(const Step& step, Request request);
   std::optional<Value> from_concat(const Step& step, const Request& request);
   std::optional<Value> from_average(const Step& step, const Encoding& encoding);
-  std::optional<Value> from_blend(const Step& step, const Encoding& encoding);
-  Value from_product(Step step, const Encoding& encoding);
+  std::optional<Value> from_resample(const Step& step, const Encoding& encoding);
+  Value from_gemm(Step step, const Encoding& encoding);
 
   std::optional<Fixed> fixed(ValueId value);
   std::optional<Tabulated> tabulate(ValueId value, int depth = 0);

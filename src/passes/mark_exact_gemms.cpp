@@ -1,4 +1,4 @@
-// Marks the convolutions and matrix products whose exact results matter to what reads them.
+// Marks the convolutions and matmuls whose exact results matter to what reads them.
 //
 // Winograd's method, and folding a scale into weights, change a sum by a rounding error. Most
 // readers change by as little. A comparison of a count does not, nor does the root of a zero. Such
@@ -9,8 +9,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "passes/passes.h"
-#include "passes/rewriter.h"
+#include "passes/operation.h"
 
 namespace falconet {
 namespace {
@@ -119,9 +118,7 @@ class ExactnessTracer {
     if (const std::optional operation = Operation::of(&step)) {
       return visit_map(step, *operation, wanted);
     }
-    const bool exact = wanted != Exactness::nothing;
-    if (auto* conv = std::get_if<Conv>(&step.primitive)) conv->exact = exact;
-    if (auto* product = std::get_if<MatMul>(&step.primitive)) product->exact = exact;
+    if (wanted != Exactness::nothing) set_exact(step.primitive);
     const Exactness need = need_of_inputs(step, wanted);
     for (const ValueId input : step.inputs) require(input, need);
   }
@@ -215,7 +212,7 @@ class ExactnessTracer {
     return source != nullptr && source->as<Conv>() != nullptr;
   }
 
-  // It would be flushed to zero if it were folded into a product.
+  // It would be flushed to zero if it were folded into a GEMM.
   static bool has_subnormal_number(const Operation& operation) {
     return std::ranges::any_of(operation.arguments, [](const Operation::Argument& argument) {
       return std::fpclassify(static_cast<float>(argument.number)) == FP_SUBNORMAL;
@@ -225,16 +222,16 @@ class ExactnessTracer {
   // For all steps but a Map.
   Exactness need_of_inputs(const Step& step, Exactness wanted) {
     const auto* reduce = step.as<Reduce>();
-    const bool ranks = step.as<Sort>() || step.as<Unique>() || step.as<NonMaxSuppression>() ||
+    const bool ranks = step.is<Sort, Unique, NonMaxSuppression>() ||
                        (reduce != nullptr && reduce->op >= ReduceOp::arg_minimum);
     if (ranks || step.as<Reinterpret>()) return Exactness::values;
-    if (wanted == Exactness::nothing || step.as<Normalize>() || step.as<Recurrent>()) {
+    if (wanted == Exactness::nothing || step.is<Normalize, Recurrent>()) {
       return Exactness::nothing;
     }
     if (epilogue_of(step.primitive) != nullptr) {
       if (survey_.is_trained(step.inputs[2])) return Exactness::nothing;
       const bool has_trained_factor =
-          survey_.is_trained(step.inputs[0]) || survey_.is_trained(step.inputs[1]);
+          std::ranges::any_of(step.inputs, [&](ValueId x) { return survey_.is_trained(x); });
       return has_trained_factor ? Exactness::zeros : wanted;
     }
     const bool is_variance =
@@ -256,9 +253,9 @@ class ExactnessTracer {
 
 }  // namespace
 
-void mark_exact_products(Program& program, const PassContext& context) {
-  const auto is_product = [](const Step& step) { return epilogue_of(step.primitive) != nullptr; };
-  if (std::ranges::none_of(program.steps, is_product)) return;
+void mark_exact_gemms(Program& program, const PassContext& context) {
+  const auto is_gemm = [](const Step& step) { return epilogue_of(step.primitive) != nullptr; };
+  if (std::ranges::none_of(program.steps, is_gemm)) return;
   ExactnessTracer tracer(program, context.build);
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     tracer.visit(*step);

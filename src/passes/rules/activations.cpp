@@ -1,10 +1,10 @@
-// Finds SiLU, hard-swish and GELU spelled out inside a fused Map. Each is x times a gate of x.
+// A rule that finds SiLU, hard-swish and GELU spelled out in a fused Map. Each is x times a gate
+// of x.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <optional>
 
-#include "passes/passes.h"
+#include "passes/rules/rules.h"
 
 namespace falconet {
 namespace {
@@ -109,32 +109,45 @@ class GateMatcher {
   const Expression& expression_;
 };
 
-void recognize_at(Expression& expression, std::size_t place) {
+// The one instruction that gives the same as the one at `place`, if that is an activation.
+std::optional<Instruction> activation_at(const Expression& expression, std::size_t place) {
+  const Instruction& last = expression[place];
+  if ((last.op != Op::multiply && last.op != Op::divide) || !is_float(last.dtype)) {
+    return std::nullopt;
+  }
   const GateMatcher match(expression);
   const Term term = match.product(place);
   for (std::size_t side = 0; term.factors.size() == 2 && side < 2; ++side) {
     const std::size_t x = term.factors[side];
     const std::optional activation = match.gate_of(term.factors[1 - side], x);
     if (activation && is_close(term.scale * activation->gate_height, 1)) {
-      expression[place] = {activation->op, expression[place].dtype, {x}};
-      return;
+      return Instruction{activation->op, last.dtype, {x}};
     }
   }
+  return std::nullopt;
+}
+
+std::optional<Value> recognize_activations(Rewriter& rewriter, const Step& step) {
+  const Expression& given = step.as<Map>()->expression;
+  Expression changed;
+  for (std::size_t place = 0; place < given.size(); ++place) {
+    const std::optional activation = activation_at(changed.empty() ? given : changed, place);
+    if (!activation) continue;
+    if (changed.empty()) changed = given;
+    changed[place] = *activation;
+  }
+  if (changed.empty()) return std::nullopt;
+  remove_unused_instructions(changed);
+  return rewriter.emit_again({Map{std::move(changed)}, step.inputs, step.outputs, step.nodes});
 }
 
 }  // namespace
 
-void recognize_activations(Program& program, const PassContext& /*context*/) {
-  for (Step& step : program.steps) {
-    auto* map = std::get_if<Map>(&step.primitive);
-    if (map == nullptr) continue;
-    for (std::size_t place = 0; place < map->expression.size(); ++place) {
-      const Instruction& instruction = map->expression[place];
-      const bool is_product = instruction.op == Op::multiply || instruction.op == Op::divide;
-      if (is_product && is_float(instruction.dtype)) recognize_at(map->expression, place);
-    }
-    remove_unused_instructions(map->expression);
-  }
+std::span<const Rule> activation_rules() {
+  static constexpr Rule table[] = {
+      {"recognize_activations", kinds<Map>, recognize_activations, Phase::fuse},
+  };
+  return table;
 }
 
 }  // namespace falconet

@@ -1,6 +1,6 @@
-#include "passes/dequantized.h"
+#include "passes/quantization/dequantized.h"
 
-#include <algorithm>
+#include <cmath>
 
 namespace falconet {
 namespace {
@@ -20,12 +20,6 @@ bool is_byte_value(double number, DType dtype) {
 }
 
 }  // namespace
-
-bool has_bytes(const Program& program) {
-  return std::any_of(program.values.begin(), program.values.end(), [](const ProgramValue& value) {
-    return is_byte(value.type.dtype) && !value.constant;
-  });
-}
 
 std::optional<Dequantizations::Origin> Dequantizations::origin_of(const Value& x) {
   std::vector<Value> inputs;

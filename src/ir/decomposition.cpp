@@ -1,0 +1,73 @@
+#include "ir/decomposition.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace falconet {
+namespace {
+
+// A primitive has a decomposition if it has an overload of this name.
+
+Value decomposed(Builder& b, const BlockMatMul& matmul, const ValueList& inputs,
+                 const TensorType& type) {
+  const Value& left = inputs[0];
+  const Value weights = b.emit(
+      matmul.format, {inputs[1], inputs[block_input::scales], inputs[block_input::zero_points]},
+      {DType::f32, {type.shape.back(), left.shape.back()}});
+  // Builder::matmul would make a BlockMatMul of these again.
+  return b.emit(MatMul{}, {left, b.permute(weights, {1, 0}), inputs[2]}, type);
+}
+
+Value decomposed(Builder& b, const IntegerMatMul& /*matmul*/, const ValueList& inputs,
+                 const TensorType& type) {
+  namespace input = integer_input;
+  const auto apply = [&](Op op, const Value& x, std::size_t number) {
+    const double identity = op == Op::multiply ? 1 : 0;
+    return b.uniform_value(inputs[number]) == identity ? x : b.map(op, {x, inputs[number]});
+  };
+  const Value left = apply(Op::subtract, b.cast(inputs[input::x], DType::f32), input::zero_point);
+  const Value right =
+      apply(Op::subtract, b.cast(inputs[input::weights], DType::f32), input::weight_zero_points);
+  if (type.dtype == DType::i32) return exact_matmul(b, left, right);
+  return apply(Op::add, apply(Op::multiply, b.matmul(left, right), input::scale), input::bias);
+}
+
+template <typename Kind>
+concept Decomposable = requires(Builder b, Kind kind, ValueList inputs, TensorType type) {
+  decomposed(b, kind, inputs, type);
+};
+
+}  // namespace
+
+bool has_decomposition(const Primitive& primitive) {
+  return std::visit([]<typename Kind>(const Kind&) { return Decomposable<Kind>; }, primitive);
+}
+
+Value decompose(Builder& b, const Step& step) {
+  ValueList inputs;
+  for (const ValueId input : step.inputs) inputs.push_back(b.value(input));
+  const auto emit = [&]<typename Kind>(const Kind& kind) -> Value {
+    if constexpr (Decomposable<Kind>) {
+      return decomposed(b, kind, inputs, b.value(step.outputs[0]).type());
+    }
+    fail(ErrorCode::internal, "{} has no decomposition", Kind::name);
+  };
+  return std::visit(emit, step.primitive);
+}
+
+Value exact_matmul(Builder& b, const Value& left, const Value& right) {
+  const Index depth = left.shape.back();
+  const auto sums_from = [&](Index start) {
+    const Index count = std::min(exact_float_depth, depth - start);
+    const Value rows = b.slice(right, std::max(right.rank() - 2, 0), start, count);
+    return b.cast(b.matmul(b.slice(left, -1, start, count), rows), DType::i32);
+  };
+  Value sums = sums_from(0);
+  for (Index start = exact_float_depth; start < depth; start += exact_float_depth) {
+    sums = b.add(sums, sums_from(start));
+  }
+  return sums;
+}
+
+}  // namespace falconet

@@ -1,0 +1,74 @@
+// Rules that fold scales and shifts into a convolution or a matmul. They remove batch
+// normalization.
+#include "passes/rules/rules.h"
+
+namespace falconet {
+namespace {
+
+// `gemm op amount`, where the amount is a constant for each output channel.
+std::optional<Value> fold_amount(Rewriter& rewriter, const Operation& operation) {
+  const auto& [result, other, unused] = operation.arguments;
+  const Step* producer = result.value ? rewriter.sole_producer(*result.value) : nullptr;
+  if (!can_take_epilogue(producer) || is_exact(producer->primitive)) return std::nullopt;
+  Builder& b = rewriter.builder();
+  const Value bias = b.value(producer->inputs[2]);
+  const std::size_t scaled_input = producer->is<BlockMatMul>() ? block_input::scales : 1;
+  const Value weights = b.value(producer->inputs[scaled_input]);
+  const bool scales = operation.op == Op::multiply || operation.op == Op::divide;
+  // A bare number may come from a size, and the weights would then be packed for each size.
+  const bool keeps_packing = other.value || rewriter.program().sizes_are_fixed;
+  if (!is_float(bias.dtype) || !b.is_constant(bias) ||
+      (scales && !(b.is_constant(weights) && keeps_packing))) {
+    return std::nullopt;
+  }
+
+  const Index channel_axis = producer->is<Conv>() ? 1 : b.value(*result.value).rank() - 1;
+  const std::optional amount = constant_along(rewriter, other, channel_axis, bias);
+  if (!amount) return std::nullopt;
+  Step gemm = *producer;
+  if (scales) {
+    const Shape first_axis = with(Shape::filled(weights.rank(), 1), 0, amount->count());
+    const Value factors = gemm.is<MatMul>() ? *amount : b.reshape(*amount, first_axis);
+    gemm.inputs[scaled_input] = b.map(operation.op, {weights, factors}).id;
+  }
+  gemm.inputs[2] = b.map(operation.op, {bias, *amount}).id;
+  return rewriter.emit_again(std::move(gemm));
+}
+
+// A per-channel scale or shift of the result joins the weights and the bias.
+std::optional<Value> fold_affine(Rewriter& rewriter, const Step& step) {
+  const std::optional operation = Operation::of(&step);
+  if (!operation || operation->op < Op::add || operation->op > Op::divide) return std::nullopt;
+  return operation->either_way([&](const Operation& each) { return fold_amount(rewriter, each); });
+}
+
+// A scale on a MatMul's right side moves to its left, if that is smaller. PyTorch's attention
+// scales both the queries and the keys, and a decoder has far more keys.
+std::optional<Value> move_scale_left(Rewriter& rewriter, const Step& step) {
+  Builder& b = rewriter.builder();
+  const Value left = b.value(step.inputs[0]);
+  const Value right = b.value(step.inputs[1]);
+  const std::optional scaling = Operation::behind(rewriter, right.id, Op::multiply);
+  if (!scaling || !scaling->arguments[0].value || scaling->arguments[1].value ||
+      !is_float(right.dtype) || b.is_constant(left) || left.count() > right.count() ||
+      !rewriter.has_one_reader(right.id)) {
+    return std::nullopt;
+  }
+  Step matmul = step;
+  matmul.absorb_nodes(*rewriter.producer(right.id));
+  matmul.inputs[1] = *scaling->arguments[0].value;
+  matmul.inputs[0] = b.multiply(left, scaling->arguments[1].number).id;
+  return rewriter.emit_again(std::move(matmul));
+}
+
+}  // namespace
+
+std::span<const Rule> gemm_rules() {
+  static constexpr Rule table[] = {
+      {"fold_affine", kinds<Map>, fold_affine},
+      {"move_scale_left", kinds<MatMul>, move_scale_left},
+  };
+  return table;
+}
+
+}  // namespace falconet

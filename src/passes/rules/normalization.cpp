@@ -1,0 +1,105 @@
+// Rules for layer and RMS normalization that a model spells out in means and elementwise steps.
+#include "passes/rules/rules.h"
+
+namespace falconet {
+namespace {
+
+using Match = std::optional<ValueId>;
+
+// Each function takes a value and gives the one that it was computed from, if it fits the pattern.
+struct NormalizationMatcher {
+  Match argument(Match value, Op op, std::size_t number = 0) const {
+    const std::optional found = Operation::behind(rewriter, value, op);
+    return found ? found->arguments.at(number).value : std::nullopt;
+  }
+
+  Match unbroadcast(Match value) const {
+    const Step* step = value ? rewriter.producer_if<Broadcast>(*value) : nullptr;
+    return step != nullptr ? step->inputs[0] : value;
+  }
+
+  Match mean_of_last_axis(Match value) const {
+    const Step* step = value ? rewriter.producer_if<Reduce>(*value) : nullptr;
+    if (step == nullptr) return std::nullopt;
+    const Reduce mean{ReduceOp::mean, {rewriter.program().shape(*value).rank() - 1}};
+    return *step->as<Reduce>() == mean ? Match(step->inputs[0]) : std::nullopt;
+  }
+
+  Match square(Match value) const {
+    const Match base = argument(value, Op::multiply, 0);
+    return base == argument(value, Op::multiply, 1) ? base : std::nullopt;
+  }
+
+  // The x of `x - mean(x)`.
+  Match centered(Match value) const {
+    const Match x = argument(value, Op::subtract, 0);
+    const Match mean = unbroadcast(argument(value, Op::subtract, 1));
+    return x == mean_of_last_axis(mean) ? x : std::nullopt;
+  }
+
+  // The d of `1 / d`.
+  Match reciprocal(Match value) const {
+    if (const Match divisor = argument(value, Op::reciprocal)) return divisor;
+    const std::optional quotient = Operation::behind(rewriter, value, Op::divide);
+    const bool of_one = quotient && quotient->arguments[0].number == 1;
+    return of_one ? quotient->arguments[1].value : std::nullopt;
+  }
+
+  const Rewriter& rewriter;
+};
+
+// `y / sqrt(mean(y * y) + epsilon)`, or the same with a reciprocal, becomes a Normalize.
+std::optional<Value> recognize_normalization(Rewriter& rewriter, const Step& step) {
+  const std::optional last = Operation::of(&step);
+  if (!last || (last->op != Op::divide && last->op != Op::multiply)) return std::nullopt;
+  const NormalizationMatcher match{rewriter};
+  const Match y = last->arguments[0].value;
+  const Match factor = match.unbroadcast(last->arguments[1].value);
+  const Match deviation = last->op == Op::divide ? factor : match.reciprocal(factor);
+  const std::optional sum =
+      Operation::behind(rewriter, match.argument(deviation, Op::sqrt), Op::add);
+  if (!y || !sum || sum->arguments[1].value ||
+      match.square(match.mean_of_last_axis(sum->arguments[0].value)) != y) {
+    return std::nullopt;
+  }
+  const Match source = match.centered(y);
+  Builder& b = rewriter.builder();
+  const Value x = b.value(source.value_or(*y));
+  const Shape row = {x.shape.back()};
+  return b.normalize(x, b.full(x.dtype, row, 1), b.full(x.dtype, row, 0),
+                     {static_cast<float>(sum->arguments[1].number), source.has_value()});
+}
+
+// A constant scale or shift of a Normalize's result joins its own scale and bias.
+std::optional<Value> fold_into_normalization(Rewriter& rewriter, const Step& step) {
+  const std::optional affine = Operation::of(&step);
+  if (!affine || (affine->op != Op::multiply && affine->op != Op::add)) return std::nullopt;
+  return affine->either_way([&](const Operation& operation) -> std::optional<Value> {
+    const auto& [result, other, unused] = operation.arguments;
+    const Step* producer = result.value ? rewriter.sole_producer(*result.value) : nullptr;
+    if (producer == nullptr || !producer->is<Normalize>() || !other.value) return std::nullopt;
+    Builder& b = rewriter.builder();
+    const Value bias = b.value(producer->inputs[2]);
+    const std::optional amount =
+        constant_along(rewriter, other, b.value(*result.value).rank() - 1, bias);
+    if (!amount) return std::nullopt;
+    Step folded = *producer;
+    if (operation.op == Op::multiply) {
+      folded.inputs[1] = b.multiply(b.value(folded.inputs[1]), *amount).id;
+    }
+    folded.inputs[2] = b.map(operation.op, {bias, *amount}).id;
+    return rewriter.emit_again(std::move(folded));
+  });
+}
+
+}  // namespace
+
+std::span<const Rule> normalization_rules() {
+  static constexpr Rule table[] = {
+      {"recognize_normalization", kinds<Map>, recognize_normalization, Phase::recognize},
+      {"fold_into_normalization", kinds<Map>, fold_into_normalization, Phase::recognize},
+  };
+  return table;
+}
+
+}  // namespace falconet

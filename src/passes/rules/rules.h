@@ -1,0 +1,45 @@
+// Rewrite rules: each replaces one local pattern of steps with a cheaper one.
+#pragma once
+
+#include <array>
+
+#include "passes/operation.h"
+
+namespace falconet {
+
+/// The rules of a phase share one traversal of the program.
+enum class Phase : std::uint8_t {
+  recognize,  ///< Finds a spelled-out operator, before other rules move its steps apart.
+  simplify,   ///< Moves, folds and merges steps. Each Map is still one operation.
+  fuse,       ///< Runs after Maps have been merged into expressions.
+};
+
+struct Rule {
+  std::optional<Value> operator()(Rewriter& rewriter, const Step& step) const {
+    return (root & kind_of(step.primitive)) != 0 ? rewrite(rewriter, step) : std::nullopt;
+  }
+
+  std::string_view name;
+  PrimitiveKinds root;  ///< Of the pattern's last step, which is the one that `rewrite` is given.
+  std::optional<Value> (*rewrite)(Rewriter& rewriter,
+                                  const Step& step);  ///< See Rewriter::Rewrite.
+  Phase phase = Phase::simplify;
+};
+
+std::span<const Rule> normalization_rules();
+std::span<const Rule> map_rules();
+std::span<const Rule> transpose_rules();
+std::span<const Rule> concat_rules();
+std::span<const Rule> gemm_rules();
+std::span<const Rule> convolution_rules();
+std::span<const Rule> reparameterization_rules();
+std::span<const Rule> activation_rules();
+std::span<const Rule> epilogue_rules();
+
+/// Where several rules match a step, the first wins.
+inline constexpr std::array rule_families = {
+    normalization_rules, map_rules,         transpose_rules,          concat_rules,
+    gemm_rules,          convolution_rules, reparameterization_rules, activation_rules,
+    epilogue_rules};
+
+}  // namespace falconet
