@@ -39,7 +39,8 @@ endfunction()
 
 # Compiles each folder of each target as one translation unit. The standard headers are most of a
 # file's cost, so this builds several times faster. Private names must be unique within a folder.
-# A feature's sources are a unit of their own, whose name ends in __FEATURE__.
+# A feature's sources are a unit of their own, whose name ends in __FEATURE__. Sources
+# with the same FALCONET_UNITY_FOLDER property count as one folder.
 function(falconet_unite_folders)
   get_property(targets GLOBAL PROPERTY FALCONET_TARGETS)
   foreach(target IN LISTS targets)
@@ -51,6 +52,10 @@ function(falconet_unite_folders)
       cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${base})
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      get_source_file_property(chosen ${source} TARGET_DIRECTORY ${target} FALCONET_UNITY_FOLDER)
+      if(chosen)
+        set(folder ${chosen})
+      endif()
       falconet_owners(owners ${source})
       list(TRANSFORM owners REPLACE ".+" "__\\0__")
       string(JOIN "" group ${folder} ${owners})

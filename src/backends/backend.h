@@ -10,6 +10,7 @@
 #include "backends/layout.h"
 #include "core/deadline.h"
 #include "core/device_memory.h"
+#include "core/platform/cpu_features.h"
 #include "core/team.h"
 #include "falconet/session.h"
 #include "ir/constant_pool.h"
@@ -111,7 +112,7 @@ class Executable {
 struct SessionNeeds {
   Precision precision = Precision::fp32;
   bool batch_is_fixed = true;
-  bool in_order_cores = false;
+  platform::CpuFeatures pipeline{};  ///< Of the cores that its threads run on.
 };
 
 /// Immutable, so sessions on any threads share one.

@@ -19,7 +19,7 @@ struct CoreClass {
     cpus |= cluster.cpus;
     cores += cluster.cores;
     total_speed += static_cast<double>(cluster.speed) * cluster.cores;
-    in_order = in_order && cluster.in_order;
+    pipeline = pipeline & cluster.pipeline;
   }
 
   double speed() const { return total_speed / cores; }
@@ -27,13 +27,13 @@ struct CoreClass {
   platform::CpuSet cpus;
   int cores = 0;
   double total_speed = 0;
-  bool in_order = true;
+  platform::CpuFeatures pipeline = platform::all_pipeline_features;
 };
 
 // A core of unknown speed among known ones is not counted on, and so is little too.
 bool is_little(const Cluster& cluster, const std::vector<Cluster>& all) {
   const Cluster& fastest = all.front();
-  if (cluster.in_order && !fastest.in_order) return true;
+  if (cluster.in_order() && !fastest.in_order()) return true;
   const bool is_slowest = std::ranges::none_of(
       all, [&](const Cluster& other) { return other.speed > 0 && other.speed < cluster.speed; });
   return is_slowest && static_cast<double>(cluster.speed) <
@@ -62,17 +62,17 @@ ThreadPlacement place_threads(const platform::Topology& topology, Cores wanted, 
   const auto threads_for = [&](int cores) {
     return threads > 0 ? threads : std::min(cores, topology.quota);
   };
-  if (little.cores == 0) return {.primary = {threads_for(big.cores)}, .in_order = big.in_order};
+  if (little.cores == 0) return {.primary = {threads_for(big.cores)}, .pipeline = big.pipeline};
   if (wanted == Cores::little) {
     return {.primary = {threads_for(little.cores), little.cpus},
-            .in_order = little.in_order,
+            .pipeline = little.pipeline,
             .cores = Cores::little};
   }
   const int count = threads_for(wanted == Cores::all ? big.cores + little.cores : big.cores);
   // Hyper-threads of the big cores fill up only after the little cores.
   const int secondary = std::clamp(count - big.cores, 0, little.cores);
   ThreadPlacement placement{
-      .primary = {count - secondary, big.cpus}, .in_order = big.in_order, .cores = Cores::big};
+      .primary = {count - secondary, big.cpus}, .pipeline = big.pipeline, .cores = Cores::big};
   if (secondary > 0) {
     placement.secondary = {secondary, little.cpus};
     placement.secondary_speed =

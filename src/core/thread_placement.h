@@ -28,8 +28,8 @@ struct ThreadPlacement {
   ThreadGroup primary{1};      ///< All threads, unless the session uses both big and little cores.
   ThreadGroup secondary{};     ///< In that case, those on the little cores.
   double secondary_speed = 0;  ///< Of a secondary thread, relative to a primary one.
-  bool in_order = false;       ///< Whether the primary cores execute in order.
-  std::optional<Cores> cores{};  ///< As in SessionReport.
+  platform::CpuFeatures pipeline{};  ///< What all the primary cores have.
+  std::optional<Cores> cores{};      ///< As in SessionReport.
 };
 
 /// `wanted` and `threads` are as in SessionOptions.

@@ -55,7 +55,7 @@ Session::Session(const Model& model, const SessionOptions& options)
     : model_(model), device_(options.device.backend_ ? options.device : Device::open("cpu")) {
   const ThreadPlacement placement = placement_for(options, *device_.backend_);
   Target target(device_.backend_->for_session(
-      {options.precision, batch_is_fixed(model.inputs()), placement.in_order}));
+      {options.precision, batch_is_fixed(model.inputs()), placement.pipeline}));
   target.allow_fallback = options.fallback;
   engine_ = name_model_in_errors(model.name(), [&] {
     WeightReader weights(target.constants->resident_weights());

@@ -1,17 +1,48 @@
-target_sources(falconet_tests PRIVATE
+# The cases, which the tests and the benchmark share.
+add_library(falconet_kernel_cases OBJECT
+  conversion_cases.cpp
+  gemm_cases.cpp
   half_cases.cpp
   integer_cases.cpp
-  kernels_test.cpp
-  product_cases.cpp
+  kernel_targets.cpp
+  outlier_cases.cpp
+  picture_cases.cpp
   subnormal_cases.cpp
-  uneven_cases.cpp
   vector_cases.cpp
 )
-if(FALCONET_AARCH64)
-  return()
-endif()
+falconet_configure(falconet_kernel_cases)
+target_include_directories(falconet_kernel_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(falconet_kernel_cases PUBLIC falconet GTest::gtest)
 
-target_sources(falconet_tests PRIVATE sixteen_lanes.cpp)
-# Sixteen lanes in narrower registers take the optimiser minutes, and their speed does not matter.
-set_source_files_properties(sixteen_lanes.cpp TARGET_DIRECTORY falconet_tests
-                            PROPERTIES COMPILE_OPTIONS "-Og;-ffp-contract=off")
+target_sources(falconet_tests PRIVATE dispatch_test.cpp kernels_test.cpp)
+target_link_libraries(falconet_tests PRIVATE falconet_kernel_cases)
+
+# AVX-512's register tiles and tails, in portable code that runs on any processor. Sixteen lanes in
+# narrower registers take the optimiser minutes, and their speed does not matter.
+set(emulated "")
+if(NOT FALCONET_AARCH64)
+  set(emulated conv/depthwise.cpp gemm/float_gemm.cpp gemm/gemv.cpp winograd/winograd.cpp
+               ${FALCONET_INTEGER_KERNELS})
+  falconet_compile_kernels(sixteen_lanes PORTABLE COST 1 LANES 16 REGISTERS 32
+    SOURCES ${emulated} INTEGERS integers/portable.h OPTIONS -Og)
+  target_sources(falconet_tests PRIVATE $<TARGET_OBJECTS:falconet_kernels_sixteen_lanes>)
+endif()
+set(declarations "")
+set(addresses "")
+foreach(source IN LISTS emulated)
+  cmake_path(GET source STEM stem)
+  string(APPEND declarations "extern const KernelTable ${stem}_kernels;\n")
+  string(APPEND addresses "&cpu::sixteen_lanes::${stem}_kernels, ")
+endforeach()
+configure_file(emulated_kernels.cpp.in emulated_kernels.cpp @ONLY)
+target_sources(falconet_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/emulated_kernels.cpp)
+
+find_package(benchmark QUIET)
+if(benchmark_FOUND AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(falconet_kernel_benchmark kernel_benchmark.cpp ../support/sketch.cpp)
+  falconet_configure(falconet_kernel_benchmark)
+  target_link_libraries(falconet_kernel_benchmark PRIVATE
+    falconet_kernel_cases benchmark::benchmark)
+  set_target_properties(falconet_kernel_benchmark PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

@@ -1,4 +1,4 @@
-// Cases for the products of 16-bit floats.
+// Cases for the GEMMs of 16-bit floats.
 #include "backends/kernel_cases.h"
 #include "core/fail.h"
 
@@ -6,7 +6,7 @@ namespace falconet::testing {
 namespace {
 
 // Whole numbers this small, and their sums, are exact in either format.
-Value small_wholes(Sketch& b, const Value& x) {
+Value small_integers(Sketch& b, const Value& x) {
   return b.map(Op::round, {b.multiply(x, 2)});
 }
 
@@ -14,10 +14,10 @@ Design exact_layer(const Shape& input, Index channels, const Window& window, Ind
   return [=](Sketch& b) {
     const Shape filter = {channels, input[1] / groups, window[0].taps, window[1].taps};
     const Value y =
-        b.conv(small_wholes(b, b.image(input)), small_wholes(b, b.weights(filter)),
-               small_wholes(b, b.weights({channels})), {window, groups},
+        b.conv(small_integers(b, b.image(input)), small_integers(b, b.weights(filter)),
+               small_integers(b, b.weights({channels})), {window, groups},
                {outputs_along(window[0], input[2]), outputs_along(window[1], input[3])});
-    return b.channels_last(b.relu(b.add(y, small_wholes(b, b.image(y.shape)))));
+    return b.channels_last(b.relu(b.add(y, small_integers(b, b.image(y.shape)))));
   };
 }
 
@@ -31,7 +31,8 @@ Value cancelling_sums(Sketch& b) {
 
 }  // namespace
 
-Cases half_cases(DType dtype) {
+Cases half_cases(Precision precision) {
+  const DType dtype = precision == Precision::bf16 ? DType::bf16 : DType::f16;
   Cases cases;
   const std::string kernel = message("of {}", dtype);
   const auto add = [&](const Shape& input, Index channels, const Window& window, Index groups = 1) {
@@ -52,6 +53,7 @@ Cases half_cases(DType dtype) {
       {"real numbers", kernel,
        [](Sketch& b) { return b.matmul(b.random_input({7, 600}), b.weights({600, 40})); },
        dtype == DType::bf16 ? 1.0 / 64 : 1.0 / 128});
+  for (KernelCase& each : cases) each.precision = precision;
   return cases;
 }
 

@@ -1,5 +1,5 @@
-// Cases for the primitives of quantized models, which must match the reference to the bit, and
-// for products of floats with weights in blocks.
+// Cases for the primitives of quantized models, which must match the reference to the bit, and for
+// block-quantized weights.
 #include <limits>
 
 #include "backends/kernel_cases.h"
@@ -45,8 +45,8 @@ struct IntegerLayer {
 };
 
 // Inputs up to the zero point. Scales are such that results spread over the bytes and beyond.
-std::vector<Value> product_inputs(Sketch& b, const Value& x, const Shape& shape,
-                                  const IntegerLayer& layer) {
+std::vector<Value> gemm_inputs(Sketch& b, const Value& x, const Shape& shape,
+                               const IntegerLayer& layer) {
   const Shape channels = {layer.channels};
   const bool is_unsigned = layer.weights == Weights::unsigned_and_shifted;
   const float least = is_unsigned ? 0 : -128;
@@ -84,13 +84,13 @@ DType type_for(Output output) {
 }
 
 Value convolve_integers(Sketch& b, const IntegerLayer& layer) {
-  const auto& [down, across] = layer.window;
+  const auto& [vertical, horizontal] = layer.window;
   const auto outputs = layer.transposed ? transposed_outputs_along : outputs_along;
-  const Shape shape = {layer.input[0], layer.channels, outputs(down, layer.input[2]),
-                       outputs(across, layer.input[3])};
-  std::vector inputs = product_inputs(
+  const Shape shape = {layer.input[0], layer.channels, outputs(vertical, layer.input[2]),
+                       outputs(horizontal, layer.input[3])};
+  std::vector inputs = gemm_inputs(
       b, bytes_of(b, b.image(layer.input)),
-      {layer.channels, layer.input[1] / layer.groups, down.taps, across.taps}, layer);
+      {layer.channels, layer.input[1] / layer.groups, vertical.taps, horizontal.taps}, layer);
   if (layer.output == Output::residual) inputs.push_back(bytes_of(b, b.image(shape)));
   if (layer.output == Output::table_and_gate) {
     inputs.push_back(b.broadcast(bytes_of(b, b.image({shape[0], shape[1], 1, 1})), shape));
@@ -110,11 +110,12 @@ IntegerLayer varied(IntegerLayer layer, std::size_t number) {
 }
 
 void add_integer_layer(Cases& cases, const std::string& kernel, const IntegerLayer& layer) {
-  const auto& [down, across] = layer.window;
-  cases.push_back({message("{} to {} by {}x{}/{} in {} groups, output {}, weights {}", layer.input,
-                           layer.channels, down.taps, across.taps, across.stride, layer.groups,
-                           static_cast<int>(layer.output), static_cast<int>(layer.weights)),
-                   kernel, [=](Sketch& b) { return convolve_integers(b, layer); }, 0});
+  const auto& [vertical, horizontal] = layer.window;
+  cases.push_back(
+      {message("{} to {} by {}x{}/{} in {} groups, output {}, weights {}", layer.input,
+               layer.channels, vertical.taps, horizontal.taps, horizontal.stride, layer.groups,
+               static_cast<int>(layer.output), static_cast<int>(layer.weights)),
+       kernel, [=](Sketch& b) { return convolve_integers(b, layer); }, 0});
 }
 
 void add_dense_integers(Cases& cases) {
@@ -167,11 +168,10 @@ void add_matrix_integers(Cases& cases) {
       const Shape shape = with(left, left.rank() - 1, columns);
       const auto design = [=](Sketch& b) {
         std::vector inputs =
-            product_inputs(b, bytes_of(b, b.random_input(left)), {left.back(), columns}, layer);
-        const IntegerMatMul product{epilogue_for(layer.output)};
-        if (product.epilogue.combine)
-          inputs.push_back(random_integers(b, DType::u8, shape, 0, 255));
-        return b.emit(product, inputs, {{type_for(layer.output), shape}}).front();
+            gemm_inputs(b, bytes_of(b, b.random_input(left)), {left.back(), columns}, layer);
+        const IntegerMatMul matmul{epilogue_for(layer.output)};
+        if (matmul.epilogue.combine) inputs.push_back(random_integers(b, DType::u8, shape, 0, 255));
+        return b.emit(matmul, inputs, {{type_for(layer.output), shape}}).front();
       };
       cases.push_back({message("{} by {} columns", left, columns), "gemm", design, 0});
     }
@@ -285,6 +285,29 @@ Design extreme_sums(const Shape& input, Index channels, const Window& window, in
   };
 }
 
+void add_integer_winograd(Cases& cases, Index size) {
+  const std::size_t first = cases.size();
+  const std::string kernel = message("winograd {0}x{0}", size);
+  for (const IntegerLayer& shape : {IntegerLayer{{1, 33, 13, 11}, 41, square(3, 1, 1)},
+                                    IntegerLayer{{2, 32, 14, 10}, 32, square(3)},
+                                    IntegerLayer{{1, 40, 15, 16}, 48, square(3, 1, 2, 2)},
+                                    IntegerLayer{{1, 45, 9, 10}, 75, square(3, 1, 2)}}) {
+    for (int turn = 0; turn < 3; ++turn) {
+      IntegerLayer layer = varied(shape, cases.size() - first);
+      layer.weights = Weights::symmetric;
+      add_integer_layer(cases, kernel, layer);
+    }
+  }
+  // The deepest layer that the larger tile is exact for, and the next.
+  constexpr Index deepest = (Index{1} << 25U) / (9 * 128 * 255);
+  const auto extreme = [](Index depth) {
+    return extreme_sums({1, depth, 8, 8}, 32, square(3, 1, 1), -128);
+  };
+  cases.push_back({"the largest sums", kernel, extreme(deepest), 0});
+  cases.push_back({"larger sums", size == 4 ? "direct" : kernel, extreme(deepest + 1), 0});
+  for (KernelCase& added : std::span(cases).subspan(first)) added.winograd_size = size;
+}
+
 }  // namespace
 
 Cases integer_cases() {
@@ -336,26 +359,9 @@ Cases block_weight_cases() {
   return cases;
 }
 
-Cases integer_winograd_cases(const cpu::IntegerWinogradKernels& method) {
+Cases integer_winograd_cases() {
   Cases cases;
-  const std::string kernel = message("winograd {0}x{0}", method.size);
-  for (const IntegerLayer& shape : {IntegerLayer{{1, 33, 13, 11}, 41, square(3, 1, 1)},
-                                    IntegerLayer{{2, 32, 14, 10}, 32, square(3)},
-                                    IntegerLayer{{1, 40, 15, 16}, 48, square(3, 1, 2, 2)},
-                                    IntegerLayer{{1, 45, 9, 10}, 75, square(3, 1, 2)}}) {
-    for (int turn = 0; turn < 3; ++turn) {
-      IntegerLayer layer = varied(shape, cases.size());
-      layer.weights = Weights::symmetric;
-      add_integer_layer(cases, kernel, layer);
-    }
-  }
-  // The deepest layer that the larger tile is exact for, and the next.
-  constexpr Index deepest = (Index{1} << 25U) / (9 * 128 * 255);
-  const auto extreme = [](Index depth) {
-    return extreme_sums({1, depth, 8, 8}, 32, square(3, 1, 1), -128);
-  };
-  cases.push_back({"the largest sums", kernel, extreme(deepest), 0});
-  cases.push_back({"larger sums", method.size == 4 ? "direct" : kernel, extreme(deepest + 1), 0});
+  for (const Index size : {2, 4}) add_integer_winograd(cases, size);
   return cases;
 }
 

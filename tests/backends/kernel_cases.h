@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/integers/kernels.h"
 #include "support/sketch.h"
 
 namespace falconet::testing {
@@ -14,19 +13,22 @@ struct KernelCase {
   Design design;
   double tolerance = 2e-5;
   Index winograd_size = 0;  ///< If set, the only tile on offer.
+  Precision precision = Precision::fp32;
 };
 
 using Cases = std::vector<KernelCase>;
 
-Cases product_cases();
+Cases gemm_cases();
 Cases narrow_group_cases(Index lanes);
 Cases paired_cases();
 Cases vector_cases();
-Cases uneven_cases();
+Cases conversion_cases();
+Cases picture_cases();
+Cases outlier_cases();
 Cases subnormal_cases();
-Cases half_cases(DType dtype);
+Cases half_cases(Precision precision);
 Cases integer_cases();
 Cases block_weight_cases();
-Cases integer_winograd_cases(const cpu::IntegerWinogradKernels& method);
+Cases integer_winograd_cases();
 
 }  // namespace falconet::testing

@@ -72,12 +72,12 @@ Cases subnormal_cases() {
   const auto sums_of_zeros = [](Sketch& b) {
     return b.matmul(b.random_input({9, 5}, 0, 0), b.weights({5, 19}));
   };
-  cases.push_back({"a subnormal guard after a product", "", [=](Sketch& b) {
+  cases.push_back({"a subnormal guard after a GEMM", "", [=](Sketch& b) {
                      return b.map(log, {b.add(sums_of_zeros(b), b.input_of({1e-40F}))});
                    }});
-  cases.push_back({"a subnormal shift of a product", "",
+  cases.push_back({"a subnormal shift of a GEMM", "",
                    [=](Sketch& b) { return b.add(sums_of_zeros(b), 1e-40); }, 0});
-  cases.push_back({"a subnormal from a product's epilogue", "",
+  cases.push_back({"a subnormal from a GEMM's epilogue", "",
                    [=](Sketch& b) { return b.map(exp, {b.subtract(sums_of_zeros(b), 88)}); }});
   cases.push_back({"a subnormal epsilon", "", [](Sketch& b) {
                      return b.normalize(b.random_input({3, 19}, 0, 0), b.weights({19}),

@@ -1,4 +1,4 @@
-// Cases for every kernel that is not a product.
+// Cases for elementwise work, copies, reductions, pooling and resizing.
 #include <limits>
 
 #include "backends/kernel_cases.h"

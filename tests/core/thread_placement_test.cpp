@@ -16,6 +16,11 @@ constexpr const char* cortex_a72 = "0x00000000410fd083";
 constexpr const char* cortex_a76 = "0x00000000414fd0b0";
 constexpr const char* cortex_x1 = "0x00000000411fd440";
 
+constexpr platform::CpuFeatures a53_pipeline = {platform::CpuFeature::in_order,
+                                                platform::CpuFeature::slow_vector_loads};
+constexpr platform::CpuFeatures a55_pipeline =
+    a53_pipeline | platform::CpuFeatures{platform::CpuFeature::free_half_loads};
+
 // An empty text stands for a missing file.
 struct CoreFiles {
   int count;
@@ -70,8 +75,9 @@ std::vector<Index> partition_sizes(const ThreadPlacement& placement, Index tasks
 TEST(ThreadPlacement, TakesTheCoresThatTheUserChooses) {
   const MadeUpProcessor processor = four_and_four();
   EXPECT_EQ(processor.place(), (ThreadPlacement{.primary = {4, 0xf0}, .cores = Cores::big}));
-  EXPECT_EQ(processor.place(Cores::little),
-            (ThreadPlacement{.primary = {4, 0x0f}, .in_order = true, .cores = Cores::little}));
+  EXPECT_EQ(
+      processor.place(Cores::little),
+      (ThreadPlacement{.primary = {4, 0x0f}, .pipeline = a55_pipeline, .cores = Cores::little}));
   EXPECT_EQ(processor.place(Cores::all), (ThreadPlacement{.primary = {4, 0xf0},
                                                           .secondary = {4, 0x0f},
                                                           .secondary_speed = 0.25,
@@ -106,7 +112,7 @@ TEST(ThreadPlacement, SetsNoAffinityWhereCoresAreNearlyAlike) {
   const MadeUpProcessor two_clocks = {{4, cortex_a53, "", "2300000"},
                                       {4, cortex_a53, "", "1800000"}};
   for (const Cores cores : {Cores::big, Cores::little, Cores::all}) {
-    EXPECT_EQ(two_clocks.place(cores), (ThreadPlacement{.primary = {8}, .in_order = true}));
+    EXPECT_EQ(two_clocks.place(cores), (ThreadPlacement{.primary = {8}, .pipeline = a53_pipeline}));
   }
 }
 
@@ -115,7 +121,7 @@ TEST(ThreadPlacement, LeavesOutCoresThatAreOffline) {
   processor.online = 0b0101'0111;
   EXPECT_EQ(processor.place().primary, (ThreadGroup{2, 0b0101'0000}));
   processor.online = 0b0000'0111;
-  EXPECT_EQ(processor.place(), (ThreadPlacement{.primary = {3}, .in_order = true}));
+  EXPECT_EQ(processor.place(), (ThreadPlacement{.primary = {3}, .pipeline = a55_pipeline}));
 }
 
 TEST(ThreadPlacement, FindsTheBigCoresByWhicheverFilesAreReadable) {
@@ -135,7 +141,7 @@ TEST(ThreadPlacement, FindsTheBigCoresByWhicheverFilesAreReadable) {
 TEST(ThreadPlacement, TakesHiddenCoresToBeLikeTheOneThatItRunsOn) {
   const MadeUpProcessor hidden = {{4}};
   const auto topology = platform::read_topology(hidden.online, hidden.root.path(), 0x410fd034);
-  EXPECT_TRUE(place_threads(topology, Cores::big, 0).in_order);
+  EXPECT_EQ(place_threads(topology, Cores::big, 0).pipeline, a53_pipeline);
 }
 
 TEST(ThreadPlacement, CountsCoresRatherThanHyperThreads) {

@@ -17,7 +17,7 @@ namespace {
 constexpr double gpu_tolerance = 2e-5;
 
 Cases all_cases() {
-  Cases cases = product_cases();
+  Cases cases = gemm_cases();
   for (KernelCase& each : vector_cases()) cases.push_back(std::move(each));
   return cases;
 }
@@ -51,7 +51,7 @@ TEST_P(GpuKernels, AgreeWithTheReferenceWithinMalisLimitsWhereSizesMayChange) {
 }
 
 TEST_P(GpuKernels, LetOddInputsReachOnlyTheirOwnWindows) {
-  Cases cases = uneven_cases();
+  Cases cases = outlier_cases();
   std::erase_if(cases, [](const KernelCase& test) { return test.winograd_size > 2; });
   check(gpu_target(driver, driver->traits()), 1, cases);
 }

@@ -9,7 +9,6 @@
 #include <set>
 
 #include "backends/cpu/backend.h"
-#include "backends/cpu/kernels/tables.h"
 #include "core/fail.h"
 #include "support/sketch.h"
 
@@ -444,7 +443,7 @@ TEST(Tiling, AChainTooLargeForTheCacheKeepsItsResultAndShrinksTheArena) {
     return b.channels_last(b.add(pointwise(b, pooled), x));
   };
   const auto with_cache = [&](std::size_t bytes) {
-    return execute(design, Target(cpu::make_backend(cpu::runnable_kernels().back(), bytes)));
+    return execute(design, Target(cpu::make_backend({.cache_bytes = bytes})));
   };
   const Outcome whole = with_cache(std::size_t{1} << 24U);
   const Outcome tiled = with_cache(40000);
@@ -466,7 +465,7 @@ Value inverted_residuals(Sketch& b, Index samples) {
 }
 
 TEST(Tiling, ThreadsTakePartitionsOfTheirOwnAndRepeatLittleWork) {
-  const Target target(cpu::make_backend(cpu::runnable_kernels().back(), std::size_t{1} << 16U));
+  const Target target(cpu::make_backend({.cache_bytes = std::size_t{1} << 16U}));
   for (const Index samples : {1, 3, 4}) {
     const Design design = [&](Sketch& b) { return inverted_residuals(b, samples); };
     const Outcome alone = execute(design, target);
@@ -498,8 +497,7 @@ TEST(Attention, ScoresTooLargeForTheCacheComeInTilesWithTheSameResult) {
       return b.permute(b.add(mixed, heads(sizes[2])), {0, 2, 1, 3});
     };
     const auto with_cache = [&](std::size_t bytes, int threads = 1) {
-      return execute(design, Target(cpu::make_backend(cpu::runnable_kernels().back(), bytes)),
-                     threads);
+      return execute(design, Target(cpu::make_backend({.cache_bytes = bytes})), threads);
     };
     const Outcome whole = with_cache(std::size_t{1} << 24U);
     const Outcome cut = with_cache(50000);

@@ -1,36 +1,60 @@
 target_sources(falconet PRIVATE
   backend.cpp
-  elementwise.cpp
-  idioms.cpp
-  interpreter.cpp
-  interpreter_plan.cpp
-  masked_copy.cpp
-  partition.cpp
-  recurrent.cpp
-  reductions.cpp
-  sampling.cpp
+  isa.cpp
+  parallel_loop.cpp
   strided_copy.cpp
-  integers/block_weights.cpp
-  integers/depthwise.cpp
-  integers/elementwise.cpp
-  integers/packed_blocks.cpp
-  integers/pools.cpp
-  integers/products.cpp
-  integers/resample.cpp
-  integers/results.cpp
-  pictures/picture.cpp
+  conv/convolution.cpp
+  conv/depthwise.cpp
+  conv/direct.cpp
+  conv/float_direct.cpp
+  elementwise/interpreter.cpp
+  elementwise/interpreter_plan.cpp
+  elementwise/masked_copy.cpp
+  elementwise/patterns.cpp
+  gemm/batched_gemm.cpp
+  gemm/epilogue.cpp
+  gemm/gemv.cpp
+  gemm/packed_blocks.cpp
+  gemm/packing.cpp
+  integers/integer_depthwise.cpp
+  integers/requantization.cpp
   pictures/resizer.cpp
   pictures/taps.cpp
   pictures/warper.cpp
-  products/batched.cpp
-  products/convolution.cpp
-  products/depthwise.cpp
-  products/direct.cpp
-  products/few_rows.cpp
-  products/filter.cpp
-  products/float_direct.cpp
-  products/float_winograd.cpp
-  products/results.cpp
-  products/winograd.cpp
+  winograd/winograd.cpp
 )
+
+# Compiles sources, and makes a generated table of what each defines: `folder/stem.cpp` defines
+# `stem_<suffix>`. A source that a build leaves out has no row.
+function(falconet_list_cpu_sources table suffix)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "HEADER;TYPE" SOURCES)
+  falconet_add_table(cpu::${table} HEADER backends/cpu/${ARG_HEADER} TYPE "const cpu::${ARG_TYPE}")
+  foreach(source IN LISTS ARG_SOURCES)
+    target_sources(falconet PRIVATE ${source})
+    cmake_path(GET source STEM stem)
+    falconet_add_table_row(cpu::${table} cpu::${stem}_${suffix} SOURCE ${source})
+  endforeach()
+endfunction()
+
+falconet_list_cpu_sources(routine_tables routines HEADER routines.h TYPE RoutineTable SOURCES
+  conv/float_conv.cpp
+  elementwise/elementwise.cpp
+  gemm/block_matmul.cpp
+  gemm/matmul.cpp
+  integers/integer_elementwise.cpp
+  integers/integer_gemm.cpp
+  integers/integer_pools.cpp
+  integers/integer_resize.cpp
+  pictures/picture.cpp
+  recurrent.cpp
+  reductions.cpp
+  sampling.cpp
+)
+
+falconet_list_cpu_sources(fast_convolution_methods method
+  HEADER conv/convolution.h TYPE ConvolutionMethod SOURCES
+  winograd/float_winograd.cpp
+  winograd/integer_winograd.cpp
+)
+
 add_subdirectory(kernels)

@@ -1,23 +1,29 @@
-// The CPU back end: vector kernels for the best instruction set present, run by a team of threads.
+// The CPU back end: the fastest kernels that the processor can run, on a team of threads.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "backends/cpu/kernels/kernel_list.h"
 #include "backends/host/host_backend.h"
+#include "core/platform/processor.h"
 
 namespace falconet::cpu {
 
 /// `max_isa` is as in DeviceOptions.
 std::shared_ptr<const HostBackend> make_backend(const std::string& max_isa);
 
-struct Kernels;
+/// By default, all that this processor offers. Tests choose less.
+struct BackendSetup {
+  KernelList kernels = list_kernels();
+  CpuFeatures features = platform::instruction_features();
+  std::size_t cache_bytes = platform::level2_cache_bytes();  ///< What work is blocked for.
+};
 
-/// With any kernel table, blocking its work for a second-level cache of this size.
-std::shared_ptr<const HostBackend> make_backend(const Kernels& kernels, std::size_t cache_bytes);
+std::shared_ptr<const HostBackend> make_backend(BackendSetup setup);
 
-/// Worst first.
+/// The `isa` values that this processor can run, worst first.
 std::vector<std::string> available_isas();
 
 }  // namespace falconet::cpu

@@ -1,9 +1,11 @@
-// The routine for Recurrent: at each time, one row through the GEMM kernel and a few strips.
+// The routine for Recurrent (LSTM, GRU, RNN): each time step is a GEMV and a few elementwise
+// kernels.
 #include <algorithm>
 #include <optional>
 
-#include "backends/cpu/partition.h"
-#include "backends/cpu/products/filter.h"
+#include "backends/cpu/gemm/packing.h"
+#include "backends/cpu/kernels/elementwise/kernels.h"
+#include "backends/cpu/parallel_loop.h"
 #include "backends/cpu/routines.h"
 #include "backends/reference/loops.h"
 #include "core/fail.h"
@@ -12,21 +14,21 @@ namespace falconet::cpu {
 namespace {
 
 // Multiplies a state by some columns of the step's weights.
-class StateProduct {
+class StateGemv {
  public:
-  StateProduct(const StepContext& context, Index depth, Range columns)
-      : gemm_(context.kernels.products.gemm.run),
+  StateGemv(const StepContext& context, Index depth, Range columns)
+      : gemm_(context.kernels.find(kernel::gemm_f32)),
         depth_(depth),
-        panels_(context.kernels.products.gemm.format, columns.size()),
-        filter_(context, {},
-                message("columns {} to {} in panels of {}x{}", columns.begin, columns.end,
-                        panels_.vectors, panels_.format.lanes),
-                depth * panels_.padded_columns() * bytes_of(DType::f32),
-                [panels = panels_, &kernels = context.kernels.vectors, columns](
-                    const HostView& weights, std::byte* packed) {
-                  panels.pack(kernels, weights.part(0, columns.begin, columns.size()),
-                              reinterpret_cast<float*>(packed));
-                }) {}
+        panels_(gemm_.format(), columns.size()),
+        weights_(context, {},
+                 message("columns {} to {} in panels of {}x{}", columns.begin, columns.end,
+                         panels_.vectors, panels_.format.lanes),
+                 depth * panels_.padded_columns() * bytes_of(DType::f32),
+                 [panels = panels_, kernels = CopyKernels(context.kernels), columns](
+                     const HostView& weights, std::byte* packed) {
+                   panels.pack(kernels, weights.part(0, columns.begin, columns.size()),
+                               reinterpret_cast<float*>(packed));
+                 }) {}
 
   void run(const RunContext& context, const float* state, const float* addend, float* sums) const {
     constexpr Index whole_row = 0;
@@ -36,17 +38,32 @@ class StateProduct {
            .segment_offsets = &whole_row,
            .segments = 1,
            .segment_depth = depth_,
-           .weights = filter_.prepare(context),
+           .weights = weights_.prepare(context),
            .panel_vectors = panels_.vectors,
            .columns = panels_.columns},
           {.output = {sums}, .residual = {addend}});
   }
 
  private:
-  void (*gemm_)(const GemmJob&, const Finish&);
+  GemmKernel gemm_;
   Index depth_;
   Panels panels_;
-  Filter filter_;
+  PackedWeights weights_;
+};
+
+struct GateKernels {
+  explicit GateKernels(const Kernels& kernels)
+      : sigmoid(kernels.find(kernel::elementwise, {.op = Op::sigmoid})),
+        tanh(kernels.find(kernel::elementwise, {.op = Op::tanh})),
+        add(kernels.find(kernel::elementwise, {.op = Op::add})),
+        subtract(kernels.find(kernel::elementwise, {.op = Op::subtract})),
+        multiply(kernels.find(kernel::elementwise, {.op = Op::multiply})) {}
+
+  ElementwiseKernel sigmoid;
+  ElementwiseKernel tanh;
+  ElementwiseKernel add;
+  ElementwiseKernel subtract;
+  ElementwiseKernel multiply;
 };
 
 bool is_gru(Cell cell) {
@@ -57,7 +74,7 @@ class RecurrentRoutine final : public Routine {
  public:
   RecurrentRoutine(const Recurrent& layer, const StepContext& context)
       : layer_(layer),
-        kernels_(context.kernels.vectors),
+        kernels_(context.kernels),
         projected_(context.input(0, Layout::rows)),
         lengths_(context.input(2)),
         first_states_(context.input(3, Layout::rows)),
@@ -88,7 +105,7 @@ class RecurrentRoutine final : public Routine {
 
  private:
   // What one time step of one sample works on.
-  struct Moment {
+  struct TimeStep {
     const float* projected;
     float* gates;
     float* hidden;
@@ -112,15 +129,15 @@ class RecurrentRoutine final : public Routine {
     const Index length = length_of(context, sample);
     for (Index step = 0; step < length && !context.deadline.has_passed(); ++step) {
       const Index time = layer_.backward ? length - 1 - step : step;
-      const Moment now{row(projected_, time), gates, row(last_states_, 0),
-                       row(last_states_, states - 1)};
+      const TimeStep now{row(projected_, time), gates, row(last_states_, 0),
+                         row(last_states_, states - 1)};
       gates_.run(context, now.hidden, now.projected, gates);
       if (layer_.cell == Cell::lstm) {
-        finish_lstm(now);
+        update_lstm(now);
       } else if (is_gru(layer_.cell)) {
-        finish_gru(context, now);
+        update_gru(context, now);
       } else {
-        apply(Op::tanh, now.hidden, gates);
+        apply(kernels_.tanh, now.hidden, gates);
       }
       std::copy_n(now.hidden, size_, row(history_, time));
     }
@@ -129,47 +146,48 @@ class RecurrentRoutine final : public Routine {
     }
   }
 
-  void finish_lstm(const Moment& now) const {
+  void update_lstm(const TimeStep& now) const {
     float* const input = now.gates;
     float* const output = input + size_;
     float* const forget = output + size_;
     float* const candidate = forget + size_;
-    for (float* gate : {input, output, forget}) apply(Op::sigmoid, gate, gate);
-    apply(Op::tanh, candidate, candidate);
-    apply(Op::multiply, candidate, candidate, input);
-    apply(Op::multiply, now.cell, now.cell, forget);
-    apply(Op::add, now.cell, now.cell, candidate);
-    apply(Op::tanh, now.hidden, now.cell);
-    apply(Op::multiply, now.hidden, now.hidden, output);
+    for (float* gate : {input, output, forget}) apply(kernels_.sigmoid, gate, gate);
+    apply(kernels_.tanh, candidate, candidate);
+    apply(kernels_.multiply, candidate, candidate, input);
+    apply(kernels_.multiply, now.cell, now.cell, forget);
+    apply(kernels_.add, now.cell, now.cell, candidate);
+    apply(kernels_.tanh, now.hidden, now.cell);
+    apply(kernels_.multiply, now.hidden, now.hidden, output);
   }
 
-  void finish_gru(const RunContext& context, const Moment& now) const {
+  void update_gru(const RunContext& context, const TimeStep& now) const {
     float* const update = now.gates;
     float* const reset = update + size_;
     float* const candidate = reset + size_;
     const float* const projected = now.projected + 2 * size_;
-    for (float* gate : {update, reset}) apply(Op::sigmoid, gate, gate);
+    for (float* gate : {update, reset}) apply(kernels_.sigmoid, gate, gate);
     if (layer_.cell == Cell::gru_reset_after) {
       candidate_->run(context, now.hidden, reset_bias_.data<float>(context), candidate);
-      apply(Op::multiply, candidate, candidate, reset);
-      apply(Op::add, candidate, candidate, projected);
+      apply(kernels_.multiply, candidate, candidate, reset);
+      apply(kernels_.add, candidate, candidate, projected);
     } else {
-      apply(Op::multiply, reset, reset, now.hidden);
+      apply(kernels_.multiply, reset, reset, now.hidden);
       candidate_->run(context, reset, projected, candidate);
     }
-    apply(Op::tanh, candidate, candidate);
+    apply(kernels_.tanh, candidate, candidate);
     // candidate + update * (hidden - candidate)
-    apply(Op::subtract, now.hidden, now.hidden, candidate);
-    apply(Op::multiply, now.hidden, now.hidden, update);
-    apply(Op::add, now.hidden, now.hidden, candidate);
+    apply(kernels_.subtract, now.hidden, now.hidden, candidate);
+    apply(kernels_.multiply, now.hidden, now.hidden, update);
+    apply(kernels_.add, now.hidden, now.hidden, candidate);
   }
 
-  void apply(Op op, float* result, const float* a, const float* b = nullptr) const {
-    kernels_.strip(op)({{{{a, 0, false}, {b, 0, false}}}, {result}, {1, size_}});
+  void apply(const ElementwiseKernel& operation, float* result, const float* a,
+             const float* b = nullptr) const {
+    operation({{{{a, 0, false}, {b, 0, false}}}, {result}, {1, size_}});
   }
 
   Recurrent layer_;
-  const VectorKernels& kernels_;
+  GateKernels kernels_;
   HostOperand projected_;
   HostOperand lengths_;
   HostOperand first_states_;
@@ -177,9 +195,9 @@ class RecurrentRoutine final : public Routine {
   HostOperand history_;
   HostOperand last_states_;
   Index size_;
-  StateProduct gates_;
-  std::optional<StateProduct> candidate_;  // A GRU's third gate, which waits for the reset gate.
-  Partition samples_;
+  StateGemv gates_;
+  std::optional<StateGemv> candidate_;  // A GRU's third gate, which waits for the reset gate.
+  ParallelLoop samples_;
 };
 
 // Whether the layer is one that PyTorch or Keras would make by default.
@@ -194,14 +212,26 @@ bool is_standard(const Recurrent& layer, bool has_extras) {
          (is_gru(layer.cell) || (layer.cell == Cell::lstm && uses(2, tanh) && !has_extras));
 }
 
-}  // namespace
-
-RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context) {
+RoutinePtr make_recurrent(const StepContext& context) {
+  const auto& recurrent = context.primitive<Recurrent>();
   const Program& program = context.program;
   const ValueIds& inputs = context.step.inputs;
   const bool has_kernel = is_standard(recurrent, program.type(inputs[4]).count() > 0) &&
                           program.constant(inputs[1]) && program.type(inputs[0]).count() > 0;
   return has_kernel ? std::make_unique<RecurrentRoutine>(recurrent, context) : nullptr;
 }
+
+void set_recurrent_traits(const StepQuery& /*query*/, StepTraits& traits) {
+  traits.inputs[0] = traits.inputs[3] = traits.inputs[4] = Layout::rows;
+}
+
+}  // namespace
+
+extern constinit const RoutineTable recurrent_routines = {
+    {.primitive = kinds<Recurrent>,
+     .make = make_recurrent,
+     .set_traits = set_recurrent_traits,
+     .flushes_subnormals = always},
+};
 
 }  // namespace falconet::cpu

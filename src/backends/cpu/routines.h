@@ -1,7 +1,8 @@
-// The CPU's routine for each primitive. Each gives null for a step that its kernels do not take.
+// What the CPU's routines share, and the table in which each source lists those that it defines.
 #pragma once
 
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/gemm/kernels.h"
+#include "backends/cpu/kernels/kernel_list.h"
 #include "backends/host/routine.h"
 
 namespace falconet::cpu {
@@ -12,8 +13,8 @@ struct StepContext {
   const Program& program;
   const Step& step;
   const CompileContext& compile;
-  std::size_t cache_bytes;      ///< Of one core's second level.
-  const GemmKernel* half_gemm;  ///< Null unless the session allows it, and the processor has it.
+  std::size_t cache_bytes;  ///< Of one core's L2 cache.
+  GemmKernel half_gemm;     ///< False unless the session allows it, and the processor has it.
 
   HostOperand operand(ValueId value, Layout layout = Layout::any) const {
     return {program, value, compile, layout};
@@ -27,9 +28,15 @@ struct StepContext {
   }
   HostOperand output() const { return operand(step.outputs[0]); }
   int threads() const { return compile.threads; }
+
+  /// The step's primitive, which must be of this type.
+  template <typename SomePrimitive>
+  const SomePrimitive& primitive() const {
+    return *step.as<SomePrimitive>();
+  }
 };
 
-inline Slide slide_of(const WindowAxis& axis, Index input_size) {
+inline SpatialAxis spatial_axis(const WindowAxis& axis, Index input_size) {
   return {input_size, axis.taps, axis.stride, axis.dilation, axis.pad_before};
 }
 
@@ -44,7 +51,7 @@ inline std::size_t append_to(std::size_t& scratch_bytes, std::size_t bytes) {
   return offset;
 }
 
-/// The places along an axis that count towards an average.
+/// The positions along an axis that count towards an average.
 inline Range counted_by_average(const WindowAxis& axis, Index size, bool counts_padding) {
   return counts_padding ? Range{-axis.pad_before, size + axis.pad_after} : Range{0, size};
 }
@@ -56,38 +63,66 @@ inline Layout layout_like(const HostOperand& output) {
   return channels_last ? Layout::channels_last : Layout::any;
 }
 
-RoutinePtr make_routine(const Raster& raster, const StepContext& context);
-RoutinePtr make_routine(const Map& map, const StepContext& context);
-RoutinePtr make_routine(const Picture& picture, const StepContext& context);
-RoutinePtr make_routine(const Conv& conv, const StepContext& context);
-RoutinePtr make_routine(const MatMul& product, const StepContext& context);
-RoutinePtr make_routine(const BlockMatMul& matmul, const StepContext& context);
-RoutinePtr make_routine(const Reduce& reduce, const StepContext& context);
-RoutinePtr make_routine(const Softmax& softmax, const StepContext& context);
-RoutinePtr make_routine(const Normalize& normalize, const StepContext& context);
-RoutinePtr make_routine(const Pool& pool, const StepContext& context);
-RoutinePtr make_routine(const Resample& resample, const StepContext& context);
-RoutinePtr make_routine(const Recurrent& recurrent, const StepContext& context);
+/// A step that the passes ask about, before it has a layout.
+struct StepQuery {
+  const Kernels& kernels;
+  const Program& program;
+  const Step& step;
+  std::size_t cache_bytes;
+};
 
-RoutinePtr make_routine(const Quantize& quantize, const StepContext& context);
-RoutinePtr make_routine(const Lookup& lookup, const StepContext& context);
-RoutinePtr make_routine(const CombineBytes& combine, const StepContext& context);
-RoutinePtr make_routine(const IntegerConv& conv, const StepContext& context);
-RoutinePtr make_routine(const IntegerMatMul& product, const StepContext& context);
-RoutinePtr make_routine(const IntegerAverage& average, const StepContext& context);
-RoutinePtr make_routine(const IntegerResample& resample, const StepContext& context);
-RoutinePtr make_byte_maximum(const Pool& pool, const StepContext& context);
+inline bool takes_float32(const Program& program, const Step& step) {
+  return program.dtype(step.inputs[0]) == DType::f32;
+}
 
-bool convolution_is_depthwise(const Program& program, const Step& step);
+/// These two fit any member of a RoutineEntry that gives a bool.
+template <typename... Arguments>
+bool always(Arguments... /*arguments*/) {
+  return true;
+}
 
-/// What a convolution asks of its input. One with few channels arranges a band at a time itself.
-Layout convolution_input_layout(const Program& program, const Step& step);
+template <typename... Arguments>
+bool never(Arguments... /*arguments*/) {
+  return false;
+}
 
-/// Not where Winograd's tiles would be cut, or each band would fetch or pack the weights again.
-bool convolution_suits_bands(const Program& program, const Step& step, const Kernels& kernels,
-                             std::size_t cache_bytes);
+inline void writes_any_layout(const StepQuery& /*query*/, StepTraits& traits) {
+  traits.outputs[0] = Layout::any;
+}
 
-/// Whether a Conv or MatMul may write over this input.
-bool product_may_overwrite(const Program& program, const Step& step, std::size_t input);
+inline void needs_channels_last(const StepQuery& /*query*/, StepTraits& traits) {
+  traits.inputs[0] = traits.outputs[0] = Layout::channels_last;
+}
+
+/// All that the back end knows of a primitive's routine. A step without one runs on the reference
+/// loops.
+struct RoutineEntry {
+  PrimitiveKinds primitive;
+  /// It may give null, which leaves the step to the reference loops.
+  RoutinePtr (*make)(const StepContext&);
+  /// Whether the routine takes the step's types. A primitive may have an entry for each type.
+  bool (*takes_types)(const Program&, const Step&) = takes_float32;
+  /// The answer to `Backend::supports`, which is also asked for types that it does not take.
+  bool (*supports)(const Program&, const Step&) = always;
+  /// Edits traits that start with inputs of any layout and dense outputs.
+  void (*set_traits)(const StepQuery&, StepTraits&) = nullptr;
+  /// Whether the routine works in place: with its output where this input is.
+  bool (*may_overwrite)(const Program&, const Step&, std::size_t input) = never;
+  /// Trained weights decay to subnormals, and attention's probabilities underflow to them. A
+  /// routine that multiplies by either would crawl, for the sake of terms that vanish in its sums.
+  bool (*flushes_subnormals)(const Step&) = never;
+};
+
+/// The entries of one source file. `folder/stem.cpp` defines `stem_routines`.
+using RoutineTable = std::initializer_list<RoutineEntry>;
+
+/// CMake generates this function from the list in CMakeLists.txt.
+std::span<const RoutineTable* const> routine_tables();
+
+/// The `make` of a routine that takes every step of its types.
+template <typename SomeRoutine>
+RoutinePtr construct(const StepContext& context) {
+  return std::make_unique<SomeRoutine>(context);
+}
 
 }  // namespace falconet::cpu

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "backends/cpu/partition.h"
+#include "backends/cpu/kernels/sampling/kernels.h"
+#include "backends/cpu/parallel_loop.h"
 #include "backends/cpu/routines.h"
 
 namespace falconet::cpu {
@@ -10,25 +11,26 @@ namespace {
 
 class PoolRoutine final : public Routine {
  public:
-  PoolRoutine(const Pool& pool, const StepContext& context)
+  explicit PoolRoutine(const StepContext& context)
       : input_(context.input(0, Layout::channels_last)), output_(context.output()) {
+    const auto& pool = context.primitive<Pool>();
     const bool is_maximum = pool.op == PoolOp::maximum;
-    pool_ = is_maximum ? context.kernels.vectors.max_pool : context.kernels.vectors.average_pool;
+    pool_ = context.kernels.find(is_maximum ? kernel::max_pool : kernel::average_pool);
     kernel = is_maximum ? "maximum" : "average";
-    const auto& [down, across] = pool.window;
+    const auto& [vertical, horizontal] = pool.window;
     const auto counted = [&](const WindowAxis& axis, Index size) {
       return counted_by_average(axis, size, pool.op == PoolOp::padded_average);
     };
     job_ = {.window = {.input = {nullptr, input_.strides[2], input_.strides[3]},
-                       .down = slide_of(down, input_.shape[2]),
-                       .across = slide_of(across, input_.shape[3]),
+                       .vertical = spatial_axis(vertical, input_.shape[2]),
+                       .horizontal = spatial_axis(horizontal, input_.shape[3]),
                        .width = output_.shape[3],
                        .channels = output_.shape[1]},
             .output = {nullptr, output_.strides[2], output_.strides[3]},
-            .counted_lines = counted(down, input_.shape[2]),
-            .counted_pixels = counted(across, input_.shape[3])};
+            .counted_lines = counted(vertical, input_.shape[2]),
+            .counted_pixels = counted(horizontal, input_.shape[3])};
     const double cycles = 0.15 * static_cast<double>(element_count(output_.shape)) *
-                          static_cast<double>(down.taps) * static_cast<double>(across.taps);
+                          static_cast<double>(vertical.taps) * static_cast<double>(horizontal.taps);
     lines_ = {output_.shape[0], output_.shape[2], 1, task_count(cycles, context.threads())};
   }
 
@@ -45,13 +47,13 @@ class PoolRoutine final : public Routine {
  private:
   HostOperand input_;
   HostOperand output_;
-  void (*pool_)(const PoolJob&);
+  Kernel<void(const PoolJob&)> pool_;
   PoolJob job_;
-  Partition lines_;
+  ParallelLoop lines_;
 };
 
 // One resampled axis, with offsets in place of indices.
-struct TapTable {
+struct ResampledAxis {
   Taps of(Index output) const {
     const auto first = static_cast<std::size_t>(output * taps);
     return {&offsets[first], weights.empty() ? nullptr : &weights[first], taps};
@@ -68,22 +70,23 @@ struct TapTable {
 // the pixels, and the channels are whatever else is contiguous.
 class ResampleRoutine final : public Routine {
  public:
-  ResampleRoutine(const Resample& resample, const StepContext& context)
+  explicit ResampleRoutine(const StepContext& context)
       : input_(context.input(0)),
         output_(context.output()),
-        resample_(context.kernels.vectors.resample) {
+        resample_(context.kernels.find(kernel::resample)) {
     Shape others = output_.shape;
     bool blends = false;
-    for (const ResampleAxis& axis : resample.axes) {
-      std::swap(down_, across_);
-      across_ = {axis.indices, axis.weights, axis.taps, others[axis.axis],
-                 output_.strides[axis.axis]};
-      for (Index& offset : across_.offsets) offset *= input_.strides[axis.axis];
+    for (const ResampleAxis& axis : context.primitive<Resample>().axes) {
+      std::swap(vertical_, horizontal_);
+      horizontal_ = {axis.indices, axis.weights, axis.taps, others[axis.axis],
+                     output_.strides[axis.axis]};
+      for (Index& offset : horizontal_.offsets) offset *= input_.strides[axis.axis];
       others[axis.axis] = 1;
       blends |= !axis.weights.empty();
     }
-    if (down_.outputs > 1 && down_.output_stride < across_.output_stride) std::swap(down_, across_);
-    for (TapTable* table : {&down_, &across_}) {
+    if (vertical_.outputs > 1 && vertical_.output_stride < horizontal_.output_stride)
+      std::swap(vertical_, horizontal_);
+    for (ResampledAxis* table : {&vertical_, &horizontal_}) {
       if (blends && table->weights.empty()) table->weights.assign(table->offsets.size(), 1);
     }
     kernel = blends ? "blend" : "nearest";
@@ -92,9 +95,9 @@ class ResampleRoutine final : public Routine {
     images_ = merge_axes(others, strides_);
     if (strides_[0].back() == 1 && strides_[1].back() == 1) std::swap(channels_, images_.back());
     const double cycles = static_cast<double>(element_count(output_.shape)) *
-                          static_cast<double>(down_.taps * across_.taps) *
+                          static_cast<double>(vertical_.taps * horizontal_.taps) *
                           (channels_ > 1 ? 0.3 : 2);
-    lines_ = {element_count(images_), down_.outputs, 1, task_count(cycles, context.threads())};
+    lines_ = {element_count(images_), vertical_.outputs, 1, task_count(cycles, context.threads())};
   }
 
   void run(const RunContext& context) const override {
@@ -104,10 +107,10 @@ class ResampleRoutine final : public Routine {
       float* output = output_.data<float>(context) + offset_at(image, images_, strides_[0]);
       for (Index y = lines.begin; y < lines.end; ++y) {
         resample_({input,
-                   down_.of(y),
-                   across_.of(0),
-                   {output + y * down_.output_stride, across_.output_stride},
-                   {across_.outputs, channels_}});
+                   vertical_.of(y),
+                   horizontal_.of(0),
+                   {output + y * vertical_.output_stride, horizontal_.output_stride},
+                   {horizontal_.outputs, channels_}});
       }
     });
   }
@@ -118,35 +121,44 @@ class ResampleRoutine final : public Routine {
     const std::byte* input = input_.data(context) + offset_at(image, images_, strides_[1]);
     std::byte* output = output_.data(context) + offset_at(image, images_, strides_[0]);
     for (Index y = lines.begin; y < lines.end; ++y) {
-      const std::byte* line = input + *down_.of(y).offsets;
-      std::byte* target = output + y * down_.output_stride;
-      for (const Index offset : across_.offsets) {
+      const std::byte* line = input + *vertical_.of(y).offsets;
+      std::byte* target = output + y * vertical_.output_stride;
+      for (const Index offset : horizontal_.offsets) {
         std::copy_n(line + offset, channels_, target);
-        target += across_.output_stride;
+        target += horizontal_.output_stride;
       }
     }
   }
 
   HostOperand input_;
   HostOperand output_;
-  void (*resample_)(const ResampleJob&);
-  TapTable down_;
-  TapTable across_;
+  KernelFor<kernel::resample> resample_;
+  ResampledAxis vertical_;
+  ResampledAxis horizontal_;
   Shape images_;
   std::array<Strides, 2> strides_;  // The output's and the input's, over `images_`.
   Index channels_ = 1;
-  Partition lines_;
+  ParallelLoop lines_;
 };
+
+void set_pool_traits(const StepQuery& query, StepTraits& traits) {
+  needs_channels_last(query, traits);
+  traits.tiles_well = takes_float32(query.program, query.step);
+}
+
+bool resample_takes_types(const Program& program, const Step& step) {
+  return takes_float32(program, step) ||
+         (program.dtype(step.inputs[0]) == DType::u8 && only_selects(step.primitive));
+}
 
 }  // namespace
 
-RoutinePtr make_routine(const Pool& pool, const StepContext& context) {
-  if (context.output().dtype == DType::u8) return make_byte_maximum(pool, context);
-  return std::make_unique<PoolRoutine>(pool, context);
-}
-
-RoutinePtr make_routine(const Resample& resample, const StepContext& context) {
-  return std::make_unique<ResampleRoutine>(resample, context);
-}
+extern constinit const RoutineTable sampling_routines = {
+    {.primitive = kinds<Pool>, .make = construct<PoolRoutine>, .set_traits = set_pool_traits},
+    {.primitive = kinds<Resample>,
+     .make = construct<ResampleRoutine>,
+     .takes_types = resample_takes_types,
+     .set_traits = writes_any_layout},
+};
 
 }  // namespace falconet::cpu

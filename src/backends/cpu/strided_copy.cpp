@@ -13,7 +13,7 @@ constexpr Index copy_granule = 64;
 constexpr Index short_source_bytes = 128;
 constexpr Index short_target_bytes = 256;
 
-// The axis along which elements lie closest, without being the same.
+// The axis with the smallest stride that is not zero.
 Index closest_axis(const Strides& strides) {
   Index best = strides.rank() - 1;
   for (Index axis = best - 1; axis >= 0; --axis) {
@@ -54,9 +54,9 @@ bool StridedCopy::Loops::extend(JoinedAxes& side, Strides Loops::* strides, Inde
   return true;
 }
 
-StridedCopy::StridedCopy(const VectorKernels& kernels, const TensorType& type, const Strides& from,
-                         const Strides& to, int threads, bool streams)
-    : kernels_(kernels.elements) {
+StridedCopy::StridedCopy(const CopyKernels& kernels, const TensorType& type, const Strides& from,
+                         const Strides& to, int threads, bool non_temporal)
+    : kernels_(kernels) {
   const auto size = static_cast<Index>(size_of(type.dtype));
   std::array strides = {to, from};
   outer_.extents = merge_axes(type.shape, strides, 3);
@@ -64,7 +64,8 @@ StridedCopy::StridedCopy(const VectorKernels& kernels, const TensorType& type, c
   for (const Index stride : strides[1]) outer_.from.push_back(stride * size);
 
   // A transposition pairs the innermost axes of both sides.
-  block_ = {.size = size, .columns = outer_.take(outer_.to.rank() - 1), .streams = streams};
+  block_ = {
+      .size = size, .columns = outer_.take(outer_.to.rank() - 1), .non_temporal = non_temporal};
   const Index closest = closest_axis(outer_.from);
   const Index distance = std::abs(outer_.from[closest]);
   const bool transposes = distance != 0 && distance < std::abs(block_.columns.from);
@@ -75,16 +76,17 @@ StridedCopy::StridedCopy(const VectorKernels& kernels, const TensorType& type, c
   const Index tasks = task_count(cycles, threads);
   if (transposes && try_joining()) {
     parts_ = std::max<Index>(longer_side(*joined_).part.end / copy_granule, 1);
-    partition_ = {element_count(outer_.extents), parts_, 1, tasks};
+    loop_ = {element_count(outer_.extents), parts_, 1, tasks};
   } else {
     plan_block(transposes, tasks);
   }
 }
 
-// Short lines waste most of each cache line and vector, so axes that continue them count as theirs.
+// Short lines waste most of each cache line and vector, so the axes that continue them in memory
+// are joined with them.
 bool StridedCopy::try_joining() {
   const Index size = block_.size;
-  if (kernels_.transpose == nullptr || block_.rows.from != size || block_.columns.to != size) {
+  if (!kernels_.transpose || block_.rows.from != size || block_.columns.to != size) {
     return false;
   }
   Loops rest = outer_;
@@ -113,7 +115,7 @@ bool StridedCopy::try_joining() {
 }
 
 void StridedCopy::plan_block(bool transposes, Index tasks) {
-  // Short runs move as if they were elements, so then the source's next axis is the third.
+  // Short rows are copied as single elements, so then the layers are the source's next axis.
   const bool has_short_runs =
       !transposes && block_.columns.count * block_.size < Index{memory_alignment};
   block_.layers =
@@ -124,7 +126,7 @@ void StridedCopy::plan_block(bool transposes, Index tasks) {
   }
   const bool cuts_vectors = cut_ == &CopyJob::columns || (cut_ == &CopyJob::rows && transposes);
   parts_ = (block_.*cut_).count;
-  partition_ = {element_count(outer_.extents), parts_, cuts_vectors ? copy_granule : 1, tasks};
+  loop_ = {element_count(outer_.extents), parts_, cuts_vectors ? copy_granule : 1, tasks};
 }
 
 void StridedCopy::copy_part(const void* source, void* target, Index position, Range part) const {
@@ -146,11 +148,11 @@ void StridedCopy::copy_part(const void* source, void* target, Index position, Ra
   job.target = to + part.begin * cut.to;
   cut.count = part.size();
   kernels_.copy(job);
-  if (job.streams) std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (job.non_temporal) std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void StridedCopy::run(const void* source, void* target, const RunContext& context) const {
-  partition_.run(context, [&](Index position, Range part, int /*thread*/) {
+  loop_.run(context, [&](Index position, Range part, int /*thread*/) {
     copy_part(source, target, position, part);
   });
 }

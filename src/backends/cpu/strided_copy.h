@@ -3,15 +3,25 @@
 
 #include <optional>
 
-#include "backends/cpu/block_walk.h"
+#include "backends/cpu/block_loop.h"
+#include "backends/cpu/kernels/copy/kernels.h"
+#include "backends/cpu/kernels/kernel_list.h"
 
 namespace falconet::cpu {
 
+struct CopyKernels {
+  explicit CopyKernels(const Kernels& kernels)
+      : copy(kernels.find(kernel::copy)), transpose(kernels.find(kernel::transpose)) {}
+
+  KernelFor<kernel::copy> copy;
+  KernelFor<kernel::transpose> transpose;
+};
+
 class StridedCopy {
  public:
-  /// A copy that `streams` writes long runs past the caches.
-  StridedCopy(const VectorKernels& kernels, const TensorType& type, const Strides& from,
-              const Strides& to, int threads = 1, bool streams = false);
+  /// With `non_temporal`, long rows are stored past the caches.
+  StridedCopy(const CopyKernels& kernels, const TensorType& type, const Strides& from,
+              const Strides& to, int threads = 1, bool non_temporal = false);
 
   void run(const void* source, void* target, const RunContext& context) const;
   /// On the calling thread alone.
@@ -23,7 +33,7 @@ class StridedCopy {
   // The axes that no job has taken, with strides in bytes.
   struct Loops {
     CopyAxis take(Index axis);
-    /// Moves the axis that goes on where `side` ends into that, if there is one.
+    /// If an axis continues in memory where `side` ends, moves it into `side` and gives true.
     bool extend(JoinedAxes& side, Strides Loops::* strides, Index size);
 
     Shape extents;
@@ -35,13 +45,13 @@ class StridedCopy {
   void plan_block(bool transposes, Index tasks);
   void copy_part(const void* source, void* target, Index position, Range part) const;
 
-  const ElementKernels& kernels_;
+  CopyKernels kernels_;
   Loops outer_;
   CopyJob block_;  // The innermost three axes.
   CopyAxis CopyJob::* cut_ = &CopyJob::layers;
   std::optional<TransposeJob> joined_;  // If set, in place of the block.
-  Index parts_ = 0;                     // That a job can be cut into.
-  Partition partition_;
+  Index parts_ = 0;                     // How many parts a job can be cut into.
+  ParallelLoop loop_;
   std::string_view method_;
 };
 

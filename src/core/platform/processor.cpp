@@ -5,7 +5,7 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <xmmintrin.h>
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(__arm__)
 #include <sys/auxv.h>
 #endif
 
@@ -36,11 +36,6 @@ std::uint64_t float_mode() {
 
 void set_float_mode(std::uint64_t mode) {
   __asm__ volatile("msr fpcr, %0" : : "r"(mode));
-}
-
-// The bits are Linux's, whose names older headers lack.
-bool has(unsigned long word, unsigned bit) {
-  return (getauxval(word) >> bit & 1U) != 0;
 }
 
 #elif defined(__arm__) && defined(__ARM_FP)
@@ -76,31 +71,75 @@ std::uint64_t exchange_flush_bits(std::uint64_t bits) {
   return mode & flush_bits;
 }
 
-}  // namespace
-
-ProcessorFeatures processor_features() {
-  ProcessorFeatures features;
 #if defined(__x86_64__)
-  __builtin_cpu_init();
-  features.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                  __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
-  features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") &&
-                    __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512bw");
-  features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
-  features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
-  // Older compilers have no name for this one.
+
+// Older compilers' __builtin_cpu_supports has no name for it.
+bool has_avx_vnni() {
   unsigned eax = 0;
   unsigned unused = 0;
   __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused);
-  features.avx2_vnni = features.avx2 && (eax & bit_AVXVNNI) != 0;
+  return (eax & bit_AVXVNNI) != 0;
+}
+
+#elif defined(__aarch64__) || defined(__arm__)
+
+// The bits are Linux's, whose names older headers lack.
+bool has(unsigned long word, unsigned bit) {
+  return (getauxval(word) >> bit & 1U) != 0;
+}
+
+#endif
+
+}  // namespace
+
+CpuFeatures instruction_features() {
+  using enum CpuFeature;
+  CpuFeatures features;
+  [[maybe_unused]] const auto detect = [&](CpuFeature feature, bool is_present) {
+    if (is_present) features = features | CpuFeatures{feature};
+  };
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  detect(avx2, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                   __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c"));
+  detect(avx512, __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"));
+  detect(avx_vnni, features.has(avx2) && has_avx_vnni());
+  detect(avx512_vnni, __builtin_cpu_supports("avx512vnni"));
+  detect(avx512_bf16, __builtin_cpu_supports("avx512bf16"));
 #elif defined(__aarch64__)
-  features.neon_dot = has(AT_HWCAP, 20);
-  features.neon_fp16 = features.neon_dot && has(AT_HWCAP, 10);
-  features.neon_i8mm = features.neon_dot && has(AT_HWCAP2, 13);
-  features.neon_bf16 = features.neon_i8mm && has(AT_HWCAP2, 14);
+  detect(neon, true);
+  detect(neon_dot, has(AT_HWCAP, 20));
+  detect(neon_fp16, has(AT_HWCAP, 10));
+  detect(neon_i8mm, has(AT_HWCAP2, 13));
+  detect(neon_bf16, has(AT_HWCAP2, 14));
+  detect(sme2, has(AT_HWCAP2, 37));
+#elif defined(__arm__)
+  detect(neon, has(AT_HWCAP, 12));
 #endif
   return features;
+}
+
+CpuFeatures pipeline_features(std::uint64_t id) {
+  using enum CpuFeature;
+  constexpr std::uint64_t maker_and_part = 0xff00fff0;
+  switch (id & maker_and_part) {
+    case 0x4100c050:  // Cortex-A5
+    case 0x4100c070:  // Cortex-A7
+    case 0x4100d030:  // Cortex-A53
+    case 0x4100d040:  // Cortex-A35
+    case 0x51008010:  // Qualcomm's Kryo 2xx Silver, an A53
+      return {in_order, slow_vector_loads};
+    case 0x4100d050:  // Cortex-A55
+    case 0x51008030:  // Kryo 3xx Silver, an A55
+    case 0x51008050:  // Kryo 4xx Silver, an A55
+      return {in_order, slow_vector_loads, free_half_loads};
+    case 0x4100d460:  // Cortex-A510
+    case 0x4100d800:  // Cortex-A520
+    case 0x4100d880:  // Cortex-A520AE
+      return {in_order};
+    default: return {};
+  }
 }
 
 std::uint64_t core_id() {

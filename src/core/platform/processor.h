@@ -4,22 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/platform/cpu_features.h"
+
 namespace falconet::platform {
 
-/// Each flag means that both the processor and the operating system support the feature.
-struct ProcessorFeatures {
-  bool avx2 = false;    ///< With FMA, F16C and BMI2: the x86-64-v3 level.
-  bool avx512 = false;  ///< F, VL, DQ and BW: the x86-64-v4 level.
-  bool avx2_vnni = false;
-  bool avx512_vnni = false;
-  bool avx512_bf16 = false;
-  bool neon_dot = false;  ///< Every AArch64 processor has plain NEON.
-  bool neon_fp16 = false;
-  bool neon_i8mm = false;
-  bool neon_bf16 = false;
-};
+/// The instructions, which all cores share.
+CpuFeatures instruction_features();
 
-ProcessorFeatures processor_features();
+/// The pipeline of the core with this `core_id`. An out-of-order or unknown core has no bits.
+CpuFeatures pipeline_features(std::uint64_t id);
 
 /// Arm's MIDR register, which names the maker and the design of the core that this thread is on.
 /// Zero on other processors, and where the system keeps it to itself.

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 #include <limits>
 #include <string>
@@ -47,17 +46,6 @@ int cgroup_quota(const fs::path& root) {
     }
   }
   return static_cast<int>(std::max<std::int64_t>(least, 1));
-}
-
-bool is_in_order(std::uint64_t id) {
-  constexpr std::uint64_t maker_and_part = 0xff00fff0;
-  constexpr std::array<std::uint64_t, 11> known = {
-      0x4100c050, 0x4100c070,              // Cortex-A5, A7
-      0x4100d030, 0x4100d040, 0x4100d050,  // Cortex-A53, A35, A55
-      0x4100d460, 0x4100d800, 0x4100d880,  // Cortex-A510, A520, A520AE
-      0x51008010, 0x51008030, 0x51008050,  // Qualcomm's Kryo Silver: an A53 and two A55
-  };
-  return std::ranges::find(known, id & maker_and_part) != known.end();
 }
 
 // What sysfs says of one logical CPU. What it does not say keeps its default.
@@ -123,15 +111,17 @@ Topology read_topology(const CpuSet& allowed, const fs::path& root, std::uint64_
   std::vector<Cluster> clusters;
   CpuSet counted_cores;
   for (const CpuFiles& cpu : cpus) {
-    const bool in_order = is_in_order(cpu.id);
+    const CpuFeatures pipeline = pipeline_features(cpu.id);
+    const bool in_order = pipeline.has(CpuFeature::in_order);
     // At one clock, an in-order core does about half as much.
     const std::int64_t speed = by_capacity ? cpu.capacity : cpu.kilohertz / (in_order ? 2 : 1);
     auto place = std::ranges::find_if(clusters, [&](const Cluster& other) {
-      return other.speed < speed || (other.speed == speed && (other.in_order || !in_order));
+      return other.speed < speed || (other.speed == speed && (other.in_order() || !in_order));
     });
-    if (place == clusters.end() || place->speed != speed || place->in_order != in_order) {
-      place = clusters.insert(place, {.speed = speed, .in_order = in_order});
+    if (place == clusters.end() || place->speed != speed || place->in_order() != in_order) {
+      place = clusters.insert(place, {.speed = speed, .pipeline = pipeline});
     }
+    place->pipeline = place->pipeline & pipeline;
     place->cpus.set(cpu.number);
     auto is_counted = counted_cores[cpu.first_sibling % counted_cores.size()];
     if (!is_counted) ++place->cores;

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/platform/cpu_features.h"
+
 namespace falconet::platform {
 
 /// Logical CPUs, by the system's numbers.
@@ -13,10 +15,12 @@ using CpuSet = std::bitset<1024>;
 
 /// Cores of one kind and speed.
 struct Cluster {
+  bool in_order() const { return pipeline.has(CpuFeature::in_order); }
+
   CpuSet cpus{};
   int cores = 0;           ///< Hyper-threads share a core's multipliers, and count as one.
   std::int64_t speed = 0;  ///< In any unit that all clusters share. Zero if it is not known.
-  bool in_order = false;   ///< As Arm's Cortex-A53, A55 and A510 are.
+  CpuFeatures pipeline{};  ///< The `pipeline_features` that all its cores have.
 };
 
 struct Topology {

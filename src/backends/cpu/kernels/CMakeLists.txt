@@ -1,67 +1,75 @@
-# Compiles kernel sources for one instruction set, into a namespace of that name.
-function(falconet_add_kernels isa)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;DEFINITIONS;OPTIONS")
-  set(target falconet_kernels_${isa})
-  add_library(${target} OBJECT ${ARG_SOURCES})
-  falconet_configure(${target})
-  # Highway's own dispatch needs AES for its NEON target, which a Raspberry Pi 4 lacks. Its
-  # assertions need its library, which is not linked.
-  target_compile_definitions(${target} PRIVATE
-    FALCONET_ISA=${isa} HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0 ${ARG_DEFINITIONS})
-  # Optimised in every build type. That also inlines every shared inline function, whose
-  # out-of-line copy could carry wider instructions into the rest of the program.
-  # Kernels never throw, and GCC 12 and 13 crash on some of them when they might.
-  # They fuse a multiply and an add only where they say so.
-  target_compile_options(${target} PRIVATE -O2 -fno-exceptions -ffp-contract=off ${ARG_OPTIONS})
-  target_sources(falconet PRIVATE $<TARGET_OBJECTS:${target}>)
-endfunction()
+# The instruction sets, one row each. instruction_sets.cmake explains the arguments.
+include(${CMAKE_CURRENT_LIST_DIR}/instruction_sets.cmake)
 
-set(integers integers/native.cpp)
-set(all
-  block_weights.cpp
-  conversions.cpp
-  copies.cpp
-  masks.cpp
-  normalization.cpp
-  odd_transposes.cpp
-  pictures.cpp
-  products.cpp
-  reductions.cpp
-  sampling.cpp
-  strips.cpp
-  transposes.cpp
-  vectors.cpp
-  ${integers}
+# The sources that are written for any vector. Each set adds the float32 GEMM that suits it.
+set(floats
+  conv/depthwise.cpp
+  copy/copies.cpp
+  copy/masked_copies.cpp
+  copy/odd_transposes.cpp
+  copy/transposes.cpp
+  elementwise/conversions.cpp
+  elementwise/operations.cpp
+  gemm/block_weights.cpp
+  gemm/gemv.cpp
+  pictures/pictures.cpp
+  reduce/normalization.cpp
+  reduce/reductions.cpp
+  sampling/sampling.cpp
+  winograd/winograd.cpp
 )
+set(integers
+  integers/integer_depthwise.cpp
+  integers/integer_elementwise.cpp
+  integers/integer_gemm.cpp
+  integers/integer_pools.cpp
+  integers/integer_resize.cpp
+)
+set(FALCONET_INTEGER_KERNELS ${integers} CACHE INTERNAL "For the tests' emulated instruction set")
+# Winograd's transforms outgrow a byte, so they suit only the sets that multiply int16.
+set(all ${floats} ${integers} integers/integer_winograd.cpp)
 
-target_sources(falconet PRIVATE tables.cpp)
 # Every AArch64 processor has NEON.
 if(NOT FALCONET_AARCH64)
-  falconet_add_kernels(portable SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_EMU128 FALCONET_PORTABLE)
+  falconet_instruction_set(portable PORTABLE COST 100 LANES 4 REGISTERS 16
+    SOURCES ${all} gemm/float_gemm.cpp INTEGERS integers/portable.h)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  falconet_add_kernels(avx2 SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=8
-                       OPTIONS -march=x86-64-v3 -mprfchw)
-  falconet_add_kernels(avx2_vnni SOURCES ${integers} OPTIONS -march=x86-64-v3 -mavxvnni)
   # GCC 12 warns of the undefined vectors inside its own intrinsics.
-  set(avx512 -march=x86-64-v4 -mprfchw $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
-  falconet_add_kernels(avx512 SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=16
-                       OPTIONS ${avx512})
-  falconet_add_kernels(avx512_vnni SOURCES ${integers} OPTIONS ${avx512} -mavx512vnni)
-  falconet_add_kernels(avx512_bf16 SOURCES halves_x86.cpp DEFINITIONS HWY_COMPILE_ONLY_STATIC
-                       FALCONET_LANES=16 OPTIONS ${avx512} -mavx512bf16)
+  set(v4 -march=x86-64-v4 -mprfchw
+         $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+
+  falconet_instruction_set(avx2 NEEDS avx2 COST 40 LANES 8 REGISTERS 16
+    SOURCES ${all} gemm/float_gemm.cpp INTEGERS integers/avx2.h OPTIONS -march=x86-64-v3 -mprfchw)
+  falconet_instruction_set(avx2_vnni NEEDS avx2 avx_vnni COST 30
+    SOURCES ${integers} INTEGERS integers/avx2.h OPTIONS -march=x86-64-v3 -mavxvnni)
+  falconet_instruction_set(avx512 NEEDS avx2 avx512 COST 20 LANES 16 REGISTERS 32
+    SOURCES ${all} gemm/float_gemm.cpp INTEGERS integers/avx512.h OPTIONS ${v4})
+  falconet_instruction_set(avx512_vnni NEEDS avx2 avx512 avx512_vnni COST 10
+    SOURCES ${integers} INTEGERS integers/avx512.h OPTIONS ${v4} -mavx512vnni)
+  falconet_instruction_set(avx512_bf16 NEEDS avx2 avx512 avx512_bf16 COST 10 LANES 16 REGISTERS 32
+    SOURCES x86/bf16_gemm.cpp OPTIONS ${v4} -mavx512bf16)
 elseif(FALCONET_AARCH64)
   # Scheduled for an in-order core, since the others reorder for themselves. GCC's first pass would
-  # hoist so many loads that sums spill, and its second needs registers that are not reused at once.
+  # hoist so many loads that accumulators spill, and its second needs registers that are not reused
+  # at once.
   set(scheduled -mtune=cortex-a55 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns -frename-registers>)
-  # Highway marks its functions +crypto, and they inline only into code marked alike. A Raspberry Pi 4
-  # lacks those instructions, and a test checks that none is emitted.
-  falconet_add_kernels(neon SOURCES ${all} DEFINITIONS HWY_COMPILE_ONLY_STATIC FALCONET_LANES=4
-                       OPTIONS -march=armv8-a+crypto ${scheduled})
-  falconet_add_kernels(neon_dot SOURCES ${integers} OPTIONS -march=armv8.2-a+dotprod ${scheduled})
-  falconet_add_kernels(neon_i8mm SOURCES ${integers}
-                       OPTIONS -march=armv8.2-a+dotprod+i8mm ${scheduled})
-  falconet_add_kernels(neon_fp16 SOURCES arm/halves.cpp OPTIONS -march=armv8.2-a+fp16 ${scheduled})
-  falconet_add_kernels(neon_bf16 SOURCES arm/halves.cpp OPTIONS -march=armv8.2-a+bf16 ${scheduled})
+
+  # Highway marks its functions +crypto, and they inline only into code marked alike. A Raspberry
+  # Pi 4 lacks those instructions, and a test checks that none is emitted.
+  falconet_instruction_set(neon COST 60 LANES 4 REGISTERS 32
+    SOURCES ${all} arm/neon_gemm.cpp INTEGERS integers/neon.h
+    OPTIONS -march=armv8-a+crypto ${scheduled})
+  falconet_instruction_set(neon_dot NEEDS neon_dot COST 30
+    SOURCES ${integers} integers/cortex_a55_gemm.cpp INTEGERS integers/neon.h
+    OPTIONS -march=armv8.2-a+dotprod ${scheduled})
+  falconet_instruction_set(neon_i8mm NEEDS neon_dot neon_i8mm COST 20
+    SOURCES ${integers} INTEGERS integers/neon.h OPTIONS -march=armv8.2-a+dotprod+i8mm ${scheduled})
+  falconet_instruction_set(neon_fp16 NEEDS neon_dot neon_fp16 COST 30
+    SOURCES arm/fp16_gemm.cpp OPTIONS -march=armv8.2-a+fp16 ${scheduled})
+  falconet_instruction_set(neon_bf16 NEEDS neon_dot neon_i8mm neon_bf16 COST 20
+    SOURCES arm/bfmmla_gemm.cpp OPTIONS -march=armv8.2-a+bf16 ${scheduled})
 endif()
+
+target_sources(falconet PRIVATE kernel_list.cpp)

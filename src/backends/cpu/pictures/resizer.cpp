@@ -86,7 +86,7 @@ void Resizer::add_tap(const Tap& tap, bool follows, std::span<float> paired_shar
     return;
   }
   auto* paired = arrays.take<std::int32_t>(std::ssize(paired_shares));
-  const auto whole = [](float weight) {
+  const auto fixed_point = [](float weight) {
     return static_cast<std::int32_t>(std::lrint(weight * paired_weight_scale));
   };
   for (std::size_t i = 0; i < paired_shares.size(); ++i) {
@@ -94,7 +94,8 @@ void Resizer::add_tap(const Tap& tap, bool follows, std::span<float> paired_shar
     const float start = paired_shares[i];
     const float middle = start + taps_.back().weights[i];
     paired_shares[i] = middle + tap.weights[i];
-    paired[i] = whole(middle) - whole(start) + ((whole(paired_shares[i]) - whole(middle)) << 16);
+    paired[i] = fixed_point(middle) - fixed_point(start) +
+                ((fixed_point(paired_shares[i]) - fixed_point(middle)) << 16);
   }
   taps_.back().paired_weights = paired;
 }

@@ -60,39 +60,39 @@ TapTable TapReader::make_table(RowArrays& arrays) const {
 bool TapReader::locate_in_runs(const Source& source, const std::int32_t* columns,
                                TapTable::Entry& entry, const TapTable::Entry* before) const {
   const Index row_reach = (source.columns - 1) * source.pixel_stride;
-  const Index last_run = std::max<Index>(row_reach, 0) + source.width - fetch_block_bytes;
+  const Index last_run = std::max<Index>(row_reach, 0) + source.width - gather_block_bytes;
   if (last_run < std::min<Index>(row_reach, 0)) return false;
   const auto address = [&](Index i) {
     return (columns[i] >> source.subsampling) * source.pixel_stride;
   };
-  for (Index first = 0; first < round_up(count_, picture_granule); first += fetch_block_pixels) {
-    const Index last = first + fetch_block_pixels - 1;
+  for (Index first = 0; first < round_up(count_, picture_granule); first += gather_block_pixels) {
+    const Index last = first + gather_block_pixels - 1;
     const Index run = before != nullptr ? before->offsets[first]
                                         : std::min({address(first), address(last), last_run});
     const Index room =
         std::abs(address(last) - address(first)) + source.pixel_stride + source.width;
-    if (before == nullptr && room > fetch_block_bytes) return false;  // For the next tap too.
+    if (before == nullptr && room > gather_block_bytes) return false;  // For the next tap too.
     entry.offsets[first] = static_cast<std::int32_t>(run);
     for (Index i = first; i <= last; ++i) {
       const Index place = address(i) - run;
-      if (place < 0 || place + source.width > fetch_block_bytes) return false;
+      if (place < 0 || place + source.width > gather_block_bytes) return false;
       entry.places[i] = place_base + static_cast<std::int32_t>(place);
     }
   }
   if (before != nullptr) entry.offsets = before->offsets;
-  entry.fetch = TapTable::Fetch::runs;
+  entry.gather = TapTable::Gather::runs;
   return true;
 }
 
 void TapReader::locate_in_words(Source& source, const std::int32_t* columns,
                                 const std::int32_t* rows, TapTable::Entry& entry,
                                 const TapTable::Entry* before) const {
-  const bool shares = before != nullptr && before->fetch == TapTable::Fetch::words &&
+  const bool shares = before != nullptr && before->gather == TapTable::Gather::words &&
                       source.pixel_stride > 0 && source.pixel_stride + source.width <= word_bytes;
   if (shares) {
-    entry = {before->offsets, entry.places, TapTable::Fetch::earlier_words};
+    entry = {before->offsets, entry.places, TapTable::Gather::earlier_words};
   } else {
-    source.fetched = {};
+    source.gathered = {};
   }
   Index last_pixel = std::max<Index>((source.columns - 1) * source.pixel_stride, 0);
   if (rows != nullptr) last_pixel += std::max<Index>((source.rows - 1) * source.row_stride, 0);
@@ -109,7 +109,7 @@ TapTable TapReader::locate(const std::int32_t* columns, const std::int32_t* rows
     Source& source = sources_.at(i);
     TapTable::Entry& entry = table.entries.at(i);
     const TapTable::Entry* earlier = before != nullptr ? &before->entries.at(i) : nullptr;
-    const bool had_runs = earlier != nullptr && earlier->fetch == TapTable::Fetch::runs;
+    const bool had_runs = earlier != nullptr && earlier->gather == TapTable::Gather::runs;
     const bool has_runs =
         rows == nullptr && ((had_runs && locate_in_runs(source, columns, entry, earlier)) ||
                             locate_in_runs(source, columns, entry, nullptr));
@@ -123,7 +123,7 @@ bool TapReader::join(const TapTable& first, const TapTable& second) const {
   const auto share = [](const TapTable::Entry& a, const TapTable::Entry& b) {
     return a.offsets == b.offsets;
   };
-  if (yuv_ == nullptr || !kernels_.blends_pairs ||
+  if (yuv_ == nullptr || !kernels_.blend_pair ||
       !std::equal(sources.begin(), sources.end(), second.entries.begin(), share)) {
     return false;
   }
@@ -140,10 +140,10 @@ void TapReader::blend(const TapTable& table, Index row, BlendJob& job) {
     Source& source = sources_.at(i);
     const TapTable::Entry& entry = table.entries.at(i);
     const std::byte* base = source.data + (row >> source.subsampling) * source.row_stride;
-    if (source.fetched.base == base && source.fetched.offsets == entry.offsets) continue;
-    source.fetched = {base, entry.offsets, entry.fetch == TapTable::Fetch::runs, source.words,
-                      count_};
-    kernels_.fetch(source.fetched);
+    if (source.gathered.base == base && source.gathered.offsets == entry.offsets) continue;
+    source.gathered = {base, entry.offsets, entry.gather == TapTable::Gather::runs, source.words,
+                       count_};
+    kernels_.gather(source.gathered);
   }
   for (std::size_t channel = 0; std::cmp_less(channel, colour_count_); ++channel) {
     const std::size_t number = channel_sources_.at(channel);
@@ -154,7 +154,7 @@ void TapReader::blend(const TapTable& table, Index row, BlendJob& job) {
   job.channel_count = colour_count_;
   job.yuv = yuv_;
   job.count = count_;
-  kernels_.blend(job);
+  job.paired_weights != nullptr ? kernels_.blend_pair(job) : kernels_.blend(job);
 }
 
 }  // namespace falconet::cpu

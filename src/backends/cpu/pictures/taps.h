@@ -3,10 +3,28 @@
 
 #include <span>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/kernel_list.h"
+#include "backends/cpu/kernels/pictures/kernels.h"
 #include "core/host_view.h"
 
 namespace falconet::cpu {
+
+struct PictureKernels {
+  explicit PictureKernels(const Kernels& kernels)
+      : project(kernels.find(kernel::picture_project)),
+        locate(kernels.find(kernel::picture_locate)),
+        gather(kernels.find(kernel::picture_gather)),
+        blend(kernels.find(kernel::picture_blend)),
+        blend_pair(kernels.find(kernel::picture_blend_pair)),
+        mix(kernels.find(kernel::picture_mix)) {}
+
+  KernelFor<kernel::picture_project> project;
+  KernelFor<kernel::picture_locate> locate;
+  KernelFor<kernel::picture_gather> gather;
+  KernelFor<kernel::picture_blend> blend;
+  KernelFor<kernel::picture_blend_pair> blend_pair;
+  KernelFor<kernel::picture_mix> mix;
+};
 
 /// Hands out arrays of 32-bit values from a step's scratch, each with room for whole granules.
 class RowArrays {
@@ -33,12 +51,12 @@ using ChannelRows = std::array<float*, 3>;
 struct TapTable {
   static constexpr Index arrays = 6;
 
-  enum class Fetch : std::uint8_t { words, earlier_words, runs };
+  enum class Gather : std::uint8_t { words, earlier_words, runs };
 
   struct Entry {
     std::int32_t* offsets = nullptr;
     std::int32_t* places = nullptr;
-    Fetch fetch = Fetch::words;
+    Gather gather = Gather::words;
   };
 
   std::array<Entry, 3> entries{};
@@ -81,7 +99,7 @@ class TapReader {
     Index pixel_stride = 0;
     int subsampling = 0;
     std::int32_t* words = nullptr;
-    FetchJob fetched{};  // What `words` holds.
+    GatherJob gathered{};  // What `words` holds.
   };
 
   void add_channel(const HostView& plane, const std::byte* data, int subsampling);

@@ -16,7 +16,7 @@ Warper::Warper(const SamplerSetup& setup, RowArrays& arrays)
                   .is_nearest = setup.picture.sampling == Sampling::nearest,
                   .count = setup.width,
                   .coverage = arrays.take<float>(setup.width)} {
-  for (WarpTaps* taps : {&projection_.across, &projection_.down}) {
+  for (WarpTaps* taps : {&projection_.horizontal, &projection_.vertical}) {
     for (std::int32_t*& pixels : taps->pixels) pixels = arrays.take<std::int32_t>(setup.width);
     for (float*& weights : taps->weights) weights = arrays.take<float>(setup.width);
   }
@@ -27,15 +27,15 @@ Warper::Warper(const SamplerSetup& setup, RowArrays& arrays)
 void Warper::sample(Index row, const ChannelRows& output) {
   projection_.row = row;
   setup_.kernels.project(projection_);
-  const WarpTaps& across = projection_.across;
-  const WarpTaps& down = projection_.down;
+  const WarpTaps& horizontal = projection_.horizontal;
+  const WarpTaps& vertical = projection_.vertical;
   const std::size_t taps = projection_.is_nearest ? 1 : 2;
   for (std::size_t y = 0; y < taps; ++y) {
     for (std::size_t x = 0; x < taps; ++x) {
-      const TapTable table = reader_.locate(across.pixels.at(x), down.pixels.at(y), tables_.at(x),
-                                            x > 0 ? tables_.data() : nullptr);
-      BlendJob job{.weights = across.weights.at(x),
-                   .factors = down.weights.at(y),
+      const TapTable table = reader_.locate(horizontal.pixels.at(x), vertical.pixels.at(y),
+                                            tables_.at(x), x > 0 ? tables_.data() : nullptr);
+      BlendJob job{.weights = horizontal.weights.at(x),
+                   .factors = vertical.weights.at(y),
                    .is_first = x + y == 0,
                    .sums = sums_};
       reader_.blend(table, 0, job);

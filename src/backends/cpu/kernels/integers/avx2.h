@@ -1,4 +1,4 @@
-// Integer intrinsics for AVX2, with and without AVX-VNNI.
+// The integer microkernels for AVX2, with and without AVX-VNNI.
 #pragma once
 
 #include <immintrin.h>
@@ -7,27 +7,27 @@
 
 namespace falconet::cpu::FALCONET_ISA {
 
-struct NativeBytes : IntegerVectors<8> {
+struct NativeIntegers : IntegerVectors<8> {
   static constexpr int registers = 16;
 
   static Vector widen(const Byte* source) {
     return bits_as<Vector>(_mm256_cvtepu8_epi32(_mm_loadu_si64(source)));
   }
-  static Words widen_to_words(const Byte* source) {
-    return bits_as<Words>(_mm256_cvtepu8_epi16(load_as<__m128i>(source)));
+  static Int16s widen_to_int16(const Byte* source) {
+    return bits_as<Int16s>(_mm256_cvtepu8_epi16(load_as<__m128i>(source)));
   }
 
-  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const Narrowing& narrowing) {
+  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
     // The conversion gives the least integer for a NaN and for all that it cannot hold.
-    const auto whole = [&](int part) FALCONET_INLINE {
-      return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(narrowing.most_steps), steps[part]));
+    const auto rounded = [&](int part) FALCONET_INLINE {
+      return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(range.most_steps), steps[part]));
     };
-    const auto words = [&](int part) FALCONET_INLINE {
-      return _mm256_adds_epi16(_mm256_packs_epi32(whole(part), whole(part + 1)),
-                               spread(&narrowing.zero_points));
+    const auto int16s = [&](int part) FALCONET_INLINE {
+      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(part), rounded(part + 1)),
+                               broadcast(&range.zero_points));
     };
     const __m256i bytes =
-        _mm256_max_epu8(_mm256_packus_epi16(words(0), words(2)), spread(&narrowing.lowest));
+        _mm256_max_epu8(_mm256_packus_epi16(int16s(0), int16s(2)), broadcast(&range.lowest));
     return bits_as<Bytes>(
         _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
   }
@@ -37,7 +37,7 @@ struct NativeBytes : IntegerVectors<8> {
   }
 
  protected:
-  static __m256i spread(const void* lane) { return _mm256_set1_epi32(load_as<int>(lane)); }
+  static __m256i broadcast(const void* lane) { return _mm256_set1_epi32(load_as<int>(lane)); }
 
  private:
   // A shuffle reads sixteen entries. Each higher bit of the byte chooses between two halves.
@@ -56,7 +56,7 @@ struct NativeBytes : IntegerVectors<8> {
 
 #ifdef __AVXVNNI__
 
-struct Multiplier : NativeBytes {
+struct Microkernel : NativeIntegers {
   using Input = Byte;
   using Weight = std::int8_t;
 
@@ -64,7 +64,7 @@ struct Multiplier : NativeBytes {
   static constexpr double cycles = 0.125;
 
   static Vector multiply_add(__m256i inputs, __m256i weights, Vector sum) {
-    // As an intrinsic, GCC moves each sum to another register and back.
+    // With the intrinsic, GCC moves each accumulator to another register and back.
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(inputs), "xm"(weights));
     return sum;
   }
@@ -75,8 +75,8 @@ struct Multiplier : NativeBytes {
 
 #else
 
-// The instruction that multiplies bytes saturates the sum of each pair, so these are words.
-struct Multiplier : NativeBytes {
+// vpmaddubsw saturates the sum of each pair of products, so this multiplies int16 with vpmaddwd.
+struct Microkernel : NativeIntegers {
   using Input = std::int16_t;
   using Weight = std::int16_t;
 
@@ -85,7 +85,7 @@ struct Multiplier : NativeBytes {
 
   static Vector multiply_add(__m256i inputs, __m256i weights, Vector sum) {
     sum += bits_as<Vector>(_mm256_madd_epi16(inputs, weights));
-    __asm__("" : "+x"(sum));  // Or the compiler puts off the additions, and spills.
+    __asm__("" : "+x"(sum));  // Keeps the compiler from deferring the additions, and spilling.
     return sum;
   }
 
@@ -98,12 +98,12 @@ struct Multiplier : NativeBytes {
 
 #endif
 
-  static constexpr Multiplying method = Multiplying::by_spreading;
+  static constexpr InnerLoop inner_loop = InnerLoop::broadcast;
   static constexpr Index lane_depth = 4 / sizeof(Input);
   static constexpr Index step_depth = lane_depth;
   static constexpr Index lane_taps = lane_depth;
 
-  static __m256i load_inputs(const Input* source) { return spread(source); }
+  static __m256i load_inputs(const Input* source) { return broadcast(source); }
   static __m256i load_weights(const Weight* source) { return load_as<__m256i>(source); }
   static Vector multiply_lanes(const Input* inputs, __m256i weights, Vector sum) {
     return multiply_add(load_as<__m256i>(inputs), weights, sum);

@@ -1,4 +1,4 @@
-// Integer intrinsics for AVX-512, with and without VNNI.
+// The integer microkernels for AVX-512, with and without VNNI.
 #pragma once
 
 #include <immintrin.h>
@@ -7,32 +7,32 @@
 
 namespace falconet::cpu::FALCONET_ISA {
 
-struct NativeBytes : IntegerVectors<16> {
+struct NativeIntegers : IntegerVectors<16> {
   static constexpr int registers = 32;
 
   static Vector widen(const Byte* source) {
     return bits_as<Vector>(_mm512_cvtepu8_epi32(load_as<__m128i>(source)));
   }
-  static Words widen_to_words(const Byte* source) {
-    return bits_as<Words>(_mm512_cvtepu8_epi16(load_as<__m256i>(source)));
+  static Int16s widen_to_int16(const Byte* source) {
+    return bits_as<Int16s>(_mm512_cvtepu8_epi16(load_as<__m256i>(source)));
   }
 
-  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const Narrowing& narrowing) {
+  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
     // The conversion gives the least integer for a NaN and for all that it cannot hold.
-    const auto whole = [&](int part) FALCONET_INLINE {
-      return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(narrowing.most_steps), steps[part]));
+    const auto rounded = [&](int part) FALCONET_INLINE {
+      return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(range.most_steps), steps[part]));
     };
-    const auto words = [&](int part) FALCONET_INLINE {
-      return _mm512_adds_epi16(_mm512_packs_epi32(whole(part), whole(part + 1)),
-                               spread(&narrowing.zero_points));
+    const auto int16s = [&](int part) FALCONET_INLINE {
+      return _mm512_adds_epi16(_mm512_packs_epi32(rounded(part), rounded(part + 1)),
+                               broadcast(&range.zero_points));
     };
     const __m512i bytes =
-        _mm512_max_epu8(_mm512_packus_epi16(words(0), words(2)), spread(&narrowing.lowest));
+        _mm512_max_epu8(_mm512_packus_epi16(int16s(0), int16s(2)), broadcast(&range.lowest));
     const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
     return bits_as<Bytes>(_mm512_permutexvar_epi32(order, bytes));
   }
 
-  // Not every processor with VNNI permutes bytes, so this reads the table as 128 words.
+  // Not every processor with VNNI has byte permutes (VBMI), so this reads the table as 128 int16.
   FALCONET_INLINE static Bytes look_up(Bytes bytes, const Byte* table) {
     const auto quarter = [&](int part)
                              FALCONET_INLINE { return load_as<__m512i>(table + 64 * part); };
@@ -52,10 +52,10 @@ struct NativeBytes : IntegerVectors<16> {
   }
 
  protected:
-  static __m512i spread(const void* lane) { return _mm512_set1_epi32(load_as<int>(lane)); }
+  static __m512i broadcast(const void* lane) { return _mm512_set1_epi32(load_as<int>(lane)); }
 };
 
-struct Multiplier : NativeBytes {
+struct Microkernel : NativeIntegers {
 #ifdef __AVX512VNNI__
   using Input = Byte;
   using Weight = std::int8_t;
@@ -63,12 +63,12 @@ struct Multiplier : NativeBytes {
   static constexpr double cycles = 0.125;
 
   static Vector multiply_add(__m512i inputs, __m512i weights, Vector sum) {
-    // As an intrinsic, GCC moves each sum to another register and back.
+    // With the intrinsic, GCC moves each accumulator to another register and back.
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
     return sum;
   }
 #else
-  // The instruction that multiplies bytes saturates the sum of each pair, so these are words.
+  // vpmaddubsw saturates the sum of each pair of products, so this multiplies int16 with vpmaddwd.
   using Input = std::int16_t;
   using Weight = std::int16_t;
 
@@ -76,18 +76,18 @@ struct Multiplier : NativeBytes {
 
   static Vector multiply_add(__m512i inputs, __m512i weights, Vector sum) {
     sum += bits_as<Vector>(_mm512_madd_epi16(inputs, weights));
-    __asm__("" : "+v"(sum));  // Or the compiler puts off the additions, and spills.
+    __asm__("" : "+v"(sum));  // Keeps the compiler from deferring the additions, and spilling.
     return sum;
   }
 #endif
 
-  static constexpr Multiplying method = Multiplying::by_spreading;
-  static constexpr GemmTiles tiles = spreading_tiles(registers);
+  static constexpr InnerLoop inner_loop = InnerLoop::broadcast;
+  static constexpr GemmTiles tiles = broadcast_tiles(registers);
   static constexpr Index lane_depth = 4 / sizeof(Input);
   static constexpr Index step_depth = lane_depth;
   static constexpr Index lane_taps = lane_depth;
 
-  static __m512i load_inputs(const Input* source) { return spread(source); }
+  static __m512i load_inputs(const Input* source) { return broadcast(source); }
   static __m512i load_weights(const Weight* source) { return load_as<__m512i>(source); }
   static Vector multiply_lanes(const Input* inputs, __m512i weights, Vector sum) {
     return multiply_add(load_as<__m512i>(inputs), weights, sum);

@@ -1,37 +1,38 @@
-// Integer intrinsics for AArch64: plain NEON, the dot product, and the matrix product.
+// The integer microkernels for AArch64: plain NEON (smlal), the dot product (sdot) and i8mm
+// (usmmla).
 #pragma once
 
 #include <arm_neon.h>
 
-#include "backends/cpu/kernels/arm/lane_steps.h"
-#include "backends/cpu/kernels/arm/matrix_steps.h"
+#include "backends/cpu/kernels/arm/by_lane_loop.h"
+#include "backends/cpu/kernels/arm/mmla_loop.h"
 #include "backends/cpu/kernels/integers/vectors.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
-struct NativeBytes : IntegerVectors<4> {
+struct NativeIntegers : IntegerVectors<4> {
   static constexpr int registers = 32;
 
   static Vector widen(const Byte* source) {
     const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(load_as<std::uint32_t>(source)));
     return vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
   }
-  static Words widen_to_words(const Byte* source) {
+  static Int16s widen_to_int16(const Byte* source) {
     return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(source)));
   }
 
-  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const Narrowing& narrowing) {
+  FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
     // The conversion saturates, but would take a NaN to zero.
-    const auto whole = [&](int part) FALCONET_INLINE {
+    const auto rounded = [&](int part) FALCONET_INLINE {
       return vcvtnq_s32_f32(vmaxnmq_f32(steps[part], vdupq_n_f32(-byte_values)));
     };
-    const auto words = [&](int part) FALCONET_INLINE {
-      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole(part)), whole(part + 1)),
-                        vreinterpretq_s16_u32(vdupq_n_u32(narrowing.zero_points)));
+    const auto int16s = [&](int part) FALCONET_INLINE {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(rounded(part)), rounded(part + 1)),
+                        vreinterpretq_s16_u32(vdupq_n_u32(range.zero_points)));
     };
-    const uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16(words(0)), words(2));
-    return vminq_u8(vmaxq_u8(bytes, vreinterpretq_u8_u32(vdupq_n_u32(narrowing.lowest))),
-                    vreinterpretq_u8_u32(vdupq_n_u32(narrowing.highest)));
+    const uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16(int16s(0)), int16s(2));
+    return vminq_u8(vmaxq_u8(bytes, vreinterpretq_u8_u32(vdupq_n_u32(range.lowest))),
+                    vreinterpretq_u8_u32(vdupq_n_u32(range.highest)));
   }
 
   FALCONET_INLINE static Bytes look_up(Bytes bytes, const Byte* table) {
@@ -50,19 +51,19 @@ struct NativeBytes : IntegerVectors<4> {
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 
-struct Multiplier : NativeBytes {
+struct Microkernel : NativeIntegers {
   using Input = Byte;
   using Weight = std::int8_t;
 
-  static constexpr Multiplying method = Multiplying::by_own_loop;
-  static constexpr GemmTiles tiles = matrix_tiles;
+  static constexpr InnerLoop inner_loop = InnerLoop::custom;
+  static constexpr GemmTiles tiles = mmla_tiles;
   static constexpr Index lane_depth = 8;
   static constexpr Index step_depth = 8;
   static constexpr Index lane_taps = 4;
   static constexpr double cycles = 0.0625;
 
   template <int Rows, int Vectors>
-  using Loop = MatrixSteps<Multiplier, Rows, Vectors>;
+  using Loop = MmlaLoop<Microkernel, Rows, Vectors>;
 
   FALCONET_INLINE static Vector multiply_add(uint8x16_t inputs, uint8x16_t weights, Vector sum) {
     __asm__ volatile("usmmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(inputs), "w"(weights));
@@ -80,12 +81,12 @@ struct Multiplier : NativeBytes {
 #elif defined(__ARM_FEATURE_DOTPROD)
 
 // Both sides of this dot product must be signed.
-struct Multiplier : NativeBytes {
+struct Microkernel : NativeIntegers {
   using Input = std::int8_t;
   using Weight = std::int8_t;
 
-  static constexpr Multiplying method = Multiplying::by_own_loop;
-  static constexpr GemmTiles tiles = lane_tiles;
+  static constexpr InnerLoop inner_loop = InnerLoop::custom;
+  static constexpr GemmTiles tiles = by_lane_tiles;
   static constexpr Index lane_depth = 4;
   static constexpr Index step_depth = 8;
   static constexpr Index lane_taps = 4;
@@ -95,7 +96,7 @@ struct Multiplier : NativeBytes {
   static constexpr bool can_split_loads = true;
 
   template <int Rows, int Vectors>
-  using Loop = LaneSteps<Multiplier, Rows, Vectors>;
+  using Loop = ByLaneLoop<Microkernel, Rows, Vectors>;
 
   template <int Lane>
   FALCONET_INLINE static Vector multiply_add(uint32x2_t inputs, uint64x2_t weights, Vector sum) {
@@ -116,13 +117,13 @@ struct Multiplier : NativeBytes {
 
 #else
 
-// Bytes multiply only into 16 bits here, which two products overflow, so these are words.
-struct Multiplier : NativeBytes {
+// Bytes multiply only into 16 bits here, which two products overflow, so this multiplies int16.
+struct Microkernel : NativeIntegers {
   using Input = std::int16_t;
   using Weight = std::int16_t;
 
-  static constexpr Multiplying method = Multiplying::by_own_loop;
-  static constexpr GemmTiles tiles = lane_tiles;
+  static constexpr InnerLoop inner_loop = InnerLoop::custom;
+  static constexpr GemmTiles tiles = by_lane_tiles;
   static constexpr Index lane_depth = 1;
   static constexpr Index step_depth = 4;
   static constexpr Index lane_taps = 1;
@@ -132,7 +133,7 @@ struct Multiplier : NativeBytes {
   static constexpr bool can_split_loads = false;
 
   template <int Rows, int Vectors>
-  using Loop = LaneSteps<Multiplier, Rows, Vectors>;
+  using Loop = ByLaneLoop<Microkernel, Rows, Vectors>;
 
   template <int Lane>
   FALCONET_INLINE static Vector multiply_add(uint32x2_t inputs, uint32x2_t weights, Vector sum) {

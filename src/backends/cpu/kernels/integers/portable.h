@@ -1,30 +1,31 @@
-// Integer vectors that compile for any processor, and that spell out what the others must do.
+// The integer microkernel for any processor, which spells out what the others must do.
 //
-// With sixteen lanes of four bytes, tests run AVX-512 VNNI's tiles and tails anywhere.
+// With sixteen lanes, the tests run AVX-512 VNNI's register tiles and tails on any machine.
 #pragma once
 
 #include "backends/cpu/kernels/integers/vectors.h"
 
-namespace falconet::cpu {
+namespace falconet::cpu::FALCONET_ISA {
 
 template <int Count>
-struct PortableBytes : IntegerVectors<Count> {
+struct PortableIntegers : IntegerVectors<Count> {
   using Vector = typename IntegerVectors<Count>::Vector;
   using Floats = typename IntegerVectors<Count>::Floats;
-  using Words = typename IntegerVectors<Count>::Words;
+  using Int16s = typename IntegerVectors<Count>::Int16s;
   using Bytes = typename IntegerVectors<Count>::Bytes;
 
-  /// A byte to each lane.
+  /// Zero-extends a byte into each lane.
   static Vector widen(const Byte* source) { return widened<Vector, Count>(source); }
-  static Words widen_to_words(const Byte* source) { return widened<Words, 2 * Count>(source); }
+  static Int16s widen_to_int16(const Byte* source) { return widened<Int16s, 2 * Count>(source); }
 
-  /// Rounds four vectors of steps to bytes, in order.
+  /// Quantizes four vectors to bytes, in order. They hold values that are already divided by the
+  /// scale.
   __attribute__((noinline)) static Bytes narrow(const Floats (&steps)[4],
-                                                const Narrowing& narrowing) {
+                                                const OutputRange& range) {
     constexpr float rounder = 0x1.8p23F;  // Adding it leaves no bits for a fraction.
-    const auto zero_point = static_cast<float>(narrowing.zero_points & 0xFFU);
-    const Floats least = static_cast<float>(narrowing.lowest & 0xFFU) - zero_point - Floats{};
-    const Floats most = narrowing.most_steps - Floats{};
+    const auto zero_point = static_cast<float>(range.zero_points & 0xFFU);
+    const Floats least = static_cast<float>(range.lowest & 0xFFU) - zero_point - Floats{};
+    const Floats most = range.most_steps - Floats{};
     Bytes bytes;
     for (int part = 0; part < 4; ++part) {
       const Floats raised = steps[part] > least ? steps[part] : least;
@@ -53,15 +54,15 @@ struct PortableBytes : IntegerVectors<Count> {
 
 /// A lane of 32 bits holds as many inputs as fit.
 template <int Count, int Registers, typename InputType, typename WeightType>
-struct PortableMultiplier : PortableBytes<Count> {
+struct PortableMicrokernel : PortableIntegers<Count> {
   using Vector = typename IntegerVectors<Count>::Vector;
   using Input = InputType;
   using Weight = WeightType;
 
   static constexpr int registers = Registers;
-  static constexpr Multiplying method = Multiplying::by_spreading;
+  static constexpr InnerLoop inner_loop = InnerLoop::broadcast;
   // Sixteen registers leave little room beside the fields of each lane.
-  static constexpr GemmTiles tiles = Registers > 16 ? spreading_tiles(Registers)
+  static constexpr GemmTiles tiles = Registers > 16 ? broadcast_tiles(Registers)
                                                     : GemmTiles{{{4, 0.8}, {3, 1}, {0, 0}, {0, 0}}};
   static constexpr Index lane_depth = 4 / sizeof(Input);
   static constexpr Index step_depth = lane_depth;
@@ -104,4 +105,9 @@ struct PortableMultiplier : PortableBytes<Count> {
   }
 };
 
-}  // namespace falconet::cpu
+// Sixteen lanes have the types of AVX-512 VNNI.
+using Microkernel =
+    std::conditional_t<FALCONET_LANES == 16, PortableMicrokernel<16, 32, Byte, std::int8_t>,
+                       PortableMicrokernel<4, 16, std::int16_t, std::int16_t>>;
+
+}  // namespace falconet::cpu::FALCONET_ISA

@@ -1,69 +1,71 @@
-// Starts and finishes a tile of integer sums, for the GEMM, depthwise and Winograd kernels.
+// Requantization: the epilogue of a register tile in the integer GEMM, depthwise and Winograd
+// kernels.
 //
-// Sums are requantized in registers. The tile's bytes then lie without gaps, so a table and a
-// residual work on whole vectors however few the channels are.
+// Sums are requantized in registers. The tile's bytes then lie without gaps, so a lookup table and
+// a residual work on whole vectors however few the channels are.
 #pragma once
 
-#include "backends/cpu/kernels/gemm.h"
-#include "backends/cpu/kernels/integers/runs.h"
+#include "backends/cpu/kernels/integers/elementwise.h"
 
 namespace falconet::cpu {
 
 template <typename Q>
 class Requantizer {
  public:
-  using Finish = IntegerFinish;
+  using Parameters = Requantization;
   using Vector = typename Q::Vector;
 
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void start(const Finish& finish, const TilePlace& place,
+  FALCONET_INLINE static void start(const Requantization& epilogue, const TilePosition& place,
                                     Vector (&sums)[Rows][Vectors]) {
     FALCONET_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       const Index column = place.column + v * Q::count;
-      const Vector first =
-          finish.starts != nullptr ? load_as<Vector>(finish.starts + column) : Vector{};
+      const Vector first = epilogue.initial_sums != nullptr
+                               ? load_as<Vector>(epilogue.initial_sums + column)
+                               : Vector{};
       FALCONET_UNROLL
       for (int row = 0; row < Rows; ++row) sums[row][v] = first;
     }
-    if (__builtin_expect(finish.pixel_terms == nullptr, 1)) return;
+    if (__builtin_expect(epilogue.row_sums == nullptr, 1)) return;
     FALCONET_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const auto term = static_cast<std::uint32_t>(finish.pixel_terms[place.pixel + row]);
+      const auto term = static_cast<std::uint32_t>(epilogue.row_sums[place.pixel + row]);
       FALCONET_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        sums[row][v] += load_as<Vector>(finish.column_factors + place.column + v * Q::count) * term;
+        sums[row][v] +=
+            load_as<Vector>(epilogue.row_sum_factors + place.column + v * Q::count) * term;
       }
     }
   }
 
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void end(const Finish& finish, const TilePlace& place,
+  FALCONET_INLINE static void end(const Requantization& epilogue, const TilePosition& place,
                                   Vector (&sums)[Rows][Vectors]) {
-    end_part(finish, {place.pixel, place.column},
+    end_part(epilogue, {place.pixel, place.column},
              {Rows, (Vectors - 1) * Q::count + place.last_lanes}, sums);
   }
 
   /// Stores only `real` of the tile, whose first result is `corner` away from the job's.
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void end_part(const Finish& finish, Block corner, Block real,
+  FALCONET_INLINE static void end_part(const Requantization& epilogue, Block corner, Block real,
                                        Vector (&sums)[Rows][Vectors]) {
-    const Index stride = finish.output.pixel_stride;
+    const Index stride = epilogue.output.pixel_stride;
     const Index offset = corner.rows * stride + corner.columns;
-    if (finish.type != DType::u8) {
-      if (finish.type == DType::f32) scale(finish, corner.columns, sums);
-      auto* target = static_cast<std::uint32_t*>(finish.output.data) + offset;
+    if (epilogue.type != DType::u8) {
+      if (epilogue.type == DType::f32) scale(epilogue, corner.columns, sums);
+      auto* target = static_cast<std::uint32_t*>(epilogue.output.data) + offset;
       if (real.rows == Rows && real.columns == Vectors * Q::count)
         return store_rows(sums, target, stride);
       std::uint32_t spilled[Rows * Vectors * Q::count];
       store_rows(sums, spilled, Vectors * Q::count);
       return copy_wide({spilled, Vectors * Q::count}, {target, stride}, real);
     }
-    scale(finish, corner.columns, sums);
+    scale(epilogue, corner.columns, sums);
     constexpr Index width = Vectors * Q::count;
     constexpr int groups = (Rows * Vectors + 3) / 4;
     alignas(Q::byte_count) Byte bytes[groups * Q::byte_count];
-    const Narrowing narrowing = finish.narrowing;
+    const OutputRange range = epilogue.range;
     FALCONET_UNROLL
     for (int group = 0; group < groups; ++group) {
       const auto steps = [&](int part) FALCONET_INLINE {
@@ -71,17 +73,19 @@ class Requantizer {
         return bits_as<Floats>(sums[number / Vectors][number % Vectors]);
       };
       store_to(bytes + group * Q::byte_count,
-               Q::narrow({steps(0), steps(1), steps(2), steps(3)}, narrowing));
+               Q::narrow({steps(0), steps(1), steps(2), steps(3)}, range));
     }
-    if (finish.table != nullptr) ByteRuns<Q>::look_up(bytes, finish.table, bytes, sizeof(bytes));
-    if (finish.combining != nullptr) {
+    if (epilogue.table != nullptr)
+      IntegerElementwise<Q>::look_up(bytes, epilogue.table, bytes, sizeof(bytes));
+    if (epilogue.combine != nullptr) {
       alignas(Q::byte_count) Byte others[sizeof(bytes)];
-      const Index residual_stride = finish.residual.pixel_stride;
-      const Byte* residual = finish.residual.data + corner.rows * residual_stride + corner.columns;
+      const Index residual_stride = epilogue.residual.pixel_stride;
+      const Byte* residual =
+          epilogue.residual.data + corner.rows * residual_stride + corner.columns;
       copy_rows<Rows, width>({residual, residual_stride}, {others, width}, real);
-      ByteRuns<Q>::combine(bytes, others, *finish.combining, bytes, sizeof(bytes));
+      IntegerElementwise<Q>::combine(bytes, others, *epilogue.combine, bytes, sizeof(bytes));
     }
-    Byte* target = static_cast<Byte*>(finish.output.data) + offset;
+    Byte* target = static_cast<Byte*>(epilogue.output.data) + offset;
     copy_rows<Rows, width>({bytes, width}, {target, stride}, real);
   }
 
@@ -90,12 +94,12 @@ class Requantizer {
 
   // Leaves the bits of floats in the sums.
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void scale(const Finish& finish, Index column,
+  FALCONET_INLINE static void scale(const Requantization& epilogue, Index column,
                                     Vector (&sums)[Rows][Vectors]) {
     FALCONET_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const auto scales = load_as<Floats>(finish.scales + column + v * Q::count);
-      const auto biases = load_as<Floats>(finish.biases + column + v * Q::count);
+      const auto scales = load_as<Floats>(epilogue.scales + column + v * Q::count);
+      const auto biases = load_as<Floats>(epilogue.biases + column + v * Q::count);
       FALCONET_UNROLL
       for (int row = 0; row < Rows; ++row) {
         sums[row][v] = bits_as<Vector>(to_floats<Q>(sums[row][v]) * scales + biases);

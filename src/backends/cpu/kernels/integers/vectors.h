@@ -1,12 +1,12 @@
-// The compiler's own vectors, in which the integer kernels do all that needs no intrinsics.
+// The compiler's generic vectors, in which the integer kernels do all that needs no intrinsics.
 //
-// An instruction set adds `widen`, `widen_to_words`, `narrow` and `look_up`, as PortableBytes
-// shows, and a multiplier on top of that.
+// An instruction set adds `widen`, `widen_to_int16`, `narrow` and `look_up`, as PortableIntegers
+// shows, and a microkernel on top of those.
 #pragma once
 
-#include "backends/cpu/kernels/bits.h"
-#include "backends/cpu/kernels/gemm_steps.h"
+#include "backends/cpu/kernels/gemm/microkernel.h"
 #include "backends/cpu/kernels/integers/kernels.h"
+#include "backends/cpu/kernels/simd/unaligned.h"
 
 namespace falconet::cpu {
 
@@ -18,10 +18,10 @@ struct IntegerVectors {
 
   // GCC ignores this attribute on an alias whose size depends on a template parameter.
   // NOLINTBEGIN(*-using)
-  typedef std::uint32_t Vector __attribute__((vector_size(4 * Count)));  ///< Sums, which wrap.
+  typedef std::uint32_t Vector __attribute__((vector_size(4 * Count)));  ///< Accumulators.
   typedef std::int32_t Integers __attribute__((vector_size(4 * Count)));
   typedef float Floats __attribute__((vector_size(4 * Count)));
-  typedef std::int16_t Words __attribute__((vector_size(4 * Count)));
+  typedef std::int16_t Int16s __attribute__((vector_size(4 * Count)));
   typedef Byte Bytes __attribute__((vector_size(4 * Count)));
   // NOLINTEND(*-using)
 };

@@ -1,0 +1,211 @@
+// One loop for each elementwise operation.
+#include <hwy/highway.h>
+// Highway's own header comes first.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/kernels/elementwise/kernels.h"
+#include "backends/cpu/kernels/entry.h"
+#include "backends/cpu/kernels/simd/vector_math.h"
+
+namespace falconet::cpu::FALCONET_ISA {
+namespace {
+
+HWY_INLINE Vector as_number(hn::Mask<Tag> truth) {
+  return hn::IfThenElseZero(truth, L::splat(1));
+}
+
+HWY_INLINE Vector logarithm(Vector x) {
+  const Vector zero = hn::Zero(tag);
+  const Vector finite = hn::IfThenElse(hn::Lt(x, L::splat(infinity)), hn::Log(tag, x), x);
+  const Vector defined = hn::IfThenElse(hn::Eq(x, zero), L::splat(-infinity), finite);
+  return hn::IfThenElse(hn::Lt(x, zero), hn::NaN(tag), defined);
+}
+
+// Near zero the subtraction would cancel, so Taylor's series takes over.
+HWY_INLINE Vector exp_minus_one(Vector x) {
+  const Vector series =
+      polynomial(x, 1, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), L::splat(0.4F)), hn::Mul(x, series),
+                        hn::Sub(exp(x), L::splat(1)));
+}
+
+// Kahan's way: the quotient makes up for the rounding of the sum.
+HWY_INLINE Vector log_one_plus(Vector x) {
+  const Vector one = L::splat(1);
+  const Vector sum = hn::Add(x, one);
+  const auto is_itself = hn::Or(hn::Eq(sum, one), hn::Eq(x, L::splat(infinity)));
+  return hn::IfThenElse(is_itself, x, hn::Mul(logarithm(sum), hn::Div(x, hn::Sub(sum, one))));
+}
+
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  // (1 + tanh(z)) / 2 is sigmoid(2 z).
+  constexpr float slope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  const Vector argument = hn::Mul(x, polynomial(hn::Mul(x, x), slope, slope * 0.044715F));
+  return hn::Div(x, sigmoid_divisor(argument));
+}
+
+HWY_INLINE Vector saturated(Vector x, Vector lowest, Vector highest) {
+  // Adding zero turns a negative zero into the one that integers have.
+  const Vector integral = hn::Add(hn::Round(hn::Min(hn::Max(x, lowest), highest)), hn::Zero(tag));
+  return hn::IfThenZeroElse(hn::IsNaN(x), integral);
+}
+
+// As `cast_element` does. The count of values is a power of two, so all of this is exact.
+HWY_INLINE Vector wrapped(Vector x, Vector lowest, Vector highest) {
+  const Vector count = hn::Add(hn::Sub(highest, lowest), L::splat(1));
+  const Vector integral = hn::Trunc(x);
+  const Vector rest = hn::NegMulAdd(hn::Floor(hn::Div(integral, count)), count, integral);
+  const Vector value = hn::Sub(rest, hn::IfThenElseZero(hn::Lt(highest, rest), count));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), L::splat(0x1p63F)), hn::Add(value, hn::Zero(tag)),
+                        saturated(x, lowest, highest));
+}
+
+template <Op Operation>
+HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Vector c) {
+  const Vector zero = hn::Zero(tag);
+  const Vector one = L::splat(1);
+  switch (Operation) {
+    case Op::cast: return as_number(hn::Not(hn::Eq(a, zero)));  // To bool.
+    case Op::saturate: return saturated(a, b, c);
+    case Op::negate: return hn::Neg(a);
+    case Op::absolute: return hn::Abs(a);
+    case Op::bit_not: return hn::Sub(one, a);
+    case Op::floor: return hn::Floor(a);
+    case Op::ceil: return hn::Ceil(a);
+    case Op::round: return hn::Round(a);
+    case Op::reciprocal: return hn::Div(one, a);
+    case Op::sqrt: return hn::Sqrt(a);
+    case Op::exp: return exp(a);
+    case Op::expm1: return exp_minus_one(a);
+    case Op::log: return logarithm(a);
+    case Op::log1p: return log_one_plus(a);
+    case Op::tanh: return tanh(a);
+    case Op::erf: return erf(a);
+    case Op::sigmoid: return hn::Div(one, sigmoid_divisor(a));
+    case Op::softplus:
+      return hn::Add(L::at_least(a, zero), hn::Log1p(tag, exp(hn::Neg(hn::Abs(a)))));
+    case Op::silu: return hn::Div(a, sigmoid_divisor(a));
+    case Op::hard_swish: return hn::Mul(a, bounded(polynomial(a, 0.5F, 1.0F / 6), 0, 1));
+    case Op::gelu: return gelu(a);
+    case Op::gelu_tanh: return gelu_tanh(a);
+    case Op::add: return hn::Add(a, b);
+    case Op::subtract: return hn::Sub(a, b);
+    case Op::multiply:
+    case Op::bit_and: return hn::Mul(a, b);
+    case Op::divide: return hn::Div(a, b);
+    case Op::minimum: return smaller(a, b);
+    case Op::maximum:
+    case Op::bit_or: return larger(a, b);
+    case Op::leaky_relu: return hn::IfThenElse(hn::Lt(a, zero), hn::Mul(a, b), a);
+    case Op::bit_xor: return hn::Abs(hn::Sub(a, b));
+    case Op::equal: return as_number(hn::Eq(a, b));
+    case Op::less: return as_number(hn::Lt(a, b));
+    case Op::less_equal: return as_number(hn::Le(a, b));
+    case Op::select: return hn::IfThenElse(hn::Eq(a, zero), c, b);
+    case Op::scale_shift: return hn::Add(hn::Mul(a, b), c);
+    default: return L::at_most(L::at_least(a, b), c);
+  }
+}
+
+// A row ends in a whole vector that overlaps the one before, since in place a partial store would
+// stall the next row's first load. That vector is computed first, before its inputs are
+// overwritten.
+template <int Count, Vector (*Function)(Vector, Vector, Vector)>
+void run_rows(const ElementwiseJob& job) {
+  // Reads field by field: a vector copy of the job would stall on the stores that just made it.
+  const float* lines[Count];
+  Index line_steps[Count];
+  Index steps[Count];
+  FALCONET_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    lines[i] = job.arguments[i].data;
+    line_steps[i] = job.arguments[i].stride;
+    steps[i] = job.arguments[i].is_broadcast ? 0 : lanes;
+  }
+  const Index rows = job.block.rows;
+  const Index last = job.block.columns - lanes;
+  const Index output_step = job.output.stride;
+  float* output = job.output.data;
+  const auto compute = [](auto load) FALCONET_INLINE {
+    Vector values[3] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
+    FALCONET_UNROLL
+    for (int i = 0; i < Count; ++i) values[i] = load(i);
+    return Function(values[0], values[1], values[2]);
+  };
+  for (Index row = 0; row < rows; ++row, output += output_step) {
+    const float* sources[Count];
+    FALCONET_UNROLL
+    for (int i = 0; i < Count; ++i) sources[i] = std::exchange(lines[i], lines[i] + line_steps[i]);
+    const Vector end = compute([&](int i) FALCONET_INLINE {
+      if (last < 0) return L::load_first(sources[i], last + lanes);
+      return L::load(sources[i] + (steps[i] != 0 ? last : 0));
+    });
+    for (Index column = 0; column < last; column += lanes) {
+      L::store(compute([&](int i) FALCONET_INLINE {
+                 return L::load(std::exchange(sources[i], sources[i] + steps[i]));
+               }),
+               output + column);
+    }
+    last < 0 ? L::store_first(end, output, last + lanes) : L::store(end, output + last);
+  }
+}
+
+// Saturating also takes the limits of its type.
+constexpr int kernel_arguments(Op op) {
+  return op == Op::saturate ? 3 : static_cast<int>(argument_count(op));
+}
+
+template <Op Operation>
+void operate(const ElementwiseJob& job) {
+  constexpr int count = kernel_arguments(Operation);
+  run_rows<count, apply<Operation>>(job);
+}
+
+template <Op Operation>
+constexpr KernelEntry operation = entry<kernel::elementwise, operate<Operation>>({.op = Operation});
+
+}  // namespace
+
+extern constinit const KernelTable operations_kernels = {
+    operation<Op::cast>,
+    operation<Op::saturate>,
+    operation<Op::negate>,
+    operation<Op::absolute>,
+    operation<Op::bit_not>,
+    operation<Op::floor>,
+    operation<Op::ceil>,
+    operation<Op::round>,
+    operation<Op::reciprocal>,
+    operation<Op::sqrt>,
+    operation<Op::exp>,
+    operation<Op::expm1>,
+    operation<Op::log>,
+    operation<Op::log1p>,
+    operation<Op::tanh>,
+    operation<Op::erf>,
+    operation<Op::sigmoid>,
+    operation<Op::softplus>,
+    operation<Op::silu>,
+    operation<Op::hard_swish>,
+    operation<Op::gelu>,
+    operation<Op::gelu_tanh>,
+    operation<Op::add>,
+    operation<Op::subtract>,
+    operation<Op::multiply>,
+    operation<Op::divide>,
+    operation<Op::minimum>,
+    operation<Op::maximum>,
+    operation<Op::leaky_relu>,
+    operation<Op::bit_and>,
+    operation<Op::bit_or>,
+    operation<Op::bit_xor>,
+    operation<Op::equal>,
+    operation<Op::less>,
+    operation<Op::less_equal>,
+    operation<Op::select>,
+    operation<Op::scale_shift>,
+    operation<Op::clamp>,
+    entry<kernel::wrapping_cast, run_rows<3, wrapped>>(),
+};
+
+}  // namespace falconet::cpu::FALCONET_ISA

@@ -1,0 +1,136 @@
+// The kernels that multiply float matrices: GEMM, GEMV, and both with block-quantized weights.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <limits>
+
+#include "backends/cpu/kernels/operands.h"
+
+namespace falconet::cpu {
+
+/// The fused epilogue: what a kernel does with its accumulators while they are still in registers.
+/// It stores `clamp((sum + bias) * scale + residual)`.
+struct Epilogue {
+  /// ReLU has no upper bound, which saves half of the clamp.
+  bool has_highest() const { return highest != std::numeric_limits<float>::infinity(); }
+
+  Image<float> output{};
+  const float* bias = nullptr;    ///< Null for none, which only a GEMM kernel allows.
+  Image<const float> residual{};  ///< Null for none.
+  bool clamps = false;
+  float lowest = 0;
+  float highest = 0;
+  bool prefetches_output = false;
+  float scale = 1;  ///< Only the GEMM kernels apply it.
+};
+
+/// Multiplies pixels, which are the rows, by packed weights. A pixel's inputs are a list of
+/// contiguous segments at fixed offsets, so a convolution is an implicit GEMM with no im2col copy.
+/// The results go to consecutive pixels of the output's first line.
+struct GemmJob {
+  Image<const void> input{};  ///< In the kernel's format, like the weights.
+  Index line_length = 0;      ///< After this many pixels, the input goes on in its next line.
+  Index pixels = 0;
+  const Index* segment_offsets = nullptr;
+  Index segments = 0;
+  Index segment_depth = 0;  ///< A multiple of the format's `step_depth`.
+  /// Whether a segment's last step has only one real input. A float kernel must not read past it,
+  /// since a zero weight does not hide a NaN.
+  bool ends_within_step = false;
+  /// Panel after panel, each [depth / lane depth][width][lane depth]. The last is only as many
+  /// vectors wide as it needs.
+  const void* weights = nullptr;
+  Index panel_vectors = 0;
+  Index columns = 0;
+  /// What to prefetch meanwhile. If null, each panel prefetches the next.
+  const std::byte* prefetch = nullptr;
+  Index prefetch_bytes_per_panel = 0;
+  bool splits_loads = false;  ///< Set by the Cortex-A55's kernels. It changes no result.
+};
+
+/// The register tile for panels of one width.
+struct GemmTile {
+  Index pixels = 0;       ///< Its rows (MR). Zero where the instruction set has too few registers.
+  double efficiency = 0;  ///< The share of the peak that it reaches, for the cost model.
+};
+
+inline constexpr std::size_t max_panel_vectors = 4;
+
+/// Indexed by the panel's width (NR) in vectors, less one.
+using GemmTiles = std::array<GemmTile, max_panel_vectors>;
+
+/// Converts a block of a GEMM's input to the kernel's input type. The output is dense.
+struct PackInputJob {
+  Matrix<const void> input{};
+  void* output = nullptr;
+  Block block{};
+};
+
+/// How a GEMM kernel wants its operands, and what it costs.
+struct GemmFormat {
+  Index lanes = 0;  ///< The accumulators in a vector.
+  GemmTiles tiles{};
+  DType input = DType::f32;
+  DType weights = DType::f32;
+  Index lane_depth = 1;  ///< How many products one instruction adds to a lane (KR).
+  Index step_depth = 1;  ///< How many inputs of a row the inner loop reads at once.
+  double cycles = 0.5;   ///< For a vector of accumulators and one unit of depth.
+  void (*pack_input)(const PackInputJob&) = nullptr;  ///< Null for float32.
+};
+
+/// A vector times a matrix that is not packed.
+struct GemvJob {
+  const float* vector = nullptr;
+  Matrix<const float> matrix{};
+  Index depth = 0;
+  Index columns = 0;
+  Epilogue epilogue{};
+};
+
+/// Some columns of a block-quantized matrix. A word holds unsigned fields of 4 or 8 `bits`, from
+/// the lowest up. Each array is [vector of columns][word or block][lane].
+struct BlockWeights {
+  const std::uint32_t* words = nullptr;
+  const float* scales = nullptr;
+  const float* zero_points = nullptr;
+  Index bits = 0;
+  Index block = 0;  ///< The fields that share a scale. They fill whole words.
+  Index blocks = 0;
+  Index columns = 0;
+};
+
+/// The format of a kernel whose weights are packed for its vectors.
+struct LaneFormat {
+  Index lanes = 0;
+};
+
+using GemmKind = KernelKind<void(const GemmJob&, const Epilogue&), GemmFormat>;
+using GemmKernel = GemmKind::Handle;
+
+namespace kernel {
+
+inline constexpr GemmKind gemm_f32("gemm_f32");
+/// For outputs with few columns. Only vectors of sixteen floats have it.
+inline constexpr GemmKind gemm_f32_paired("gemm_f32_paired");
+/// These two take 16-bit inputs and weights, and give float32.
+inline constexpr GemmKind gemm_bf16("gemm_bf16");
+inline constexpr GemmKind gemm_fp16("gemm_fp16");
+
+/// The matrix is [depth][columns].
+inline constexpr KernelKind<void(const GemvJob&)> gemv("gemv");
+/// The matrix is [columns][depth].
+inline constexpr KernelKind<void(const GemvJob&)> gemv_transposed("gemv_transposed");
+
+/// The scratch has `block + 1` floats for each block.
+inline constexpr KernelKind<void(const BlockWeights&, const float* row, Index depth, float* scratch,
+                                 const Epilogue&),
+                            LaneFormat>
+    gemv_blocks("gemv_blocks");
+/// Takes the layout of `gemv_blocks` to a panel for `gemm_f32`, in whole blocks and vectors.
+inline constexpr KernelKind<void(const BlockWeights&, Matrix<float> panel)> dequantize_blocks(
+    "dequantize_blocks");
+
+}  // namespace kernel
+
+}  // namespace falconet::cpu

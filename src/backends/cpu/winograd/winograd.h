@@ -1,0 +1,124 @@
+// 3x3 convolution by Winograd's method in any number format, and the cost model that picks its tile
+// size.
+//
+// A block of tiles is transformed, multiplied by one matrix per tile position, and transformed
+// back, a chunk of output channels at a time so that the products stay in cache. With a dilation, a
+// tile's pixels lie that far apart, and neighbouring tiles interleave. Tiles and blocks are
+// numbered through all groups, and no block spans two. An ill-conditioned tile is convolved
+// directly instead.
+#pragma once
+
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/parallel_loop.h"
+
+namespace falconet::cpu {
+
+/// Whether the shape allows the method, for kernels that take at least this many channels.
+bool suits_winograd(const Convolution& convolution, const StepContext& context, Index channels);
+
+/// The cycles for one sample with tiles of this size, where size one is the direct method.
+double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
+                       const StepContext& context, Index size);
+
+class WinogradRoutine : public Routine {
+ protected:
+  /// Packs one panel of weights, to a matrix for each position that many elements apart.
+  using PanelPacker = FunctionRef<void(const HostView& weights, std::byte* packed, Index stride)>;
+
+  /// The part of an input tile that lies inside the image.
+  struct InputTile {
+    Position first;
+    Range lines;
+    Range pixels;
+  };
+
+  /// Where a tile's results go.
+  struct OutputTile {
+    Position first;
+    Block lines_by_pixels;
+    Index channels;
+  };
+
+  WinogradRoutine(const Convolution& convolution, const GemmFormat& format, Index size,
+                  const StepContext& context);
+
+  /// The weights are constant, so `pack_panel` is not kept.
+  PackedWeights make_weights(const StepContext& context, PanelPacker pack_panel) const;
+  void run_tiles(const RunContext& context, const std::byte* weights) const;
+
+  /// An operand as one tile sees it.
+  template <typename T>
+  Image<T> dilated(const Image<T>& image) const {
+    return {image.data, image.line_stride * shape_.vertical.dilation,
+            image.pixel_stride * shape_.horizontal.dilation};
+  }
+
+  Convolution shape_;
+  Panels panels_;
+  Index depth_;  ///< In whole steps.
+
+ private:
+  // The inputs are [position][tile][input channel], and the products of each chunk
+  // [position][tile][output channel]. A product takes four bytes in every format.
+  struct Work {
+    Range tiles;
+    const std::byte* weights;
+    std::byte* inputs;
+    std::byte* products;
+    bool* is_well_conditioned;  // For each tile.
+  };
+
+  /// Gives whether the tile is well conditioned. If not, `convolve` computes its outputs.
+  virtual bool transform_input(const RunContext& context, const InputTile& tile,
+                               Matrix<void> positions) const = 0;
+  virtual void multiply(const GemmJob& job, Matrix<void> products) const = 0;
+  virtual void transform_output(const RunContext& context, Matrix<const void> positions,
+                                const OutputTile& tile) const = 0;
+  /// `weights` are one panel's, with a matrix for each position.
+  virtual void convolve(const RunContext& /*context*/, const InputTile& /*inputs*/,
+                        Matrix<const void> /*weights*/, const OutputTile& /*tile*/) const {}
+  /// Is called after the last of some tiles that lie side by side, or with a dilation after each.
+  virtual void apply_unfused(const RunContext& /*context*/, const OutputTile& /*tiles*/) const {}
+
+  void run_alone(const RunContext& context, const std::byte* weights, Range tiles, Range chunks,
+                 std::byte* memory) const;
+  void run_together(const RunContext& context, const std::byte* weights, Range tiles) const;
+  Work work_in(std::byte* memory, const std::byte* weights, Range tiles) const;
+  Work part_of(Work work, Range some) const;
+  Range columns_of(Index chunk) const;
+  Index chunk_offset(Index group, Range columns) const;
+  Range tiles_of(Index block) const;
+  Index group_of(Index tile) const { return tile / tiles_; }
+  Position corner_of(Index tile) const;
+  InputTile inputs_of(Index tile) const;
+  int threads_per_group(const StepContext& context) const;
+  bool has_few_tiles(Index tiles, int threads) const;
+  bool divide_columns(int threads);
+  void choose_blocks(const StepContext& context);
+  void transform_inputs(const RunContext& context, const Work& work) const;
+  void multiply_positions(const Work& work, Index chunk, Range positions) const;
+  void transform_outputs(const RunContext& context, const Work& work, Index chunk) const;
+  void convolve_chunk(const RunContext& context, const Work& work, Index tile, Range columns,
+                      OutputTile outputs) const;
+
+  Index size_;
+  Index positions_;
+  Index element_bytes_;  // Of a transformed input, and of a weight.
+  Index tiles_per_line_;
+  Index tiles_per_sample_;
+  Index tiles_;  // Of one group, like the chunks and the blocks.
+
+  Index chunks_;
+  Index blocks_ = 1;
+  Index column_parts_ = 1;      // Threads with a part each all transform the block's inputs.
+  bool shares_blocks_ = false;  // Whether all threads work on one block at a time.
+  ParallelLoop tasks_;
+  // In bytes.
+  Index input_pitch_ = 0;  // Between tiles.
+  Index product_pitch_ = 0;
+  Index input_stride_ = 0;  // Between positions.
+  Index product_stride_ = 0;
+  Index flags_offset_ = 0;  // Of `Work::is_well_conditioned`, after the products.
+};
+
+}  // namespace falconet::cpu
