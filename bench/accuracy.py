@@ -1,4 +1,4 @@
-"""The measure by which one engine's outputs are held against another's."""
+"""Relative error, by which one engine's outputs are compared with another's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ Precision = Literal["fp32", "fp16", "bf16"]
 
 F32_BOUND = 1e-3
 BOUNDS = {"fp32": F32_BOUND, "fp16": 3e-2, "bf16": 1e-1}
-# An int8 file may be this many times as far from its float model as the specification puts it.
+# An int8 file's error against its float model may be this many times what it is when the file is
+# computed exactly as the ONNX specification says.
 INT8_ALLOWANCE = 1.5
 # An expected output counts as at least this large per value, so that near-zeros do not dominate.
 _FLOOR = 1e-3
@@ -52,8 +53,8 @@ def worst_error(
 
 
 @dataclass(frozen=True)
-class Standard:
-    """A float model's outputs, and the relative error allowed in all of their parts or in each."""
+class Reference:
+    """A float model's outputs, and the relative error allowed: one bound, or one for each part."""
 
     expected: Sequence[NDArray[Any]]
     row_breaks: Sequence[int]
@@ -66,9 +67,9 @@ class Standard:
         return bool(np.all(self.errors(actual) <= self.bounds))
 
 
-def run_as_written(path: Path, feeds: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:
-    """In ONNX Runtime without its optimiser, whose integer kernels saturate on some processors."""
-    import onnxruntime  # Not in the other engines' processes.
+def run_unoptimized(path: Path, feeds: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:
+    """Runs ONNX Runtime without its optimiser, whose int8 kernels saturate on some processors."""
+    import onnxruntime  # Imported late, to keep it out of the other engines' processes.
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

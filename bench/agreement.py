@@ -1,7 +1,7 @@
-"""Whether two versions of a trained model do the same job, for each kind of job.
+"""Measures how often a quantized model agrees with its float model, for each kind of task.
 
-Each measure gives, for one picture, how many of the float model's findings the other confirms, and
-how many findings there are.
+For one picture, a measure gives the number of results that the two share and the number of results
+in all. A result is a class, a detected object or a pixel of a mask.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,13 +37,13 @@ def same_mask(actual: Outputs, expected: Outputs) -> tuple[int, int]:
 
 
 def same_objects(decode: Decoder) -> Measure:
-    """Counts the confident objects of either model, so both misses and inventions show."""
+    """Counts the confident objects of either model, so misses and false positives both show."""
 
     def measure(actual: Outputs, expected: Outputs) -> tuple[int, int]:
         ours, theirs = decode(actual), decode(expected)
         found = [_is_among(*one, *ours) for one in _objects(*theirs)]
-        invented = sum(not _is_among(*one, *theirs) for one in _objects(*ours))
-        return sum(found), len(found) + invented
+        false_positives = sum(not _is_among(*one, *theirs) for one in _objects(*ours))
+        return sum(found), len(found) + false_positives
 
     return measure
 

@@ -1,6 +1,8 @@
-"""Falconet and its peers behind one interface, each held to the precision under test.
+"""Falconet and the engines that it is compared with, its peers, behind one interface.
 
-A run goes from NumPy arrays to NumPy arrays, so every engine pays for its own copies and layouts.
+Each is set to the precision under test. A run goes from NumPy arrays to NumPy arrays, so every
+engine pays for its own copies and layout changes.
+
 Libraries are imported where they are used: any peer may be absent, and each has its own process.
 """
 
@@ -85,7 +87,7 @@ def _open_mnn(job: Job) -> Run:
     )
 
     def variable(value: NDArray[Any]) -> Any:
-        if value.dtype == np.int64:  # MNN narrows these.
+        if value.dtype == np.int64:  # MNN's converter turns int64 inputs into int32.
             return MNN.expr.const(value.astype(np.int32), value.shape, MNN.expr.NCHW, MNN.expr.int)
         return MNN.expr.const(value, value.shape, MNN.expr.NCHW, MNN.expr.float)
 
@@ -162,14 +164,14 @@ class Engine:
 
 
 FALCONET = "falconet"
-OWN_F32 = "falconet_f32"  # Runs beside Falconet in a race at a lower precision.
-ORACLE = "onnxruntime"
+FALCONET_F32 = "falconet_f32"  # Runs beside Falconet in a race at a lower precision.
+ONNX_RUNTIME = "onnxruntime"  # Also gives the reference outputs.
 ENGINES = {
     FALCONET: Engine("falconet", _open_falconet),
-    OWN_F32: Engine("falconet", _open_falconet_in_f32, _float_model),
-    ORACLE: Engine("onnxruntime", _open_onnxruntime),
+    FALCONET_F32: Engine("falconet", _open_falconet_in_f32, _float_model),
+    ONNX_RUNTIME: Engine("onnxruntime", _open_onnxruntime),
     "openvino": Engine("openvino", _open_openvino),
     "mnn": Engine("MNN", _open_mnn, _convert_for_mnn),
     "ncnn": Engine("ncnn", _open_ncnn, _convert_for_ncnn),
 }
-PEERS = tuple(name for name in ENGINES if name not in (FALCONET, OWN_F32))
+PEERS = tuple(name for name in ENGINES if name not in (FALCONET, FALCONET_F32))

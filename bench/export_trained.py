@@ -1,4 +1,4 @@
-"""Exports trained networks: classifiers for bench.quantization, a decoder for changing_shapes."""
+"""Exports trained networks: classifiers for bench.quantization, a decoder for dynamic_shapes."""
 
 import argparse
 from pathlib import Path

@@ -1,19 +1,18 @@
-"""Times models on a GPU, from host arrays to host arrays, and holds their results to the CPU's."""
+"""Times models on a GPU, from host arrays to host arrays, and checks them against the CPU."""
 
-import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import falconet
-from bench import accuracy, workloads
+from bench import accuracy, catalog, tables, workloads
+from bench.measure import median_milliseconds
+from bench.record import Record, Row, argument_parser
 from bench.workloads import Feeds, Workload
 
 # NVIDIA's drivers keep caches of their own, which would hide what Falconet's is worth.
@@ -27,38 +26,41 @@ print(time.perf_counter() - start)
 """
 
 
-def _median_milliseconds(session: falconet.Session, feeds: Feeds, runs: int) -> float:
-    def time_once() -> float:
-        start = time.perf_counter()
-        session.run(feeds)
-        return 1000 * (time.perf_counter() - start)
-
-    return statistics.median(time_once() for _ in range(runs))
-
-
-def _measure(workload: Workload, device: falconet.Device, runs: int) -> str:
+def _time_runs(workload: Workload, devices: list[falconet.Device], runs: int) -> Row:
+    """The counts of dispatches and fallbacks are the largest among the sessions."""
     feeds = workload.feeds()
     expected = list(falconet.Session(workload.path).run(feeds).values())
-    line = f"{workload.name:20}{device.name:8}"
-    for precision in ("fp32", "fp16"):
-        session = falconet.Session(workload.path, device=device, precision=precision)
-        outputs = list(session.run(feeds).values())
-        error = accuracy.worst_error(outputs, expected, workload.row_breaks)
-        line += f"{_median_milliseconds(session, feeds, runs):9.3f}{error:9.1e}"
-    report = session.report()
-    assert report.gpu is not None
-    return line + f"{report.gpu.driver_calls.dispatches:11}{len(report.fallbacks):10}"
+    errors: dict[str, list[float]] = {"fp32": [], "fp16": []}
+    row: Row = {"model": workload.name, "dispatches": 0, "fallbacks": 0, "errors": errors}
+    for device in devices:
+        api = device.name.partition(":")[0]
+        for precision in ("fp32", "fp16"):
+            session = falconet.Session(workload.path, device=device, precision=precision)
+            outputs = list(session.run(feeds).values())
+            errors[precision].append(accuracy.worst_error(outputs, expected, workload.row_breaks))
+            row[f"{api}_{precision}"] = median_milliseconds(runs, session.run, feeds)
+            report = session.report()
+            assert report.gpu is not None
+            row["dispatches"] = max(row["dispatches"], report.gpu.driver_calls.dispatches)
+            row["fallbacks"] = max(row["fallbacks"], len(report.fallbacks))
+    return row
 
 
-def _load_seconds(workload: Workload, device: str) -> list[float]:
-    """In two processes, the first with an empty cache. The driver's start is left out."""
+def _time_loads(workload: Workload, device: str) -> Row:
+    """Loads in two processes, the first with an empty cache. The driver's start is not timed."""
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-c", _LOAD, device, cache, str(workload.path)]
         environment = os.environ | _WITHOUT_DRIVER_CACHES
-        return [float(subprocess.check_output(command, env=environment)) for _ in range(2)]
+        cold, cached = (float(subprocess.check_output(command, env=environment)) for _ in range(2))
+    return {
+        "device": device,
+        "model": workload.name,
+        "cold_seconds": cold,
+        "cached_seconds": cached,
+    }
 
 
-def _findings(device: falconet.Device, precision: falconet.Precision) -> list[list[int]]:
+def _detections(device: falconet.Device, precision: falconet.Precision) -> list[list[int]]:
     """YOLOX's cells and classes with a score above 0.3, and where BodyPix puts each joint."""
 
     def run(name: str, picture: str, side: int, planar: bool) -> Feeds:
@@ -75,32 +77,39 @@ def _findings(device: falconet.Device, precision: falconet.Precision) -> list[li
     return [objects.tolist(), heat.argmax(axis=0).tolist()]
 
 
+def _compare_detections(device: falconet.Device) -> Row:
+    pairs = zip(_detections(device, "fp16"), _detections(falconet.Device(), "fp32"), strict=True)
+    boxes, keypoints = (
+        f"the same {len(found)} as on the CPU" if found == expected else f"{found}, not {expected}"
+        for found, expected in pairs
+    )
+    return {"device": device.name, "boxes": boxes, "keypoints": keypoints}
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, required=True, help="as given to bench/export")
+    parser = argument_parser("python -m bench.gpu", __doc__)
+    parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the models")
     parser.add_argument("--models", nargs="+", choices=workloads.NAMES, default=["ten"])
-    parser.add_argument("--devices", nargs="+", default=["opencl", "vulkan"])
+    parser.add_argument("--devices", nargs="+", default=["opencl", "vulkan"], help="one per API")
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--load", choices=workloads.NAMES, help="also time this model's loading")
     parser.add_argument("--findings", action="store_true", help="also compare fp16's detections")
     arguments = parser.parse_args()
 
     devices = [falconet.Device(name) for name in arguments.devices]
-    print(*(f"{device.name}: {device.hardware}" for device in devices), sep="\n")
-    print(f"{'':28}  fp32 ms    error  fp16 ms    error dispatches fallbacks")
+    record = Record.start(parser, arguments)
+    record.gpu = ", ".join(sorted({device.hardware for device in devices}))
     for name in arguments.models:
         for workload in workloads.select(name, arguments.folder):
-            for device in devices:
-                print(_measure(workload, device, arguments.runs), flush=True)
+            print(f"Timing {workload.name}", file=sys.stderr)
+            record.add("gpu_latency", _time_runs(workload, devices, arguments.runs))
     for device in devices:
         if arguments.load:
             (workload,) = workloads.select(arguments.load, arguments.folder)
-            cold, cached = _load_seconds(workload, device.name)
-            print(f"{workload.name} loads on {device.name} in {cold:.2f} s, then in {cached:.2f} s")
+            record.add("gpu_load", _time_loads(workload, device.name))
         if arguments.findings:
-            found, expected = _findings(device, "fp16"), _findings(falconet.Device(), "fp32")
-            verdict = "the same as" if found == expected else f"{found}, and not {expected} like"
-            print(f"In fp16, {device.name} finds {verdict} the CPU ({len(found[0])} boxes)")
+            record.add("gpu_detections", _compare_detections(device))
+    tables.report(record, arguments.json)
 
 
 if __name__ == "__main__":

@@ -1,56 +1,52 @@
-"""Times f32 to f16 and back at 4000x4000, in all four pairings of host and GPU memory."""
+"""Times float32 to float16 and back at 4000x4000, in all four pairings of host and GPU memory."""
 
-import argparse
 import itertools
-import statistics
-import time
-from collections.abc import Callable
 
 import falconet
+from bench import tables
+from bench.measure import median_milliseconds
+from bench.record import Record, Row, argument_parser
 from falconet import Tensor
 
 _SHAPE = (4000, 4000)
 _RUNS = 21
+# A conversion moves 6 bytes for each element, and a copy of float32 moves 8.
+_BYTES_BESIDE_COPY = 6 / 8
 
 
-def _milliseconds(operation: Callable[..., object], source: Tensor, destination: Tensor) -> float:
-    def time_once() -> float:
-        start = time.perf_counter()
-        operation(source, out=destination)
-        return 1000 * (time.perf_counter() - start)
+def measure(gpu: falconet.Device, source: str, destination: str) -> Row:
+    """Within one memory the baseline is a copy's bandwidth; between the two, the transfer alone."""
+    devices = {"host": falconet.Device(), "device": gpu}
 
-    return statistics.median(time_once() for _ in range(_RUNS))
+    def operands(before: str, after: str) -> tuple[Tensor, Tensor]:
+        return (
+            Tensor.zeros(_SHAPE, before, device=devices[source]),
+            Tensor.zeros(_SHAPE, after, device=devices[destination]),
+        )
 
-
-def _measure(gpu: falconet.Device) -> None:
-    sides = {"host": falconet.Device(), "device": gpu}
-
-    def tensor(side: str, dtype: str) -> Tensor:
-        return Tensor.zeros(_SHAPE, dtype, device=sides[side])
-
-    for source, destination in itertools.product(sides, repeat=2):
-        for before, after in (("float32", "float16"), ("float16", "float32")):
-            taken = _milliseconds(
-                falconet.convert, tensor(source, before), tensor(destination, after)
-            )
-            # What crosses is the host's operand. Within one side, the copy moves 8 bytes to our 6.
-            copied = "float32" if source == destination else before if source == "host" else after
-            copy = _milliseconds(falconet.copy, tensor(source, copied), tensor(destination, copied))
-            verdict = (
-                f"{75 * copy / taken:.0f}% of a copy's bandwidth"
-                if source == destination
-                else f"{taken / copy:.2f}x the transfer alone"
-            )
-            print(
-                f"{gpu.name}: {source} {before} to {destination} {after}: {taken:.3f} ms, {verdict}"
-            )
+    row: Row = {"device": gpu.name, "route": f"{source} to {destination}"}
+    for before, after in ("float32", "float16"), ("float16", "float32"):
+        if source == destination:
+            copied, share = "float32", _BYTES_BESIDE_COPY
+        else:  # The host's operand is what crosses the bus.
+            copied, share = (before if source == "host" else after), 1
+        convert = median_milliseconds(_RUNS, falconet.convert, *operands(before, after))
+        copy = median_milliseconds(_RUNS, falconet.copy, *operands(copied, copied))
+        row |= {f"to_{after}": convert, f"to_{after}_speed": share * copy / convert}
+    return row
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser("python -m bench.gpu_conversions", __doc__)
     parser.add_argument("--devices", nargs="+", default=["opencl", "vulkan"])
-    for name in parser.parse_args().devices:
-        _measure(falconet.Device(name))
+    arguments = parser.parse_args()
+
+    record = Record.start(parser, arguments)
+    for gpu in map(falconet.Device, arguments.devices):
+        record.gpu = gpu.hardware
+        for source, destination in itertools.product(("host", "device"), repeat=2):
+            record.add("gpu_conversions", measure(gpu, source, destination))
+    tables.report(record, arguments.json)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Races the tensor and picture operations against OpenCV and NumPy, on one thread each.
 
-Every result is checked before it is timed. The contestants take turns, so that a drifting machine
+Every result is checked before it is timed. The libraries take turns, so that a drifting machine
 slows them alike. The exit status is 1 if a goal is missed.
 """
 
-import argparse
 import functools
 import statistics
 import sys
@@ -18,6 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import falconet
+from bench import tables
+from bench.record import Record, Row, argument_parser
 
 Call = Callable[[], object]
 Array = NDArray[Any]
@@ -29,14 +30,15 @@ generator = np.random.default_rng(0)
 
 
 @dataclass(frozen=True)
-class Heat:
-    """The goal is the least speed, as a multiple of the first rival's."""
+class Case:
+    """One operation at one size, in Falconet and in the baselines that it is timed against."""
 
+    kind: str  # Cases of one kind share a row of the summary.
     name: str
     ours: Call
-    rivals: dict[str, Call]
-    goal: float | None = None
-    share: float = 1.0  # Of the first rival's bytes that this moves.
+    baselines: dict[str, Call]
+    goal: float | None = None  # The least speed, as a multiple of the first baseline's.
+    share: float = 1.0  # The bytes that this moves, over those that the first baseline moves.
 
 
 def noise(shape: tuple[int, ...], dtype: str, limit: int = 256) -> Array:
@@ -51,20 +53,20 @@ def check(name: str, ours: Array, theirs: Array, tolerance: float = 0) -> None:
 
 def permutation(
     shape: tuple[int, ...], dtype: str, order: tuple[int, ...], goal: float | None = None
-) -> Heat:
+) -> Case:
     source = noise(shape, dtype)
     view = source.transpose(order)
     out = np.empty(view.shape, dtype)
     name = f"{dtype} {'x'.join(map(str, shape))} by {','.join(map(str, order))}"
     check(name, falconet.copy(view, out), view)
-    rivals: dict[str, Call] = {
+    baselines: dict[str, Call] = {
         "plain copy": functools.partial(np.copyto, out.reshape(shape), source),
         "NumPy": functools.partial(np.copyto, out, view),
     }
-    return Heat(name, functools.partial(falconet.copy, view, out), rivals, goal)
+    return Case("permute", name, functools.partial(falconet.copy, view, out), baselines, goal)
 
 
-def permutations() -> Iterator[Heat]:
+def permutations() -> Iterator[Case]:
     for order in (1, 0, 2), (0, 2, 1), (2, 1, 0):
         yield permutation((32, 64, 128), "float32", order, 1 / 2.5)
     for dtype, length in ("uint8", 509), ("float16", 251), ("float32", 127), ("float64", 61):
@@ -82,28 +84,29 @@ def permutations() -> Iterator[Heat]:
     yield permutation((16, 2, 2, 64, 64), "float32", (0, 3, 1, 4, 2))
 
 
-def bandwidths() -> Iterator[Heat]:
-    """Beside the quickest plain copy of 64 MB, counting the bytes that are read and written."""
+def bandwidths() -> Iterator[Case]:
+    """Compares bytes read and written per second with the fastest plain copy of 64 MB."""
     source, target = noise(LARGE, "float32"), noise(LARGE, "float32")
     copies: list[Call] = [lambda: np.copyto(target, source), lambda: falconet.copy(source, target)]
-    plain = {"bandwidth": min(copies, key=lambda call: seconds_per_call(call, 3))}
+    plain = {"plain copy": min(copies, key=lambda call: seconds_per_call(call, 3))}
 
-    def heat(name: str, ours: Call, numpy: Call, *operands: Array) -> Heat:
+    def case(name: str, ours: Call, numpy: Call, *operands: Array) -> Case:
         share = sum(each.nbytes for each in operands) / (2 * source.nbytes)
-        return Heat(f"{name} 4000x4000", ours, plain | {"NumPy": numpy}, 0.8, share)
+        kind = f"{name.split()[0]}, 4000x4000"
+        return Case(kind, f"{name} 4000x4000", ours, plain | {"NumPy": numpy}, 0.8, share)
 
     partial = functools.partial
     for dtype in "float32", "uint8":
         x, y = noise(LARGE, dtype), noise(LARGE, dtype)
-        yield heat(f"fill {dtype}", partial(falconet.fill, y, 3), partial(y.fill, 3), y)
-        yield heat(f"copy {dtype}", partial(falconet.copy, x, y), partial(np.copyto, y, x), x, y)
+        yield case(f"fill {dtype}", partial(falconet.fill, y, 3), partial(y.fill, 3), y)
+        yield case(f"copy {dtype}", partial(falconet.copy, x, y), partial(np.copyto, y, x), x, y)
     for dtype in "float16", "uint8":
         narrow = noise(LARGE, dtype)
         for x, y in (source, narrow), (narrow, target):
             name = f"convert {x.dtype} to {y.dtype}"
             check(name, falconet.convert(x, y), x)
             cast = partial(np.copyto, y, x, "unsafe")
-            yield heat(name, partial(falconet.convert, x, y), cast, x, y)
+            yield case(name, partial(falconet.convert, x, y), cast, x, y)
 
     a, b, out = (noise(LARGE, "uint8") for _ in range(3))
     steps = [falconet.Tensor(x, quantization=(2**-5, 120)) for x in (a, b, out)]
@@ -114,10 +117,10 @@ def bandwidths() -> Iterator[Heat]:
         return result
 
     check("quantized multiply", falconet.multiply(*steps).numpy(), in_numpy())
-    yield heat("multiply quantized uint8", partial(falconet.multiply, *steps), in_numpy, a, b, out)
+    yield case("multiply quantized uint8", partial(falconet.multiply, *steps), in_numpy, a, b, out)
 
 
-def frame_heats(size: tuple[int, int], channels: int) -> Iterator[Heat]:
+def frame_cases(size: tuple[int, int], channels: int) -> Iterator[Case]:
     shape = (*size, channels)
     source, out, floats = noise(shape, "uint8"), noise(shape, "uint8"), noise(shape, "float32")
     mask = noise(size, "uint8", 2)
@@ -172,16 +175,16 @@ def frame_heats(size: tuple[int, int], channels: int) -> Iterator[Heat]:
         result[...] = before
         ours()
         check(name, result, expected)
-        yield Heat(name, ours, {"OpenCV": theirs}, 0.95)
+        yield Case(f"{what}, video frames", name, ours, {"OpenCV": theirs}, 0.95)
 
 
-def frames() -> Iterator[Heat]:
+def frames() -> Iterator[Case]:
     for size in FRAMES:
         for channels in range(1, 5):
-            yield from frame_heats(size, channels)
+            yield from frame_cases(size, channels)
 
 
-def letterbox(width: int, height: int, side: int) -> Heat:
+def letterbox(width: int, height: int, side: int) -> Case:
     frame = noise((height * 3 // 2, width), "uint8")
     tensor = np.empty((1, 3, side, side), np.float32)
     rows = round(height * side / width)
@@ -194,7 +197,7 @@ def letterbox(width: int, height: int, side: int) -> Heat:
         cv2.resize(rgb, (side, rows), canvas[top : top + rows])
 
     def tuned() -> None:
-        """Into buffers that are kept, with the padding drawn once."""
+        """Reuses its buffers, and draws the padding only once."""
         resize()
         cv2.split(canvas, list(planes))
         stacked = planes.reshape(-1, side)
@@ -213,10 +216,11 @@ def letterbox(width: int, height: int, side: int) -> Heat:
     tuned()
     for expected in usual(), theirs.reshape(tensor.shape):
         check(name, tensor, expected, 2 / 255)
-    return Heat(name, ours, {"OpenCV": usual, "OpenCV, tuned": tuned}, 3)
+    baselines: dict[str, Call] = {"OpenCV": usual, "OpenCV with reused buffers": tuned}
+    return Case("NV21 to a letterboxed tensor", name, ours, baselines, 3)
 
 
-def pictures() -> Iterator[Heat]:
+def pictures() -> Iterator[Case]:
     yield letterbox(1920, 1080, 640)
     yield letterbox(1280, 720, 416)
 
@@ -232,34 +236,55 @@ def seconds_per_call(call: Call, calls: int) -> float:
     return (time.perf_counter() - began) / calls
 
 
-def race(heat: Heat, rounds: int) -> bool:
-    """Prints a line, and says whether the goal was met."""
-    entrants = [heat.ours, *heat.rivals.values()]
-    calls = [max(int(SAMPLE_SECONDS / seconds_per_call(each, 1)), 1) for each in entrants]
-    samples = [list(map(seconds_per_call, entrants, calls)) for _ in range(rounds)]
+def race(case: Case, rounds: int) -> Row:
+    calls = [case.ours, *case.baselines.values()]
+    repeats = [max(int(SAMPLE_SECONDS / seconds_per_call(each, 1)), 1) for each in calls]
+    samples = [list(map(seconds_per_call, calls, repeats)) for _ in range(rounds)]
     speeds = [statistics.median(row[n] / row[0] for row in samples) for n in range(1, len(calls))]
-    speeds[0] *= heat.share
-    is_met = heat.goal is None or speeds[0] >= heat.goal
-    beside = "".join(f"{x:7.2f}x {name:<14}" for x, name in zip(speeds, heat.rivals, strict=True))
-    milliseconds = 1e3 * statistics.median(row[0] for row in samples)
-    remark = "" if is_met else f"short of {heat.goal:.2f}x"
-    print(f"{heat.name:<44}{milliseconds:8.3f} ms{beside}{remark}".rstrip(), flush=True)
-    return is_met
+    speeds[0] *= case.share
+    row = {
+        "kind": case.kind,
+        "case": case.name,
+        "ms": 1e3 * statistics.median(row[0] for row in samples),
+        "speeds": dict(zip(case.baselines, speeds, strict=True)),
+    }
+    return row | {"missed_goal": case.goal} if case.goal and speeds[0] < case.goal else row
+
+
+def summarize(rows: list[Row]) -> Iterator[Row]:
+    """A row for each kind of case and each of its baselines."""
+    groups: dict[tuple[str, str], list[float]] = {}
+    for row in rows:
+        for baseline, speed in row["speeds"].items():
+            groups.setdefault((row["kind"], baseline), []).append(speed)
+    for (kind, baseline), speeds in groups.items():
+        yield {
+            "kind": kind,
+            "baseline": baseline,
+            "cases": len(speeds),
+            "lowest": min(speeds),
+            "median": statistics.median(speeds),
+            "highest": max(speeds),
+        }
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser("bench/race_operations", __doc__)
     parser.add_argument("--groups", nargs="+", choices=list(GROUPS), default=list(GROUPS))
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--only", default="", help="time the cases whose names hold this")
+    parser.add_argument("--only", default="", help="time the cases whose names contain this")
     arguments = parser.parse_args()
+
     cv2.setNumThreads(1)
-    print(
-        f"Falconet's time, and its speed beside OpenCV {cv2.__version__} and NumPy {np.__version__}"
-    )
-    heats = (heat for group in arguments.groups for heat in GROUPS[group]())
-    met = [race(heat, arguments.rounds) for heat in heats if arguments.only in heat.name]
-    return 0 if all(met) else 1
+    record = Record.start(parser, arguments, ["opencv-python-headless", "numpy"])
+    cases = (case for group in arguments.groups for case in GROUPS[group]())
+    rows = [race(case, arguments.rounds) for case in cases if arguments.only in case.name]
+    for row in rows:
+        record.add("operations", row)
+    for row in summarize(rows):
+        record.add("operation_ranges", row)
+    tables.report(record, arguments.json)
+    return int(any("missed_goal" in row for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Holds `falconet quantize` against ONNX Runtime's quantizer, each with its defaults.
+"""Compares `falconet quantize` with ONNX Runtime's quantizer, each with its defaults.
 
 Both calibrate on the same crops, and are judged on crops of other photographs. Each version runs on
 the integer kernels of both engines, and the float model that they are judged against runs in ONNX
-Runtime. Its sums can saturate only on x86 without VNNI, so that is the processor to try.
+Runtime. That engine's int8 sums can saturate only on x86 without VNNI, so run this on such a CPU.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,16 +20,17 @@ import onnxruntime
 from onnxruntime import quantization
 
 import falconet.tools
-from bench import agreement, catalog, photographs
+from bench import agreement, catalog, photographs, tables
 from bench.accuracy import relative_error
 from bench.agreement import Array
+from bench.record import Record, Row, argument_parser
 from bench.workloads import SHARED_FOLDER
 
 QDQ_OPSET = 13
 
 
 @dataclass(frozen=True)
-class Subject:
+class TrainedModel:
     file: str
     size: tuple[int, int]
     measure: agreement.Measure
@@ -48,31 +49,31 @@ class Subject:
             ]
 
 
-def _classifier(name: str, crops: int) -> Subject:
-    """`crops` is enough for the model to be confident of 500."""
+def _classifier(name: str, crops: int) -> TrainedModel:
+    """`crops` is chosen so that the model is confident of at least 500 of them."""
     mean, deviation = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-    return Subject(
+    return TrainedModel(
         f"trained/{name}.onnx", (224, 224), agreement.same_class, mean, deviation, crops=crops
     )
 
 
-SUBJECTS = {
+MODELS = {
     "resnet18": _classifier("resnet18.a1_in1k", crops=1152),
     "resnet50": _classifier("resnet50.a1_in1k", crops=792),
-    "yolox-nano": Subject(
+    "yolox-nano": TrainedModel(
         "yolox-nano/yolox_nano.onnx",
         (416, 416),
         agreement.same_objects(agreement.decode_yolox),
         bgr=True,
     ),
-    "ultraface": Subject(
+    "ultraface": TrainedModel(
         "ultraface/version-RFB-320.onnx",
         (320, 240),
         agreement.same_objects(agreement.decode_ultraface),
         mean=(127,),
         deviation=(128,),
     ),
-    "selfie-seg": Subject(
+    "selfie-seg": TrainedModel(
         "selfie-seg/selfie_segmentation_landscape.onnx",
         (256, 144),
         agreement.same_mask,
@@ -96,7 +97,7 @@ def _run_in_falconet(model: Path, samples: Iterator[Array]) -> Iterator[list[Arr
         yield list(session.run({session.inputs[0].name: sample}).values())
 
 
-ENGINES = {"Falconet": _run_in_falconet, "ONNX Runtime": _run_in_onnxruntime}
+ENGINES = {"falconet": _run_in_falconet, "onnxruntime": _run_in_onnxruntime}
 
 
 def _quantize_with_onnxruntime(source: Path, target: Path, samples: Iterator[Array]) -> None:
@@ -113,34 +114,38 @@ def _quantize_with_onnxruntime(source: Path, target: Path, samples: Iterator[Arr
     )
 
 
-def study(name: str, source: Path, arguments: argparse.Namespace, folder: Path) -> None:
-    subject = SUBJECTS[name]
-    calibration = list(subject.samples(photographs.CALIBRATION, arguments.calibration))
-    versions = {"Falconet": folder / "ours.onnx", "ONNX Runtime": folder / "theirs.onnx"}
-    report = falconet.tools.quantize(source, versions["Falconet"], data=calibration, threads=1)
-    _quantize_with_onnxruntime(source, versions["ONNX Runtime"], iter(calibration))
+def compare_quantizers(
+    name: str, source: Path, arguments: argparse.Namespace, folder: Path
+) -> Iterator[Row]:
+    trained = MODELS[name]
+    calibration = list(trained.samples(photographs.CALIBRATION, arguments.calibration))
+    versions = {"falconet": folder / "ours.onnx", "onnxruntime": folder / "theirs.onnx"}
+    report = falconet.tools.quantize(source, versions["falconet"], data=calibration, threads=1)
+    _quantize_with_onnxruntime(source, versions["onnxruntime"], iter(calibration))
 
     def samples() -> Iterator[Array]:
-        return subject.samples(photographs.TEST, arguments.crops or subject.crops)
+        return trained.samples(photographs.TEST, arguments.crops or trained.crops)
 
     expected = list(_run_in_onnxruntime(source, samples()))
-    for (quantizer, model), (engine, run) in product(versions.items(), ENGINES.items()):
-        errors, counts = [], np.zeros(2, int)
-        for actual, wanted in zip(run(model, samples()), expected, strict=True):
-            errors.append(max(map(relative_error, actual, wanted)))
-            counts += subject.measure(actual, wanted)
-        share = f"  {report.quantized_share:.1%} in int8" if quantizer == "Falconet" else ""
-        print(
-            f"{name:12}by {quantizer:14}in {engine:14}median error {np.median(errors):.4f}"
-            f"  agreement {counts[0] / max(counts[1], 1):6.1%} of {counts[1]:<8}"
-            f"  {source.stat().st_size / model.stat().st_size:.2f}x smaller{share}",
-            flush=True,
-        )
+    for quantizer, model in versions.items():
+        compression = source.stat().st_size / model.stat().st_size
+        row: Row = {"model": name, "quantizer": quantizer, "compression": compression}
+        if quantizer == "falconet":
+            row["quantized_share"] = report.quantized_share
+        for engine, run in ENGINES.items():
+            errors, counts = [], np.zeros(2, int)
+            for actual, wanted in zip(run(model, samples()), expected, strict=True):
+                errors.append(max(map(relative_error, actual, wanted)))
+                counts += trained.measure(actual, wanted)
+            row[f"{engine}_error"] = np.median(errors)
+            row[f"{engine}_agreement"] = counts[0] / max(counts[1], 1)
+            row[f"{engine}_count"] = int(counts[1])
+        yield row
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.quantization", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
+    parser = argument_parser("python -m bench.quantization", __doc__)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER)
     parser.add_argument("--calibration", type=int, default=48, help="crops to calibrate on")
     parser.add_argument("--crops", type=int, help="crops to judge on (default: by model)")
@@ -148,11 +153,14 @@ def main() -> None:
 
     onnxruntime.set_default_logger_severity(3)
     logging.disable(logging.WARNING)
+    record = Record.start(parser, arguments, ["onnxruntime"])
     for name in arguments.models:
-        file = SUBJECTS[name].file
+        file = MODELS[name].file
         source = (arguments.folder if file.startswith("trained/") else SHARED_FOLDER) / file
         with tempfile.TemporaryDirectory() as folder:
-            study(name, source, arguments, Path(folder))
+            for row in compare_quantizers(name, source, arguments, Path(folder)):
+                record.add("quantization", row)
+    tables.report(record, arguments.json)
 
 
 if __name__ == "__main__":

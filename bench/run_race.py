@@ -1,23 +1,17 @@
-"""Races Falconet against the installed peers, and checks every engine's output."""
+"""Races Falconet against the other engines that are installed, and checks every output."""
 
 import argparse
-import dataclasses
-import json
-import platform
-import re
 import sys
 from pathlib import Path
 
-from bench import accuracy, catalog, workloads
-from bench.engines import ENGINES, FALCONET, ORACLE, OWN_F32, PEERS
-from bench.heat import Heat, Result, Rules
-from bench.table import Table
-
-Results = dict[str, dict[str, Result]]  # By model, then by engine.
+from bench import accuracy, catalog, tables, workloads
+from bench.engines import ENGINES, FALCONET, FALCONET_F32, ONNX_RUNTIME, PEERS
+from bench.model_race import ModelRace, Settings
+from bench.record import Record, argument_parser
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench/race", description=__doc__)
+def make_parser() -> argparse.ArgumentParser:
+    parser = argument_parser("bench/race", __doc__)
     parser.add_argument(
         "--models",
         nargs="+",
@@ -29,9 +23,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peers",
         nargs="+",
-        default=PEERS,
+        default=list(PEERS),
         choices=PEERS,
-        help=f"default: all; {ORACLE} always runs, since outputs are checked against it",
+        help=f"default: all; {ONNX_RUNTIME} always runs, since outputs are checked against it",
     )
     parser.add_argument(
         "--precision",
@@ -51,91 +45,56 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the exported models"
     )
-    parser.add_argument("--json", type=Path, help="also write every round's figures here")
-    return parser.parse_args()
+    return parser
 
 
-def cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo").read_text()
-    fields = dict(re.findall(r"^(model name|cpu family|model|CPU part)\s*: (.*)$", cpuinfo, re.M))
-    # A virtual machine's name for its CPU is vague, so the numbers go with it.
-    name = fields.pop("model name", platform.machine())
-    return f"{name} ({', '.join(f'{key} {value}' for key, value in fields.items())})"
+def installed_peers(wanted: list[str]) -> list[str]:
+    others = [name for name in wanted if name != ONNX_RUNTIME]
+    if absent := [name for name in others if not ENGINES[name].is_installed()]:
+        print(f"Not installed: {', '.join(absent)}", file=sys.stderr)
+    return [ONNX_RUNTIME, *(name for name in others if name not in absent)]
 
 
-def installed_engines(peers: list[str]) -> list[str]:
-    others = [name for name in peers if name != ORACLE]
-    absent = [name for name in others if not ENGINES[name].is_installed()]
-    if absent:
-        print(f"Not installed: {', '.join(absent)}")
-    return [ORACLE, *(name for name in others if name not in absent), FALCONET]
-
-
-def race(entries: list[workloads.Workload], rules: Rules, cold: bool) -> Results:
-    results: Results = {}
-    table = Table("ms", rules.engines)
-    print(table.header())
-    for workload in entries:
-        heat = Heat(workload, rules)
-        row = results[workload.name] = heat.time_cold_starts() if cold else heat.time_warm_runs()
-        times = {engine: each.milliseconds for engine, each in row.items() if not each.failure}
-        print(table.add_row(workload.name, times), flush=True)
-    print(table.summary())
-    return results
-
-
-def print_memory(results: Results, engines: list[str]) -> None:
-    table = Table("peak MiB", engines)
-    print(f"\n{table.header()}")
-    for model, row in results.items():
-        peaks = {engine: each.peak_mebibytes for engine, each in row.items() if not each.failure}
-        print(table.add_row(model, peaks))
-    print(table.summary())
-
-
-def print_checks(results: Results, engines: list[str]) -> None:
-    print()
-    for engine in engines:
-        column = {model: row[engine] for model, row in results.items()}
-        if passed := [each for each in column.values() if not each.failure]:
-            error = max(each.relative_error or 0 for each in passed)
-            print(f"{engine} {passed[0].version}: largest relative error {error:.1e}")
-        for model, each in column.items():
-            if each.failure:
-                print(f"{engine} could not run {model}: {each.failure}")
+def race(workload: workloads.Workload, settings: Settings, cold: bool, record: Record) -> bool:
+    """Adds the model's rows to the record, and says whether Falconet ran it correctly."""
+    print(f"Timing {workload.name}", file=sys.stderr)
+    model_race = ModelRace(workload, settings)
+    results = model_race.time_cold_starts() if cold else model_race.time_warm_runs()
+    name = {"model": workload.name}
+    times = {engine: each.failure or each.milliseconds for engine, each in results.items()}
+    if cold:
+        peaks = {engine: each.failure or each.peak_mebibytes for engine, each in results.items()}
+        record.add("first_result", name | times)
+        record.add("peak_memory", name | peaks)
+    else:
+        errors = {engine: each.relative_error for engine, each in results.items()}
+        record.add("latency", {**name, **times, "errors": errors})
+    return not results[FALCONET].failure
 
 
 def main() -> None:
-    arguments = parse_arguments()
-    entries = [
+    parser = make_parser()
+    arguments = parser.parse_args()
+    selected = [
         each for name in arguments.models for each in workloads.select(name, arguments.folder)
     ]
-    if missing := [str(each.path) for each in entries if not each.path.exists()]:
+    if missing := [str(each.path) for each in selected if not each.path.exists()]:
         sys.exit(f"Missing: {', '.join(missing)}. bench/export makes all but the shared set.")
 
-    engines = installed_engines(arguments.peers)
-    if arguments.precision != "fp32" or any(each.original for each in entries):
-        engines.insert(-1, OWN_F32)
-    cache = arguments.folder / "converted"
-    rules = Rules(
-        engines, arguments.threads, arguments.rounds, arguments.seconds, cache, arguments.precision
+    peers = installed_peers(arguments.peers)
+    is_narrow = arguments.precision != "fp32" or any(each.original for each in selected)
+    settings = Settings(
+        engines=[*peers, FALCONET_F32, FALCONET] if is_narrow else [*peers, FALCONET],
+        threads=arguments.threads,
+        rounds=arguments.rounds,
+        seconds_per_turn=arguments.seconds,
+        cache=arguments.folder / "converted",
+        precision=arguments.precision,
     )
-    setting = {
-        "cpu": cpu_name(),
-        "threads": rules.threads,
-        "precision": rules.precision,
-        "rounds": rules.rounds,
-        "measure": "open to first result" if arguments.cold else "warm run",
-    }
-    print("; ".join(f"{key}: {value}" for key, value in setting.items()))
-    results = race(entries, rules, arguments.cold)
-    if arguments.cold:
-        print_memory(results, engines)
-    print_checks(results, engines)
-    if arguments.json:
-        record = setting | {"models": results}
-        arguments.json.write_text(json.dumps(record, indent=1, default=dataclasses.asdict) + "\n")
-    sys.exit(any(row[FALCONET].failure for row in results.values()))
+    record = Record.start(parser, arguments, peers)
+    passed = [race(workload, settings, arguments.cold, record) for workload in selected]
+    tables.report(record, arguments.json)
+    sys.exit(not all(passed))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
-"""How time and memory follow the work: at ten times the size, when idle, and over many sessions.
+"""How latency and memory scale: at ten times the size, when idle, and over many sessions.
 
 The models come from `bench/export`.
 """
 
-import argparse
 import itertools
 import multiprocessing
-import re
 import statistics
 import time
 from collections.abc import Callable
@@ -19,8 +17,9 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 import falconet
-from bench import catalog
-from bench.timing import milliseconds
+from bench import catalog, tables
+from bench.measure import mebibytes, milliseconds
+from bench.record import Record, Row, argument_parser
 
 Shape = tuple[int, ...]
 Size = tuple[bytes, Shape]  # A model and its input.
@@ -28,17 +27,11 @@ IMAGE = (1, 3, 224, 224)
 NODE_COUNTS = (300, 3_000, 30_000, 300_000)
 
 
-def mebibytes(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) / 1024
-
-
 def feed(shape: Shape) -> dict[str, NDArray[Any]]:
     return {"input": np.random.default_rng(0).random(shape, np.float32)}
 
 
-def with_free_sizes(path: Path) -> onnx.ModelProto:
+def with_dynamic_axes(path: Path) -> onnx.ModelProto:
     model = onnx.load(path)
     for axis in (0, 2, 3):
         model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"axis_{axis}"
@@ -90,21 +83,21 @@ def warm_ratio(small: Size, large: Size) -> float:
     return statistics.median(ratios)
 
 
-def compare_sizes(title: str, small: Size, large: Size) -> None:
+def compare_sizes(title: str, small: Size, large: Size) -> Row:
     first, memory = np.median([cold_ratios(small, large) for _ in range(7)], axis=0)
     warm = warm_ratio(small, large)
-    print(f"{title}: first result {first:.1f}x, warm run {warm:.1f}x, memory {memory:.1f}x")
+    return {"change": title, "first_result": first, "warm_run": warm, "memory": memory}
 
 
-def slowdown_from_denormals(model: onnx.ModelProto) -> None:
+def slowdown_from_subnormals(model: onnx.ModelProto) -> float:
     sessions = [falconet.Session(model.SerializeToString(), threads=2)]
     tiny = onnx.ModelProto.FromString(model.SerializeToString())
     for tensor in tiny.graph.initializer:
         if len(tensor.dims) == 4:
             tensor.raw_data = np.full(tuple(tensor.dims), 1e-40, np.float32).tobytes()
     sessions.append(falconet.Session(tiny.SerializeToString(), threads=2))
-    usual, denormal = interleaved(sessions)
-    print(f"weights of 1e-40: {denormal / usual:.2f}x the time")
+    usual, subnormal = interleaved(sessions)
+    return subnormal / usual
 
 
 def interleaved(sessions: list[falconet.Session]) -> list[float]:
@@ -113,12 +106,13 @@ def interleaved(sessions: list[falconet.Session]) -> list[float]:
     return [float(median) for median in np.median(rounds, axis=0)]
 
 
-def five_sessions(model: bytes) -> None:
+def spread_of_five_sessions(model: bytes) -> float:
     times = interleaved([falconet.Session(model, threads=2) for _ in range(5)])
-    print(f"five sessions in turn: the slowest takes {max(times) / min(times):.2f}x the fastest")
+    return max(times) / min(times)
 
 
-def idle_workers(model: bytes) -> None:
+def cpu_time_between_frames(model: bytes) -> float:
+    """CPU time over latency. It exceeds the number of threads if idle ones keep spinning."""
     session = falconet.Session(model, threads=2)
     inputs = feed((1, 3, 96, 96))
     session.run(inputs)
@@ -127,40 +121,53 @@ def idle_workers(model: bytes) -> None:
     for _ in range(60):
         working += milliseconds(session.run, inputs)
         time.sleep(0.033)
-    used = (time.process_time() - start) * 1e3
-    print(
-        f"a frame every 33 ms, 2 threads: {used / 60:.2f} ms of CPU per {working / 60:.2f} ms run"
-    )
+    return (time.process_time() - start) * 1e3 / working
 
 
-def memory_over_time(title: str, action: Callable[[int], object]) -> None:
+def memory_growth(action: Callable[[int], object]) -> float:
     levels = []
     for turn in range(1000):
         action(turn)
         levels.append(mebibytes("VmRSS"))
-    print(f"{title}: {max(levels[900:]) - max(levels[:100]):+.1f} MiB from turn 100 to turn 1000")
+    return max(levels[900:]) - max(levels[:100])
+
+
+def steady_state_checks(network: onnx.ModelProto) -> dict[str, float]:
+    model = network.SerializeToString()
+    session, chain = falconet.Session(model), residual_chain(100)
+
+    def run_at_a_size(turn: int) -> None:
+        session.run(feed((1, 3, 32 + turn % 12 * 8, 64)))
+
+    def run_a_new_session(_: int) -> None:
+        falconet.Session(chain).run(feed((1, 16, 8, 8)))
+
+    return {
+        "Latency with subnormal weights, over normal ones": slowdown_from_subnormals(network),
+        "Slowest over fastest of five sessions that take turns": spread_of_five_sessions(model),
+        "CPU time over latency, on 2 threads with 33 ms pauses": cpu_time_between_frames(model),
+        "MiB gained from run 100 to run 1,000, at twelve sizes": memory_growth(run_at_a_size),
+        "MiB gained from session 100 to session 1,000": memory_growth(run_a_new_session),
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER)
-    folder = parser.parse_args().folder
-    network = with_free_sizes(folder / "mobilenet_v2.onnx")
+    parser = argument_parser("python -m bench.scaling", __doc__)
+    parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the models")
+    arguments = parser.parse_args()
+    network = with_dynamic_axes(arguments.folder / "mobilenet_v2.onnx")
     model = network.SerializeToString()
 
-    compare_sizes("10x the pixels", (model, IMAGE), (model, (1, 3, 448, 1120)))
-    compare_sizes("10x the batch", (model, IMAGE), (model, (10, 3, 224, 224)))
+    record = Record.start(parser, arguments)
+    for title, shape in ("Pixels", (1, 3, 448, 1120)), ("Batch size", (10, 3, 224, 224)):
+        record.add("scaling", compare_sizes(title, (model, IMAGE), (model, shape)))
     chains = {nodes: (residual_chain(nodes // 3), (1, 16, 8, 8)) for nodes in NODE_COUNTS}
     for few, many in itertools.pairwise(NODE_COUNTS):
-        compare_sizes(f"{many:,} nodes against {few:,}", chains[few], chains[many])
-
-    slowdown_from_denormals(network)
-    five_sessions(model)
-    idle_workers(model)
-    session = falconet.Session(model)
-    memory_over_time("twelve sizes", lambda turn: session.run(feed((1, 3, 32 + turn % 12 * 8, 64))))
-    chain = residual_chain(100)
-    memory_over_time("new sessions", lambda _: falconet.Session(chain).run(feed((1, 16, 8, 8))))
+        title = f"Nodes, from {few:,} to {many:,}"
+        record.add("scaling", compare_sizes(title, chains[few], chains[many]))
+    for check, result in steady_state_checks(network).items():
+        record.add("steady_state", {"check": check, "result": result})
+    tables.report(record, arguments.json)
 
 
 if __name__ == "__main__":

@@ -36,13 +36,13 @@ class Workload:
             for name, shape in self.shapes.items()
         }
 
-    def standard(self, precision: accuracy.Precision = "fp32") -> accuracy.Standard:
-        expected = accuracy.run_as_written(self.original or self.path, self.feeds())
+    def reference(self, precision: accuracy.Precision = "fp32") -> accuracy.Reference:
+        expected = accuracy.run_unoptimized(self.original or self.path, self.feeds())
         if self.original is None:
-            return accuracy.Standard(expected, self.row_breaks, accuracy.BOUNDS[precision])
-        specified = accuracy.run_as_written(self.path, self.feeds())
+            return accuracy.Reference(expected, self.row_breaks, accuracy.BOUNDS[precision])
+        specified = accuracy.run_unoptimized(self.path, self.feeds())
         errors = np.array(accuracy.errors(specified, expected, self.row_breaks))
-        return accuracy.Standard(expected, self.row_breaks, accuracy.INT8_ALLOWANCE * errors)
+        return accuracy.Reference(expected, self.row_breaks, accuracy.INT8_ALLOWANCE * errors)
 
 
 def _shared(name: str, file: str, shapes: dict[str, tuple[int, ...]], **options: Any) -> Workload:

@@ -9,14 +9,14 @@ import torch
 from bench import catalog
 from bench.architectures import audio, language, layers, vision
 
-SPECIMENS = {
-    make.__name__: make for family in (vision, language, audio, layers) for make in family.SPECIMENS
+CASES = {
+    make.__name__: make for family in (vision, language, audio, layers) for make in family.CASES
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/export --architectures", description=__doc__)
-    parser.add_argument("--models", nargs="+", default=SPECIMENS, choices=SPECIMENS, metavar="NAME")
+    parser.add_argument("--models", nargs="+", default=CASES, choices=CASES, metavar="NAME")
     parser.add_argument("--folder", type=Path, default=catalog.ARCHITECTURES_FOLDER)
     arguments = parser.parse_args()
 
@@ -27,7 +27,7 @@ def main() -> None:
         path = arguments.folder / f"{name}.onnx"
         if not path.exists():
             torch.manual_seed(0)
-            SPECIMENS[name]().export(path)
+            CASES[name]().export(path)
         print(path, flush=True)
 
 

@@ -4,14 +4,14 @@ import torch
 import transformers
 from torch import nn
 
-from bench.architectures.specimen import Specimen, noise
+from bench.architectures.export_case import ExportCase, noise
 
 
-def whisper() -> Specimen:
+def whisper() -> ExportCase:
     config = transformers.WhisperConfig(
         d_model=48, encoder_layers=1, decoder_layers=1, max_source_positions=50, init_std=0.1
     )
-    return Specimen(
+    return ExportCase(
         transformers.WhisperModel(config),
         [(torch.randn(1, 80, 100), torch.randint(0, 1000, (1, length))) for length in (4, 9)],
         lambda network, mels, text: network(mels, decoder_input_ids=text, use_cache=False)[0],
@@ -19,17 +19,17 @@ def whisper() -> Specimen:
     )
 
 
-def wav2vec2() -> Specimen:
+def wav2vec2() -> ExportCase:
     config = transformers.Wav2Vec2Config(
         hidden_size=96, num_hidden_layers=2, intermediate_size=128, conv_dim=[32] * 7
     )
     network = transformers.Wav2Vec2ForCTC(config)
-    return Specimen(network, noise((1, 8000), (2, 5000)), lambda n, x: n(x).logits)
+    return ExportCase(network, noise((1, 8000), (2, 5000)), lambda n, x: n(x).logits)
 
 
-def hifigan() -> Specimen:
+def hifigan() -> ExportCase:
     config = transformers.SpeechT5HifiGanConfig(upsample_initial_channel=64)
-    return Specimen(transformers.SpeechT5HifiGan(config), noise((1, 12, 80), (1, 7, 80)))
+    return ExportCase(transformers.SpeechT5HifiGan(config), noise((1, 12, 80), (1, 7, 80)))
 
 
 class _Denoiser(nn.Module):  # type: ignore[misc]
@@ -48,8 +48,8 @@ class _Denoiser(nn.Module):  # type: ignore[misc]
         return magnitudes * self.mask(self.lstm(self.gru(magnitudes.log1p())[0])[0])
 
 
-def recurrent_denoiser() -> Specimen:
-    return Specimen(_Denoiser(), noise((1, 2000), (1, 3333)))
+def recurrent_denoiser() -> ExportCase:
+    return ExportCase(_Denoiser(), noise((1, 2000), (1, 3333)))
 
 
-SPECIMENS = [whisper, wav2vec2, hifigan, recurrent_denoiser]
+CASES = [whisper, wav2vec2, hifigan, recurrent_denoiser]

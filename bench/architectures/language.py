@@ -1,4 +1,4 @@
-"""Text encoders, decoders with a growing cache, and a state-space model."""
+"""Text encoders, decoders with a KV cache, and a state-space model."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import nn
 
-from bench.architectures.specimen import Inputs, Specimen
+from bench.architectures.export_case import ExportCase, Inputs
 
 _WORDS = 500
 _SMALL: dict[str, Any] = {
@@ -29,8 +29,8 @@ def _padded_text(batch: int, length: int) -> Inputs:
     return _tokens(batch, length), mask
 
 
-def _encoder(network: nn.Module, **options: Any) -> Specimen:
-    return Specimen(
+def _encoder(network: nn.Module, **options: Any) -> ExportCase:
+    return ExportCase(
         network,
         [_padded_text(2, 9), _padded_text(3, 21)],
         lambda network, ids, mask: network(input_ids=ids, attention_mask=mask)[0],
@@ -38,21 +38,21 @@ def _encoder(network: nn.Module, **options: Any) -> Specimen:
     )
 
 
-def bert() -> Specimen:
+def bert() -> ExportCase:
     config = transformers.BertConfig(**_SMALL)
     return _encoder(transformers.BertModel(config), dynamo=True, opset=23)
 
 
-def deberta() -> Specimen:
+def deberta() -> ExportCase:
     config = transformers.DebertaV2Config(
         **_SMALL, relative_attention=True, position_buckets=16, pos_att_type=["p2c", "c2p"]
     )
     return _encoder(transformers.DebertaV2Model(config))
 
 
-def t5() -> Specimen:
+def t5() -> ExportCase:
     config = transformers.T5Config(vocab_size=_WORDS, d_model=64, d_kv=16, d_ff=128, num_layers=2)
-    return Specimen(
+    return ExportCase(
         transformers.T5ForConditionalGeneration(config),
         [(_tokens(1, 11), _tokens(1, 4)), (_tokens(1, 30), _tokens(1, 7))],
         lambda network, text, answer: network(text, decoder_input_ids=answer, use_cache=False)[0],
@@ -68,7 +68,7 @@ def _decode(network: nn.Module, ids: torch.Tensor, *past: torch.Tensor) -> Input
     return logits, *[part for layer in cache.layers for part in (layer.keys, layer.values)]
 
 
-def decoder(network: nn.Module, shared_heads: int, **options: Any) -> Specimen:
+def decoder(network: nn.Module, shared_heads: int, **options: Any) -> ExportCase:
     """Takes tokens and each layer's keys and values; gives logits and the longer caches."""
     config = network.config
     size = config.hidden_size // config.num_attention_heads
@@ -77,15 +77,15 @@ def decoder(network: nn.Module, shared_heads: int, **options: Any) -> Specimen:
         count = 2 * config.num_hidden_layers
         return _tokens(1, length), *[torch.randn(1, shared_heads, past, size) for _ in range(count)]
 
-    return Specimen(network, [sample(3, 5), sample(6, 0), sample(1, 17)], _decode, **options)
+    return ExportCase(network, [sample(3, 5), sample(6, 0), sample(1, 17)], _decode, **options)
 
 
-def gpt2() -> Specimen:
+def gpt2() -> ExportCase:
     config = transformers.GPT2Config(vocab_size=_WORDS, n_embd=64, n_layer=2, n_head=4)
     return decoder(transformers.GPT2LMHeadModel(config), 4, dynamo=True)
 
 
-def llama() -> Specimen:
+def llama() -> ExportCase:
     """As wide as SmolLM2-135M, with a fifth of its layers, so that it also serves for timing."""
     config = transformers.LlamaConfig(
         vocab_size=8192,
@@ -98,7 +98,7 @@ def llama() -> Specimen:
     return decoder(transformers.LlamaForCausalLM(config), 3, dynamo=True)
 
 
-def left_padded_llama() -> Specimen:
+def left_padded_llama() -> ExportCase:
     """In the Attention operator, the padding's queries see no key."""
     config = transformers.LlamaConfig(**_SMALL, num_key_value_heads=2)
 
@@ -106,7 +106,7 @@ def left_padded_llama() -> Specimen:
         places = (mask.cumsum(1) - 1).clamp(min=0)
         return network(ids, attention_mask=mask, position_ids=places, use_cache=False).logits
 
-    return Specimen(
+    return ExportCase(
         transformers.LlamaForCausalLM(config),
         [(ids, mask.flip(1)) for ids, mask in (_padded_text(2, 9), _padded_text(3, 21))],
         call,
@@ -115,12 +115,12 @@ def left_padded_llama() -> Specimen:
     )
 
 
-def mamba() -> Specimen:
+def mamba() -> ExportCase:
     config = transformers.MambaConfig(vocab_size=_WORDS, hidden_size=32, num_hidden_layers=2)
     network = transformers.MambaModel(config)
-    return Specimen(
+    return ExportCase(
         network, [(_tokens(2, 6),)], lambda n, ids: n(ids, use_cache=False)[0], dynamo=True
     )
 
 
-SPECIMENS = [bert, deberta, t5, gpt2, llama, left_padded_llama, mamba]
+CASES = [bert, deberta, t5, gpt2, llama, left_padded_llama, mamba]

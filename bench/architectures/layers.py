@@ -1,10 +1,10 @@
-"""Single layers whose ONNX form is easy to read in another way than PyTorch means it."""
+"""Single layers whose ONNX form an engine can easily interpret differently from PyTorch."""
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from bench.architectures.specimen import Inputs, Specimen, noise
+from bench.architectures.export_case import ExportCase, Inputs, noise
 
 
 def _windows(_: nn.Module, x: torch.Tensor) -> Inputs:
@@ -48,16 +48,16 @@ def _attention(_: nn.Module, x: torch.Tensor) -> Inputs:
     )
 
 
-def windows() -> Specimen:
-    return Specimen(nn.Module(), noise((2, 4, 10, 13)), _windows, dynamo=True)
+def windows() -> ExportCase:
+    return ExportCase(nn.Module(), noise((2, 4, 10, 13)), _windows, dynamo=True)
 
 
-def resampling() -> Specimen:
-    return Specimen(nn.Module(), noise((2, 4, 11, 13)), _resampling, dynamo=True, opset=20)
+def resampling() -> ExportCase:
+    return ExportCase(nn.Module(), noise((2, 4, 11, 13)), _resampling, dynamo=True, opset=20)
 
 
-def attention() -> Specimen:
-    return Specimen(nn.Module(), noise((2, 4, 10, 16)), _attention, dynamo=True, opset=23)
+def attention() -> ExportCase:
+    return ExportCase(nn.Module(), noise((2, 4, 10, 16)), _attention, dynamo=True, opset=23)
 
 
-SPECIMENS = [windows, resampling, attention]
+CASES = [windows, resampling, attention]

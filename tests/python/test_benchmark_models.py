@@ -32,11 +32,11 @@ def test_agrees_with_onnx_runtime(name):
 @pytest.mark.parametrize("name", workloads.INT8_NAMES)
 def test_an_int8_file_stays_near_its_float_model(name):
     (workload,) = workloads.select(name, Path(FOLDER))
-    standard = workload.standard()
+    reference = workload.reference()
     for isa in falconet.Device.available_isas():
         session = falconet.Session(workload.path, device=falconet.Device(max_isa=isa))
         outputs = list(session.run(workload.feeds()).values())
-        assert standard.is_met_by(outputs), (isa, standard.errors(outputs), standard.bounds)
+        assert reference.is_met_by(outputs), (isa, reference.errors(outputs), reference.bounds)
 
 
 @pytest.mark.skipif(not FOLDER, reason="`scripts/test models` exports the models and runs this")

@@ -101,9 +101,9 @@ def test_a_model_stays_within_its_bounds(emulated, tmp_path, build, processor, w
         done = emulated(build, processor, "run", workload.path, *flags)
         assert re.search(rf"cpu \({isa}\), .*, {precision}", done.stderr)
         outputs = [np.load(tmp_path / precision / f"{name}.npy") for name in names]
-        standard = workload.standard(precision)
-        print(precision, "errors", standard.errors(outputs), "bounds", standard.bounds)
-        assert standard.is_met_by(outputs)
+        reference = workload.reference(precision)
+        print(precision, "errors", reference.errors(outputs), "bounds", reference.bounds)
+        assert reference.is_met_by(outputs)
 
 
 @pytest.mark.parametrize("build", ["aarch64", "aarch64-clang", "armv7"])

@@ -1,7 +1,8 @@
-"""One model's part of the race: every engine opened, checked and timed in turns."""
+"""Races the engines on one model: opens each, checks its output, and times them in turns."""
 
 import contextlib
 import statistics
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,8 +11,8 @@ from pathlib import Path
 import onnx
 
 from bench.accuracy import Precision
-from bench.contestant import Contestant, Start
-from bench.engines import ENGINES, ORACLE, PEERS, Job
+from bench.engine_process import EngineProcess, FirstResult
+from bench.engines import ENGINES, ONNX_RUNTIME, PEERS, Job
 from bench.workloads import Workload
 
 # OpenMP runtimes spin for up to 200 ms after their last piece of work.
@@ -19,8 +20,8 @@ _SETTLING_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Rules:
-    engines: list[str]  # The oracle first.
+class Settings:
+    engines: list[str]  # ONNX Runtime comes first.
     threads: int
     rounds: int
     seconds_per_turn: float
@@ -32,19 +33,22 @@ class Rules:
 class Result:
     """How one engine did on one model. The lists have an entry for each round."""
 
-    version: str = ""
-    failure: str = ""
+    failure: str = ""  # For the table. The whole message goes to standard error.
     relative_error: float | None = None
     milliseconds: list[float] = field(default_factory=list)
     peak_mebibytes: list[float] = field(default_factory=list)
 
 
-class Heat:
-    def __init__(self, workload: Workload, rules: Rules) -> None:
+class WrongOutput(Exception):
+    """An engine's output is further from the reference than its precision allows."""
+
+
+class ModelRace:
+    def __init__(self, workload: Workload, settings: Settings) -> None:
         self._workload = workload
-        self._rules = rules
-        self._results = {engine: Result() for engine in rules.engines}
-        self._standard = workload.standard(rules.precision)
+        self._settings = settings
+        self._results = {engine: Result() for engine in settings.engines}
+        self._reference = workload.reference(settings.precision)
         graph = onnx.load(workload.path).graph
         feeds = workload.feeds()
         self._feeds = {each.name: feeds[each.name] for each in graph.input if each.name in feeds}
@@ -52,31 +56,31 @@ class Heat:
 
     def time_warm_runs(self) -> dict[str, Result]:
         with contextlib.ExitStack() as stack:
-            contestants = {}
-            for engine in self._rules.engines:
+            processes = {}
+            for engine in self._settings.engines:
                 with self._recording_failure(engine):
-                    contestants[engine] = stack.enter_context(self._enter(engine))
+                    processes[engine] = stack.enter_context(self._open(engine))
             for engine in self._turns():
                 with self._recording_failure(engine):
-                    samples = contestants[engine].time(self._rules.seconds_per_turn)
+                    samples = processes[engine].time(self._settings.seconds_per_turn)
                     self._results[engine].milliseconds.append(statistics.median(samples))
         return self._results
 
     def time_cold_starts(self) -> dict[str, Result]:
         for engine in self._turns():
-            with self._recording_failure(engine), self._enter(engine) as contestant:
-                self._results[engine].milliseconds.append(contestant.start.milliseconds)
-                self._results[engine].peak_mebibytes.append(contestant.start.peak_mebibytes)
+            with self._recording_failure(engine), self._open(engine) as process:
+                self._results[engine].milliseconds.append(process.first_result.milliseconds)
+                self._results[engine].peak_mebibytes.append(process.first_result.peak_mebibytes)
         return self._results
 
     def _turns(self) -> Iterator[str]:
-        """The engines still in the race, round after round. Each round another goes first."""
-        engines = self._rules.engines
-        for first in range(self._rules.rounds):
+        """The engines that have not failed, round after round, with a different one first."""
+        engines = self._settings.engines
+        for first in range(self._settings.rounds):
             for place in range(len(engines)):
                 engine = engines[(first + place) % len(engines)]
                 if not self._results[engine].failure:
-                    time.sleep(_SETTLING_SECONDS if self._rules.threads > 1 else 0)
+                    time.sleep(_SETTLING_SECONDS if self._settings.threads > 1 else 0)
                     yield engine
 
     @contextlib.contextmanager
@@ -84,36 +88,41 @@ class Heat:
         try:
             yield
         except Exception as error:  # Each peer fails in its own way.
-            if engine == ORACLE:
+            if engine == ONNX_RUNTIME:
                 raise
-            self._results[engine].failure = " ".join(str(error).split()) or repr(error)
+            failure = "wrong output" if isinstance(error, WrongOutput) else "cannot run"
+            self._results[engine].failure = failure
+            print(f"{self._workload.name} in {engine}: {failure}: {error!r}", file=sys.stderr)
 
     @contextlib.contextmanager
-    def _enter(self, engine: str) -> Iterator[Contestant]:
-        rules = self._rules
+    def _open(self, engine: str) -> Iterator[EngineProcess]:
+        settings = self._settings
         job = Job(
-            self._model_for(engine), self._feeds, self._output_names, rules.threads, rules.precision
+            self._model_for(engine),
+            self._feeds,
+            self._output_names,
+            settings.threads,
+            settings.precision,
         )
-        with contextlib.closing(Contestant(engine, job)) as contestant:
-            self._check(engine, contestant.start)
-            yield contestant
+        with contextlib.closing(EngineProcess(engine, job)) as process:
+            self._check(engine, process.first_result)
+            yield process
 
-    def _check(self, engine: str, start: Start) -> None:
+    def _check(self, engine: str, first: FirstResult) -> None:
         result = self._results[engine]
-        result.version = start.version
-        error = float(self._standard.errors(start.outputs).max())
+        error = float(self._reference.errors(first.outputs).max())
         # A peer whose integer sums saturate stays in the race, with its error on record.
         excused = self._workload.original is not None and engine in PEERS
-        if not (excused or self._standard.is_met_by(start.outputs)):
-            raise ValueError(f"its output is wrong: the relative error is {error:.1e}")
+        if not (excused or self._reference.is_met_by(first.outputs)):
+            raise WrongOutput(f"the relative error is {error:.1e}")
         result.relative_error = error
 
     def _model_for(self, engine: str) -> Path:
         convert = ENGINES[engine].convert
         if convert is None:
             return self._workload.path
-        # With the time in the name, a model that is exported again is converted again.
+        # With the file's time in the name, a model that is exported again is converted again.
         name = f"{self._workload.name}-{self._workload.path.stat().st_mtime_ns}"
-        folder = self._rules.cache / engine / name
+        folder = self._settings.cache / engine / name
         folder.mkdir(parents=True, exist_ok=True)
         return convert(self._workload, self._feeds, folder)

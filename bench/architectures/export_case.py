@@ -1,4 +1,4 @@
-"""A network, with all that it takes to export it."""
+"""A network with its sample inputs and exporter options."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Inputs = tuple[torch.Tensor, ...]
 
 
 @dataclass(frozen=True)
-class Specimen:
+class ExportCase:
     """
     Attributes:
         samples: Inputs to test with. The axes along which they differ are exported as dynamic.
@@ -28,7 +28,7 @@ class Specimen:
     opset: int = 18
 
     def export(self, path: Path) -> None:
-        """Also saves each sample, and what PyTorch makes of it."""
+        """Also saves each sample, and PyTorch's outputs for it."""
         first = self.samples[0]
         names = [f"input_{number}" for number in range(len(first))]
         changing = [
@@ -64,10 +64,10 @@ class Specimen:
 
 
 class _Caller(nn.Module):  # type: ignore[misc]
-    def __init__(self, specimen: Specimen) -> None:
+    def __init__(self, case: ExportCase) -> None:
         super().__init__()
-        self.network = specimen.network
-        self.call = specimen.call
+        self.network = case.network
+        self.call = case.call
 
     def forward(self, *inputs: torch.Tensor) -> Any:
         return self.call(self.network, *inputs)
@@ -78,7 +78,7 @@ def noise(*shapes: tuple[int, ...]) -> list[Inputs]:
     return [(torch.rand(shape),) for shape in shapes]
 
 
-def settle(network: nn.Module, *inputs: Any) -> nn.Module:
+def calibrate(network: nn.Module, *inputs: Any) -> nn.Module:
     """Measures batch-norm statistics, which keeps activations at a trained network's scale."""
     network.eval()
     for module in network.modules():

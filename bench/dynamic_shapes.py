@@ -1,11 +1,9 @@
-"""What it costs when shapes change: a new input size, a box count that moves, a growing cache.
+"""The cost of dynamic shapes: a new input size, a varying number of boxes, a growing KV cache.
 
 The models come from `bench/export`, alone, with --architectures and with --trained.
 """
 
-import argparse
 import itertools
-import statistics
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,8 +16,9 @@ from numpy.typing import NDArray
 from onnx import compose, parser
 
 import falconet
-from bench import catalog, hub
-from bench.timing import milliseconds
+from bench import catalog, hub, tables
+from bench.measure import median_milliseconds, milliseconds
+from bench.record import Record, Row, argument_parser
 from bench.workloads import SHARED_FOLDER
 
 Feeds = dict[str, NDArray[Any]]
@@ -50,7 +49,7 @@ def noise(*shape: int) -> NDArray[np.float32]:
     return np.random.default_rng(0).random(shape, np.float32)
 
 
-def time_new_shapes(name: str, session: falconet.Session, samples: Iterable[Feeds]) -> None:
+def time_new_shapes(name: str, session: falconet.Session, samples: Iterable[Feeds]) -> Row:
     """The first sample only loads the model. Each later one has a shape that is new."""
     first, *others = samples
     session.run(first)
@@ -58,31 +57,32 @@ def time_new_shapes(name: str, session: falconet.Session, samples: Iterable[Feed
     cold, warm = [], []
     for feeds in others:
         cold.append(milliseconds(session.run, feeds))
-        warm.append(statistics.median(milliseconds(session.run, feeds) for _ in range(WARM_RUNS)))
-    ratios = np.divide(cold, warm)
-    print(
-        f"{name}: first run at a new shape {np.median(cold):.2f} ms, warm {np.median(warm):.2f} ms;"
-        f" ratio {np.median(ratios):.2f}, at worst {ratios.max():.2f};"
-        f" {session.report().weights_packed - packed} weights repacked"
-    )
+        warm.append(median_milliseconds(WARM_RUNS, session.run, feeds))
+    return {
+        "model": name,
+        "first_ms": cold,
+        "warm_ms": warm,
+        "ratios": np.divide(cold, warm).tolist(),
+        "repacked": session.report().weights_packed - packed,
+    }
 
 
-def time_ocr_detector(threads: int) -> None:
+def time_ocr_detector(threads: int) -> Row:
     session = falconet.Session(SHARED_FOLDER / "ppocr/en_PP-OCRv3_det_infer.onnx", threads=threads)
     sizes = [(480, 640), *itertools.product((160, 320, 512), (256, 448, 672))]
-    time_new_shapes("OCR detector", session, [{"x": noise(1, 3, *size)} for size in sizes])
+    return time_new_shapes("OCR detector", session, [{"x": noise(1, 3, *size)} for size in sizes])
 
 
-def time_minilm(threads: int) -> None:
+def time_minilm(threads: int) -> Row:
     session = falconet.Session(hub.fetch(hub.MINILM, "onnx/model.onnx"), threads=threads)
     samples = [
         {each.name: np.ones((1, length), np.int64) for each in session.inputs}
         for length in (64, 8, 13, 21, 30, 47, 75, 100, 128)
     ]
-    time_new_shapes("MiniLM", session, samples)
+    return time_new_shapes("MiniLM", session, samples)
 
 
-def time_moving_box_count(path: Path, side: int, threads: int) -> None:
+def time_varying_box_count(path: Path, side: int, threads: int) -> Row:
     """Thresholds make the count run through 100 values, more than a session keeps plans for."""
     detector, selection = onnx.load(path), parser.parse_model(BOX_SELECTION)
     selection.ir_version = detector.ir_version
@@ -95,15 +95,12 @@ def time_moving_box_count(path: Path, side: int, threads: int) -> None:
         return milliseconds(session.run, {"input": picture, "least": scores[count : count + 1]})
 
     counts = np.random.default_rng(0).permutation(np.arange(1, 101))
-    steady, moving = np.transpose([(frame(50), frame(count)) for count in counts])
-    print(
-        f"{path.stem} with suppression: a steady box count {np.median(steady):.2f} ms,"
-        f" a new one each frame {np.median(moving):.2f} ms; ratio {np.median(moving / steady):.3f}"
-    )
+    steady, varying = np.transpose([(frame(50), frame(count)) for count in counts])
+    return {"model": path.stem, "ratio": np.median(varying / steady)}
 
 
-def time_growing_cache(path: Path, threads: int, tokens: int = 200) -> None:
-    """The engines take turns, token by token, each feeding its own cache back."""
+def time_kv_cache(path: Path, threads: int, tokens: int = 200) -> Row:
+    """The engines take turns, token by token, each feeding its own KV cache back."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -122,25 +119,27 @@ def time_growing_cache(path: Path, threads: int, tokens: int = 200) -> None:
         caches[number] = run(feeds)[1:]
         times[token, number] = (time.perf_counter() - start) * 1000
     ours, theirs = np.median(times, axis=0)
-    print(
-        f"{path.stem} with a growing cache: {ours:.2f} ms a token,"
-        f" ONNX Runtime {theirs:.2f} ms; ratio {ours / theirs:.2f}"
-    )
+    nodes = len(onnx.load(path).graph.node)
+    return {"model": path.stem, "nodes": nodes, "falconet": ours, "onnxruntime": theirs}
 
 
 def main() -> None:
-    flags = argparse.ArgumentParser(prog="python -m bench.changing_shapes", description=__doc__)
+    flags = argument_parser("python -m bench.dynamic_shapes", __doc__)
     flags.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the models")
     flags.add_argument("--threads", type=int, default=1)
     arguments = flags.parse_args()
+    folder, threads = arguments.folder, arguments.threads
 
+    record = Record.start(flags, arguments, ["onnxruntime"])
     if SHARED_FOLDER.is_dir():
-        time_ocr_detector(arguments.threads)
-    time_minilm(arguments.threads)
+        record.add("new_shapes", time_ocr_detector(threads))
+    record.add("new_shapes", time_minilm(threads))
     for side in (160, 640):
-        time_moving_box_count(arguments.folder / f"yolov8n_{side}.onnx", side, arguments.threads)
+        path = folder / f"yolov8n_{side}.onnx"
+        record.add("box_count", time_varying_box_count(path, side, threads))
     for decoder in ("trained/distilgpt2", "architectures/llama", "architectures/gpt2"):
-        time_growing_cache(arguments.folder / f"{decoder}.onnx", arguments.threads)
+        record.add("kv_cache", time_kv_cache(folder / f"{decoder}.onnx", threads))
+    tables.report(record, arguments.json)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,205 @@
+"""Formats a record's tables as Markdown, for the terminal and for the manual alike."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.engines import FALCONET, FALCONET_F32, ONNX_RUNTIME, PEERS
+from bench.record import Record, Row
+
+TITLES = {
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "mnn": "MNN",
+    "ncnn": "ncnn",
+    "falconet": "Falconet",
+    "numpy": "NumPy",
+    "opencv-python-headless": "OpenCV",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A list of samples is shown as its median, and text as it is. An empty column is omitted."""
+
+    title: str
+    source: str | Callable[[Row], Any]  # A field of the row, or a function of the row.
+    format: str = "{}"
+    has_mean: bool = False  # Whether a last row gives the geometric mean.
+
+    def value(self, row: Row) -> Any:
+        value = row.get(self.source) if isinstance(self.source, str) else self.source(row)
+        return statistics.median(value) if isinstance(value, list) else value
+
+    def cell(self, row: Row) -> str:
+        value = self.value(row)
+        return "" if value is None else value if isinstance(value, str) else self.text(value)
+
+    def text(self, number: float) -> str:
+        return self.format.format(number)
+
+    def mean(self, rows: Sequence[Row]) -> str:
+        values = [value for row in rows if self.has_mean and (value := self.value(row))]
+        return self.text(statistics.geometric_mean(values)) if values else ""
+
+
+def speedup(row: Row, baseline: str, engine: str = FALCONET) -> float | None:
+    """The median of each round's ratio, since a machine's drift affects both sides of a round."""
+    theirs, ours = row.get(baseline), row.get(engine)
+    if not (isinstance(theirs, list) and isinstance(ours, list)):
+        return None
+    return float(statistics.median(slow / fast for slow, fast in zip(theirs, ours, strict=True)))
+
+
+def speedup_over_best_peer(row: Row) -> float | None:
+    finishers = [peer for peer in PEERS if isinstance(row.get(peer), list)]
+    return speedup(row, min(finishers, key=lambda peer: statistics.median(row[peer])))
+
+
+def _race(unit: str, format: str, ratio: str) -> list[Column]:
+    return [
+        Column(f"Model ({unit})", "model"),
+        *(Column(TITLES[engine], engine, format) for engine in (*PEERS, FALCONET)),
+        Column(ratio, speedup_over_best_peer, "{:.2f}x", has_mean=True),
+    ]
+
+
+def _worst_gpu_error(precision: str) -> Callable[[Row], float]:
+    return lambda row: max(row["errors"][precision])
+
+
+def _speeds(row: Row) -> str:
+    return ", ".join(f"{baseline} {speed:.2f}x" for baseline, speed in row["speeds"].items())
+
+
+COLUMNS = {
+    "latency": [
+        *_race("latency in ms", "{:.2f}", "Speedup"),
+        Column("Over own fp32", lambda row: speedup(row, FALCONET_F32), "{:.2f}x", has_mean=True),
+        Column("Falconet's error", lambda row: row["errors"].get(FALCONET), "{:.1e}"),
+    ],
+    "first_result": _race("ms to the first result", "{:.0f}", "Speedup"),
+    "peak_memory": _race("peak MiB", "{:.0f}", "Smaller by"),
+    "block_weights": [
+        Column("Bits", "bits"),
+        Column("Rows", "rows"),
+        Column("ONNX Runtime, ms", ONNX_RUNTIME, "{:.1f}"),
+        Column("With `accuracy_level` 4, ms", "onnxruntime_level_4", "{:.1f}"),
+        Column("Falconet, ms", FALCONET, "{:.1f}"),
+        Column("Falconet's error", "error", "{:.1e}"),
+        Column("Its weights over the file's size", "memory_over_file", "{:.2f}x"),
+    ],
+    "new_shapes": [
+        Column("Model", "model"),
+        Column("First run at a new shape, ms", "first_ms", "{:.1f}"),
+        Column("Warm run, ms", "warm_ms", "{:.1f}"),
+        Column("Median ratio", "ratios", "{:.2f}x"),
+        Column("Worst ratio", lambda row: max(row["ratios"]), "{:.2f}x"),
+        Column("Weights packed again", "repacked"),
+    ],
+    "box_count": [
+        Column("Model, followed by NMS", "model"),
+        Column(
+            "Latency with a varying number of boxes, over a fixed number",
+            "ratio",
+            "{:.3f}x",
+        ),
+    ],
+    "kv_cache": [
+        Column("Decoder (ms per token)", "model"),
+        Column("Nodes", "nodes"),
+        Column("ONNX Runtime", ONNX_RUNTIME, "{:.2f}"),
+        Column("Falconet", FALCONET, "{:.2f}"),
+    ],
+    "gpu_latency": [
+        Column("Model (latency in ms)", "model"),
+        Column("OpenCL fp32", "opencl_fp32", "{:.2f}"),
+        Column("OpenCL fp16", "opencl_fp16", "{:.2f}"),
+        Column("Vulkan fp32", "vulkan_fp32", "{:.2f}"),
+        Column("Vulkan fp16", "vulkan_fp16", "{:.2f}"),
+        Column("Dispatches", "dispatches"),
+        Column("CPU fallbacks", "fallbacks"),
+        Column("Error in fp32", _worst_gpu_error("fp32"), "{:.1e}"),
+        Column("Error in fp16", _worst_gpu_error("fp16"), "{:.1e}"),
+    ],
+    "gpu_load": [
+        Column("Device", "device"),
+        Column("Model", "model"),
+        Column("Load with an empty cache, s", "cold_seconds", "{:.2f}"),
+        Column("Load from the cache, s", "cached_seconds", "{:.2f}"),
+    ],
+    "gpu_detections": [
+        Column("Device, in fp16", "device"),
+        Column("YOLOX's detections", "boxes"),
+        Column("BodyPix's keypoints", "keypoints"),
+    ],
+    "gpu_conversions": [
+        Column("Device", "device"),
+        Column("Memory", "route"),
+        Column("To float16, ms", "to_float16", "{:.2f}"),
+        Column("Speed beside `copy`", "to_float16_speed", "{:.0%}"),
+        Column("To float32, ms", "to_float32", "{:.2f}"),
+        Column("Speed beside `copy`", "to_float32_speed", "{:.0%}"),
+    ],
+    "operations": [
+        Column("Case", "case"),
+        Column("Falconet, ms", "ms", "{:.3f}"),
+        Column("Speed beside", _speeds),
+        Column("Missed goal", "missed_goal", "{:.2f}x"),
+    ],
+    "operation_ranges": [
+        Column("Operation", "kind"),
+        Column("Baseline", "baseline"),
+        Column("Cases", "cases"),
+        Column("Lowest speedup", "lowest", "{:.2f}x"),
+        Column("Median", "median", "{:.2f}x"),
+        Column("Highest", "highest", "{:.2f}x"),
+    ],
+    "quantization": [
+        Column("Model", "model"),
+        Column("Quantizer", lambda row: TITLES[row["quantizer"]]),
+        Column("Error in Falconet", "falconet_error", "{:.3f}"),
+        Column("In ONNX Runtime", "onnxruntime_error", "{:.3f}"),
+        Column("Agreement in Falconet", "falconet_agreement", "{:.1%}"),
+        Column("In ONNX Runtime", "onnxruntime_agreement", "{:.1%}"),
+        Column("Results counted", "falconet_count", "{:,}"),
+        Column("MACs in int8", "quantized_share", "{:.1%}"),
+        Column("File smaller by", "compression", "{:.2f}x"),
+    ],
+    "scaling": [
+        Column("Ten times the work", "change"),
+        Column("Time to the first result", "first_result", "{:.1f}x"),
+        Column("Warm latency", "warm_run", "{:.1f}x"),
+        Column("Memory", "memory", "{:.1f}x"),
+    ],
+    "steady_state": [Column("Check", "check"), Column("Result", "result", "{:.2f}")],
+}
+
+
+def markdown(columns: Sequence[Column], rows: Sequence[Row], align: bool = False) -> str:
+    """`align` pads the cells, for a terminal."""
+    columns = [column for column in columns if any(column.cell(row) for row in rows)]
+    lines = [[column.title for column in columns], ["---"] * len(columns)]
+    lines += [[column.cell(row) for column in columns] for row in rows]
+    if any(means := [column.mean(rows) for column in columns[1:]]):
+        lines.append(["Geometric mean", *means])
+    widths = [max(map(len, cells)) if align else 0 for cells in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def provenance(record: Record) -> str:
+    """A sentence on where, when and with what a record was measured."""
+    machine = f"{record.gpu} and {record.processor}" if record.gpu else record.processor
+    versions = ", ".join(f"{TITLES[name]} {version}" for name, version in record.versions.items())
+    return f"`{record.command}` on {machine}, {record.date}, with {versions}."
+
+
+def report(record: Record, path: Path | None) -> None:
+    """Ends a benchmark: saves its record if a path was given, and prints its tables."""
+    if path:
+        record.save(path)
+    for name, rows in record.tables.items():
+        print(markdown(COLUMNS[name], rows, align=True), end="\n\n")
+    print(provenance(record))
