@@ -67,9 +67,9 @@ def on_host(tensor: _native.Tensor) -> _native.Tensor:
     """The tensor itself, or a copy if it is on a device."""
     if tensor._is_on_host:
         return tensor
-    staged = _native.allocate(tensor._dtype, tensor._shape, None, False)
-    _native.copy(tensor, staged, None)
-    return staged
+    staging = _native.allocate(tensor._dtype, tensor._shape, None, False)
+    _native.copy(tensor, staging, None)
+    return staging
 
 
 def to_array(tensor: _native.Tensor) -> NDArray[Any]:

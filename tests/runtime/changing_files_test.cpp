@@ -17,7 +17,7 @@ class ChangingFile : public ::testing::Test {
   static constexpr std::int64_t width = 256;
 
   // Three matmuls by matrices that hold only `weight`, so ones give (width * weight) cubed.
-  static std::string products(float weight) {
+  static std::string matmuls(float weight) {
     const std::vector<float> matrix(width * width, weight);
     return model_bytes(
         {.inputs = {value_info("x", ElementType::f32, {-1, width})},
@@ -38,8 +38,8 @@ class ChangingFile : public ::testing::Test {
   void overwrite(const std::string& bytes) const { folder_.write("model.onnx", bytes); }
 
   ScratchFolder folder_;
-  std::string gives_one_ = products(1.0F / width);
-  std::string gives_eight_ = products(2.0F / width);
+  std::string gives_one_ = matmuls(1.0F / width);
+  std::string gives_eight_ = matmuls(2.0F / width);
   std::filesystem::path path_ = folder_.write("model.onnx", gives_one_);
 };
 

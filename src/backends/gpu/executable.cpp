@@ -95,10 +95,10 @@ class GpuExecutable final : public Executable {
   bool may_fault(const DevicePartition& partition) const {
     for (std::size_t step = partition.begin; step < partition.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
-        const auto is_faults = [&](const BufferRef& place) {
-          return place.buffer == faults_buffer();
+        const auto is_faults = [&](const BufferRef& memory) {
+          return memory.buffer == faults_buffer();
         };
-        if (std::any_of(launch.places.begin(), launch.places.end(), is_faults)) return true;
+        if (std::any_of(launch.buffers.begin(), launch.buffers.end(), is_faults)) return true;
       }
     }
     return false;
@@ -151,10 +151,11 @@ class GpuExecutable final : public Executable {
     for (std::size_t step = partition.begin; step < partition.end; ++step) {
       for (const auto& [launch, kernel] : launches_[step]) {
         Dispatch dispatch{kernel, {}, launch.sizes, launch.groups};
-        for (const BufferRef& place : launch.places) {
-          dispatch.buffers.push_back(place.constant ? place.constant : memory_of(place.buffer));
+        for (const BufferRef& memory : launch.buffers) {
+          dispatch.buffers.push_back(memory.constant ? memory.constant : memory_of(memory.buffer));
         }
-        workspace.calls.argument_bindings += std::ssize(launch.places) + launch.source.size_vectors;
+        workspace.calls.argument_bindings +=
+            std::ssize(launch.buffers) + launch.source.size_vectors;
         commands.dispatches.push_back(std::move(dispatch));
       }
     }

@@ -31,7 +31,7 @@ Storage::Storage(const Program& program, const CompileContext& context, const Dr
 Operand Storage::operand(ValueId value) const {
   const auto& [type, constant, view] = program_.values[value];
   if (constant) return constant_operand(constant);
-  return {.place = {.buffer = view.buffer, .bytes = bytes_of(view.buffer)},
+  return {.memory = {.buffer = view.buffer, .bytes = bytes_of(view.buffer)},
           .dtype = type.dtype,
           .shape = type.shape,
           .strides = view.strides,
@@ -70,18 +70,18 @@ Operand Storage::table(const HostView& elements) const {
 }
 
 Operand Storage::faults() const {
-  return {.place = {.buffer = program_.buffers.size(), .bytes = sizeof(Fault)},
+  return {.memory = {.buffer = program_.buffers.size(), .bytes = sizeof(Fault)},
           .dtype = DType::i32,
           .shape = {std::ssize(Fault{})},
           .strides = {1}};
 }
 
 std::size_t Storage::bytes_of(BufferId buffer) const {
-  if (buffer == program_.buffers.size()) return faults().place.bytes;
+  if (buffer == program_.buffers.size()) return faults().memory.bytes;
   return program_.buffers[buffer].bytes / (is_half_[buffer] ? 2 : 1);
 }
 
-// Completes `layout` with dense strides and a place.
+// Completes `layout` with dense strides and memory on the device.
 Operand Storage::upload(const ConstantPtr& constant, PackedAs role, const std::string& format,
                         Operand layout, FunctionRef<HostView(const HostView&)> arrange) const {
   Shape room = layout.shape;
@@ -106,7 +106,7 @@ Operand Storage::upload(const ConstantPtr& constant, PackedAs role, const std::s
   };
   const PackedPtr packed = context_.constants.packed_on_device(constant, role, "device " + format,
                                                                context_.evaluator, pack);
-  layout.place = {.constant = {packed, packed->on_device.get()}, .bytes = packed->bytes()};
+  layout.memory = {.constant = {packed, packed->on_device.get()}, .bytes = packed->bytes()};
   return layout;
 }
 

@@ -21,7 +21,7 @@ struct BufferRef {
 
 /// Strided elements, as a kernel is to see them.
 struct Operand {
-  BufferRef place{};
+  BufferRef memory{};
   DType dtype = DType::f32;
   Shape shape{};
   Strides strides{};

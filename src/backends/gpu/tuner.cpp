@@ -44,13 +44,13 @@ class DummyBuffers {
   Dispatch dispatch(const CompiledLaunch& compiled) {
     const Launch& launch = compiled.launch;
     Dispatch result{compiled.kernel, {}, launch.sizes, launch.groups};
-    buffers_.resize(std::max(buffers_.size(), launch.places.size()));
-    for (std::size_t binding = 0; const BufferRef& place : launch.places) {
+    buffers_.resize(std::max(buffers_.size(), launch.buffers.size()));
+    for (std::size_t binding = 0; const BufferRef& memory : launch.buffers) {
       DeviceMemoryPtr& dummy = buffers_[binding++];
-      if (!place.constant && (!dummy || dummy->size() < place.bytes)) {
-        dummy = driver_.allocate(place.bytes);
+      if (!memory.constant && (!dummy || dummy->size() < memory.bytes)) {
+        dummy = driver_.allocate(memory.bytes);
       }
-      result.buffers.push_back(place.constant ? place.constant : dummy);
+      result.buffers.push_back(memory.constant ? memory.constant : dummy);
     }
     return result;
   }

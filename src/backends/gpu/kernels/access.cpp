@@ -36,7 +36,7 @@ Access::Access(Writer& writer, const Operand& operand, Lanes lanes, Role role) :
   const Binding binding{stored_type(operand),
                         vectorized ? Binding::Form::vectors : Binding::Form::scalars,
                         role == Role::write, role == Role::read_as_half};
-  binding_ = writer.bind(operand.place, binding);
+  binding_ = writer.bind(operand.memory, binding);
   type_ = binding.value_type() + (lanes == Lanes::one || vectorized ? "" : "4");
 
   const Index unit = vectorized ? 4 : 1;

@@ -15,7 +15,7 @@ bool inner_axis_is_fixed(const Operand& output, std::span<const Operand> inputs)
   const Index axis = memory_order(output.shape, output.strides).back();
   return (output.shape.rank() == 4 && axis == 1) ||
          std::any_of(inputs.begin(), inputs.end(), [&](const Operand& input) {
-           return input.place.constant && input.strides[axis] != 0;
+           return input.memory.constant && input.strides[axis] != 0;
          });
 }
 
@@ -39,7 +39,7 @@ Launch write_elementwise(const Expression& expression, std::vector<Operand> inpu
   if (by_slices) shape[shape.rank() - 1] /= 4;
   Writer writer(context.traits, usual_group_threads(context.traits));
   for (const Operand& input : inputs) {
-    if (input.place == output.place && input.offset == output.offset) writer.allow_aliasing();
+    if (input.memory == output.memory && input.offset == output.offset) writer.allow_aliasing();
   }
   const Epilogue epilogue(writer, expression, inputs, output, by_slices ? Lanes::four : Lanes::one);
   const Coordinates coordinates = writer.thread_per_element(shape);

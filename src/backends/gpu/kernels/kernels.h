@@ -16,7 +16,7 @@ namespace falconet::gpu {
 struct Launch {
   std::string label;  ///< For profiles.
   KernelSource source;
-  std::vector<BufferRef> places;  ///< One for each binding.
+  std::vector<BufferRef> buffers;  ///< One for each binding.
   std::vector<std::int32_t> sizes;
   Index groups = 0;
 };

@@ -86,10 +86,10 @@ Coordinates Writer::thread_per_element(const Shape& shape) {
   return unravel(position, extents(shape));
 }
 
-std::size_t Writer::bind(const BufferRef& place, Binding binding) {
-  launch_.places.push_back(place);
+std::size_t Writer::bind(const BufferRef& memory, Binding binding) {
+  launch_.buffers.push_back(memory);
   launch_.source.bindings.push_back(binding);
-  return launch_.places.size() - 1;
+  return launch_.buffers.size() - 1;
 }
 
 // An image must not be read while its buffer is written, not even elsewhere.
@@ -97,14 +97,14 @@ void Writer::read_through_images() {
   std::vector<Binding>& bindings = launch_.source.bindings;
   std::vector<BufferRef> written;
   for (std::size_t number = 0; number < bindings.size(); ++number) {
-    if (bindings[number].written) written.push_back(launch_.places[number]);
+    if (bindings[number].written) written.push_back(launch_.buffers[number]);
   }
   for (std::size_t number = 0; number < bindings.size(); ++number) {
     Binding& binding = bindings[number];
-    const BufferRef& place = launch_.places[number];
-    const auto texels = static_cast<Index>(place.bytes / (4 * size_of(binding.stored)));
+    const BufferRef& memory = launch_.buffers[number];
+    const auto texels = static_cast<Index>(memory.bytes / (4 * size_of(binding.stored)));
     if (binding.form == Binding::Form::vectors && is_float(binding.stored) &&
-        texels <= traits_.image_texels && std::count(written.begin(), written.end(), place) == 0) {
+        texels <= traits_.image_texels && std::count(written.begin(), written.end(), memory) == 0) {
       binding.form = Binding::Form::image;
     }
   }

@@ -58,7 +58,7 @@ class Writer {
   void set_groups(Index groups) { launch_.groups = groups; }
 
   /// Gives the binding's number.
-  std::size_t bind(const BufferRef& place, Binding binding);
+  std::size_t bind(const BufferRef& memory, Binding binding);
   /// Allows an element to be read through one binding and then written through another.
   void allow_aliasing() { launch_.source.has_aliases = true; }
   void add_local(LocalArray array) { launch_.source.locals.push_back(std::move(array)); }
