@@ -7,6 +7,17 @@ falconet_feature(onnx
   ENTRY_POINTS onnx/reader.h onnx::model_reader
   NEEDED_BY FALCONET_BUILD_TOOLS)
 
+falconet_feature(integers
+  SUMMARY "the int8 kernels"
+  SOURCES src/passes/quantization/ src/backends/cpu/integers/ src/backends/cpu/kernels/integers/
+          src/backends/cpu/winograd/integer_winograd.cpp
+  ENTRY_POINTS passes/passes.h compute_in_integers)
+
+falconet_feature(winograd
+  SUMMARY "Winograd convolution"
+  SOURCES src/backends/cpu/winograd/ src/backends/cpu/kernels/winograd/
+          src/backends/cpu/kernels/integers/integer_winograd.cpp)
+
 falconet_feature(attention
   SUMMARY "the attention and rotary embedding operators"
   SOURCES src/ops/attention.cpp src/ops/fused_attention.cpp src/ops/group_query_attention.cpp
@@ -15,7 +26,7 @@ falconet_feature(attention
 falconet_feature(recurrent
   SUMMARY "LSTM, GRU and RNN"
   SOURCES src/ops/recurrent.cpp src/backends/reference/recurrent.cpp
-          src/backends/gpu/kernels/recurrent.cpp
+          src/backends/cpu/recurrent.cpp src/backends/gpu/kernels/recurrent.cpp
   ENTRY_POINTS backends/reference/compute.h reference::recurrent_loops
                backends/gpu/kernels/primitives.h gpu::recurrent_writer)
 
@@ -30,6 +41,7 @@ falconet_feature(pictures
   SUMMARY "converting pictures to tensors and back"
   NEEDS eager
   SOURCES src/image/to_picture.cpp src/image/to_tensor.cpp src/backends/reference/picture.cpp
+          src/backends/cpu/pictures/ src/backends/cpu/kernels/pictures/
           src/backends/gpu/kernels/picture.cpp
   ENTRY_POINTS image/conversions.h to_tensor_entry to_picture_entry letterbox_shape_entry
                backends/reference/compute.h reference::picture_loops

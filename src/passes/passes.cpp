@@ -30,7 +30,9 @@ void apply_rules(Phase phase, Program& program, const PassContext& context) {
 
 void optimize(Program& program, const PassContext& context) {
   mark_exact_gemms(program, context);  // Before anything is folded into weights.
-  if (context.is_enabled("compute_in_integers")) compute_in_integers(program, context);
+  if (auto* pass = compute_in_integers.find(); pass && context.is_enabled("compute_in_integers")) {
+    pass(program, context);
+  }
   apply_rules(Phase::recognize, program, context);
   apply_rules(Phase::simplify, program, context);
   if (context.is_enabled("fuse_maps")) fuse_maps(program, context);

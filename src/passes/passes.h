@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backends/backend.h"
+#include "core/feature.h"
 #include "ir/builder.h"
 
 namespace falconet {
@@ -28,11 +29,13 @@ struct PassContext {
 void run_passes(Program& program, const PassContext& context);
 
 void mark_exact_gemms(Program& program, const PassContext& context);
-void compute_in_integers(Program& program, const PassContext& context);
 void fuse_maps(Program& program, const PassContext& context);
 void tile_convolutions(Program& program, const PassContext& context);
 void tile_attention(Program& program, const PassContext& context);
 void lay_out(Program& program, const PassContext& context);
 void plan_memory(Program& program, const PassContext& context);
+
+/// A build may leave this one out, with the feature `integers`.
+extern const EntryPoint<void(Program&, const PassContext&)> compute_in_integers;
 
 }  // namespace falconet

@@ -100,6 +100,19 @@ TEST(Build, NeedsPicturesToConvertThem) {
   expect_needs("pictures", [] { EXPECT_EQ(letterbox_shape(64, 32, 32, 8), (Shape{16, 32})); });
 }
 
+// The primitives and kernels of a run.
+struct StepLog : RunObserver {
+  void step_started(const StepInfo& step) override { text += step.primitive + step.kernel; }
+  bool mention(std::string_view word) const { return text.find(word) != std::string::npos; }
+
+  std::string text;
+};
+
+std::string cast(const std::string& input, const std::string& output, DType dtype) {
+  const Index onnx_type = dtype == DType::f32 ? 1 : dtype == DType::u8 ? 2 : 3;
+  return node("Cast", {input}, {output}, {integer_attribute("to", onnx_type)});
+}
+
 class Models : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -129,6 +142,23 @@ TEST_F(Models, WithAttentionAreRefusedWhenOpened) {
                                    .outputs = {"y"}});
     EXPECT_EQ(attention.outputs().size(), 1);
   });
+}
+
+TEST_F(Models, WithIntegerMatMulsAreExactWithOrWithoutIntegerKernels) {
+  constexpr Index depth = 1001;  // The sum is odd and above 2^24, so float32 cannot hold it.
+  const Tensor x = Tensor::zeros(DType::f32, {1, depth});
+  std::ranges::fill(x.map<float>(), 255.0F);
+  Session session(
+      model({.inputs = {value_info("x", ElementType::f32, x.shape())},
+             .initializers = {integer_tensor("w", {depth, 1}, std::vector<Index>(depth, 127))},
+             .nodes = {cast("x", "a", DType::u8), cast("w", "b", DType::i8),
+                       node("MatMulInteger", {"a", "b"}, {"y"})},
+             .outputs = {"y"}}));
+  StepLog steps;
+  EXPECT_THAT(elements<int>(session.run({{"x", x}}, {.observer = &steps})[0]),
+              ElementsAre(depth * 255 * 127));
+  EXPECT_EQ(steps.mention("IntegerMatMul"), has("integers"));
+  EXPECT_TRUE(session.report().fallbacks.empty());
 }
 
 // A padded 3x3 convolution of small whole numbers, large enough for Winograd's method to pay.
@@ -162,11 +192,6 @@ class Convolutions : public Models {
     return node(op_type, inputs, {output}, {integers_attribute("pads", {1, 1, 1, 1})});
   }
 
-  static std::string cast(const std::string& input, const std::string& output, DType dtype) {
-    const Index onnx_type = dtype == DType::f32 ? 1 : dtype == DType::u8 ? 2 : 3;
-    return node("Cast", {input}, {output}, {integer_attribute("to", onnx_type)});
-  }
-
   // The nodes make "y" of the floats "x", the int64 weights "w", and the scalars "one" and "128".
   std::vector<float> run(const Messages& nodes) {
     std::vector<Index> weights;
@@ -180,25 +205,17 @@ class Convolutions : public Models {
                .nodes = nodes,
                .outputs = {"y"}}),
         {.threads = 1});
-    return elements(session.run({{"x", x}}, {.observer = &steps_})[0]);
+    return elements(session.run({{"x", x}}, {.observer = &steps})[0]);
   }
 
-  bool used(std::string_view word) const { return steps_.text.find(word) != std::string::npos; }
-
- private:
-  struct StepLog : RunObserver {
-    void step_started(const StepInfo& step) override { text += step.primitive + step.kernel; }
-    std::string text;
-  };
-
-  StepLog steps_;
+  StepLog steps;
 };
 
 TEST_F(Convolutions, OfFloatsAreRightWithOrWithoutWinograd) {
   const std::vector y =
       run({cast("w", "floats", DType::f32), convolve("Conv", {"x", "floats"}, "y")});
   EXPECT_THAT(y, Pointwise(FloatNear(1e-2F), exact_sums()));
-  EXPECT_EQ(used("winograd"), has("winograd"));
+  EXPECT_EQ(steps.mention("winograd"), has("winograd"));
 }
 
 TEST_F(Convolutions, BetweenQuantizeAndDequantizeAreRightWithOrWithoutIntegerKernels) {
@@ -212,7 +229,7 @@ TEST_F(Convolutions, BetweenQuantizeAndDequantizeAreRightWithOrWithoutIntegerKer
   std::vector expected = exact_sums();
   for (float& sum : expected) sum = std::clamp(sum, -128.0F, 127.0F);
   EXPECT_EQ(y, expected);
-  EXPECT_EQ(used("IntegerConv"), has("integers"));
+  EXPECT_EQ(steps.mention("IntegerConv"), has("integers"));
 }
 
 TEST_F(Convolutions, OfIntegersAreExactWithOrWithoutIntegerKernels) {
@@ -220,7 +237,7 @@ TEST_F(Convolutions, OfIntegersAreExactWithOrWithoutIntegerKernels) {
       run({cast("w", "bytes", DType::i8), cast("x", "a", DType::u8),
            convolve("ConvInteger", {"a", "bytes"}, "sums"), cast("sums", "y", DType::f32)});
   EXPECT_EQ(y, exact_sums());
-  EXPECT_EQ(used("IntegerConv"), has("integers"));
+  EXPECT_EQ(steps.mention("IntegerConv"), has("integers"));
 }
 
 }  // namespace

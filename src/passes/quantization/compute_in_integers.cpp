@@ -169,9 +169,7 @@ class IntegerRewrite {
   Quantizer quantizer_;
 };
 
-}  // namespace
-
-void compute_in_integers(Program& program, const PassContext& context) {
+void rewrite_in_integers(Program& program, const PassContext& context) {
   const auto holds_bytes = [](const ProgramValue& x) {
     return is_byte(x.type.dtype) && !x.constant;
   };
@@ -183,5 +181,9 @@ void compute_in_integers(Program& program, const PassContext& context) {
     return rewriter.emitted_steps_are_supported() ? replacement : std::nullopt;
   });
 }
+
+}  // namespace
+
+constinit const EntryPoint<decltype(rewrite_in_integers)> compute_in_integers(rewrite_in_integers);
 
 }  // namespace falconet
