@@ -121,7 +121,8 @@ def test_commands_run(line, folder):
 
 def test_contributing_quotes_the_source():
     files = [path for place in ("src", "tests") for path in (ROOT / place).rglob("*.*")]
-    source = " ".join("".join(p.read_text() for p in files if p.suffix in {".cpp", ".py"}).split())
+    texts = [path.read_text() for path in files if path.suffix in {".cpp", ".h", ".py"}]
+    source = " ".join("".join(texts).split())
     for block in blocks("CONTRIBUTING.md", "(?:cpp|python)"):
         assert " ".join(block.split()) in source, block
 
