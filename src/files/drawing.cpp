@@ -128,7 +128,7 @@ std::string drawn_name(std::size_t label, std::span<const std::string> labels) {
 void draw_detections(const Tensor& pixels, std::span<const Detection> detections,
                      std::span<const std::string> labels) {
   const Canvas canvas(pixels);
-  // The first are the best, and so go on top.
+  // Detections come best first, so they are drawn in reverse to put the best on top.
   for (auto each = detections.rbegin(); each != detections.rend(); ++each) {
     const auto label = static_cast<std::size_t>(each->label);
     const Colour colour = palette.at(label % palette.size());

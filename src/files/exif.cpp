@@ -1,4 +1,4 @@
-// The orientation that a camera notes in a picture file.
+// Reads a picture's EXIF orientation, through libexif.
 #include <libexif/exif-data.h>
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Whole files in and out, with errors that name the file.
+// Reads and writes whole files, with errors that name the file.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ std::string read_file(const std::filesystem::path& path);
 /// Makes the folders above the file where they are missing.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
-/// Gives what `decode` makes of the file's content, and puts the path in front of its errors.
+/// Returns `decode` of the file's content, and puts the path in front of its errors.
 template <typename Decode>
 auto decode_file(const std::filesystem::path& path, const Decode& decode) {
   const std::string content = read_file(path);

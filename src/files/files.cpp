@@ -1,4 +1,4 @@
-// The public calls: a decoder or an encoder, and a file.
+// The public functions that read and write pictures, arrays and labels by path.
 #include "falconet/files.h"
 
 #include <algorithm>

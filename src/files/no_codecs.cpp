@@ -1,4 +1,4 @@
-// In place of the codecs and the drawing, in a build without FALCONET_PICTURE_FILES.
+// Replaces the codecs and the drawing by errors, in a build without FALCONET_PICTURE_FILES.
 #include "core/fail.h"
 #include "falconet/drawing.h"
 #include "files/picture.h"

@@ -37,7 +37,7 @@ DType parse_type(std::string_view code) {
   refuse_npy(message("its type {} is not a real number or bool", quote(code)));
 }
 
-// The header is a Python dict. Gives what stands between the brackets or quotes after `key`.
+// The header is a Python dict. Returns the text between the brackets or quotes after `key`.
 std::string_view field(std::string_view header, std::string_view key, char open, char close) {
   const std::size_t begin = header.find(open, header.find(':', header.find(key)));
   const std::size_t end = begin == std::string_view::npos ? begin : header.find(close, begin + 1);

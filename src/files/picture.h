@@ -13,7 +13,7 @@ namespace falconet::files {
 
 class Picture {
  public:
-  /// Black. Throws if the size is impossible, or past the limit.
+  /// A black picture. Throws if the size is impossible, or past the limit.
   Picture(std::int64_t width, std::int64_t height);
 
   /// Red, green and blue bytes without gaps, in the order that the file stores them.
@@ -22,7 +22,7 @@ class Picture {
   /// Takes the orientation from EXIF data, which starts at its TIFF header.
   void orient(std::string_view exif);
 
-  /// The picture the right way up. It lasts as long as this object.
+  /// The picture the right way up. A view, valid as long as this object.
   ImageView view() const;
   /// A dense copy of that.
   Tensor upright() const;
@@ -37,7 +37,7 @@ class Picture {
 /// Whether the content starts as a format that `decode_picture` reads.
 bool is_picture(std::string_view content);
 
-/// Goes by the content, whatever the file was called. Alpha is dropped.
+/// Detects the format from the content, not from a file's name. Alpha is dropped.
 Picture decode_picture(std::string_view content);
 
 Picture decode_bmp(std::string_view content);
