@@ -27,8 +27,9 @@ falconet_platform_sources(falconet
   platform/fork
   platform/library
   platform/pages
-  platform/prefault
   platform/process
+  platform/processor
+  platform/topology
 )
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(falconet PRIVATE checksum_avx2.cpp)
@@ -38,5 +39,5 @@ endif()
 set_source_files_properties(version.cpp TARGET_DIRECTORY falconet
                             PROPERTIES COMPILE_DEFINITIONS FALCONET_VERSION="${PROJECT_VERSION}")
 # Neither is on a run's path. The first is where fmt's formatting code lands.
-set_source_files_properties(fail.cpp platform/topology.cpp TARGET_DIRECTORY falconet
+set_source_files_properties(fail.cpp platform/topology_linux.cpp TARGET_DIRECTORY falconet
                             PROPERTIES COMPILE_OPTIONS -Os)

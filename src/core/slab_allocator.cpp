@@ -4,7 +4,6 @@
 
 #include "core/arithmetic.h"
 #include "core/platform/pages.h"
-#include "core/platform/prefault.h"
 
 namespace falconet {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string_view>
 
-#include "core/platform/prefault.h"
+#include "core/platform/pages.h"
 
 namespace falconet {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/platform/topology_linux.h"
 #include "support/scratch_folder.h"
 
 namespace falconet {

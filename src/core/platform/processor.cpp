@@ -1,12 +1,8 @@
 #include "core/platform/processor.h"
 
-#include <unistd.h>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <xmmintrin.h>
-#elif defined(__aarch64__) || defined(__arm__)
-#include <sys/auxv.h>
 #endif
 
 namespace falconet::platform {
@@ -81,20 +77,13 @@ bool has_avx_vnni() {
   return (eax & bit_AVXVNNI) != 0;
 }
 
-#elif defined(__aarch64__) || defined(__arm__)
-
-// The bits are Linux's, whose names older headers lack.
-bool has(unsigned long word, unsigned bit) {
-  return (getauxval(word) >> bit & 1U) != 0;
-}
-
 #endif
 
 }  // namespace
 
 CpuFeatures instruction_features() {
   using enum CpuFeature;
-  CpuFeatures features;
+  CpuFeatures features = features_from_system();
   [[maybe_unused]] const auto detect = [&](CpuFeature feature, bool is_present) {
     if (is_present) features = features | CpuFeatures{feature};
   };
@@ -107,15 +96,6 @@ CpuFeatures instruction_features() {
   detect(avx_vnni, features.has(avx2) && has_avx_vnni());
   detect(avx512_vnni, __builtin_cpu_supports("avx512vnni"));
   detect(avx512_bf16, __builtin_cpu_supports("avx512bf16"));
-#elif defined(__aarch64__)
-  detect(neon, true);
-  detect(neon_dot, has(AT_HWCAP, 20));
-  detect(neon_fp16, has(AT_HWCAP, 10));
-  detect(neon_i8mm, has(AT_HWCAP2, 13));
-  detect(neon_bf16, has(AT_HWCAP2, 14));
-  detect(sme2, has(AT_HWCAP2, 37));
-#elif defined(__arm__)
-  detect(neon, has(AT_HWCAP, 12));
 #endif
   return features;
 }
@@ -140,24 +120,6 @@ CpuFeatures pipeline_features(std::uint64_t id) {
       return {in_order};
     default: return {};
   }
-}
-
-std::uint64_t core_id() {
-  std::uint64_t id = 0;  // NOLINT(misc-const-correctness)
-#if defined(__aarch64__)
-  // With this bit, the kernel answers for the register.
-  if (has(AT_HWCAP, 11)) __asm__ volatile("mrs %0, midr_el1" : "=r"(id));
-#endif
-  return id;
-}
-
-std::size_t level2_cache_bytes() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  if (const auto bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) {
-    return static_cast<std::size_t>(bytes);
-  }
-#endif
-  return std::size_t{512} << 10U;
 }
 
 Subnormals subnormals() {

@@ -11,6 +11,9 @@ namespace falconet::platform {
 /// The instructions, which all cores share.
 CpuFeatures instruction_features();
 
+/// Those of them that only the operating system can report: all of Arm's, and none of x86's.
+CpuFeatures features_from_system();
+
 /// The pipeline of the core with this `core_id`. An out-of-order or unknown core has no bits.
 CpuFeatures pipeline_features(std::uint64_t id);
 

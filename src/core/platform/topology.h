@@ -3,7 +3,6 @@
 
 #include <bitset>
 #include <cstdint>
-#include <filesystem>
 #include <vector>
 
 #include "core/platform/cpu_features.h"
@@ -31,11 +30,6 @@ struct Topology {
 /// Of the CPUs that this thread may run on, which leaves out those that are offline.
 Topology read_topology();
 
-/// The same for the given CPUs, reading /sys and /proc under `root`. A CPU whose identification
-/// cannot be read there is taken to have `usual_id`; see `core_id`.
-Topology read_topology(const CpuSet& allowed, const std::filesystem::path& root,
-                       std::uint64_t usual_id = 0);
-
 /// Narrows this thread's affinity to these CPUs while it lives. The thread never gains a CPU that
 /// it did not have, and nothing changes if it would be left with none.
 class ScopedAffinity {
@@ -51,5 +45,8 @@ class ScopedAffinity {
 
 /// This thread's affinity mask: the CPUs that it may run on.
 CpuSet affinity();
+
+/// If the system refuses, the thread runs where it did.
+void set_affinity(const CpuSet& cpus);
 
 }  // namespace falconet::platform
