@@ -149,8 +149,19 @@ Value Builder::full(DType dtype, const Shape& shape, const Operand& number) {
   } else {
     store_element(dtype, bytes.data(), std::get<std::int64_t>(number.content));
   }
-  const Shape single = Shape::filled(shape.rank(), 1);
-  return broadcast(constant(HostView::dense(bytes.data(), {dtype, single})), shape);
+  return broadcast(single_element({dtype, shape.rank(), bytes}), shape);
+}
+
+// A model has a few numbers over and over, and looking each up in the pool would take far longer.
+Value Builder::single_element(const Element& element) {
+  constexpr std::size_t most_remembered = 32;
+  for (const auto& [known, id] : elements_) {
+    if (known == element) return value(id);
+  }
+  const TensorType type{element.dtype, Shape::filled(element.rank, 1)};
+  const Value made = constant(HostView::dense(element.bytes.data(), type));
+  if (elements_.size() < most_remembered) elements_.emplace_back(element, made.id);
+  return made;
 }
 
 std::optional<double> Builder::uniform_value(const Value& x) const {

@@ -7,6 +7,7 @@
 // value is unrounded: its Value has the 16-bit type that the model sees, and the program float32.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <initializer_list>
 #include <optional>
@@ -165,6 +166,15 @@ class Builder {
   Value gather(const Value& data, const Value& indices, Index axis);
 
  private:
+  struct Element {
+    bool operator==(const Element&) const = default;
+
+    DType dtype;
+    int rank;
+    std::array<std::byte, sizeof(double)> bytes;
+  };
+
+  Value single_element(const Element& element);
   ConstantData need_single(const Value& x);
   Value emit_one(Primitive&& primitive, std::span<const Value> inputs, const TensorType& type);
   bool has_unrounded(std::span<const Value> values) const;
@@ -184,6 +194,7 @@ class Builder {
   const NodeInfo* node_ = nullptr;
   std::size_t uncharged_bytes_ = 0;
   int partition_ = 0;
+  std::vector<std::pair<Element, ValueId>> elements_;
 };
 
 }  // namespace falconet

@@ -13,16 +13,19 @@ void decompose_unsupported(Program& program, const PassContext& context) {
     return has_decomposition(step.primitive) && !context.backend.supports(program, step);
   };
   if (std::ranges::none_of(program.steps, must_decompose)) return;
-  Rewriter::run(program, context, [&](Rewriter& rewriter, const Step& step) {
+  const auto replace = [&](Rewriter& rewriter, const Step& step) {
     return must_decompose(step) ? std::optional(decompose(rewriter.builder(), step)) : std::nullopt;
-  });
+  };
+  Rewriter::run(program, context, {all_kinds, replace});
 }
 
 void apply_rules(Phase phase, Program& program, const PassContext& context) {
   std::vector<Rewriter::Rewrite> enabled;
   for (const auto family : rule_families) {
     for (const Rule& rule : family()) {
-      if (rule.phase == phase && context.is_enabled(rule.name)) enabled.emplace_back(rule);
+      if (rule.phase == phase && context.is_enabled(rule.name)) {
+        enabled.push_back({rule.root, rule.function});
+      }
     }
   }
   Rewriter::run_all(program, context, enabled);

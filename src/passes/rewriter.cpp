@@ -23,7 +23,7 @@ Rewriter::Rewriter(Program& program, const PassContext& context, std::span<const
   kept_.reserve(original_steps_.size());
   for (const ValueId output : program.outputs) {
     ++uses_[output].readers;
-    uses_[output].reader_kinds = ~PrimitiveKinds{0};
+    uses_[output].reader_kinds = all_kinds;
   }
   for (Step& step : original_steps_) {
     note_operands(step);
@@ -35,7 +35,8 @@ void Rewriter::visit(Step& step) {
   for (ValueId& input : step.inputs) input = resolved(input);
   if (step.outputs.size() == 1 && is_live(step)) {
     for (std::size_t number = 0; number < rewrites_.size(); ++number) {
-      if (!is_running_[number] && try_rewrite(number, step)) return;
+      const bool applies = (rewrites_[number].root & kind_of(step.primitive)) != 0;
+      if (applies && !is_running_[number] && try_rewrite(number, step)) return;
     }
   }
   // A dead step is kept for now as well, since a rewrite may remember its value and revive it.
@@ -45,7 +46,7 @@ void Rewriter::visit(Step& step) {
 
 bool Rewriter::try_rewrite(std::size_t number, Step& step) {
   const std::size_t first_new = new_steps_.size();
-  const std::optional replacement = rewrites_[number](*this, step);
+  const std::optional replacement = rewrites_[number].function(*this, step);
   if (!replacement && program_.steps.empty() && new_steps_.size() == first_new) return false;
   adopt_emitted_steps(step);
   if (replacement) {

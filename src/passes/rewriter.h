@@ -11,11 +11,16 @@
 
 namespace falconet {
 
+inline constexpr PrimitiveKinds all_kinds = ~PrimitiveKinds{0};
+
 class Rewriter {
  public:
-  /// Gives the value that replaces the step's one output, or nothing to keep the step. The steps
-  /// before it have been rewritten already. Steps that nothing reads any more are removed.
-  using Rewrite = FunctionRef<std::optional<Value>(Rewriter&, const Step&)>;
+  struct Rewrite {
+    PrimitiveKinds root;  ///< It is given only steps of these kinds.
+    /// Gives the value that replaces the step's one output, or nothing to keep the step. The steps
+    /// before it have been rewritten already. Steps that nothing reads any more are removed.
+    FunctionRef<std::optional<Value>(Rewriter&, const Step&)> function;
+  };
 
   /// The steps that a rewrite emits are offered to the other rewrites in turn, until none matches.
   /// None sees what it has caused itself, so two that undo each other still end.

@@ -92,14 +92,14 @@ void tile_attention(Program& program, const PassContext& context) {
   if (cache_floats == 0 || std::ranges::none_of(program.steps, is_large_softmax)) return;
   const auto fitting = static_cast<Index>(static_cast<double>(cache_floats) * score_share);
   const auto cut = [&](Rewriter& rewriter, const Step& step) -> std::optional<Value> {
-    if (!step.as<MatMul>() || !outgrows_cache(step.inputs[0])) return std::nullopt;
+    if (!outgrows_cache(step.inputs[0])) return std::nullopt;
     const std::optional attention = find_attention(rewriter, step);
     if (!attention) return std::nullopt;
     const Shape shape = program.shape(step.inputs[0]);
     const Index most_scores = std::max(fitting, element_count(shape) / most_tiles);
     return AttentionTiler(rewriter, most_scores).emit(*attention, shape, 0);
   };
-  Rewriter::run(program, context, cut);
+  Rewriter::run(program, context, {kinds<MatMul>, cut});
 }
 
 }  // namespace falconet

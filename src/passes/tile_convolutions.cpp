@@ -274,7 +274,7 @@ void tile_convolutions(Program& program, const PassContext& context) {
     std::reverse(chain.begin(), chain.end());
     return emit_in_tiles(rewriter, chain, division);
   };
-  Rewriter::run(program, context, tile_chain);
+  Rewriter::run(program, context, {kinds<Conv, Pool>, tile_chain});
 }
 
 }  // namespace falconet

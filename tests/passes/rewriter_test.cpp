@@ -20,8 +20,9 @@ auto replacing(Op from, Op to) {
   };
 }
 
-// The operations that remain of an elementwise design.
-std::vector<Op> rewritten(const Design& design, std::span<const Rewriter::Rewrite> rewrites) {
+// The operations that two rewrites leave of an elementwise design.
+std::vector<Op> rewritten(const Design& design, const auto& first, const auto& second) {
+  const std::array<Rewriter::Rewrite, 2> rewrites = {{{kinds<Map>, first}, {kinds<Map>, second}}};
   const Target target(reference::make_backend());
   Team team(1);
   const Deadline never;
@@ -44,13 +45,13 @@ Value sine(Sketch& b) {
 TEST(Rewriter, OffersWhatOneRuleEmitsToThoseBeforeIt) {
   const auto first = replacing(Op::cos, Op::tan);
   const auto second = replacing(Op::sin, Op::cos);
-  EXPECT_EQ(rewritten(sine, std::array<Rewriter::Rewrite, 2>{first, second}), std::vector{Op::tan});
+  EXPECT_EQ(rewritten(sine, first, second), std::vector{Op::tan});
 }
 
 TEST(Rewriter, EndsWhenTwoRulesUndoEachOther) {
   const auto forth = replacing(Op::sin, Op::cos);
   const auto back = replacing(Op::cos, Op::sin);
-  EXPECT_EQ(rewritten(sine, std::array<Rewriter::Rewrite, 2>{forth, back}), std::vector{Op::sin});
+  EXPECT_EQ(rewritten(sine, forth, back), std::vector{Op::sin});
 }
 
 TEST(Rewriter, ForgetsTheReadersThatARuleHasRemoved) {
@@ -68,8 +69,7 @@ TEST(Rewriter, ForgetsTheReadersThatARuleHasRemoved) {
   const Design design = [](Sketch& b) {
     return b.map(Op::sqrt, {b.map(Op::exp, {b.map(Op::log, {sine(b)})})});
   };
-  EXPECT_EQ(rewritten(design, std::array<Rewriter::Rewrite, 2>{cancel, observe}),
-            (std::vector{Op::sin, Op::sqrt}));
+  EXPECT_EQ(rewritten(design, cancel, observe), (std::vector{Op::sin, Op::sqrt}));
   EXPECT_EQ(had_one_reader, std::vector<bool>(3, true));
 }
 

@@ -175,11 +175,12 @@ void rewrite_in_integers(Program& program, const PassContext& context) {
   };
   if (std::ranges::none_of(program.values, holds_bytes)) return;
   std::optional<IntegerRewrite> rewrite;
-  Rewriter::run(program, context, [&](Rewriter& rewriter, const Step& step) {
+  const auto replace = [&](Rewriter& rewriter, const Step& step) {
     if (!rewrite) rewrite.emplace(rewriter);
     const std::optional replacement = rewrite->replace(step);
     return rewriter.emitted_steps_are_supported() ? replacement : std::nullopt;
-  });
+  };
+  Rewriter::run(program, context, {kinds<Conv, MatMul, Map>, replace});
 }
 
 }  // namespace

@@ -14,15 +14,11 @@ enum class Phase : std::uint8_t {
   fuse,       ///< Runs after Maps have been merged into expressions.
 };
 
+/// See Rewriter::Rewrite.
 struct Rule {
-  std::optional<Value> operator()(Rewriter& rewriter, const Step& step) const {
-    return (root & kind_of(step.primitive)) != 0 ? rewrite(rewriter, step) : std::nullopt;
-  }
-
   std::string_view name;
-  PrimitiveKinds root;  ///< Of the pattern's last step, which is the one that `rewrite` is given.
-  std::optional<Value> (*rewrite)(Rewriter& rewriter,
-                                  const Step& step);  ///< See Rewriter::Rewrite.
+  PrimitiveKinds root;  ///< Of the pattern's last step, which is the one that `function` is given.
+  std::optional<Value> (*function)(Rewriter& rewriter, const Step& step);
   Phase phase = Phase::simplify;
 };
 
