@@ -139,9 +139,10 @@ void fused_rotary_embedding(Builder& b, const Node& node) {
 
 std::span<const Operator> fused_attention_operators() {
   static constexpr Operator table[] = {
-      microsoft("Attention", fused_attention, "No do_rotary, and no cache updated in place."),
+      microsoft("Attention", fused_attention,
+                "No do_rotary, and no in-place KV cache (past_present_share_buffer)."),
       microsoft("MultiHeadAttention", multi_head_attention,
-                "No packed inputs, cache updated in place or qk output."),
+                "No packed inputs, in-place KV cache or qk output."),
       microsoft("QAttention", quantized_attention, "As for Attention. Computed in float32."),
       microsoft("RotaryEmbedding", fused_rotary_embedding, "No packed batching."),
   };

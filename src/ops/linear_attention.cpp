@@ -141,10 +141,12 @@ void microsoft_causal_conv(Builder& b, const Node& node) {
 std::span<const Operator> linear_attention_operators() {
   static constexpr Operator table[] = {
       {"CausalConvWithState", causal_conv_with_state},
-      {"LinearAttention", linear_attention, "Unrolled, so up to 16,384 times in one call."},
+      {"LinearAttention", linear_attention,
+       "It is unrolled, so a call has at most 16,384 time steps."},
       microsoft("CausalConvWithState", microsoft_causal_conv,
-                "One spatial axis. No window of states, nor what only CUDA has."),
-      microsoft("LinearAttention", linear_attention, "As ONNX's. No window of states."),
+                "One spatial axis. No state_window, nor the attributes that only CUDA implements."),
+      microsoft("LinearAttention", linear_attention,
+                "As the default domain's, with no state_window."),
   };
   return table;
 }

@@ -161,7 +161,8 @@ Value average_over_windows(Builder& b, const Node& node, const Value& x) {
 std::span<const Operator> pooling_operators() {
   static constexpr Operator table[] = {
       {"AveragePool", average_pool,
-       "With count_include_pad, taps that ceil_mode puts past the padding count only if the window "
+       "With count_include_pad, window positions that ceil_mode puts past the padding count only "
+       "if the window "
        "is dilated."},
       {"GlobalAveragePool", global_pool<ReduceOp::mean>},
       {"GlobalLpPool", global_lp_pool},

@@ -404,7 +404,7 @@ std::span<const Operator> quantization_operators() {
       microsoft("DequantizeLinear", dequantize_linear),
       microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul),
       microsoft("GatherBlockQuantized", gather_block_quantized,
-                "Tables of INT4 and UINT4 are held as bytes. No 8- or 4-bit floats."),
+                "INT4 and UINT4 tables take a byte per value in memory. No 8- or 4-bit floats."),
       microsoft("MatMulIntegerToFloat", matmul_integer_to_float),
       microsoft("MatMulNBits", matmul_nbits, "No g_idx."),
       microsoft("QLinearConv", qlinear_conv),
