@@ -7,7 +7,7 @@ namespace {
 
 Index multiply_adds(const Program& program, const Step& step) {
   const Index results = program.type(step.outputs[0]).count();
-  if (step.is<MatMul, IntegerMatMul, BlockMatMul>()) {
+  if (step.is<MatMul, IntegerMatMul, BlockMatMul, GroupedMatMul>()) {
     return results * program.shape(step.inputs[0]).back();
   }
   const std::optional conv = convolution_of(step.primitive);

@@ -184,11 +184,23 @@ inline constexpr std::size_t scales = 3;
 inline constexpr std::size_t zero_points = 4;
 }  // namespace block_input
 
+/// Multiplies each row by the matrix of its own group, such as an expert. It is fastest where the
+/// rows of a group are adjacent.
+///
+/// Inputs: x [R,K], the transposed matrices [G*N,K], bias [G*N], and last each row's group, int64
+/// [R], which is checked as Gather's indices are. With a `format`, the weights are bytes, and the
+/// bias is followed by their scales and zero points, as in a BlockMatMul. Output: [R,N].
+struct GroupedMatMul {
+  static constexpr std::string_view name = "GroupedMatMul";
+  std::optional<DequantizeBlocks> format{};
+  bool operator==(const GroupedMatMul&) const = default;
+};
+
 using Primitive =
     std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
                  Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
                  Quantize, Lookup, CombineBytes, IntegerConv, IntegerMatMul, IntegerAverage,     //
-                 IntegerResample, DequantizeBlocks, BlockMatMul,                                 //
+                 IntegerResample, DequantizeBlocks, BlockMatMul, GroupedMatMul,                  //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
                  RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture>;
 

@@ -12,8 +12,10 @@ set(families
   activation
   arithmetic
   attention
+  block_quantization
   convolution
   einsum
+  experts
   fused_attention
   generator
   gguf

@@ -94,6 +94,15 @@ Value swish_of(Builder& b, const Value& x, float alpha) {
   return b.multiply(x, b.map(Op::sigmoid, {b.multiply(x, alpha)}));
 }
 
+// x + y * gate, with a gate for each row.
+void gated_add(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  require_least_rank(x, 1, "the input");
+  require_shape(node.input(1), x.shape, "the gated input");
+  require_shape(node.input(2), with(x.shape, x.rank() - 1, 1), "the gate");
+  node.set_output(0, b.add(x, b.multiply(node.input(1), node.input(2))));
+}
+
 void swish(Builder& b, const Node& node) {
   node.set_output(0, swish_of(b, node.input(0), node.real("alpha", 1)));
 }
@@ -202,6 +211,7 @@ std::span<const Operator> activation_operators() {
       {"ThresholdedRelu", thresholded_relu},
       microsoft("BiasGelu", biased<Op::gelu>),
       microsoft("FastGelu", biased<Op::gelu_tanh>),
+      microsoft("GatedAdd", gated_add, "No gate_weight."),
       microsoft("Gelu", unary<Op::gelu>),
       microsoft("QuickGelu", quick_gelu),
   };

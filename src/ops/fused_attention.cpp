@@ -5,7 +5,9 @@
 #include "ops/families.h"
 #include "ops/heads.h"
 #include "ops/idioms.h"
+#include "ops/indexing.h"
 #include "ops/quantization.h"
+#include "ops/tables.h"
 
 namespace falconet {
 namespace {
@@ -111,10 +113,11 @@ void multi_head_attention(Builder& b, const Node& node) {
   node.set_output(2, heads.values);
 }
 
-// A single position stands for a run of them.
-void fused_rotary_embedding(Builder& b, const Node& node) {
+// Picks [batch,time,pairs] from a table of cosines or of sines.
+using LookUpAngles = FunctionRef<Value(const Value& cache, Index times)>;
+
+void set_rotated_output(Builder& b, const Node& node, LookUpAngles look_up) {
   support_only(node, "is_packed_batching", 0);
-  node.ignore({"scale"});  // ONNX Runtime does, having left it to the caches.
   const Value& input = node.input(0);
   require_rank(node.input(2), 2, "cos_cache");
   const Index rotated = node.integer("rotary_embedding_dim", 0);
@@ -126,13 +129,45 @@ void fused_rotary_embedding(Builder& b, const Node& node) {
     x = split_heads(b, input, listed > 0 ? listed : input.shape[2] / std::max<Index>(2 * pairs, 1));
   }
   require_rank(x, 4, "the input");
-  Value places = node.input(1);
-  if (places.count() == 1) places = b.add(b.reshape(places, {1, 1}), iota(b, x.shape[2]));
   const auto angles = [&](std::size_t cache) {
-    return b.slice(b.gather(node.input(cache), places, 0), -1, 0, pairs);
+    return look_up(b.slice(node.input(cache), -1, 0, pairs), x.shape[2]);
   };
   const Value y = apply_rotary(b, x, angles(2), angles(3), node.flag("interleaved"));
   node.set_output(0, heads_are_joined ? join_heads(b, y) : y);
+}
+
+// A single position stands for a run of them.
+void fused_rotary_embedding(Builder& b, const Node& node) {
+  node.ignore({"scale"});  // ONNX Runtime does, having left it to the caches.
+  set_rotated_output(b, node, [&](const Value& cache, Index times) {
+    const Value& places = node.input(1);
+    const bool is_run = places.count() == 1;
+    return b.gather(cache, is_run ? b.add(b.reshape(places, {1, 1}), iota(b, times)) : places, 0);
+  });
+}
+
+// M-RoPE: a token has a position in time, in height and in width, and each pair of a head is
+// rotated by one of the three.
+void multimodal_rotary_embedding(Builder& b, const Node& node) {
+  const Value& places = node.input(1);
+  require(places.rank() == 3 && places.shape[0] == 3,
+          "position_ids has shape {}, not [3,batch,time]", places.shape);
+  const Shape sections(node.integers("mrope_section"));
+  require(sections.rank() == 3, "mrope_section {} must have three entries", sections);
+  for (const Index size : sections) checked_setting(size, 0, "mrope_section");
+  const bool alternates = node.flag("mrope_layout");
+  const auto axis_of = [&](Index pair) -> Index {
+    if (alternates) return pair < 3 * sections[pair % 3] ? pair % 3 : 0;
+    return Index{pair >= sections[0]} + Index{pair >= sections[0] + sections[1]};
+  };
+  set_rotated_output(b, node, [&](const Value& cache, Index /*times*/) {
+    const Index pairs = cache.shape.back();
+    require(sections[0] + sections[1] + sections[2] == pairs,
+            "mrope_section {} does not add up to {}", sections, pairs);
+    const Value all = b.gather(cache, places, 0);
+    const Value axes = b.broadcast(tabulate(b, {pairs}, axis_of), with(all.shape, 0, 1));
+    return b.multiply(squeeze(b, gather_elements(b, all, axes, 0), 0), node.real("scale", 1));
+  });
 }
 
 }  // namespace
@@ -141,6 +176,7 @@ std::span<const Operator> fused_attention_operators() {
   static constexpr Operator table[] = {
       microsoft("Attention", fused_attention,
                 "No do_rotary, and no in-place KV cache (past_present_share_buffer)."),
+      microsoft("MRotaryEmbedding", multimodal_rotary_embedding, "No packed batching."),
       microsoft("MultiHeadAttention", multi_head_attention,
                 "No packed inputs, in-place KV cache or qk output."),
       microsoft("QAttention", quantized_attention, "As for Attention. Computed in float32."),

@@ -1,4 +1,5 @@
-// GroupQueryAttention: attention over a KV cache in which each sample has a length of its own.
+// GroupQueryAttention and SparseAttention: attention over a KV cache in which each sample has a
+// length of its own.
 #include <algorithm>
 
 #include "ops/arguments.h"
@@ -6,6 +7,7 @@
 #include "ops/heads.h"
 #include "ops/idioms.h"
 #include "ops/indexing.h"
+#include "ops/tables.h"
 
 namespace falconet {
 namespace {
@@ -31,46 +33,66 @@ struct Progress {
   Value queries;  // The position of each.
 };
 
-Progress read_progress(Builder& b, const Node& node, const Shape& queries) {
-  const Index times = queries[2];
-  const auto per_sample = [&](std::size_t input) {
-    return b.reshape(b.cast(node.input(input), DType::i64), {queries[0], 1, 1, 1});
-  };
-  const Value after = b.add(per_sample(5), 1);
-  const Value fresh = node.has_input(16) ? per_sample(16) : b.map(Op::minimum, {after, times});
-  const Value before = b.subtract(after, fresh);
-  return {checked_setting(b.need_integer(node.input(6)), 0, "total_sequence_length"), before, after,
+Value per_sample(Builder& b, const Value& lengths, const Shape& queries) {
+  return b.reshape(b.cast(lengths, DType::i64), {queries[0], 1, 1, 1});
+}
+
+// `fresh` is how many of each sample's queries are no padding, if the node says so.
+Progress progress_of(Builder& b, const Shape& queries, const Value& total, const Value& after,
+                     const std::optional<Value>& fresh = {}) {
+  const Value before = b.subtract(
+      after, fresh ? per_sample(b, *fresh, queries) : b.map(Op::minimum, {after, queries[2]}));
+  return {checked_setting(b.need_integer(total), 0, "total_sequence_length"), before, after,
           b.add(before, positions(b, queries, 2))};
+}
+
+Value query_positions(Builder& b, const Progress& progress) {
+  return b.reshape(progress.queries, {progress.queries.shape[0], progress.queries.shape[2]});
 }
 
 // In a first prompt, the first of position_ids starts a run that all samples share.
 Value rotary_positions(Builder& b, const Node& node, const Progress& progress) {
   const Index times = progress.queries.shape[2];
-  if (!node.has_input(9)) return b.reshape(progress.queries, {progress.queries.shape[0], times});
+  node.ignore_input(9);  // Without do_rotary.
+  if (!node.has_input(9) || !node.flag("do_rotary")) return query_positions(b, progress);
   if (progress.total != times || node.has_input(16)) return node.input(9);
   return b.add(b.reshape(b.slice(flatten(b, node.input(9)), 0, 0, 1), {1, 1}), iota(b, times));
 }
 
-void rotate_heads(Builder& b, const Node& node, const Progress& progress, Heads& heads) {
+// The cosines are input `first`, and the sines the next.
+void rotate_heads(Builder& b, const Node& node, std::size_t first, const Value& places,
+                  Heads& heads) {
   const bool interleaved = node.flag("rotary_interleaved");
   if (!node.flag("do_rotary")) {
-    for (const std::size_t input : {7U, 8U, 9U}) node.ignore_input(input);
+    for (const std::size_t input : {first, first + 1}) node.ignore_input(input);
     return;
   }
-  const Value places = rotary_positions(b, node, progress);
-  const Value cosines = b.gather(node.input(7), places, 0);
-  const Value sines = b.gather(node.input(8), places, 0);
+  const Value cosines = b.gather(node.input(first), places, 0);
+  const Value sines = b.gather(node.input(first + 1), places, 0);
   for (Value* x : {&heads.queries, &heads.keys}) {
     if (x->shape[2] > 0) *x = apply_rotary(b, *x, cosines, sines, interleaved);
   }
+}
+
+// QK-norm: an RMS normalization of each head of queries and keys, if the node has weights for it.
+void normalize_heads(Builder& b, const Node& node, Heads& heads) {
+  const float common_epsilon = node.real("qk_norm_epsilon", 1e-6F);
+  const float query_epsilon = node.real("q_norm_epsilon", common_epsilon);
+  const float key_epsilon = node.real("k_norm_epsilon", common_epsilon);
+  if (!node.has_input(14) && !node.has_input(15)) return;
+  const auto normalize = [&](Value& x, const Value& scale, float epsilon) {
+    x = b.normalize(x, scale, b.full(scale.dtype, scale.shape, 0), {epsilon, false});
+  };
+  normalize(heads.queries, node.input(14), query_epsilon);
+  normalize(heads.keys, node.input(15), key_epsilon);
 }
 
 // The keys or the values of one call.
 struct Cache {
   Value present;
   Value rows;  // What the queries attend to.
-  Value
-      positions;  // Each row's place in the sequence, or one past all queries' where it is unused.
+  // Each row's place in the sequence, or one past all queries' where it is unused.
+  Value positions;
 };
 
 // Each row of the cache holds the position of its own number.
@@ -121,23 +143,35 @@ Value bias_for(Builder& b, const Value& bias, const Value& positions, bool slide
                          b.broadcast(b.clamp(positions, 0, bias.shape[3] - 1), shape), 3);
 }
 
+// A head's sink is one more score, which takes its share of the softmax and has no value. The
+// smoothed softmax has a sink of zero.
+Value attention_weights(Builder& b, const Node& node, const Value& scores) {
+  const bool is_smoothed = node.integer("smooth_softmax", 0) > 0;
+  if (!is_smoothed && !node.has_input(11)) return b.softmax(scores, -1);
+  const Value sinks =
+      node.has_input(11) ? node.input(11) : b.full(scores.dtype, {scores.shape[1]}, 0);
+  require_shape(sinks, {scores.shape[1]}, "head_sink");
+  const Value column = b.broadcast(along_axis(b, b.widen(sinks), 1, 4), with(scores.shape, 3, 1));
+  return b.slice(b.softmax(b.concat({scores, column}, 3), -1), 3, 0, scores.shape[3]);
+}
+
 void refuse_other_forms(const Node& node) {
-  if (node.integer("smooth_softmax", 0) > 0) {
-    fail(ErrorCode::unsupported, "a smoothed softmax is not supported");
-  }
   support_only(node, "qk_output", 0);
   if (node.text("k_quant_type", "NONE") != "NONE" || node.text("v_quant_type", "NONE") != "NONE") {
     fail(ErrorCode::unsupported, "a quantized cache is not supported");
   }
-  // These go with a quantized cache, and with inputs that are refused.
-  node.ignore({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"});
+  node.ignore({"kv_cache_bit_width"});  // It goes with a quantized cache.
 }
 
 void group_query_attention(Builder& b, const Node& node) {
   refuse_other_forms(node);
   Heads heads = read_grouped_heads(b, node);
-  const Progress progress = read_progress(b, node, heads.queries.shape);
-  rotate_heads(b, node, progress, heads);
+  const Shape shape = heads.queries.shape;
+  const Progress progress =
+      progress_of(b, shape, node.input(6), b.add(per_sample(b, node.input(5), shape), 1),
+                  node.optional_input(16));
+  normalize_heads(b, node, heads);
+  rotate_heads(b, node, 7, rotary_positions(b, node, progress), heads);
 
   const Index window = node.integer("local_window_size", -1);
   const bool slides = node.flag("sliding_window_cache");
@@ -160,8 +194,61 @@ void group_query_attention(Builder& b, const Node& node) {
   const AttentionWindow causal{window > 0 ? std::optional(window - 1) : std::nullopt, 0};
   const Value visible = is_causal ? within_window(b, progress.queries, keys.positions, causal)
                                   : b.map(Op::less, {keys.positions, progress.after});
-  const Value y =
-      multiply_by_values(b, b.softmax(apply_mask(b, scores, visible, -infinity), -1), values.rows);
+  const Value weights = attention_weights(b, node, apply_mask(b, scores, visible, -infinity));
+  const Value y = multiply_by_values(b, weights, values.rows);
+  node.set_output(0, b.cast(join_heads(b, y), heads.queries.dtype));
+  node.set_output(1, keys.present);
+  node.set_output(2, values.present);
+}
+
+// Which blocks of keys each block of queries sees, as bools [layouts,blocks,blocks]. The node holds
+// each layout in compressed sparse rows.
+Value read_block_layouts(Builder& b, const Node& node, Index blocks) {
+  const Value& rows = node.input(5);
+  const Value& columns = node.input(6);
+  require(rows.rank() == 2 && columns.rank() == 2 && rows.shape[0] == columns.shape[0] &&
+              rows.shape[1] > blocks,
+          "block indices of shapes {} and {} do not cover {} blocks", rows.shape, columns.shape,
+          blocks);
+  const std::vector starts = b.need_integers(rows);
+  const std::vector listed = b.need_integers(columns);
+  const Value flags = tabulate(b, {rows.shape[0], blocks, blocks}, [&](Index entry) {
+    const Index layout = entry / blocks / blocks;
+    const auto row = starts.begin() + layout * rows.shape[1] + entry / blocks % blocks;
+    require(row[0] >= 0 && row[0] <= row[1] && row[1] <= columns.shape[1],
+            "block_row_indices has {} and then {}, for {} columns", row[0], row[1],
+            columns.shape[1]);
+    const auto first = listed.begin() + layout * columns.shape[1];
+    return static_cast<std::uint8_t>(std::count(first + row[0], first + row[1], entry % blocks) >
+                                     0);
+  });
+  return b.cast(flags, DType::boolean);
+}
+
+// Causal attention in which each head sees only some blocks of keys. The heads take turns among the
+// layouts.
+void sparse_attention(Builder& b, const Node& node) {
+  Heads heads = read_grouped_heads(b, node);
+  const Shape shape = heads.queries.shape;
+  const Progress progress =
+      progress_of(b, shape, node.input(7), per_sample(b, node.input(8), shape));
+  rotate_heads(b, node, 9, query_positions(b, progress), heads);
+  for (const std::size_t input : {3U, 4U}) require_rank(node.input(input), 4, "the cache");
+  const Cache keys = append_to_cache(b, node.input(3), heads.keys, progress);
+  const Cache values = append_to_cache(b, node.input(4), heads.values, progress);
+
+  const Index block = checked_setting(node.integer("sparse_block_size"), 1, "sparse_block_size");
+  const Value layouts = read_block_layouts(b, node, divide_up(progress.total, block));
+  require(layouts.shape[0] > 0 && shape[1] % layouts.shape[0] == 0,
+          "{} heads cannot share {} layouts", shape[1], layouts.shape[0]);
+  const Value rows = b.gather(layouts, b.divide(query_positions(b, progress), block), 1);
+  const Value by_head = tile(b, move_axis(b, rows, 0, 1), 1, shape[1] / layouts.shape[0]);
+  const Value visible =
+      b.map(Op::bit_and, {b.slice(repeat(b, by_head, 3, block), 3, 0, progress.total),
+                          within_window(b, progress.queries, keys.positions, {.after = 0})});
+  const Value scores = attention_scores(b, node, heads.queries, keys.rows);
+  const Value weights = b.softmax(apply_mask(b, scores, visible, -infinity), -1);
+  const Value y = multiply_by_values(b, weights, values.rows);
   node.set_output(0, b.cast(join_heads(b, y), heads.queries.dtype));
   node.set_output(1, keys.present);
   node.set_output(2, values.present);
@@ -171,8 +258,8 @@ void group_query_attention(Builder& b, const Node& node) {
 
 std::span<const Operator> group_query_attention_operators() {
   static constexpr Operator table[] = {
-      microsoft("GroupQueryAttention", group_query_attention,
-                "No smoothed softmax, head sink, norm weights, quantized cache or qk output."),
+      microsoft("GroupQueryAttention", group_query_attention, "No quantized cache or qk output."),
+      microsoft("SparseAttention", sparse_attention, "The hidden blocks are computed too."),
   };
   return table;
 }

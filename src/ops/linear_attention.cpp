@@ -136,6 +136,14 @@ void microsoft_causal_conv(Builder& b, const Node& node) {
   node.set_output(1, channels_last(state));
 }
 
+// The decay and the update rate that a gated delta rule takes, from their projections.
+void linear_attention_gate(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value step = b.map(Op::softplus, {b.add(b.widen(x), b.broadcast(node.input(1), x.shape))});
+  node.set_output(0, b.cast(b.multiply(step, b.broadcast(node.input(2), x.shape)), x.dtype));
+  if (node.has_input(3)) node.set_output(1, b.map(Op::sigmoid, {node.input(3)}));
+}
+
 }  // namespace
 
 std::span<const Operator> linear_attention_operators() {
@@ -147,6 +155,7 @@ std::span<const Operator> linear_attention_operators() {
                 "One spatial axis. No state_window, nor the attributes that only CUDA implements."),
       microsoft("LinearAttention", linear_attention,
                 "As the default domain's, with no state_window."),
+      microsoft("LinearAttentionGate", linear_attention_gate),
   };
   return table;
 }

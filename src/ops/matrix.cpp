@@ -3,7 +3,6 @@
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
-#include "ops/indexing.h"
 
 namespace falconet {
 namespace {
@@ -58,35 +57,6 @@ void fused_matmul(Builder& b, const Node& node) {
   node.set_output(0, scaled(b, b.matmul(left, right), node.real("alpha", 1)));
 }
 
-// Multiplies each row by the matrices of the groups that it selects. With fewer selections than
-// groups, as when decoding, their matrices are gathered. Otherwise one matmul serves all groups,
-// and the results are.
-void grouped_matmul(Builder& b, const Node& node) {
-  const Value& x = node.input(0);
-  const Value& groups = node.input(2);
-  require_rank(x, 2, "the input");
-  require_rank(node.input(1), 3, "the weights");
-  require(groups.rank() == 2 && groups.shape[0] == x.shape[0],
-          "group_indices of shape {} do not fit the input {}", groups.shape, x.shape);
-  const bool transposed = node.integer("transB", 0) != 0;
-  const Value weights = oriented(b, node.input(1), transposed);
-  Value y;
-  if (groups.count() < weights.shape[0]) {
-    const Value chosen = oriented(b, b.gather(node.input(1), groups, 0), transposed);
-    y = squeeze(b, b.matmul(b.reshape(x, {x.shape[0], 1, 1, x.shape[1]}), chosen), 2);
-  } else {
-    const Value all = split_axis(b, b.matmul(x, join_axes(b, move_axis(b, weights, 0, 1), 1, 3)), 1,
-                                 without(weights.shape, 1));
-    const Shape shape = joined(groups.shape, {weights.shape[2]});
-    y = gather_elements(b, all, b.broadcast(unsqueeze(b, groups, 2), shape), 1);
-  }
-  if (node.has_input(3)) {
-    require_shape(node.input(3), without(weights.shape, 1), "the bias");
-    y = b.add(y, b.gather(node.input(3), groups, 0));
-  }
-  node.set_output(0, y);
-}
-
 void det(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const int batch_axes = x.rank() - 2;
@@ -103,8 +73,6 @@ std::span<const Operator> matrix_operators() {
   static constexpr Operator table[] = {
       {"Det", det},
       {"Gemm", gemm},
-      {"GroupedMatMul", grouped_matmul,
-       "With more selections than groups, it multiplies by every group."},
       {"MatMul", matmul},
       microsoft("FusedGemm", fused_gemm, "With Relu, LeakyRelu, HardSigmoid, Sigmoid or Tanh."),
       microsoft("FusedMatMul", fused_matmul),

@@ -146,6 +146,20 @@ void rms_normalization(Builder& b, const Node& node) {
   }
 }
 
+// An RMS normalization of each group of as many elements as the scale has, times a gate.
+void gated_rms_normalization(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& scale = node.input(1);
+  require(x.rank() > 0 && scale.count() > 0 && x.shape.back() % scale.count() == 0,
+          "a scale of shape {} does not divide the input {} into groups", scale.shape, x.shape);
+  require_shape(node.input(2), x.shape, "the gate");
+  const Op activation = choice<Op>(
+      node, "activation", {{"silu", Op::silu}, {"swish", Op::silu}, {"sigmoid", Op::sigmoid}});
+  const Value groups = b.reshape(x, {x.count() / scale.count(), scale.count()});
+  const Value y = normalize_from(b, groups, 1, scale, std::nullopt, {read_epsilon(node), false});
+  node.set_output(0, b.multiply(b.reshape(y, x.shape), b.map(activation, {node.input(2)})));
+}
+
 // The default of the com.microsoft operators, which is BERT's.
 constexpr float bert_epsilon = 1e-12F;
 
@@ -230,6 +244,7 @@ std::span<const Operator> normalization_operators() {
       {"SimplifiedLayerNormalization", rms_normalization,
        "ONNX Runtime's name for RMSNormalization."},
       microsoft("EmbedLayerNormalization", embed_layer_normalization<false>),
+      microsoft("GatedRMSNorm", gated_rms_normalization),
       microsoft("QEmbedLayerNormalization", embed_layer_normalization<true>),
       microsoft("SkipLayerNormalization", skip_normalization<true>),
       microsoft("SkipSimplifiedLayerNormalization", skip_normalization<false>),

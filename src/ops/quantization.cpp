@@ -5,31 +5,13 @@
 
 #include "ir/decomposition.h"
 #include "ops/arguments.h"
+#include "ops/block_quantization.h"
 #include "ops/convolution.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
 
 namespace falconet {
 namespace {
-
-void require_blocks(const Value& parameter, const Value& x, Index axis, Index block) {
-  checked_setting(block, 1, "block_size");
-  require_shape(parameter, with(x.shape, axis, divide_up(x.shape[axis], block)),
-                "a scale or zero point in blocks");
-}
-
-// Lines a scale or zero point up with `x`: one for all, one for each index of an axis, or one for
-// each block along it.
-Value line_up(Builder& b, const Value& parameter, const Value& x, Index axis, Index block = 0) {
-  if (parameter.count() == 1) return scalar(b, parameter);
-  axis = checked_axis(axis, x.rank());
-  if (block == 0) {
-    require_shape(parameter, {x.shape[axis]}, "a scale or zero point along an axis");
-    return along_axis(b, parameter, axis, x.rank());
-  }
-  require_blocks(parameter, x, axis, block);
-  return b.slice(repeat(b, parameter, axis, block), axis, 0, x.shape[axis]);
-}
 
 // Input `number`, lined up with `x` as the node's attributes say.
 std::optional<Value> read_parameter(Builder& b, const Node& node, std::size_t number,
@@ -75,51 +57,9 @@ void quantize_linear(Builder& b, const Node& node) {
                   round_and_saturate(b, steps, read_parameter(b, node, 2, x).value_or(no_shift)));
 }
 
-bool is_constant_matrix(Builder& b, const Quantized& x) {
-  return x.integers.rank() == 2 && x.integers.count() > 0 && b.is_constant(x.integers) &&
-         b.is_constant(x.scale) && (!x.zero_point || b.is_constant(*x.zero_point));
-}
-
-// The first `depth` fields of each row of a constant matrix. The parameters may have spare blocks.
-Value constant_blocks(Builder& b, const Quantized& rows, DequantizeBlocks format, Index depth) {
-  const Shape shape = {rows.integers.shape[0], depth};
-  const Index blocks = divide_up(depth, format.block);
-  require(rows.integers.shape[1] * 8 / format.bits >= depth, "a row has fewer than {} weights",
-          depth);
-  const auto by_block = [&](const Value& x) {
-    const Value reals = b.cast(x, DType::f32);
-    if (x.rank() == 0) return b.broadcast(reals, {shape[0], blocks});
-    require(x.rank() == 2 && x.shape[0] == shape[0] && x.shape[1] >= blocks,
-            "scales or zero points of shape {} do not cover {} rows of {} blocks", x.shape,
-            shape[0], blocks);
-    return b.slice(reals, 1, 0, blocks);
-  };
-  return b.emit(format, {rows.integers, by_block(rows.scale), by_block(*rows.zero_point)},
-                {DType::f32, shape});
-}
-
-// Weights in blocks along either axis of a matrix, in the form that a BlockMatMul keeps quantized.
-std::optional<Value> dequantize_weights(Builder& b, const Node& node) {
-  const Quantized x{node.input(0), node.input(1), node.optional_input(2)};
-  const Index block = node.integer("block_size", 0);
-  if (block == 0 || !is_byte(x.integers.dtype) || x.scale.count() == 1 ||
-      !is_constant_matrix(b, x)) {
-    return std::nullopt;
-  }
-  const Index axis = checked_axis(node.integer("axis", 1), 2);
-  require_blocks(x.scale, x.integers, axis, block);
-  if (x.zero_point) require_blocks(*x.zero_point, x.integers, axis, block);
-  const auto as_rows = [&](const Value& matrix) {
-    return axis == 0 ? transpose(b, matrix) : matrix;
-  };
-  const Quantized rows{as_rows(x.integers), as_rows(x.scale),
-                       x.zero_point ? as_rows(*x.zero_point) : b.full(DType::f32, {}, 0)};
-  return as_rows(constant_blocks(b, rows, {8, block}, x.integers.shape[axis]));
-}
-
 void dequantize_linear(Builder& b, const Node& node) {
   const Value& x = node.input(0);
-  std::optional y = dequantize_weights(b, node);
+  std::optional y = dequantize_block_weights(b, node);
   if (!y) y = dequantize(b, {x, *read_parameter(b, node, 1, x), read_parameter(b, node, 2, x)});
   node.set_output(0, b.cast(*y, dtype_attribute(node, "output_dtype", node.input(1).dtype)));
 }
@@ -253,112 +193,24 @@ void qlinear_conv(Builder& b, const Node& node) {
   node.set_output(0, restore_channels(b, node, y));
 }
 
-// Unpacks the last axis, whose bytes hold fields of `bits` from the lowest up.
-Value unpack(Builder& b, const Value& bytes, Index bits) {
-  const Value shifts = b.cast(b.multiply(iota(b, 8 / bits), bits), DType::u8);
-  const Value fields = b.map(
-      Op::bit_and, {b.map(Op::shift_right, {unsqueeze(b, bytes, -1), shifts}), (1 << bits) - 1});
-  return join_axes(b, fields, bytes.rank() - 1, bytes.rank() + 1);
-}
-
-// Rows of `depth` packed fields, with a scale and perhaps a zero point for each block of a row.
-Value dequantize_blocks(Builder& b, const Node& node, Quantized rows,
-                        std::optional<Index> depth = {}) {
-  const Index bits = node.integer("bits", 4);
-  require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not {}", bits);
-  const Index block = checked_setting(node.integer("block_size", 128), 1, "block_size");
-  const auto packed = [](const Value& x) {
-    require(x.dtype == DType::u8, "packed values must be uint8, not {}", x.dtype);
-    return x;
-  };
-  const Index row_bytes = packed(rows.integers).shape.back();
-  const Index count = depth.value_or(row_bytes * 8 / bits);
-  if (!rows.zero_point) {
-    rows.zero_point = b.full(DType::f32, {}, 1 << (bits - 1));
-  } else if (!is_float(rows.zero_point->dtype)) {
-    rows.zero_point = unpack(b, packed(*rows.zero_point), bits);
-  }
-  if (is_constant_matrix(b, rows)) return constant_blocks(b, rows, {bits, block}, count);
-
-  const auto per_weight = [&](const Value& x) {
-    return x.rank() == 0 ? x : b.slice(repeat(b, b.cast(x, DType::f32), -1, block), -1, 0, count);
-  };
-  const Value fields = b.slice(unpack(b, rows.integers, bits), -1, 0, count);
-  return dequantize(b, {fields, per_weight(rows.scale), per_weight(*rows.zero_point)});
-}
-
-// The weights are [N,K], each row padded to whole blocks.
-void matmul_nbits(Builder& b, const Node& node) {
-  if (node.has_input(4)) {
-    fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
-  }
-  node.ignore({"accuracy_level"});  // It allows less precision than float32.
-  support_only(node, "weight_prepacked", 0);
-  const Index columns = checked_setting(node.integer("N"), 1, "N");
-  const auto rows_of = [&](std::size_t input) {
-    return b.reshape(node.input(input), {columns, node.input(input).count() / columns});
-  };
-  const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
-  const Index depth = checked_setting(node.integer("K"), 0, "K");
-  const Value weights =
-      transpose(b, dequantize_blocks(b, node, {rows_of(1), rows_of(2), zero_points}, depth));
-  const Value y = plus_bias(b, b.matmul(b.widen(node.input(0)), weights), node.optional_input(5));
-  node.set_output(0, b.cast(y, node.input(0).dtype));
-}
-
-// Rows of a table whose bytes hold one or more fields. `indices` is a vector.
-Value gather_packed_rows(Builder& b, const Node& node, const Value& indices) {
-  const int rank = node.input(0).rank();
-  require(rank > 1 && checked_axis(node.integer("gather_axis", 0), rank) == 0 &&
-              checked_axis(node.integer("quantize_axis", 1), rank) == rank - 1,
-          "it must gather along the first axis, and have its blocks along the last");
-  const auto rows_of = [&](std::size_t input) {
-    require_rank(node.input(input), rank, "the scales and zero points");
-    return b.gather(node.input(input), b.reshape(indices, node.input(1).shape), 0);
-  };
-  const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
-  const Value rows = dequantize_blocks(b, node, {rows_of(0), rows_of(2), zero_points});
-  require_shape(node.input(2), with(node.input(0).shape, rank - 1, node.input(2).shape.back()),
-                "the scales");
-  return join_axes(b, rows, 0, node.input(1).rank());
-}
-
-// Slices of a table of INT4 or UINT4, whose blocks may lie along any axis. `indices` is a vector.
-Value gather_four_bit_slices(Builder& b, const Node& node, const Value& indices, Index axis) {
-  support_only(node, "bits", 4);
-  const Value& table = node.input(0);
-  const Index block_axis = checked_axis(node.integer("quantize_axis", 1), table.rank());
-  const Index block = node.integer("block_size", 128);
-  const Value slices = b.gather(table, indices, axis);
-  const auto parameter = [&](std::size_t input) {
-    require_blocks(node.input(input), table, block_axis, block);
-    if (block_axis == axis) return b.gather(node.input(input), b.divide(indices, block), axis);
-    return line_up(b, b.gather(node.input(input), indices, axis), slices, block_axis, block);
-  };
-  return dequantize(
-      b, {slices, parameter(2), node.has_input(3) ? std::optional(parameter(3)) : std::nullopt});
-}
-
-// Looks up slices of a quantized embedding table, and dequantizes only those. An index that is out
-// of range gives zeros.
-void gather_block_quantized(Builder& b, const Node& node) {
-  const Value& table = node.input(0);
-  const Index axis = checked_axis(node.integer("gather_axis", 0), table.rank());
-  const Index extent = table.shape[axis];
-  require(is_signed_integer(node.input(1).dtype), "the indices are {}, not signed integers",
-          node.input(1).dtype);
-  const Value given = flatten(b, b.cast(node.input(1), DType::i64));
-  const Value from_front = b.select(b.map(Op::less, {given, 0}), b.add(given, extent), given);
-  const Value indices = b.clamp(from_front, 0, extent - 1);
-  const Value slices = node.has_four_bits(0) ? gather_four_bit_slices(b, node, indices, axis)
-                                             : gather_packed_rows(b, node, indices);
-  const Value is_inside =
-      along_axis(b, b.map(Op::equal, {indices, from_front}), axis, table.rank());
-  const Value y = split_axis(b, b.select(is_inside, slices, 0), axis, node.input(1).shape);
-  node.set_output(0, b.cast(y, node.input(2).dtype));
-}
-
 }  // namespace
+
+void require_blocks(const Value& parameter, const Value& x, Index axis, Index block) {
+  checked_setting(block, 1, "block_size");
+  require_shape(parameter, with(x.shape, axis, divide_up(x.shape[axis], block)),
+                "a scale or zero point in blocks");
+}
+
+Value line_up(Builder& b, const Value& parameter, const Value& x, Index axis, Index block) {
+  if (parameter.count() == 1) return scalar(b, parameter);
+  axis = checked_axis(axis, x.rank());
+  if (block == 0) {
+    require_shape(parameter, {x.shape[axis]}, "a scale or zero point along an axis");
+    return along_axis(b, parameter, axis, x.rank());
+  }
+  require_blocks(parameter, x, axis, block);
+  return b.slice(repeat(b, parameter, axis, block), axis, 0, x.shape[axis]);
+}
 
 Value dequantize(Builder& b, const Quantized& x) {
   return b.multiply(centered(b, x.integers, x.zero_point), b.cast(x.scale, DType::f32));
@@ -403,10 +255,7 @@ std::span<const Operator> quantization_operators() {
       {"QuantizeLinear", quantize_linear},
       microsoft("DequantizeLinear", dequantize_linear),
       microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul),
-      microsoft("GatherBlockQuantized", gather_block_quantized,
-                "INT4 and UINT4 tables take a byte per value in memory. No 8- or 4-bit floats."),
       microsoft("MatMulIntegerToFloat", matmul_integer_to_float),
-      microsoft("MatMulNBits", matmul_nbits, "No g_idx."),
       microsoft("QLinearConv", qlinear_conv),
       microsoft("QuantizeLinear", quantize_linear),
   };

@@ -14,6 +14,13 @@ struct Quantized {
   std::optional<Value> zero_point;
 };
 
+/// Checks that a scale or zero point has an entry for each block along one axis of `x`.
+void require_blocks(const Value& parameter, const Value& x, Index axis, Index block);
+
+/// Lines a scale or zero point up with `x`: one for all, one for each index of an axis, or one for
+/// each block along it.
+Value line_up(Builder& b, const Value& parameter, const Value& x, Index axis, Index block = 0);
+
 /// In float32. The scale and the zero point broadcast to the integers.
 Value dequantize(Builder& b, const Quantized& x);
 

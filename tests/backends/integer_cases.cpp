@@ -308,6 +308,31 @@ void add_integer_winograd(Cases& cases, Index size) {
   for (KernelCase& added : std::span(cases).subspan(first)) added.winograd_size = size;
 }
 
+// The groups have one row, a few, more than a panel serves, and none.
+void add_grouped_matmuls(Cases& cases) {
+  constexpr Index groups = 5;
+  constexpr Index depth = 40;
+  std::vector<float> chosen = {4, 0, 0, 0, -2, -2, -2, -2, -2, 0};
+  chosen.resize(chosen.size() + 260, 1);
+  for (const Index columns : {1, 37, 48}) {
+    const bool is_quantized = columns % 16 == 0;
+    const auto design = [=](Sketch& b) {
+      const Index all = groups * columns;
+      const Value x = b.random_input({std::ssize(chosen), depth});
+      std::vector inputs = {x, b.weights({all, depth}), b.weights({all})};
+      GroupedMatMul matmul;
+      if (is_quantized) {
+        matmul.format = {4, 16};
+        inputs[1] = random_integers(b, DType::u8, {all, depth / 2}, 0, 255);
+        inputs.insert(inputs.end(), {b.weights({all, 3}, -0.1F, 0.1F), b.weights({all, 3}, 0, 9)});
+      }
+      inputs.push_back(b.cast(b.input_of(chosen), DType::i64));
+      return b.emit(matmul, inputs, {{DType::f32, {x.shape[0], columns}}}).front();
+    };
+    cases.push_back({message("groups of {} columns", columns), "grouped gemm", design});
+  }
+}
+
 }  // namespace
 
 Cases integer_cases() {
@@ -356,6 +381,7 @@ Cases block_weight_cases() {
                        message("of {}-bit blocks", fields.kept_bits), design});
     }
   }
+  add_grouped_matmuls(cases);
   return cases;
 }
 

@@ -16,6 +16,7 @@ target_sources(falconet PRIVATE
   gemm/gemv.cpp
   gemm/packed_blocks.cpp
   gemm/packing.cpp
+  gemm/panel_gemm.cpp
   integers/integer_depthwise.cpp
   integers/requantization.cpp
   pictures/resizer.cpp
@@ -40,6 +41,7 @@ falconet_list_cpu_sources(routine_tables routines HEADER routines.h TYPE Routine
   conv/float_conv.cpp
   elementwise/elementwise.cpp
   gemm/block_matmul.cpp
+  gemm/grouped_matmul.cpp
   gemm/matmul.cpp
   integers/integer_elementwise.cpp
   integers/integer_gemm.cpp

@@ -34,6 +34,7 @@ void run(const Map& map, const Operands& operands);
 void run(const Conv& conv, const Operands& operands);
 void run(const MatMul& matmul, const Operands& operands);
 void run(const BlockMatMul& matmul, const Operands& operands);
+void run(const GroupedMatMul& matmul, const Operands& operands);
 
 void run(const Quantize& quantize, const Operands& operands);
 void run(const Lookup& lookup, const Operands& operands);

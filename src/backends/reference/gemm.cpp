@@ -1,10 +1,12 @@
 // Convolutions and matmuls.
+#include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "backends/reference/compute.h"
 #include "backends/reference/loops.h"
 #include "core/memory.h"
+#include "ir/checked_index.h"
 
 namespace falconet::reference {
 namespace {
@@ -78,6 +80,12 @@ void convolve(const Conv& conv, const Operands& operands) {
   });
 }
 
+HostView transposed(const HostView& matrix) {
+  const Axes order = {1, 0};
+  return {matrix.data, matrix.dtype, permuted(matrix.shape, order),
+          permuted(matrix.strides, order)};
+}
+
 template <typename T>
 void multiply_matrices(const Operands& operands) {
   const WideTensor<T> left(operands.inputs[0]);
@@ -116,12 +124,27 @@ void run(const BlockMatMul& matmul, const Operands& operands) {
   const std::array blocks = {given[1], given[block_input::scales], given[block_input::zero_points]};
   run(matmul.format, {blocks, {&rows, 1}, operands.deadline});
 
-  const Axes transposed = {1, 0};
-  const HostView right{rows.data, rows.dtype, permuted(rows.shape, transposed),
-                       permuted(rows.strides, transposed)};
-  std::vector inputs = {given[0], right, given[2]};
+  std::vector inputs = {given[0], transposed(rows), given[2]};
   inputs.insert(inputs.end(), given.begin() + block_input::zero_points + 1, given.end());
   run(MatMul{matmul.epilogue}, {inputs, operands.outputs, operands.deadline});
+}
+
+void run(const GroupedMatMul& matmul, const Operands& operands) {
+  const std::span given = operands.inputs;
+  const Index columns = operands.outputs[0].shape[1];
+  const std::vector groups = given.back().to_vector<Index>();
+  for (auto first = groups.begin(), end = first; first != groups.end(); first = end) {
+    end = std::find_if(first, groups.end(), [&](Index group) { return group != *first; });
+    const Index group = checked_index(*first, given[1].shape[0] / columns);
+    std::vector inputs = {given[0].part(0, first - groups.begin(), end - first)};
+    for (const HostView& parameters : given.subspan(1, given.size() - 2)) {
+      inputs.push_back(parameters.part(0, group * columns, columns));
+    }
+    if (!matmul.format) inputs[1] = transposed(inputs[1]);
+    const HostView output = operands.outputs[0].part(0, first - groups.begin(), end - first);
+    compute(matmul.format ? Primitive(BlockMatMul{*matmul.format}) : MatMul{},
+            {inputs, {&output, 1}, operands.deadline});
+  }
 }
 
 }  // namespace falconet::reference

@@ -5,8 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-import falconet
-from single_node import MICROSOFT, Node, assert_same, open_onnxruntime, random, run_falconet
+from single_node import MICROSOFT, Node, assert_same, integers, open_onnxruntime, random
 
 HEADS, SHARED, SIZE = 4, 2, 16
 ANGLES = np.cos(random(40, SIZE // 2)), np.sin(random(40, SIZE // 2))
@@ -102,11 +101,56 @@ def test_chunks_that_are_padded_at_their_end():
     assert_parts_match_onnxruntime(Grouped(*inputs, fresh, do_rotary=1), fresh, totals)
 
 
-def test_a_head_sink_is_refused():
-    cache = random(2, 1, SHARED, 0, SIZE)
-    node = Grouped(*projections(1, 2), *cache, *lengths(2), *[None] * 4, random(HEADS))
-    with pytest.raises(falconet.Error, match="input 11 is unknown or not supported"):
-        run_falconet(node.model(), node.feeds, "cpu")
+@pytest.mark.parametrize(("times", "past"), [(5, 0), (1, 6)])
+def test_head_sinks_and_the_smoothed_softmax(times, past):
+    cache = random(2, 2, SHARED, past, SIZE)
+    inputs = *projections(2, times), *cache, *lengths(past + times, past + times)
+    Grouped(*inputs, *[None] * 4, random(HEADS), local_window_size=3).matches_onnxruntime()
+    Grouped(*inputs, smooth_softmax=1).matches_onnxruntime()
+
+
+def test_queries_and_keys_are_normalized_before_they_are_rotated():
+    def normalized(x, scale, epsilon):
+        heads = x.reshape(1, 5, -1, SIZE)
+        deviation = np.sqrt((heads**2).mean(-1, keepdims=True) + np.float32(epsilon))
+        return (heads / deviation * scale).reshape(x.shape)
+
+    queries, keys, values = projections(1, 5)
+    scales = random(2, SIZE)
+    rest = values, *random(2, 1, SHARED, 0, SIZE), *lengths(5), *ANGLES
+    plain = Grouped(
+        normalized(queries, scales[0], 0.5), normalized(keys, scales[1], 0.1), *rest, do_rotary=1
+    )
+    expected = open_onnxruntime(plain.model().SerializeToString()).run(None, plain.feeds)
+    epsilons = {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 0.1}
+    Grouped(queries, keys, *rest, *[None] * 5, *scales, do_rotary=1, **epsilons).gives(*expected)
+
+
+@pytest.mark.parametrize(("times", "total"), [(37, 37), (1, 35)])
+def test_block_sparse_attention_is_attention_under_its_mask(times, total):
+    layouts = np.array([[[1, 0, 0], [0, 1, 0], [1, 0, 1]], [[1, 0, 0], [1, 1, 0], [0, 1, 1]]])
+    rows, columns = (
+        np.int32([[0, 1, 2, 4], [0, 1, 3, 5]]),
+        np.int32([[0, 1, 0, 2, -1], [0, 0, 1, 1, 2]]),
+    )
+    visible = np.kron(np.tile(layouts, (2, 1, 1)), np.ones((16, 16)))[
+        :, total - times : total, :total
+    ]
+    bias = np.where(visible[None], 0, -np.inf).astype(np.float32)
+    inputs = *projections(1, times), *random(2, 1, SHARED, total, SIZE)
+    dense = Grouped(*inputs, *lengths(total), *ANGLES, None, bias, do_rotary=1)
+    expected = open_onnxruntime(dense.model().SerializeToString()).run(None, dense.feeds)
+    sparse = *inputs, rows, columns, np.int32(total), np.int32([total]), *ANGLES
+    Node("SparseAttention", *sparse, **Grouped.keywords, sparse_block_size=16, do_rotary=1).gives(
+        *expected
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"mrope_layout": 1, "interleaved": 1}, {"scale": 0.5}])
+def test_multimodal_rotary_embedding(options):
+    inputs = random(2, 5, HEADS * SIZE), integers(0, 40, 3, 2, 5), *ANGLES
+    sizes = {"num_heads": HEADS, "mrope_section": [4, 3, 1]}
+    Node("MRotaryEmbedding", *inputs, domain=MICROSOFT, **sizes, **options).matches_onnxruntime()
 
 
 def test_rotating_a_part_of_each_head():
@@ -134,3 +178,13 @@ def test_onnx_runtimes_causal_convolution(dilation):
     convolution(random(2, 6, 5), *weights, past, activation="silu").matches_onnxruntime()
     past = random(2, 2 * dilation, 2, 3)
     convolution(random(2, 5, 2, 3), *weights, past, channels_last=1).matches_onnxruntime()
+
+
+def test_the_gates_around_linear_attention():
+    x, other = random(2, 2, 5, 12)
+    Node(
+        "LinearAttentionGate", x, *random(2, 12), other, domain=MICROSOFT, outputs=2
+    ).matches_onnxruntime()
+    Node("GatedAdd", x, other, random(2, 5, 1), domain=MICROSOFT).matches_onnxruntime()
+    for options in ({}, {"activation": "sigmoid", "epsilon": 0.1}):
+        Node("GatedRMSNorm", x, random(4), other, domain=MICROSOFT, **options).matches_onnxruntime()

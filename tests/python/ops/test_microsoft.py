@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import single_node
-from single_node import MICROSOFT, integers, random
+from single_node import MICROSOFT, integers, open_onnxruntime, random
 
 Node = functools.partial(single_node.Node, domain=MICROSOFT)
 BATCH, TIMES, HEADS, SIZE = 2, 5, 4, 16
@@ -128,6 +128,20 @@ def test_group_query_attention(options, batch, times, past, packed):
     Node(
         "GroupQueryAttention", *heads, *cache, *lengths, *angles, **counts, **options
     ).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_bitsandbytes_weights(quant_type):
+    # The blocks run across rows, and the last byte and the last block are half empty.
+    weights = integers(0, 256, 280, dtype=np.uint8), random(35)
+    options = {"domain": MICROSOFT, "N": 13, "K": 43, "block_size": 16, "quant_type": quant_type}
+    Node("MatMulBnb4", random(2, 3, 43), *weights, **options).matches_onnxruntime()
+    # ONNX Runtime's CPU kernel departs from its specification with transB=0, so it gives only the
+    # matrix here.
+    identity = Node("MatMulBnb4", np.eye(43, dtype=np.float32), *weights, **options)
+    (matrix,) = open_onnxruntime(identity.model().SerializeToString()).run(None, identity.feeds)
+    x = random(2, 13)
+    Node("MatMulBnb4", x, *weights, transB=0, **options).gives(x @ matrix.T)
 
 
 def test_quantizing_to_32_bits_saturates():

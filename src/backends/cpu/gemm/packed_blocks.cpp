@@ -43,27 +43,25 @@ std::uint32_t join_fields(const std::uint8_t* row, Index stride, Index count, In
 
 }  // namespace
 
-bool PackedBlocks::can_hold(const Program& program, const Step& step) {
+bool PackedBlocks::can_hold(const Program& program, const Step& step, DequantizeBlocks format) {
   const auto is_constant = [&](std::size_t input) { return program.constant(step.inputs[input]); };
   return is_constant(1) && is_constant(block_input::scales) &&
-         is_constant(block_input::zero_points) &&
-         step.as<BlockMatMul>()->format.block % most_fields_in_word == 0;
+         is_constant(block_input::zero_points) && format.block % most_fields_in_word == 0;
 }
 
-PackedBlocks::PackedBlocks(const StepContext& context)
+PackedBlocks::PackedBlocks(const StepContext& context, DequantizeBlocks format)
     : lanes_(context.kernels.find(kernel::gemv_blocks).format().lanes),
-      padded_columns_(round_up(context.program.shape(context.step.outputs[0]).back(), lanes_)),
+      padded_columns_(round_up(context.program.shape(context.step.inputs[1])[0], lanes_)),
       depth_(context.program.shape(context.step.inputs[0]).back()),
-      block_(std::min(context.step.as<BlockMatMul>()->format.block,
-                      round_up(depth_, most_fields_in_word))),
+      block_(std::min(format.block, round_up(depth_, most_fields_in_word))),
       blocks_(divide_up(depth_, block_)) {
-  const auto pack = [&](std::size_t operand, const std::string& format,
+  const auto pack = [&](std::size_t operand, const std::string& key,
                         FunctionRef<Memory(const HostView&)> packer) {
     return context.compile.constants.packed(
         context.program.constant(context.step.inputs[operand]), PackedAs::weights,
-        message("{} for {} lanes", format, lanes_), context.compile.evaluator, packer);
+        message("{} for {} lanes", key, lanes_), context.compile.evaluator, packer);
   };
-  const Index stored_bits = context.step.as<BlockMatMul>()->format.bits;
+  const Index stored_bits = format.bits;
   words_ = pack(1, message("{} fields of {} bits in blocks of {}", depth_, stored_bits, block_),
                 [&](const HostView& bytes) { return pack_fields(bytes, stored_bits); });
   // An earlier plan may have chosen the width, so it is read off the result.

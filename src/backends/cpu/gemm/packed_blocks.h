@@ -8,11 +8,11 @@ namespace falconet::cpu {
 /// All plans share the packed data. The floats that it stands for are never made.
 class PackedBlocks {
  public:
-  /// Whether a BlockMatMul's weights are constant, and each block is whole words of any field.
-  static bool can_hold(const Program& program, const Step& step);
+  /// Whether the step's weights are constant, and each block is whole words of any field.
+  static bool can_hold(const Program& program, const Step& step, DequantizeBlocks format);
 
-  /// Packs the weights of a BlockMatMul.
-  explicit PackedBlocks(const StepContext& context);
+  /// The step has its weights where a BlockMatMul does.
+  PackedBlocks(const StepContext& context, DequantizeBlocks format);
 
   /// `some` must begin at a multiple of the kernels' lanes.
   BlockWeights columns(Range some) const;
