@@ -132,9 +132,10 @@ const Stage* GraphRunner::find_or_plan(std::size_t entry, const Call& call, bool
   // Later stages, and bodies, may be given shapes that follow from data.
   const bool is_fixed = sizes_are_fixed_ && entry == 0;
   const StageRequest request{
-      schedule_,   frame_,   entry,
-      is_fixed,    has_data, likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
-      is_subgraph_};
+      schedule_,    frame_,
+      entry,        is_fixed,
+      has_data,     likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
+      is_subgraph_, stages_[entry].latest()};
   std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
   if (stage->end == entry && !stage->ends_at_control_flow) return nullptr;
   note_fallbacks(session_, *stage->executable);

@@ -77,6 +77,8 @@ class StageCache {
  public:
   const Stage* find(const Frame& frame);
   const Stage& add(std::unique_ptr<Stage> stage);
+  /// Null before the first is added.
+  const Stage* latest() const { return stages_.empty() ? nullptr : stages_.front().get(); }
   /// Keeps only the latest, and through it the packed weights.
   void trim();
 

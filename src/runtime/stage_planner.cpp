@@ -31,6 +31,9 @@ StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRe
       builder_(stage_->program, *this),
       scope_(request.schedule.graph) {
   stage_->program.sizes_are_fixed = request.sizes_are_fixed;
+  if (request.earlier != nullptr) {
+    stage_->program.values.reserve(request.earlier->program.values.size());
+  }
 }
 
 std::unique_ptr<Stage> StagePlanner::plan() {

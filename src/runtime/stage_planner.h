@@ -20,6 +20,8 @@ struct StageRequest {
   bool has_data = true;
   LikelyCause likely_cause = LikelyCause::file;  ///< For errors, unless lowering has read an input.
   bool is_subgraph = false;
+  /// A plan of the same nodes for other shapes, if there is one. The new one will be about as long.
+  const Stage* earlier = nullptr;
 };
 
 /// Plans one stage. It ends with the graph, before a node that needs a value not computed yet,
