@@ -19,7 +19,7 @@ std::span<const cpu::KernelTable* const> emulated_kernel_tables();
 /// tuned for, and the emulated ones.
 std::vector<const cpu::KernelTarget*> runnable_targets();
 
-/// Such as "convert(uint8,float32)".
+/// Such as "convert(uint8,float32)". An operation appears as its number in `Op`.
 std::string name_of(const cpu::KernelEntry& entry);
 
 /// What a processor gets that has exactly the features which a target needs.

@@ -23,6 +23,7 @@ struct SplitEpilogue {
   Expression rest;
 };
 
+/// A routine's epilogue, with the operands that it reads and writes.
 class EpiloguePlan {
  public:
   EpiloguePlan(const Kernels& kernels, const Primitive& gemm, EpilogueOperands operands,

@@ -226,43 +226,47 @@ void combine_block(const CombineJob& job) {
 }
 
 template <typename From, typename To>
-constexpr KernelEntry conversion = entry<kernel::convert, convert_block<From, To>>(
-    {.from = dtype_of<From>(), .to = dtype_of<To>()});
+constexpr KernelEntry conversion() {
+  return entry<kernel::convert, convert_block<From, To>>(
+      {.from = dtype_of<From>(), .to = dtype_of<To>()});
+}
 
 template <Op Operation, typename T>
-constexpr KernelEntry combination =
-    entry<kernel::combine, combine_block<Operation, T>>({.op = Operation, .to = dtype_of<T>()});
+constexpr KernelEntry combination() {
+  return entry<kernel::combine, combine_block<Operation, T>>(
+      {.op = Operation, .to = dtype_of<T>()});
+}
 
 }  // namespace
 
 extern constinit const KernelTable conversions_kernels = {
-    conversion<float, float>,
-    conversion<Float16, float>,
-    conversion<float, Float16>,
-    conversion<BFloat16, float>,
-    conversion<float, BFloat16>,
-    conversion<std::int8_t, float>,
-    conversion<float, std::int8_t>,
-    conversion<std::uint8_t, float>,
-    conversion<float, std::uint8_t>,
-    conversion<std::int16_t, float>,
-    conversion<float, std::int16_t>,
-    conversion<std::uint16_t, float>,
-    conversion<float, std::uint16_t>,
-    conversion<std::int32_t, float>,
-    conversion<float, std::int32_t>,
-    conversion<bool, float>,
+    conversion<float, float>(),
+    conversion<Float16, float>(),
+    conversion<float, Float16>(),
+    conversion<BFloat16, float>(),
+    conversion<float, BFloat16>(),
+    conversion<std::int8_t, float>(),
+    conversion<float, std::int8_t>(),
+    conversion<std::uint8_t, float>(),
+    conversion<float, std::uint8_t>(),
+    conversion<std::int16_t, float>(),
+    conversion<float, std::int16_t>(),
+    conversion<std::uint16_t, float>(),
+    conversion<float, std::uint16_t>(),
+    conversion<std::int32_t, float>(),
+    conversion<float, std::int32_t>(),
+    conversion<bool, float>(),
     // These serve brightness and depth in pictures, and the activations of quantized models.
-    conversion<std::uint8_t, std::uint8_t>,
-    conversion<std::uint8_t, std::int8_t>,
-    conversion<std::uint8_t, Float16>,
-    conversion<std::uint16_t, std::uint8_t>,
-    combination<Op::add, std::uint8_t>,
-    combination<Op::multiply, std::uint8_t>,
-    combination<Op::add, std::int8_t>,
-    combination<Op::multiply, std::int8_t>,
-    combination<Op::add, std::int16_t>,
-    combination<Op::multiply, std::int16_t>,
+    conversion<std::uint8_t, std::uint8_t>(),
+    conversion<std::uint8_t, std::int8_t>(),
+    conversion<std::uint8_t, Float16>(),
+    conversion<std::uint16_t, std::uint8_t>(),
+    combination<Op::add, std::uint8_t>(),
+    combination<Op::multiply, std::uint8_t>(),
+    combination<Op::add, std::int8_t>(),
+    combination<Op::multiply, std::int8_t>(),
+    combination<Op::add, std::int16_t>(),
+    combination<Op::multiply, std::int16_t>(),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

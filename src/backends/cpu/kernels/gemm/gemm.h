@@ -214,8 +214,8 @@ class Gemm {
       Index k = *segment;
       const Index end = k + whole_depth;
       do {
-        __builtin_prefetch(reinterpret_cast<const void*>(prefetch_address), 0,
-                           2);  // NOLINT(*-int-to-ptr)
+        // NOLINTNEXTLINE(*-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch_address), 0, 2);
         tile.add_step(rows, k, weights);
         weights += Vectors * M::count * M::step_depth;
         prefetch_address += prefetch_step;

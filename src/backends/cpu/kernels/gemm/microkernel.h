@@ -38,8 +38,8 @@ struct WeightStream {
   /// Prefetches for this many steps of depth, but at most one cache line.
   template <int Steps = 1>
   FALCONET_INLINE void prefetch() {
-    __builtin_prefetch(reinterpret_cast<const void*>(prefetch_address), 0,
-                       2);  // NOLINT(*-int-to-ptr)
+    // NOLINTNEXTLINE(*-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(prefetch_address), 0, 2);
     prefetch_address += Steps == 1 || Steps * prefetch_step < 64 ? Steps * prefetch_step : 64;
   }
 
