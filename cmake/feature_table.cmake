@@ -18,7 +18,7 @@ endfunction()
 function(falconet_append_entry_points)
   set(defined "")
   foreach(feature IN LISTS ARGN)
-    string(APPEND code "\nconstexpr Feature ${feature}_feature{"
+    string(APPEND code "\n[[maybe_unused]] constexpr Feature ${feature}_feature{"
                        "\"${feature}\", \"${FALCONET_${feature}_SUMMARY}\"};\n")
     foreach(item IN LISTS FALCONET_${feature}_ENTRY_POINTS)
       if(item MATCHES "\\.h$")

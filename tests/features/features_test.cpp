@@ -194,8 +194,8 @@ class Convolutions : public Models {
 
   // The nodes make "y" of the floats "x", the int64 weights "w", and the scalars "one" and "128".
   std::vector<float> run(const Messages& nodes) {
-    std::vector<Index> weights;
-    for (Index i = 0; i < channels * channels * 9; ++i) weights.push_back(weight_at(i));
+    std::vector<Index> weights(channels * channels * 9);
+    for (Index i = 0; Index & weight : weights) weight = weight_at(i++);
     const Tensor x = Tensor::zeros(DType::f32, {1, channels, side, side});
     for (Index i = 0; float& value : x.map<float>()) value = static_cast<float>(input_at(i++));
     Session session(
