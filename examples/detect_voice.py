@@ -17,16 +17,14 @@ CONTEXT = 64  # and those before them that the model sees again.
 
 
 def main(model: str) -> None:
-    session = falconet.Session(model, threads=1)
+    session = falconet.Session(model, threads=1, state={"state": "stateN"})
     window = np.zeros((1, CONTEXT + CHUNK), np.float32)
-    state = np.zeros((2, 1, 128), np.float32)
     is_speaking = False
     seconds = 0.0
     while len(chunk := sys.stdin.buffer.read(2 * CHUNK)) == 2 * CHUNK:
         falconet.copy(window[:, -CONTEXT:], out=window[:, :CONTEXT])
         falconet.convert(np.frombuffer(chunk, "<i2"), out=window[0, CONTEXT:], scale=2**-15)
-        outputs = session.run({"input": window, "state": state, "sr": np.array(RATE)})
-        state = outputs["stateN"]
+        outputs = session.run({"input": window, "sr": np.array(RATE)})
         # Two thresholds keep a wavering voice from flickering.
         if (outputs["output"].item() > (0.35 if is_speaking else 0.5)) != is_speaking:
             is_speaking = not is_speaking

@@ -5,6 +5,7 @@ include(UseJava)
 
 add_library(falconet_jni SHARED
   native/boundary.cpp
+  native/generators.cpp
   native/models.cpp
   native/objects.cpp
   native/pictures.cpp

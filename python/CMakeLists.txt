@@ -9,6 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(falconet_python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/errors.cpp
+  native/generator.cpp
   native/image.cpp
   native/limits.cpp
   native/model.cpp

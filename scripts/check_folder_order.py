@@ -21,6 +21,7 @@ ORDER = [
     "src/backends",
     "src/passes",
     "src/runtime",
+    "src/generation",
     "src/eager",
     "src/image",
     "src/android",

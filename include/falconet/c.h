@@ -4,8 +4,8 @@
 // - Handles are opaque. Each is released once, in any order, and releasing null does nothing.
 // - A struct that may grow starts with its size. Begin from its _INIT; null options mean the same.
 // - Text is UTF-8. Text that is given out lasts as long as the handle that it came from.
-// - A session, and a tensor's handle, serve one thread at a time. No handle is released while a
-//   call uses it.
+// - A session, a generator and a tensor's handle serve one thread at a time. No handle is released
+//   while a call uses it.
 #ifndef FALCONET_C_H
 #define FALCONET_C_H
 
@@ -315,6 +315,12 @@ typedef struct falconet_session falconet_session;
 enum { FALCONET_PRECISION_FP32, FALCONET_PRECISION_FP16, FALCONET_PRECISION_BF16 };
 enum { FALCONET_CORES_BIG, FALCONET_CORES_LITTLE, FALCONET_CORES_ALL };
 
+/// An input that the session feeds itself, with what an output was in the run before.
+typedef struct {
+  const char* input;
+  const char* output;
+} falconet_state_pair;
+
 typedef struct {
   size_t size;
   const falconet_device* device;
@@ -324,9 +330,12 @@ typedef struct {
   size_t extra_output_count;
   bool fallback;
   int32_t cores;
+  const falconet_state_pair* state;
+  size_t state_count;
+  int64_t auto_state;  ///< Unless it is zero, "past" and "present" are also paired by name.
 } falconet_session_options;
 #define FALCONET_SESSION_OPTIONS_INIT \
-  {sizeof(falconet_session_options), NULL, 0, 0, NULL, 0, true, FALCONET_CORES_BIG}
+  {sizeof(falconet_session_options), NULL, 0, 0, NULL, 0, true, FALCONET_CORES_BIG, NULL, 0, 0}
 
 typedef struct {
   const char* name;
@@ -403,6 +412,8 @@ typedef struct {
   int64_t flushes;
   int64_t waits;
   int64_t transfers;
+  // On any device.
+  size_t state_bytes;
 } falconet_report;
 
 FALCONET_API falconet_status falconet_session_create(const falconet_model* model,
@@ -421,6 +432,82 @@ FALCONET_API falconet_status falconet_session_run(
 FALCONET_API falconet_status falconet_session_trim(falconet_session* session);
 FALCONET_API falconet_status falconet_session_report(falconet_session* session,
                                                      falconet_report* report);
+
+FALCONET_API size_t falconet_session_state_count(const falconet_session* session);
+FALCONET_API falconet_status falconet_session_state_pair(const falconet_session* session,
+                                                         size_t index, falconet_state_pair* pair);
+/// Makes each binding's tensor a new copy of the state whose input it names.
+FALCONET_API falconet_status falconet_session_get_state(const falconet_session* session,
+                                                        const falconet_binding* state,
+                                                        size_t count);
+/// Copies the tensors into the state, all or none of them. The rest of it stays as it is.
+FALCONET_API falconet_status falconet_session_set_state(falconet_session* session,
+                                                        const falconet_binding* state,
+                                                        size_t count);
+FALCONET_API falconet_status falconet_session_reset_state(falconet_session* session);
+
+// Text generation. A call that comes during another is an error, except for `generator_tokens`
+// from the generator's own callback.
+
+typedef struct falconet_generator falconet_generator;
+
+typedef struct {
+  size_t size;
+  const falconet_session_options* session;
+  int64_t max_context;  ///< Zero for no limit. A full context is FALCONET_ERROR_PAST_LIMIT.
+  int64_t prefill_chunk;
+} falconet_generator_options;
+#define FALCONET_GENERATOR_OPTIONS_INIT {sizeof(falconet_generator_options), NULL, 0, 256}
+
+typedef struct {
+  size_t size;
+  const int32_t* stop;
+  size_t stop_count;
+  int32_t top_k;
+  float top_p;
+  float temperature;  ///< Zero means greedy decoding.
+  float repetition_penalty;
+  int64_t max_tokens;
+  int64_t seed;                                 ///< Negative for a new one in each call.
+  bool (*on_token)(void* user, int32_t token);  ///< False ends the reply after this token.
+  void* user;
+} falconet_generate_options;
+#define FALCONET_GENERATE_OPTIONS_INIT \
+  {sizeof(falconet_generate_options), NULL, 0, 0, 1, 0, 1, 200, -1, NULL, NULL}
+
+/// Token ids that last until the generator next generates, appends, rewinds or is reset.
+typedef struct {
+  const int32_t* ids;
+  size_t count;
+} falconet_tokens;
+
+enum { FALCONET_LOGITS_LAST, FALCONET_LOGITS_ALL };
+
+FALCONET_API falconet_status falconet_generator_create(const falconet_model* model,
+                                                       const falconet_generator_options* options,
+                                                       falconet_generator** generator);
+FALCONET_API falconet_status falconet_generator_clone(const falconet_generator* generator,
+                                                      falconet_generator** clone);
+FALCONET_API void falconet_generator_release(falconet_generator* generator);
+/// `reply` may be null.
+FALCONET_API falconet_status falconet_generator_generate(falconet_generator* generator,
+                                                         const int32_t* prompt, size_t count,
+                                                         const falconet_generate_options* options,
+                                                         const falconet_run_options* run_options,
+                                                         falconet_tokens* reply);
+/// Makes `logits` a new float32 tensor: [vocabulary] for the last token, or [count,vocabulary].
+FALCONET_API falconet_status falconet_generator_append(falconet_generator* generator,
+                                                       const int32_t* tokens, size_t count,
+                                                       int32_t which,
+                                                       const falconet_run_options* run_options,
+                                                       falconet_tensor* logits);
+FALCONET_API falconet_status falconet_generator_rewind(falconet_generator* generator,
+                                                       int64_t count);
+FALCONET_API falconet_status falconet_generator_reset(falconet_generator* generator);
+FALCONET_API falconet_status falconet_generator_tokens(const falconet_generator* generator,
+                                                       falconet_tokens* context);
+FALCONET_API falconet_status falconet_generator_report(falconet_generator* generator,
+                                                       falconet_report* report);
 
 // Pictures.
 

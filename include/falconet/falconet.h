@@ -5,6 +5,7 @@
 #include "falconet/device.h"
 #include "falconet/dtype.h"
 #include "falconet/error.h"
+#include "falconet/generator.h"
 #include "falconet/image.h"
 #include "falconet/limits.h"
 #include "falconet/log.h"

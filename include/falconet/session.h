@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -33,6 +34,15 @@ enum class Cores : std::uint8_t {
 
 FALCONET_API std::string_view to_string(Cores cores);
 
+/// An input that the session feeds itself, with what an output was in the run before.
+struct StatePair {
+  std::string input;
+  std::string output;
+};
+
+/// The values of a session's state, by the names of its inputs.
+using StateMap = std::map<std::string, Tensor>;
+
 struct SessionOptions {
   Device device{};
   /// Threads that work on a run, the caller's included. Zero means as many as really help.
@@ -43,6 +53,13 @@ struct SessionOptions {
   /// Values inside the model's main graph to offer as outputs, after the model's own.
   std::vector<std::string> extra_outputs{};
   Cores cores = Cores::big;
+  /// State stays in the session, and is neither fed nor returned. It starts as zeros: an open batch
+  /// axis takes the inputs' size, and any other open axis starts at 0. An empty output leaves its
+  /// state as it was, and so does a run that fails.
+  std::vector<StatePair> state{};
+  /// Also makes state of each input that is named like "past" and has an output named like
+  /// "present". It is an error if the session then has no state.
+  bool auto_state = false;
 };
 
 /// A node that runs somewhere other than the session's device.
@@ -89,6 +106,7 @@ struct SessionReport {
   std::size_t working_bytes = 0;    ///< The arena and the kernels' scratch.
   std::int64_t plans_made = 0;      ///< Grows only when a run meets new shapes.
   std::int64_t weights_packed = 0;  ///< How often a weight was rearranged for a kernel.
+  std::size_t state_bytes = 0;      ///< The buffers of the state, with their room to grow.
 };
 
 /// A named input. An optional input may be left out.
@@ -145,9 +163,11 @@ class FALCONET_API Session {
 
   const Model& model() const { return model_; }
   const Device& device() const { return device_; }
+  /// The model's, without those that are state.
   const std::vector<ValueInfo>& inputs() const;
-  /// The model's, and then the extra ones, whose types and shapes are not declared.
+  /// The same, and then the extra ones, whose types and shapes are not declared.
   const std::vector<ValueInfo>& outputs() const;
+  const std::vector<StatePair>& state_pairs() const;
 
   /// Plans and packs now rather than in the first run, as far as shapes alone allow. Inputs whose
   /// declared shape is not fixed need an entry in `shapes`.
@@ -161,7 +181,14 @@ class FALCONET_API Session {
   /// Computes all outputs into new tensors, in the order of `outputs()`. None may be a sequence.
   std::vector<Tensor> run(ListOf<Input> inputs, const RunOptions& options = {});
 
-  /// Another session with the same options, which shares this one's packed weights.
+  /// Copies of the state, on the host. An open batch axis is empty until a run has sized it.
+  StateMap get_state() const;
+  /// Copies the values given into the state, all or none of them. The rest stay as they are.
+  void set_state(const StateMap& state);
+  /// Makes the state zeros again, as it was before the first run.
+  void reset_state();
+
+  /// Another session with the same options and a fresh state, which shares the packed weights.
   Session clone() const;
 
   /// Hands back working memory, and the plans for all but the latest shapes.

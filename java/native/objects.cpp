@@ -131,6 +131,7 @@ template std::vector<jint> read_array(JNIEnv*, jobject);
 template std::vector<jlong> read_array(JNIEnv*, jobject);
 template std::vector<jfloat> read_array(JNIEnv*, jobject);
 template std::vector<jdouble> read_array(JNIEnv*, jobject);
+template Local write_array(JNIEnv*, std::span<const jint>);
 template Local write_array(JNIEnv*, std::span<const jlong>);
 template Local write_array(JNIEnv*, std::span<const jfloat>);
 template Local write_array(JNIEnv*, std::span<const jdouble>);

@@ -1,8 +1,9 @@
 // Sessions, and stopping and watching their runs. Java's Session keeps its calls one at a time.
-#include <algorithm>
-#include <deque>
+#include "sessions.h"
 
-#include "boundary.h"
+#include <algorithm>
+#include <array>
+#include <deque>
 
 namespace falconet::java {
 namespace {
@@ -10,41 +11,6 @@ namespace {
 Local write_node(JNIEnv* env, const NodeInfo& node) {
   return construct(env, "Step$Node", {write_text(env, node.name), write_text(env, node.op_type)});
 }
-
-// The options of one call, and the observer that they may point to.
-class CallOptions final : private RunObserver {
- public:
-  CallOptions(JNIEnv* env, jobject options) : CallOptions(env, Fields(env, options)) {}
-
-  const RunOptions& get() const { return options_; }
-
- private:
-  CallOptions(JNIEnv* env, const Fields& given)
-      : env_(env), listener_(given.object("stepListener", signature_of("Step$Listener"))) {
-    constexpr jlong longest = 1'000'000'000'000;  // Thirty years, which nanoseconds still hold.
-    if (const jlong milliseconds = given.long_integer("timeoutMillis"); milliseconds >= 0) {
-      options_.timeout = std::chrono::milliseconds(std::min(milliseconds, longest));
-    }
-    const Local token = given.object("cancel", signature_of("CancelToken"));
-    if (token.get() != nullptr) options_.cancel = value_of<CancelToken>(env, token.get());
-    if (listener_.get() != nullptr) options_.observer = this;
-  }
-
-  void step_finished(const StepInfo& step, std::chrono::nanoseconds elapsed) override {
-    const Local told =
-        construct(env_, "Step",
-                  {write_list(env_, step.nodes, write_node), write_text(env_, step.primitive),
-                   write_text(env_, step.kernel), write_text(env_, step.device),
-                   write_list(env_, step.input_shapes, write_axes),
-                   write_list(env_, step.output_shapes, write_axes), jlong{step.multiply_adds},
-                   jlong{step.bytes_read}, jlong{step.bytes_written}, jlong{elapsed.count()}});
-    call_method(env_, listener_.get(), "finished", told, "V");
-  }
-
-  JNIEnv* env_;
-  Local listener_;
-  RunOptions options_;
-};
 
 // An input or an output. It holds its tensors, so closing them during the run does no harm.
 struct Slot {
@@ -115,7 +81,65 @@ Local write_gpu(JNIEnv* env, const std::optional<GpuReport>& gpu) {
                     write_text(env, cache.problem)});
 }
 
+// As a list of its name and its tensor.
+Local write_state(JNIEnv* env, const StateMap::value_type& state) {
+  const std::array parts = {write_text(env, state.first), write_tensor(env, state.second)};
+  return write_list(env, parts, [](JNIEnv* /*env*/, const Local& part) -> auto& { return part; });
+}
+
 }  // namespace
+
+SessionOptions read_session_options(JNIEnv* env, jobject options, jobject state_pairs) {
+  const Fields given(env, options);
+  const Local device = given.object("device", signature_of("Device"));
+  SessionOptions wanted{.device = value_or_default<Device>(env, device.get()),
+                        .threads = given.integer("threads"),
+                        .precision = given.choice<Precision>("precision", "Precision"),
+                        .fallback = given.flag("fallback"),
+                        .cores = given.choice<Cores>("cores", "Cores"),
+                        .auto_state = given.flag("autoState")};
+  const Local extras = given.object("extraOutputs", "[Ljava/lang/String;");
+  for (jsize index = 0; index < length_of(env, extras.get()); ++index) {
+    wanted.extra_outputs.push_back(read_text(env, element_of(env, extras.get(), index).get()));
+  }
+  for (jsize index = 0; index < length_of(env, state_pairs); index += 2) {
+    wanted.state.push_back({read_text(env, element_of(env, state_pairs, index).get()),
+                            read_text(env, element_of(env, state_pairs, index + 1).get())});
+  }
+  return wanted;
+}
+
+Local write_report(JNIEnv* env, const SessionReport& used) {
+  return construct(env, "SessionReport",
+                   {write_text(env, used.device), write_text(env, used.isa),
+                    write_gpu(env, used.gpu), static_cast<jint>(used.precision), used.threads,
+                    used.cores ? static_cast<jint>(*used.cores) : -1,
+                    write_list(env, used.fallbacks, write_fallback),
+                    static_cast<jlong>(used.weight_bytes), static_cast<jlong>(used.working_bytes),
+                    jlong{used.plans_made}, static_cast<jlong>(used.state_bytes)});
+}
+
+CallOptions::CallOptions(JNIEnv* env, const Fields& given)
+    : env_(env), listener_(given.object("stepListener", signature_of("Step$Listener"))) {
+  constexpr jlong longest = 1'000'000'000'000;  // Thirty years, which nanoseconds still hold.
+  if (const jlong milliseconds = given.long_integer("timeoutMillis"); milliseconds >= 0) {
+    options_.timeout = std::chrono::milliseconds(std::min(milliseconds, longest));
+  }
+  const Local token = given.object("cancel", signature_of("CancelToken"));
+  if (token.get() != nullptr) options_.cancel = value_of<CancelToken>(env, token.get());
+  if (listener_.get() != nullptr) options_.observer = this;
+}
+
+void CallOptions::step_finished(const StepInfo& step, std::chrono::nanoseconds elapsed) {
+  const Local told =
+      construct(env_, "Step",
+                {write_list(env_, step.nodes, write_node), write_text(env_, step.primitive),
+                 write_text(env_, step.kernel), write_text(env_, step.device),
+                 write_list(env_, step.input_shapes, write_axes),
+                 write_list(env_, step.output_shapes, write_axes), jlong{step.multiply_adds},
+                 jlong{step.bytes_read}, jlong{step.bytes_written}, jlong{elapsed.count()}});
+  call_method(env_, listener_.get(), "finished", told, "V");
+}
 
 FALCONET_JNI(jlong, CancelToken, create) {
   return guard(env, [] { return new_handle(CancelToken()); });
@@ -134,19 +158,9 @@ FALCONET_JNI(jboolean, CancelToken, isCancelled) {
       env, [&] { return static_cast<jboolean>(value_of<CancelToken>(env, self).is_cancelled()); });
 }
 
-FALCONET_JNI(jlong, Session, create, jobject model, jobject options) {
+FALCONET_JNI(jlong, Session, create, jobject model, jobject options, jobject state_pairs) {
   return guard(env, [&] {
-    const Fields given(env, options);
-    const Local device = given.object("device", signature_of("Device"));
-    SessionOptions wanted{.device = value_or_default<Device>(env, device.get()),
-                          .threads = given.integer("threads"),
-                          .precision = given.choice<Precision>("precision", "Precision"),
-                          .fallback = given.flag("fallback"),
-                          .cores = given.choice<Cores>("cores", "Cores")};
-    const Local extras = given.object("extraOutputs", "[Ljava/lang/String;");
-    for (jsize index = 0; index < length_of(env, extras.get()); ++index) {
-      wanted.extra_outputs.push_back(read_text(env, element_of(env, extras.get(), index).get()));
-    }
+    const SessionOptions wanted = read_session_options(env, options, state_pairs);
     return new_handle(Session(value_of<Model>(env, model), wanted));
   });
 }
@@ -191,21 +205,30 @@ FALCONET_JNI(jobject, Session, runLocked, jobject input_names, jobject input_val
   });
 }
 
+FALCONET_JNI(jobject, Session, getStateLocked) {
+  return guard(env, [&] {
+    return write_list(env, object_of<Session>(env, self)->get_state(), write_state);
+  });
+}
+
+FALCONET_JNI(void, Session, setStateLocked, jobject names, jobject values) {
+  guard(env, [&] {
+    StateMap state;
+    for (const Slot& slot : read_slots(env, names, values)) state[slot.name] = slot.tensor;
+    object_of<Session>(env, self)->set_state(state);
+  });
+}
+
+FALCONET_JNI(void, Session, resetStateLocked) {
+  guard(env, [&] { object_of<Session>(env, self)->reset_state(); });
+}
+
 FALCONET_JNI(void, Session, trimLocked) {
   guard(env, [&] { object_of<Session>(env, self)->trim(); });
 }
 
 FALCONET_JNI(jobject, Session, reportLocked) {
-  return guard(env, [&] {
-    const SessionReport used = object_of<Session>(env, self)->report();
-    return construct(
-        env, "SessionReport",
-        {write_text(env, used.device), write_text(env, used.isa), write_gpu(env, used.gpu),
-         static_cast<jint>(used.precision), used.threads,
-         used.cores ? static_cast<jint>(*used.cores) : -1,
-         write_list(env, used.fallbacks, write_fallback), static_cast<jlong>(used.weight_bytes),
-         static_cast<jlong>(used.working_bytes), jlong{used.plans_made}});
-  });
+  return guard(env, [&] { return write_report(env, object_of<Session>(env, self)->report()); });
 }
 
 }  // namespace falconet::java

@@ -25,6 +25,7 @@ from falconet._detection import (
 )
 from falconet._device import Device
 from falconet._errors import Error, Timeout
+from falconet._generator import Generator
 from falconet._image import (
     ChannelOrder,
     Fit,
@@ -68,6 +69,7 @@ __all__ = [
     "Error",
     "Fallback",
     "Fit",
+    "Generator",
     "GpuReport",
     "KernelCacheReport",
     "Keypoint",

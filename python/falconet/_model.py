@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -105,11 +106,13 @@ class Model(Handle[_native.Model]):
     ) -> None:
         label = _arguments.text("name", name or "")
         resolver = None if external_data is None else _checked_resolver(external_data)
+        self._path: Path | None = None  # For finding the files beside it.
         # A buffer that its owner could still change is copied; bytes are not.
         if isinstance(source, ByteSource):
             self._opened = _native.Model.from_bytes(bytes(source), label, resolver)
         elif isinstance(source, str | os.PathLike):
             self._opened = _native.Model.open(_arguments.path("a model", source), label, resolver)
+            self._path = Path(os.fsdecode(source)).absolute()
         else:
             raise _arguments.wrong("a model", "a path or bytes", type(source))
         self._name = self._native.name()

@@ -63,6 +63,7 @@ class SessionReport:
         working_bytes: The arena and the kernels' scratch.
         plans_made: Grows only when a run meets new shapes.
         weights_packed: How often a weight was rearranged for a kernel.
+        state_bytes: The buffers of the state, with their room to grow.
     """
 
     device: str
@@ -76,6 +77,7 @@ class SessionReport:
     working_bytes: int
     plans_made: int
     weights_packed: int
+    state_bytes: int
 
 
 def to_report(fields: dict[str, Any]) -> SessionReport:

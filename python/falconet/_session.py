@@ -1,46 +1,59 @@
 """Running a model."""
 
-import os
-import threading
-import time
-import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
+
+from numpy.typing import NDArray
 
 from falconet import _arguments, _arrays, _native
 from falconet._cancel import CancelToken
 from falconet._device import Device
-from falconet._errors import Error, Timeout
 from falconet._handle import Handle
 from falconet._model import Model, ModelSource, describe
 from falconet._report import Cores, Precision, SessionReport, to_report
 from falconet._tensor import Tensor
-
-_Result = TypeVar("_Result")
-# How often a call that waits for its turn looks at its CancelToken.
-_POLL_SECONDS = 0.02
-# The locks through which calls take turns.
-_turns: weakref.WeakSet["_Turn"] = weakref.WeakSet()
+from falconet._turn import Turn
 
 
-class _Turn:
-    """Holds one session's lock. A copy has its own, and so has the child of a fork."""
+class SessionOptions:
+    """The options that sessions and generators share, checked and in a form that pickles."""
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        _turns.add(self)
+    def __init__(
+        self,
+        threads: int,
+        cores: Cores,
+        precision: Precision,
+        fallback: bool,
+        extra_outputs: Iterable[str],
+        state: object,
+    ) -> None:
+        _arguments.choice("cores", cores, tuple(_native.Cores.__members__))
+        _arguments.choice("precision", precision, tuple(_native.Precision.__members__))
+        self._threads = _arguments.count("threads", threads)
+        self._cores = cores
+        self._precision = precision
+        self._fallback = bool(fallback)
+        self._extra_outputs = _arguments.names("extra_outputs", extra_outputs)
+        self._auto_state = isinstance(state, str) and state == "auto"
+        pairs = {} if state is None or self._auto_state else state
+        if not isinstance(pairs, Mapping):
+            raise _arguments.wrong("state", '"auto" or a dict of output names by input name', state)
+        self._state = [
+            (_arguments.text("a state's input", name), _arguments.text("a state's output", output))
+            for name, output in pairs.items()
+        ]
 
-    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
-        return type(self), ()
-
-
-def _renew_locks() -> None:
-    """The threads that held any of them do not exist in the child."""
-    for turn in _turns:
-        turn.lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_locks)
+    def on(self, device: Device) -> _native.SessionOptions:
+        return _native.SessionOptions.create(
+            device._native,
+            self._threads,
+            _native.Cores[self._cores],
+            _native.Precision[self._precision],
+            self._fallback,
+            self._extra_outputs,
+            self._state,
+            self._auto_state,
+        )
 
 
 class Session(Handle[_native.Session]):
@@ -49,8 +62,8 @@ class Session(Handle[_native.Session]):
     Calls from several threads take turns; `clone` serves another thread at the same time. After
     any error, the inputs are intact and the session still works.
 
-    A session pickles as its model, device and options. The child of a fork can go on using it,
-    whatever other threads were doing with it.
+    A session pickles as its model, device and options, so like a clone it starts with a fresh
+    state. The child of a fork can go on using it, whatever other threads were doing with it.
 
     Args:
         model: A path, the file's bytes or a `Model`.
@@ -60,10 +73,15 @@ class Session(Handle[_native.Session]):
         precision: The narrowest arithmetic allowed. A device that lacks it computes wider.
         fallback: When False, a node that the device cannot run is an error.
         extra_outputs: Values inside the model to offer as outputs, after the model's own.
+        state: Inputs that the session feeds itself, each with the output of the run before that it
+            takes. "auto" pairs "past" and "present" by name. State is neither fed nor returned. It
+            starts as zeros: an open batch axis takes the inputs' size, and any other open axis
+            starts at 0. An empty output leaves its state as it was, and so does a run that fails.
 
     Attributes:
         inputs: The inputs to feed.
         outputs: The outputs on offer, in the model's order.
+        state_pairs: The output of each input that is state.
     """
 
     def __init__(
@@ -76,22 +94,16 @@ class Session(Handle[_native.Session]):
         precision: Precision = "fp32",
         fallback: bool = True,
         extra_outputs: Iterable[str] = (),
+        state: Mapping[str, str] | Literal["auto"] | None = None,
     ) -> None:
-        _arguments.choice("cores", cores, tuple(_native.Cores.__members__))
-        _arguments.choice("precision", precision, tuple(_native.Precision.__members__))
+        self._options = SessionOptions(threads, cores, precision, fallback, extra_outputs, state)
         self.model = model if isinstance(model, Model) else Model(model)
         self.device = device if isinstance(device, Device) else Device(device)
-        self._options = (
-            _arguments.count("threads", threads),
-            cores,
-            precision,
-            bool(fallback),
-            _arguments.names("extra_outputs", extra_outputs),
-        )
         self._opened = self._open()
-        self._turn = _Turn()
-        self.inputs = list(self.model.inputs)
+        self._turn = Turn()
+        self.inputs = describe(self._native.inputs())
         self.outputs = describe(self._native.outputs())
+        self.state_pairs = self._native.state_pairs()
         self._sequence_inputs = {each.name for each in self.inputs if each.is_sequence}
         self._requests = {
             each.name: (_arguments.text("a name", each.name), each.is_sequence)
@@ -133,7 +145,7 @@ class Session(Handle[_native.Session]):
         if out is not None:
             return self._run_into(out, given, requests, timeout, cancel)
         wanted = list(requests.values())
-        results = self._call(self._native.run, (given, wanted), timeout, cancel)
+        results = self._turn.call(self._native.run, (given, wanted), timeout, cancel)
         return dict(zip(requests, map(_from_native, results), strict=True))
 
     def prepare(
@@ -162,13 +174,35 @@ class Session(Handle[_native.Session]):
             )
             for name, shape in shapes.items()
         ]
-        self._call(self._native.prepare, (given,), timeout, cancel)
+        self._turn.call(self._native.prepare, (given,), timeout, cancel)
+
+    def get_state(self) -> dict[str, NDArray[Any]]:
+        """Copies of the state, by input name. An open batch axis is empty until a run sizes it."""
+        with self._turn.lock:
+            state = self._native.get_state()
+        return {name: _arrays.to_array(tensor) for name, tensor in state.items()}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Copies the arrays given into the state, all or none of them. The rest of it stays."""
+        if not isinstance(state, Mapping):
+            raise _arguments.wrong("state", "a dict of arrays by input name", type(state))
+        given = [
+            (_arguments.text("a state's name", name), _arrays.borrow(f"state {name!r}", value))
+            for name, value in state.items()
+        ]
+        with self._turn.lock:
+            self._native.set_state(given)
+
+    def reset_state(self) -> None:
+        """Makes the state zeros again, as it was before the first run."""
+        with self._turn.lock:
+            self._native.reset_state()
 
     def clone(self) -> Self:
-        """Another session with the same options, which shares this one's packed weights."""
+        """Another session with the same options and a fresh state. It shares the packed weights."""
         twin = object.__new__(type(self))
         with self._turn.lock:
-            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _turn=_Turn())
+            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _turn=Turn())
         return twin
 
     def trim(self) -> None:
@@ -191,16 +225,7 @@ class Session(Handle[_native.Session]):
         return self.clone()
 
     def _open(self) -> _native.Session:
-        threads, cores, precision, fallback, extra_outputs = self._options
-        return _native.Session.create(
-            self.model._native,
-            self.device._native,
-            threads,
-            _native.Cores[cores],
-            _native.Precision[precision],
-            fallback,
-            extra_outputs,
-        )
+        return _native.Session.create(self.model._native, self._options.on(self.device))
 
     def _to_native(self, name: str, value: object) -> _native.Tensor | list[_native.Tensor]:
         if name in self._sequence_inputs and isinstance(value, list | tuple):
@@ -220,7 +245,7 @@ class Session(Handle[_native.Session]):
         ):
             raise _arguments.wrong("out", f"falconet.Tensors for some of {list(requests)}", out)
         wanted = [(raw, out.get(name, kind)) for name, (raw, kind) in requests.items()]
-        results = self._call(self._native.run, (given, wanted), timeout, cancel)
+        results = self._turn.call(self._native.run, (given, wanted), timeout, cancel)
         return {
             name: Tensor(result) if name in out and result is not None else _from_native(result)
             for name, result in zip(requests, results, strict=True)
@@ -231,70 +256,6 @@ class Session(Handle[_native.Session]):
         encoded = _arguments.names("outputs", outputs)
         names = {name.decode(errors="surrogateescape"): name for name in encoded}
         return {name: self._requests.get(name, (raw, False)) for name, raw in names.items()}
-
-    def _call(
-        self,
-        method: Callable[..., _Result],
-        arguments: tuple[object, ...],
-        timeout: float | None,
-        cancel: CancelToken | None,
-    ) -> _Result:
-        """Calls the native session when its turn comes. The wait counts towards the timeout."""
-        timeout = _arguments.seconds("timeout", timeout)
-        if cancel is not None and not isinstance(cancel, CancelToken):
-            raise _arguments.wrong("cancel", "a falconet.CancelToken", cancel)
-        lock = self._turn.lock
-        if not lock.acquire(blocking=False):
-            timeout = _wait_for_turn(lock, timeout, cancel)
-        try:
-            return _call_stoppably(method, arguments, timeout, cancel)
-        finally:
-            lock.release()
-
-
-def _wait_for_turn(
-    lock: threading.Lock, timeout: float | None, cancel: CancelToken | None
-) -> float | None:
-    """Takes the lock, and returns what is left of the timeout."""
-    began = time.monotonic()
-    left = timeout
-    while not lock.acquire(timeout=_POLL_SECONDS if left is None else min(left, _POLL_SECONDS)):
-        left = _remaining(timeout, began)
-        if cancel and cancel.is_cancelled:
-            raise Error("cancelled, waiting for another thread's run to end", "cancelled")
-        if left == 0:
-            raise Timeout(f"timed out after {timeout} s, waiting for another thread's run to end")
-    return _remaining(timeout, began)
-
-
-def _remaining(timeout: float | None, began: float) -> float | None:
-    return None if timeout is None else max(timeout - (time.monotonic() - began), 0)
-
-
-def _call_stoppably(
-    method: Callable[..., _Result],
-    arguments: tuple[object, ...],
-    timeout: float | None,
-    cancel: CancelToken | None,
-) -> _Result:
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    token = _native.interrupt_token if on_main_thread else _native.CancelToken()
-    while True:
-        began = time.monotonic()
-        token.reset()
-        if cancel:
-            cancel._attach(token)
-        try:
-            return method(*arguments, timeout, token)
-        except Error as error:
-            if error.code != "cancelled" or (cancel and cancel.is_cancelled):
-                raise
-        finally:
-            if cancel:
-                cancel._detach(token)
-        # Ctrl-C stopped the run, and Python now calls its handler. The default one raises
-        # KeyboardInterrupt. If the program's own handler returns instead, the run starts again.
-        timeout = _remaining(timeout, began)
 
 
 def _from_native(value: _native.Tensor | list[_native.Tensor] | None) -> Any:

@@ -16,6 +16,7 @@ void bind_image(nb::module_& module);
 void bind_limits(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_generator(nb::module_& module);
 
 // Names in a model need not be UTF-8, so they cross the boundary as Python's file names do: in as
 // bytes, and out with surrogates standing for the bytes that cannot be decoded.

@@ -13,4 +13,5 @@ NB_MODULE(_native, module) {
   python::bind_limits(module);
   python::bind_model(module);
   python::bind_session(module);
+  python::bind_generator(module);
 }

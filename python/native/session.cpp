@@ -1,5 +1,5 @@
 // Devices and sessions. The Python class holds the lock that keeps calls one at a time.
-#include "falconet/session.h"
+#include "session.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -7,14 +7,9 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
-#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
-
-#include "bindings.h"
-#include "platform/interrupt.h"
 
 namespace falconet::python {
 namespace {
@@ -22,22 +17,6 @@ namespace {
 using Value = std::variant<Tensor, Sequence>;
 template <typename T>
 using Named = std::vector<std::pair<nb::bytes, T>>;
-
-template <typename Duration>
-Duration from_seconds(double seconds) {
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
-}
-
-// Calls `work` without the GIL, and with the options that stop it.
-template <typename Work>
-void run_stoppably(std::optional<double> timeout, const CancelToken& cancel, const Work& work) {
-  RunOptions options{.cancel = cancel};
-  if (timeout) options.timeout = from_seconds<std::chrono::nanoseconds>(*timeout);
-  std::optional<InterruptScope> interrupts;
-  if (&cancel == &interrupt_token()) interrupts.emplace();
-  const nb::gil_scoped_release released;
-  work(options);
-}
 
 // Whether an output is a sequence, or else the caller's tensor for it.
 using Request = std::variant<bool, Tensor>;
@@ -88,13 +67,46 @@ void prepare(Session& session, const Named<std::vector<std::int64_t>>& given,
                 [&](const RunOptions& options) { session.prepare(shapes, options); });
 }
 
-Session create(const Model& model, const Device& device, int threads, Cores cores,
-               Precision precision, bool fallback, const std::vector<nb::bytes>& extra_outputs) {
+SessionOptions make_options(const Device& device, int threads, Cores cores, Precision precision,
+                            bool fallback, const std::vector<nb::bytes>& extra_outputs,
+                            const Named<nb::bytes>& state, bool auto_state) {
   SessionOptions options{device, threads, precision, fallback};
   options.cores = cores;
   for (const nb::bytes& name : extra_outputs) options.extra_outputs.emplace_back(view(name));
+  for (const auto& [input, output] : state) {
+    options.state.push_back({std::string(view(input)), std::string(view(output))});
+  }
+  options.auto_state = auto_state;
+  return options;
+}
+
+Session create(const Model& model, const SessionOptions& options) {
   const nb::gil_scoped_release released;
   return Session(model, options);
+}
+
+nb::dict state_pairs(const Session& session) {
+  nb::dict pairs;
+  for (const auto& [input, output] : session.state_pairs()) pairs[text(input)] = text(output);
+  return pairs;
+}
+
+nb::dict get_state(const Session& session) {
+  StateMap state;
+  {
+    const nb::gil_scoped_release released;
+    state = session.get_state();
+  }
+  nb::dict values;
+  for (auto& [name, tensor] : state) values[text(name)] = nb::cast(std::move(tensor));
+  return values;
+}
+
+void set_state(Session& session, const Named<Tensor>& given) {
+  StateMap state;
+  for (const auto& [name, tensor] : given) state[std::string(view(name))] = tensor;
+  const nb::gil_scoped_release released;
+  session.set_state(state);
 }
 
 nb::object gpu_fields(const GpuReport& gpu) {
@@ -105,8 +117,20 @@ nb::object gpu_fields(const GpuReport& gpu) {
                         nb::make_tuple(compiled, loaded, text(problem)));
 }
 
-nb::dict report_fields(const Session& session) {
-  const SessionReport report = session.report();
+Device open_device(const nb::bytes& name, const nb::bytes& max_isa,
+                   const nb::bytes& cache_directory, std::optional<double> tuning_budget) {
+  DeviceOptions options{std::string(view(max_isa)), view(cache_directory)};
+  if (tuning_budget) {
+    options.tuning_budget = from_seconds<std::chrono::milliseconds>(*tuning_budget);
+  }
+  const std::string_view chosen = view(name);
+  const nb::gil_scoped_release released;  // A GPU's drivers can take seconds to start.
+  return Device::open(chosen, options);
+}
+
+}  // namespace
+
+nb::dict report_fields(const SessionReport& report) {
   nb::list fallbacks;
   for (const Fallback& each : report.fallbacks) {
     fallbacks.append(nb::make_tuple(text(each.node), text(each.device), text(each.reason)));
@@ -123,21 +147,9 @@ nb::dict report_fields(const Session& session) {
   fields["working_bytes"] = report.working_bytes;
   fields["plans_made"] = report.plans_made;
   fields["weights_packed"] = report.weights_packed;
+  fields["state_bytes"] = report.state_bytes;
   return fields;
 }
-
-Device open_device(const nb::bytes& name, const nb::bytes& max_isa,
-                   const nb::bytes& cache_directory, std::optional<double> tuning_budget) {
-  DeviceOptions options{std::string(view(max_isa)), view(cache_directory)};
-  if (tuning_budget) {
-    options.tuning_budget = from_seconds<std::chrono::milliseconds>(*tuning_budget);
-  }
-  const std::string_view chosen = view(name);
-  const nb::gil_scoped_release released;  // A GPU's drivers can take seconds to start.
-  return Device::open(chosen, options);
-}
-
-}  // namespace
 
 void bind_session(nb::module_& module) {
   nb::class_<Device>(module, "Device")
@@ -163,14 +175,21 @@ void bind_session(nb::module_& module) {
       .value("little", Cores::little)
       .value("all", Cores::all);
 
+  nb::class_<SessionOptions>(module, "SessionOptions").def_static("create", make_options);
+
   nb::class_<Session>(module, "Session")
       .def_static("create", create)
+      .def("inputs", &Session::inputs, nb::rv_policy::copy)
       .def("outputs", &Session::outputs, nb::rv_policy::copy)
       .def("run", run)
       .def("prepare", prepare)
+      .def("state_pairs", state_pairs)
+      .def("get_state", get_state)
+      .def("set_state", set_state)
+      .def("reset_state", &Session::reset_state)
       .def("clone", &Session::clone)
       .def("trim", &Session::trim)
-      .def("report", report_fields);
+      .def("report", [](const Session& session) { return report_fields(session.report()); });
 }
 
 }  // namespace falconet::python

@@ -1,5 +1,6 @@
 target_sources(falconet PRIVATE
   boundary.cpp
+  generators.cpp
   models.cpp
   pictures.cpp
   sessions.cpp
@@ -9,5 +10,5 @@ if(ANDROID)
   target_sources(falconet PRIVATE android.cpp)
 endif()
 # They only pass calls on.
-set_source_files_properties(boundary.cpp models.cpp pictures.cpp sessions.cpp tensors.cpp
-                            TARGET_DIRECTORY falconet PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(boundary.cpp generators.cpp models.cpp pictures.cpp sessions.cpp
+                            tensors.cpp TARGET_DIRECTORY falconet PROPERTIES COMPILE_OPTIONS -Os)

@@ -12,6 +12,7 @@ static_assert(FALCONET_ERROR_INTERNAL == static_cast<int>(ErrorCode::internal));
 static_assert(FALCONET_LOG_WARNING == static_cast<int>(LogLevel::warning));
 static_assert(FALCONET_PRECISION_BF16 == static_cast<int>(Precision::bf16));
 static_assert(FALCONET_CORES_ALL == static_cast<int>(Cores::all));
+static_assert(FALCONET_LOGITS_ALL == static_cast<int>(Logits::all));
 static_assert(FALCONET_FORMAT_I420 == static_cast<int>(PixelFormat::i420));
 static_assert(FALCONET_YUV_BT709_FULL == static_cast<int>(YuvSpace::bt709_full));
 static_assert(FALCONET_FIT_CROP == static_cast<int>(Fit::crop));

@@ -1,8 +1,5 @@
-// Sessions, and stopping and watching their runs.
-#include <memory>
-
-#include "c/boundary.h"
-#include "core/exclusive_access.h"
+// Sessions and their state, and stopping and watching their runs.
+#include "c/sessions.h"
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct falconet_cancel_token {
@@ -10,84 +7,17 @@ struct falconet_cancel_token {
 };
 
 struct falconet_session {
-  struct Lists {
-    // These are kept so that a run allocates nothing,
-    std::vector<falconet::Input> inputs;
-    std::vector<falconet::Output> outputs;
-    // and these because a report points into them.
-    falconet::SessionReport report;
-    std::vector<falconet_fallback> fallbacks;
-  };
-
   falconet::Session value;
-  mutable falconet::ExclusiveAccess access{};
-  mutable std::unique_ptr<Lists> lists{};
+  mutable falconet::c::CallGate gate{};
 };
 // NOLINTEND(readability-identifier-naming)
 
 namespace falconet::c {
 namespace {
 
-// The options of one call, and the observer that they may point to.
-class CallOptions final : private RunObserver {
- public:
-  explicit CallOptions(const falconet_run_options* given)
-      : given_(read_options(given, FALCONET_RUN_OPTIONS_INIT)) {
-    if (given_.timeout_nanoseconds >= 0) options_.timeout.emplace(given_.timeout_nanoseconds);
-    if (given_.cancel != nullptr) options_.cancel = given_.cancel->value;
-    if (given_.step_finished != nullptr) options_.observer = this;
-  }
-
-  const RunOptions& get() const { return options_; }
-
- private:
-  void step_finished(const StepInfo& step, std::chrono::nanoseconds elapsed) override {
-    std::vector<falconet_node> nodes;
-    nodes.reserve(step.nodes.size());
-    for (const auto& [name, op_type] : step.nodes) nodes.push_back({name.c_str(), op_type.c_str()});
-    std::vector<falconet_axes> shapes;
-    for (const auto* side : {&step.input_shapes, &step.output_shapes}) {
-      std::ranges::transform(*side, std::back_inserter(shapes), to_c);
-    }
-    const falconet_step told{.size = sizeof(falconet_step),
-                             .nodes = nodes.data(),
-                             .node_count = nodes.size(),
-                             .primitive = step.primitive.c_str(),
-                             .kernel = step.kernel.c_str(),
-                             .device = step.device.c_str(),
-                             .input_shapes = shapes.data(),
-                             .input_count = step.input_shapes.size(),
-                             .output_shapes = shapes.data() + step.input_shapes.size(),
-                             .output_count = step.output_shapes.size(),
-                             .multiply_adds = step.multiply_adds,
-                             .bytes_read = step.bytes_read,
-                             .bytes_written = step.bytes_written,
-                             .nanoseconds = elapsed.count()};
-    given_.step_finished(given_.user, &told);
-  }
-
-  falconet_run_options given_;
-  RunOptions options_;
-};
-
-// Holds a session for one call.
-class SessionCall {
- public:
-  explicit SessionCall(const falconet_session* session)
-      : in_use_(required(session, "the session").access), lists_(session->lists) {
-    // A fork may have caught one of them as it grew.
-    if (in_use_.follows_abandoned_call()) std::ignore = lists_.release();
-  }
-
-  falconet_session::Lists& lists() const {
-    if (!lists_) lists_ = std::make_unique<falconet_session::Lists>();
-    return *lists_;
-  }
-
- private:
-  ExclusiveAccess::Scope in_use_;
-  std::unique_ptr<falconet_session::Lists>& lists_;
-};
+CallGate::Scope enter(const falconet_session* session) {
+  return CallGate::Scope(required(session, "the session").gate);
+}
 
 const GpuReport no_gpu;
 
@@ -117,7 +47,8 @@ falconet_report report_to_c(const SessionReport& used, std::vector<falconet_fall
           .argument_bindings = gpu.driver_calls.argument_bindings,
           .flushes = gpu.driver_calls.flushes,
           .waits = gpu.driver_calls.waits,
-          .transfers = gpu.driver_calls.transfers};
+          .transfers = gpu.driver_calls.transfers,
+          .state_bytes = used.state_bytes};
 }
 
 template <typename Bound>
@@ -133,6 +64,76 @@ void bind_all(std::span<const falconet_binding> bindings, std::vector<Bound>& bo
 }
 
 }  // namespace
+
+SessionOptions session_options(const falconet_session_options* options) {
+  const auto given = read_options(options, FALCONET_SESSION_OPTIONS_INIT);
+  SessionOptions wanted{.device = value_or_default(given.device),
+                        .threads = given.threads,
+                        .precision = enumerator(given.precision, Precision::bf16, "precision"),
+                        .fallback = given.fallback,
+                        .cores = enumerator(given.cores, Cores::all, "cores"),
+                        .auto_state = given.auto_state != 0};
+  for (const char* name :
+       array_of(given.extra_outputs, given.extra_output_count, "extra_outputs")) {
+    wanted.extra_outputs.emplace_back(text_of(name, "an extra output"));
+  }
+  for (const auto& [input, output] : array_of(given.state, given.state_count, "state")) {
+    wanted.state.push_back(
+        {text_of(input, "a state's input"), text_of(output, "a state's output")});
+  }
+  return wanted;
+}
+
+CallOptions::CallOptions(const falconet_run_options* given)
+    : given_(read_options(given, FALCONET_RUN_OPTIONS_INIT)) {
+  if (given_.timeout_nanoseconds >= 0) options_.timeout.emplace(given_.timeout_nanoseconds);
+  if (given_.cancel != nullptr) options_.cancel = given_.cancel->value;
+  if (given_.step_finished != nullptr) options_.observer = this;
+}
+
+void CallOptions::step_finished(const StepInfo& step, std::chrono::nanoseconds elapsed) {
+  std::vector<falconet_node> nodes;
+  nodes.reserve(step.nodes.size());
+  for (const auto& [name, op_type] : step.nodes) nodes.push_back({name.c_str(), op_type.c_str()});
+  std::vector<falconet_axes> shapes;
+  for (const auto* side : {&step.input_shapes, &step.output_shapes}) {
+    std::ranges::transform(*side, std::back_inserter(shapes), to_c);
+  }
+  const falconet_step told{.size = sizeof(falconet_step),
+                           .nodes = nodes.data(),
+                           .node_count = nodes.size(),
+                           .primitive = step.primitive.c_str(),
+                           .kernel = step.kernel.c_str(),
+                           .device = step.device.c_str(),
+                           .input_shapes = shapes.data(),
+                           .input_count = step.input_shapes.size(),
+                           .output_shapes = shapes.data() + step.input_shapes.size(),
+                           .output_count = step.output_shapes.size(),
+                           .multiply_adds = step.multiply_adds,
+                           .bytes_read = step.bytes_read,
+                           .bytes_written = step.bytes_written,
+                           .nanoseconds = elapsed.count()};
+  given_.step_finished(given_.user, &told);
+}
+
+void CallStorage::write_report(SessionReport used, falconet_report* result) {
+  report = std::move(used);
+  write_info(report_to_c(report, fallbacks), result);
+}
+
+// A fork may have caught one of the storage's lists as it grew, so a child abandons them.
+CallGate::~CallGate() {
+  if (access_.is_abandoned()) std::ignore = storage_.release();
+}
+
+CallGate::Scope::Scope(CallGate& gate) : in_use_(gate.access_), storage_(gate.storage_) {
+  if (in_use_.follows_abandoned_call()) std::ignore = storage_.release();
+}
+
+CallStorage& CallGate::Scope::storage() const {
+  if (!storage_) storage_ = std::make_unique<CallStorage>();
+  return *storage_;
+}
 
 extern "C" {
 
@@ -160,30 +161,19 @@ FALCONET_API falconet_status falconet_session_create(const falconet_model* model
                                                      const falconet_session_options* options,
                                                      falconet_session** session) {
   return create(session, [&] {
-    const auto given = read_options(options, FALCONET_SESSION_OPTIONS_INIT);
-    SessionOptions wanted{.device = value_or_default(given.device),
-                          .threads = given.threads,
-                          .precision = enumerator(given.precision, Precision::bf16, "precision"),
-                          .fallback = given.fallback,
-                          .cores = enumerator(given.cores, Cores::all, "cores")};
-    for (const char* name :
-         array_of(given.extra_outputs, given.extra_output_count, "extra_outputs")) {
-      wanted.extra_outputs.emplace_back(text_of(name, "an extra output"));
-    }
-    return Session(required(model, "the model").value, wanted);
+    return Session(required(model, "the model").value, session_options(options));
   });
 }
 
 FALCONET_API falconet_status falconet_session_clone(const falconet_session* session,
                                                     falconet_session** clone) {
   return create(clone, [&] {
-    const SessionCall in_call(session);
+    const CallGate::Scope in_call = enter(session);
     return session->value.clone();
   });
 }
 
 FALCONET_API void falconet_session_release(falconet_session* session) {
-  if (session != nullptr && session->access.is_abandoned()) std::ignore = session->lists.release();
   delete session;
 }
 
@@ -192,7 +182,7 @@ FALCONET_API falconet_status falconet_session_prepare(falconet_session* session,
                                                       size_t count,
                                                       const falconet_run_options* options) {
   return guard([&] {
-    const SessionCall in_call(session);
+    const CallGate::Scope in_call = enter(session);
     std::vector<InputShape> given;
     for (const auto& [name, shape] : array_of(shapes, count, "the shapes")) {
       given.push_back({text_of(name, "an input's name"), from_c(&shape)});
@@ -205,8 +195,8 @@ FALCONET_API falconet_status falconet_session_run(
     falconet_session* session, const falconet_binding* inputs, size_t input_count,
     const falconet_binding* outputs, size_t output_count, const falconet_run_options* options) {
   return guard([&] {
-    const SessionCall in_call(session);
-    falconet_session::Lists& lists = in_call.lists();
+    const CallGate::Scope in_call = enter(session);
+    CallStorage& lists = in_call.storage();
     bind_all(array_of(inputs, input_count, "the inputs"), lists.inputs);
     bind_all(array_of(outputs, output_count, "the outputs"), lists.outputs);
     session->value.run(lists.inputs, lists.outputs, CallOptions(options).get());
@@ -215,7 +205,7 @@ FALCONET_API falconet_status falconet_session_run(
 
 FALCONET_API falconet_status falconet_session_trim(falconet_session* session) {
   return guard([&] {
-    const SessionCall in_call(session);
+    const CallGate::Scope in_call = enter(session);
     session->value.trim();
   });
 }
@@ -223,10 +213,57 @@ FALCONET_API falconet_status falconet_session_trim(falconet_session* session) {
 FALCONET_API falconet_status falconet_session_report(falconet_session* session,
                                                      falconet_report* report) {
   return guard([&] {
-    const SessionCall in_call(session);
-    falconet_session::Lists& lists = in_call.lists();
-    lists.report = session->value.report();
-    write_info(report_to_c(lists.report, lists.fallbacks), report);
+    const CallGate::Scope in_call = enter(session);
+    in_call.storage().write_report(session->value.report(), report);
+  });
+}
+
+FALCONET_API size_t falconet_session_state_count(const falconet_session* session) {
+  return session != nullptr ? session->value.state_pairs().size() : 0;
+}
+
+FALCONET_API falconet_status falconet_session_state_pair(const falconet_session* session,
+                                                         size_t index, falconet_state_pair* pair) {
+  return guard([&] {
+    const StatePair& found = *entry_of(required(session, "the session").value.state_pairs(), index);
+    required(pair, "the result") = {found.input.c_str(), found.output.c_str()};
+  });
+}
+
+FALCONET_API falconet_status falconet_session_get_state(const falconet_session* session,
+                                                        const falconet_binding* state,
+                                                        size_t count) {
+  return guard([&] {
+    const CallGate::Scope in_call = enter(session);
+    const StateMap values = session->value.get_state();
+    const std::span bindings = array_of(state, count, "the state");
+    for (const falconet_binding& binding : bindings) {
+      required(binding.tensor, "a state's tensor");
+      if (values.contains(text_of(binding.name, "a binding's name"))) continue;
+      fail(ErrorCode::invalid_argument, "the session has no state named {}", quote(binding.name));
+    }
+    for (const falconet_binding& binding : bindings)
+      binding.tensor->value = values.at(binding.name);
+  });
+}
+
+FALCONET_API falconet_status falconet_session_set_state(falconet_session* session,
+                                                        const falconet_binding* state,
+                                                        size_t count) {
+  return guard([&] {
+    const CallGate::Scope in_call = enter(session);
+    StateMap values;
+    for (const falconet_binding& binding : array_of(state, count, "the state")) {
+      values[text_of(binding.name, "a binding's name")] = tensor_of(binding.tensor);
+    }
+    session->value.set_state(values);
+  });
+}
+
+FALCONET_API falconet_status falconet_session_reset_state(falconet_session* session) {
+  return guard([&] {
+    const CallGate::Scope in_call = enter(session);
+    session->value.reset_state();
   });
 }
 

@@ -176,8 +176,12 @@ void group_query_attention(Builder& b, const Node& node) {
   const Index window = node.integer("local_window_size", -1);
   const bool slides = node.flag("sliding_window_cache");
   const auto update = [&](std::size_t input, const Value& news) {
-    const Value past = node.has_input(input) ? node.input(input) : b.slice(news, 2, 0, 0);
+    Value past = node.has_input(input) ? node.input(input) : b.slice(news, 2, 0, 0);
     require_rank(past, 4, "the cache");
+    // GenAI's builder leaves the head size open, so a session's state starts without one.
+    if (past.shape[2] == 0 && past.shape[3] == 0) {
+      past = pad(b, b.slice(news, 2, 0, 0), 2, 0, slides ? std::max<Index>(window, 0) : 0, 0);
+    }
     return slides ? slide_cache(b, past, news, progress, window)
                   : append_to_cache(b, past, news, progress);
   };

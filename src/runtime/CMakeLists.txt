@@ -1,5 +1,6 @@
 target_sources(falconet PRIVATE
   binding.cpp
+  carried_state.cpp
   compiler.cpp
   control_flow.cpp
   device.cpp

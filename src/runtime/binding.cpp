@@ -57,9 +57,9 @@ std::size_t find_declared(std::span<const ValueInfo> declared, std::string_view 
        known.empty() ? "none" : known);
 }
 
-void check_input_type(const ValueInfo& declared, const TensorType& given) {
+void check_input_type(const ValueInfo& declared, const TensorType& given, std::string_view role) {
   if (given.dtype != declared.dtype) {
-    fail(ErrorCode::invalid_argument, "input {} has type {}, but the model takes {}",
+    fail(ErrorCode::invalid_argument, "{} {} has type {}, but the model takes {}", role,
          quote(declared.name), given.dtype, declared.dtype);
   }
   // Exporters seldom declare the shapes within a sequence truthfully.
@@ -69,7 +69,7 @@ void check_input_type(const ValueInfo& declared, const TensorType& given) {
   };
   if (!std::equal(given.shape.begin(), given.shape.end(), declared.shape->begin(),
                   declared.shape->end(), agrees)) {
-    fail(ErrorCode::invalid_argument, "input {} has shape {}, but the model takes {}",
+    fail(ErrorCode::invalid_argument, "{} {} has shape {}, but the model takes {}", role,
          quote(declared.name), given.shape, shape_to_string(declared));
   }
 }

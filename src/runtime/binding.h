@@ -13,7 +13,9 @@ namespace falconet {
 std::size_t find_declared(std::span<const ValueInfo> declared, std::string_view name,
                           std::string_view role);
 
-void check_input_type(const ValueInfo& declared, const TensorType& given);
+/// `role` says what the value is, for the error.
+void check_input_type(const ValueInfo& declared, const TensorType& given,
+                      std::string_view role = "input");
 
 /// Every input that is not optional is given once, as what it is declared to be.
 void check_inputs(std::span<const ValueInfo> declared, std::span<const Input> inputs);

@@ -12,11 +12,22 @@
 namespace falconet {
 namespace {
 
-// Appends the extra outputs to `declared`, and gives the names of all.
-std::vector<NameId> add_outputs(const Graph& graph, std::span<const std::string> extra,
-                                std::vector<ValueInfo>& declared) {
-  std::vector<NameId> names = graph.outputs;
-  for (const std::string& name : extra) {
+bool is_state_output(const Engine::Setup& setup, std::string_view name) {
+  return std::any_of(setup.state.begin(), setup.state.end(),
+                     [&](const StatePair& pair) { return pair.output == name; });
+}
+
+// Fills `offered` with the outputs that the caller may ask for. Gives their names, and then those
+// of the state.
+std::vector<NameId> list_outputs(const Engine::Setup& setup, std::vector<ValueInfo>& offered) {
+  const Graph& graph = setup.model->graph;
+  std::vector<NameId> names;
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (is_state_output(setup, graph.declared_outputs[i].name)) continue;
+    names.push_back(graph.outputs[i]);
+    offered.push_back(graph.declared_outputs[i]);
+  }
+  for (const std::string& name : setup.extra_outputs) {
     const auto found = std::find(graph.names.begin(), graph.names.end(), name);
     if (found == graph.names.end()) {
       fail(ErrorCode::invalid_argument, "the model has no value named {}", quote(name));
@@ -24,7 +35,10 @@ std::vector<NameId> add_outputs(const Graph& graph, std::span<const std::string>
     const auto id = static_cast<NameId>(found - graph.names.begin());
     if (std::find(names.begin(), names.end(), id) != names.end()) continue;
     names.push_back(id);
-    declared.push_back({.name = name});
+    offered.push_back({.name = name});
+  }
+  for (const StatePair& pair : setup.state) {
+    names.push_back(graph.outputs[find_declared(graph.declared_outputs, pair.output, "output")]);
   }
   return names;
 }
@@ -34,12 +48,20 @@ std::vector<NameId> add_outputs(const Graph& graph, std::span<const std::string>
 Engine::Engine(Setup setup)
     : setup_(std::move(setup)),
       state_(setup_.target),
-      outputs_(setup_.model->graph.declared_outputs),
-      runner_(state_, setup_.model->graph,
-              add_outputs(setup_.model->graph, setup_.extra_outputs, outputs_),
-              sample_sizes_are_fixed(setup_.model->inputs)) {
+      runner_(state_, setup_.model->graph, list_outputs(setup_, outputs_),
+              sample_sizes_are_fixed(setup_.model->inputs)),
+      carried_(*setup_.model, setup_.state, outputs_.size()) {
   const std::span inputs = setup_.model->inputs;
+  for (const ValueInfo& input : inputs) {
+    if (!carried_.has_input(input.name)) inputs_.push_back(input);
+  }
   state_.has_dynamic_shapes = !sample_sizes_are_fixed(inputs) || !batch_is_fixed(inputs);
+}
+
+std::unique_ptr<Engine> Engine::recovered() const {
+  auto engine = std::make_unique<Engine>(setup_);
+  engine->carried_.inherit(carried_);
+  return engine;
 }
 
 void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&)> work) {
@@ -59,14 +81,16 @@ void Engine::within_call(const RunOptions& options, FunctionRef<void(const Call&
 void Engine::prepare(std::span<const InputShape> shapes, const RunOptions& options) {
   within_call(options, [&](const Call& call) {
     const ModelFile& model = *setup_.model;
-    for (const InputShape& given : shapes) find_declared(model.inputs, given.name, "input");
+    for (const InputShape& given : shapes) find_declared(inputs_, given.name, "input");
     for (std::size_t i = 0; i < model.inputs.size(); ++i) {
       const ValueInfo& input = model.inputs[i];
+      if (carried_.has_input(input.name)) continue;
       if (input.is_sequence || input.is_optional) return;  // Shapes do not describe these.
       const Shape shape = shape_to_prepare(input, shapes);
       checked_count({input.dtype, shape});
       runner_.slot(model.graph.inputs[i]).set({Tensor::zeros(input.dtype, shape)});
     }
+    carried_.bind_inputs(runner_);
     runner_.prepare(call);
   });
 }
@@ -75,9 +99,11 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
                  const RunOptions& options) {
   within_call(options, [&](const Call& call) {
     state_.workspace.forget_driver_calls();
-    check_inputs(setup_.model->inputs, inputs);
+    refuse_state_among(inputs, outputs);
+    check_inputs(inputs_, inputs);
     check_outputs(outputs_, outputs, inputs);
     for (const Input& input : inputs) bind(input);
+    carried_.bind_inputs(runner_);
     const bool stays_on_gpu = try_to_stay_on_gpu(inputs, outputs, call);
     for (const Output& output : outputs) {
       if (output.tensor == nullptr) continue;
@@ -86,9 +112,28 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
         runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
       }
     }
+    carried_.bind_outputs(runner_);
     runner_.run(call);
     for (const Output& output : outputs) write_output(output, call);
+    carried_.commit(runner_, call);
   });
+}
+
+void Engine::refuse_state_among(std::span<const Input> inputs,
+                                std::span<const Output> outputs) const {
+  for (const Input& input : inputs) {
+    if (!carried_.has_input(input.name)) continue;
+    fail(ErrorCode::invalid_argument,
+         "input {} is state, which the session feeds itself; change it with `set_state`",
+         quote(input.name));
+  }
+  for (const Output& output : outputs) {
+    const auto is_it = [&](const ValueInfo& offered) { return offered.name == output.name; };
+    if (!is_state_output(setup_, output.name) || std::ranges::any_of(outputs_, is_it)) continue;
+    fail(ErrorCode::invalid_argument,
+         "output {} is state; read it with `get_state`, or list it in `extra_outputs`",
+         quote(output.name));
+  }
 }
 
 void Engine::bind(const Input& input) {
@@ -173,9 +218,25 @@ void Engine::write_output(const Output& output, const Call& call) {
   }
 }
 
+StateMap Engine::get_state() {
+  const ExclusiveAccess::Scope in_use(access_);
+  return name_model_in_errors(setup_.model->name, [&] { return carried_.get(); });
+}
+
+void Engine::set_state(const StateMap& state) {
+  const ExclusiveAccess::Scope in_use(access_);
+  name_model_in_errors(setup_.model->name, [&] { carried_.set(state); });
+}
+
+void Engine::reset_state() {
+  const ExclusiveAccess::Scope in_use(access_);
+  carried_.reset();
+}
+
 void Engine::trim() {
   const ExclusiveAccess::Scope in_use(access_);
   runner_.trim();
+  carried_.trim();
   state_.workspace = {};
 }
 
@@ -191,6 +252,7 @@ SessionReport Engine::report() const {
   report.working_bytes = state_.workspace.bytes();
   report.plans_made = state_.plans_made;
   report.weights_packed = target.constants->packing_count();
+  report.state_bytes = carried_.bytes();
   target.backend->describe(report);
   if (report.gpu) report.gpu->driver_calls = state_.workspace.driver_calls();
   return report;

@@ -9,6 +9,7 @@
 #include "core/exclusive_access.h"
 #include "core/function_ref.h"
 #include "core/thread_pool.h"
+#include "runtime/carried_state.h"
 #include "runtime/graph_runner.h"
 
 namespace falconet {
@@ -20,24 +21,32 @@ class Engine {
     Target target;
     ThreadPlacement placement{};
     std::vector<std::string> extra_outputs{};
+    std::vector<StatePair> state{};
   };
 
   explicit Engine(Setup setup);
 
   const Setup& setup() const { return setup_; }
+  const std::vector<ValueInfo>& inputs() const { return inputs_; }
   const std::vector<ValueInfo>& outputs() const { return outputs_; }
   /// True in the child of a fork that came in the middle of a call. The engine may then be half
-  /// changed: only its setup and outputs can be read, and it must not be destroyed.
+  /// changed: only the calls above and `recovered` work, and it must not be destroyed.
   bool is_abandoned() const { return access_.is_abandoned(); }
+  /// An engine to take the place of an abandoned one, with the state of its last complete run.
+  std::unique_ptr<Engine> recovered() const;
 
   void prepare(std::span<const InputShape> shapes, const RunOptions& options);
   void run(std::span<const Input> inputs, std::span<const Output> outputs,
            const RunOptions& options);
+  StateMap get_state();
+  void set_state(const StateMap& state);
+  void reset_state();
   void trim();
   SessionReport report() const;
 
  private:
   void within_call(const RunOptions& options, FunctionRef<void(const Call&)> work);
+  void refuse_state_among(std::span<const Input> inputs, std::span<const Output> outputs) const;
   void bind(const Input& input);
   bool is_on_own_gpu(const Tensor& tensor) const;
   bool try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
@@ -46,8 +55,10 @@ class Engine {
 
   Setup setup_;
   SessionState state_;
-  std::vector<ValueInfo> outputs_;
+  std::vector<ValueInfo> inputs_;   // Those that the caller feeds,
+  std::vector<ValueInfo> outputs_;  // and those on offer, which are the runner's first.
   GraphRunner runner_;
+  CarriedState carried_;
   std::shared_ptr<ThreadPool> pool_ = ThreadPool::shared();
   ExclusiveAccess access_;
 };

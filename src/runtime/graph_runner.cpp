@@ -57,8 +57,8 @@ GraphRunner::GraphRunner(SessionState& session, const Graph& graph, std::vector<
   }
 }
 
-void GraphRunner::send_output_to(std::size_t number, Tensor& tensor) {
-  destinations_[schedule_.outputs[number]] = &tensor;
+void GraphRunner::send_output_to(std::size_t number, Tensor& tensor, Growth growth) {
+  destinations_[schedule_.outputs[number]] = {&tensor, growth};
 }
 
 Tensor GraphRunner::reusable_tensor(NameId name, const TensorType& type) {
@@ -168,12 +168,14 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
   slot.kind = result.kind;
   const bool is_plain =
       result.kind == Item::Kind::tensor && !result.trim_axis && !result.tensors[0].unrounded;
-  Tensor* destination = is_plain ? destinations_[result.name] : nullptr;
+  Tensor* destination = is_plain ? destinations_[result.name].tensor : nullptr;
 
   const auto bind_next_output = [&] {
     const TensorType& type =
         program.type(program.outputs[operands_.size() - program.inputs.size()]);
-    if (destination != nullptr) {
+    if (destination != nullptr && destinations_[result.name].growth == Growth::doubling) {
+      resize_by_doubling(*destination, type);
+    } else if (destination != nullptr) {
       // Faulting in fresh pages can cost more than filling them.
       if (!*destination) *destination = reusable_tensor(result.name, type);
       TensorAccess::resize(*destination, type);
@@ -225,7 +227,7 @@ void GraphRunner::clear() {
   for (NameId name = 0; name < frame_.size(); ++name) {
     if (schedule_.initializers[name] == nullptr) frame_[name].clear();
   }
-  for (const NameId output : schedule_.outputs) destinations_[output] = nullptr;
+  for (const NameId output : schedule_.outputs) destinations_[output] = {};
   for (const auto& [graph, runner] : subgraphs_) {
     if (runner) runner->clear();
   }

@@ -25,6 +25,9 @@ struct SessionState {
   std::map<const NodeInfo*, RandomStream> random_streams;
 };
 
+/// How much memory a destination gets when a result does not fit it.
+enum class Growth : std::uint8_t { exact, doubling };
+
 class GraphRunner {
  public:
   GraphRunner(SessionState& session, const Graph& graph, std::vector<NameId> outputs,
@@ -41,7 +44,7 @@ class GraphRunner {
   }
 
   /// Has the next run compute an output straight into the caller's tensor, where it can.
-  void send_output_to(std::size_t number, Tensor& tensor);
+  void send_output_to(std::size_t number, Tensor& tensor, Growth growth = Growth::exact);
 
   /// Makes `name` a tensor of this type whose elements are yet to be written. Its memory is reused
   /// from run to run.
@@ -63,6 +66,11 @@ class GraphRunner {
   void trim();
 
  private:
+  struct Destination {
+    Tensor* tensor = nullptr;
+    Growth growth = Growth::exact;
+  };
+
   const Stage* find_or_plan(std::size_t entry, const Call& call, bool has_data);
   void run_stage(const Stage& stage, const Call& call);
   void bind_result(const Stage::Result& result, const Program& program);
@@ -76,7 +84,7 @@ class GraphRunner {
   bool sizes_are_fixed_;
   bool is_subgraph_ = false;
   Frame frame_;
-  std::vector<Tensor*> destinations_;          // By name.
+  std::vector<Destination> destinations_;      // By name.
   std::vector<std::vector<Tensor>> reusable_;  // By name.
   std::vector<StageCache> stages_;             // By first entry.
   std::vector<std::byte*> operands_;

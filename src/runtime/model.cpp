@@ -10,7 +10,11 @@ namespace falconet {
 Model ModelAccess::load(const ModelSource& source, const std::string& name) {
   ReadModel model = onnx::model_reader.require()(source, name);
   refuse_what_is_unsupported(model);
-  return Model(std::make_shared<const ModelFile>(std::move(model.file)));
+  return of(std::move(model.file));
+}
+
+Model ModelAccess::of(ModelFile file) {
+  return Model(std::make_shared<const ModelFile>(std::move(file)));
 }
 
 std::string shape_to_string(const ValueInfo& info) {

@@ -25,9 +25,9 @@ void replace_engine(std::unique_ptr<Engine>& engine, std::unique_ptr<Engine> rep
   engine = std::move(replacement);
 }
 
-// An engine that a fork has left in the middle of a call gives way to a clone, which plans again.
+// An engine that a fork has left in the middle of a call gives way to one that plans again.
 Engine& usable(std::unique_ptr<Engine>& engine) {
-  if (engine->is_abandoned()) replace_engine(engine, std::make_unique<Engine>(engine->setup()));
+  if (engine->is_abandoned()) replace_engine(engine, engine->recovered());
   return *engine;
 }
 
@@ -62,8 +62,9 @@ Session::Session(const Model& model, const SessionOptions& options)
     for_each_resized_weight(model.file_->graph, [&](const StoredTensor& tensor) {
       if (tensor.file) weights.read(tensor);
     });
-    return std::make_unique<Engine>(
-        Engine::Setup{model.file_, target, placement, options.extra_outputs});
+    return std::make_unique<Engine>(Engine::Setup{model.file_, target, placement,
+                                                  options.extra_outputs,
+                                                  find_state_pairs(*model.file_, options)});
   });
 }
 
@@ -84,11 +85,15 @@ Session::~Session() {
 }
 
 const std::vector<ValueInfo>& Session::inputs() const {
-  return model_.inputs();
+  return engine_->inputs();
 }
 
 const std::vector<ValueInfo>& Session::outputs() const {
   return engine_->outputs();
+}
+
+const std::vector<StatePair>& Session::state_pairs() const {
+  return engine_->setup().state;
 }
 
 void Session::prepare(const RunOptions& options) {
@@ -113,6 +118,18 @@ std::vector<Tensor> Session::run(ListOf<Input> inputs, const RunOptions& options
   return results;
 }
 
+StateMap Session::get_state() const {
+  return engine_->is_abandoned() ? engine_->recovered()->get_state() : engine_->get_state();
+}
+
+void Session::set_state(const StateMap& state) {
+  usable(engine_).set_state(state);
+}
+
+void Session::reset_state() {
+  usable(engine_).reset_state();
+}
+
 Session Session::clone() const {
   return {model_, device_, std::make_unique<Engine>(engine_->setup())};
 }
@@ -122,7 +139,7 @@ void Session::trim() {
 }
 
 SessionReport Session::report() const {
-  return engine_->is_abandoned() ? clone().engine_->report() : engine_->report();
+  return engine_->is_abandoned() ? engine_->recovered()->report() : engine_->report();
 }
 
 }  // namespace falconet

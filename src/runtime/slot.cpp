@@ -1,5 +1,7 @@
 #include "runtime/slot.h"
 
+#include <algorithm>
+
 #include "core/tensor_access.h"
 #include "runtime/eager_operations.h"
 
@@ -37,6 +39,25 @@ Tensor copy_or_convert(const Tensor& source, const Tensor& destination) {
     to.store(offset_at(i, to.shape, to.strides), value);
   }
   return destination;
+}
+
+std::size_t capacity_of(const Tensor& tensor) {
+  if (!tensor) return 0;
+  const TensorAccess::Extent room = TensorAccess::writable_extent(tensor);
+  return room.end - room.begin;
+}
+
+void resize_by_doubling(Tensor& tensor, const TensorType& type) {
+  if (!TensorAccess::fits(tensor, type)) {
+    const auto doubled = static_cast<Index>(2 * capacity_of(tensor));
+    tensor = {};
+    // Room to grow must not take the memory that the rest of the run needs.
+    const Limits bounds = limits();
+    const Index most = std::min(bounds.tensor_bytes, (bounds.memory_bytes - memory_in_use()) / 2);
+    const Index bytes = std::max(static_cast<Index>(type.bytes()), std::min(doubled, most));
+    tensor = Tensor::uninitialized(DType::u8, {bytes});
+  }
+  TensorAccess::resize(tensor, type);
 }
 
 Tensor on_host(const Tensor& tensor) {

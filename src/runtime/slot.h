@@ -59,6 +59,13 @@ Tensor copy_of(const HostView& elements);
 /// It uses the eager operations' kernels if the build has them, and a plain loop if not.
 Tensor copy_or_convert(const Tensor& source, const Tensor& destination);
 
+/// The bytes that a dense tensor has room for. A null tensor has none.
+std::size_t capacity_of(const Tensor& tensor);
+
+/// Gives a host tensor this type, and loses its elements. If it has outgrown its memory, it gets
+/// twice as much, where the limits allow.
+void resize_by_doubling(Tensor& tensor, const TensorType& type);
+
 /// The tensor, or its dense copy if it is on a GPU.
 Tensor on_host(const Tensor& tensor);
 

@@ -39,6 +39,7 @@ add_library(falconet_tools STATIC
   measure/ab_run.cpp
   measure/attribution.cpp
   measure/comparison.cpp
+  measure/generation_timing.cpp
   measure/layer_profile.cpp
   measure/layer_recorder.cpp
   measure/operation_cases.cpp

@@ -4,6 +4,7 @@
 #include "falconet/c.h"
 #include "support/allocations.h"
 #include "support/onnx_writer.h"
+#include "support/toy_decoder.h"
 
 namespace falconet::testing {
 namespace {
@@ -151,6 +152,96 @@ TEST_F(CSession, RefusesACallFromItsOwnCallback) {
   succeed(falconet_session_trim(session));
 }
 
+TEST_F(CSession, CarriesStateUnlessItsOptionsPredateThat) {
+  const falconet_state_pair pair{"x", "y"};
+  falconet_session_options options = FALCONET_SESSION_OPTIONS_INIT;
+  options.state = &pair;
+  options.state_count = 1;
+  HeldSession stateful;
+  succeed(falconet_session_create(model, &options, stateful.place()));
+  falconet_state_pair found{};
+  succeed(falconet_session_state_pair(stateful, 0, &found));
+  EXPECT_STREQ(found.output, "y");
+
+  const falconet_binding given{"x", x, nullptr};
+  const falconet_binding wanted{"x", y, nullptr};
+  succeed(falconet_session_set_state(stateful, &given, 1));
+  succeed(falconet_session_run(stateful, nullptr, 0, nullptr, 0, nullptr));
+  succeed(falconet_session_get_state(stateful, &wanted, 1));
+  EXPECT_THAT(floats_of(y, 2), ElementsAre(-1, 2));
+  succeed(falconet_session_reset_state(stateful));
+  succeed(falconet_session_get_state(stateful, &wanted, 1));
+  falconet_tensor_info info{};
+  info.size = sizeof(info);
+  succeed(falconet_tensor_describe(y, &info));
+  EXPECT_THAT(std::span(info.shape.values, info.shape.rank), ElementsAre(0, 2));
+  EXPECT_EQ(falconet_session_get_state(session, &wanted, 1), FALCONET_ERROR_INVALID_ARGUMENT);
+
+  options.size = offsetof(falconet_session_options, state);
+  HeldSession plain;
+  succeed(falconet_session_create(model, &options, plain.place()));
+  EXPECT_EQ(falconet_session_state_count(plain), 0);
+}
+
+class CGenerator : public ::testing::Test {
+ protected:
+  CGenerator() {
+    const falconet_bytes bytes{content.data(), content.size(), {}};
+    HeldModel model;
+    succeed(falconet_model_from_bytes(&bytes, nullptr, model.place()));
+    falconet_generator_options limited = FALCONET_GENERATOR_OPTIONS_INIT;
+    limited.max_context = 8;
+    succeed(falconet_generator_create(model, &limited, generator.place()));
+  }
+
+  falconet_status generate() {
+    return falconet_generator_generate(generator, prompt.data(), 3, &options, nullptr, &tokens);
+  }
+  std::vector<Token> ids() const { return {tokens.ids, tokens.ids + tokens.count}; }
+
+  const std::string content = toy_decoder_bytes();
+  const std::vector<Token> prompt = {3, 1, 4};
+  Held<falconet_generator, falconet_generator_release> generator;
+  falconet_generate_options options = FALCONET_GENERATE_OPTIONS_INIT;
+  falconet_tokens tokens{};
+};
+
+TEST_F(CGenerator, RepliesUntilAStopTokenItsCallbackOrAFullContext) {
+  const Token stop = toy_reply(prompt, 4).back();
+  options.stop = &stop;
+  options.stop_count = 1;
+  succeed(generate());
+  EXPECT_EQ(ids(), toy_reply(prompt, 3));
+  EXPECT_EQ(generate(), FALCONET_ERROR_PAST_LIMIT);
+
+  succeed(falconet_generator_reset(generator));
+  Token told = -1;
+  options.user = &told;
+  options.on_token = [](void* user, std::int32_t token) {
+    *static_cast<Token*>(user) = token;
+    return false;
+  };
+  succeed(generate());
+  EXPECT_EQ(told, toy_next(prompt));
+  succeed(falconet_generator_rewind(generator, 1));
+  succeed(falconet_generator_tokens(generator, &tokens));
+  EXPECT_EQ(ids(), prompt);
+}
+
+TEST_F(CGenerator, ScoresClonesAndReports) {
+  Held<falconet_generator, falconet_generator_release> clone;
+  succeed(falconet_generator_clone(generator, clone.place()));
+  HeldTensor logits;
+  succeed(falconet_tensor_null(logits.place()));
+  succeed(falconet_generator_append(clone, prompt.data(), 3, FALCONET_LOGITS_ALL, nullptr, logits));
+  EXPECT_EQ(floats_of(logits, 3 * toy_vocabulary)[2 * toy_vocabulary + toy_next(prompt)], 1);
+  falconet_report report{};
+  report.size = sizeof(report);
+  succeed(falconet_generator_report(clone, &report));
+  EXPECT_EQ(report.state_bytes, 3 * sizeof(std::int64_t));
+  EXPECT_EQ(falconet_generator_reset(nullptr), FALCONET_ERROR_INVALID_ARGUMENT);
+}
+
 // An earlier library would take what a later struct's last padding holds for an option.
 TEST(CInterface, NoStructOfOptionsEndsInPadding) {
   const auto ends = []<typename T, typename Field>(Field T::* last) {
@@ -161,7 +252,9 @@ TEST(CInterface, NoStructOfOptionsEndsInPadding) {
   EXPECT_TRUE(ends(&falconet_device_options::tuning_milliseconds));
   EXPECT_TRUE(ends(&falconet_arithmetic_options::scale));
   EXPECT_TRUE(ends(&falconet_model_options::user));
-  EXPECT_TRUE(ends(&falconet_session_options::cores));
+  EXPECT_TRUE(ends(&falconet_session_options::auto_state));
+  EXPECT_TRUE(ends(&falconet_generator_options::prefill_chunk));
+  EXPECT_TRUE(ends(&falconet_generate_options::user));
   EXPECT_TRUE(ends(&falconet_run_options::user));
   EXPECT_TRUE(ends(&falconet_picture_options::warp));
   EXPECT_TRUE(ends(&falconet_detector_options::max_overlap));

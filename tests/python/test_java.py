@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+import decoders
 import sample_models as samples
 from pretrained import pretrained
 
@@ -33,6 +34,9 @@ def save_models(folder):
     samples.save(samples.unary("Neg", ["batch", 2]), folder / "open.onnx")
     samples.save(samples.loop(samples.ENDLESS), folder / "endless.onnx")
     samples.save(samples.convolutional(), folder / "network.onnx")
+    samples.save(decoders.genai(), folder / "decoder.onnx")
+    reply = decoders.Oracle(decoders.genai()).reply([3, 14, 15], 8)
+    (folder / "reply.txt").write_text(" ".join(map(str, reply)))
     x, y = (samples.value(name, [2, 2], onnx.TensorProto.DOUBLE) for name in "xy")
     square = samples.model([samples.node("MatMul", ["x", "x"], "y")], [x], [y])
     samples.save(square, folder / "doubles.onnx")

@@ -3,6 +3,7 @@ target_sources(falconet_tests PRIVATE
   fork_test.cpp
   session_test.cpp
   stages_test.cpp
+  state_test.cpp
   threads_test.cpp
 )
 

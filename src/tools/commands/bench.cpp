@@ -1,10 +1,11 @@
-// `falconet bench`: times models, each in a process of its own, or tensor operations.
+// `falconet bench`: times models, each in a process of its own, text generation or operations.
 #include <algorithm>
 
 #include "falconet/version.h"
 #include "tools/commands/commands.h"
 #include "tools/flags/mnn_arguments.h"
 #include "tools/flags/shared_flags.h"
+#include "tools/measure/generation_timing.h"
 #include "tools/measure/operation_timing.h"
 #include "tools/measure/statistics.h"
 #include "tools/measure/supervisor.h"
@@ -24,11 +25,16 @@ struct BenchOptions {
   std::filesystem::path json;
   bool operations = false;  // Times tensor and picture operations in place of models.
   std::string only;         // Of those, only the ones whose names contain this.
+  int prompt_tokens = 0;    // With these two, it times the models as language models.
+  int generated_tokens = 0;
   remote::Board board;
 };
 
 // Enough that a few disturbed runs do not move a layer's time.
 constexpr int most_profiled_runs = 15;
+
+// A reply takes as long as hundreds of runs, so fewer are timed by default.
+constexpr RunCounts generation_counts{.loops = 5, .warmup = 0};
 
 Measurement measure(const WorkerJob& job, const BenchOptions& options, Console& console) {
   Supervisor worker(job, console);
@@ -139,6 +145,35 @@ Status bench_operations(const BenchOptions& options, Console& console) {
   return Status::success;
 }
 
+Status bench_generation(const BenchOptions& options, Console& console) {
+  const std::vector<FoundFile> models = find_files(options.paths, ".onnx");
+  check(options.setup);
+  Record record{std::string(version()), platform::this_machine(), {}};
+  Table table({"model", ">tokens/s", ">min ms", ">median ms", ">max ms", "ran on"});
+  const auto add = [&](Measurement part, std::string name, int tokens) {
+    part.name = std::move(name);
+    const auto [least, greatest] = std::ranges::minmax(part.samples);
+    const double typical = median(part.samples);
+    table.add({part.name, message("{:.1f}", 1000.0 * tokens / typical), message("{:.3f}", least),
+               message("{:.3f}", typical), message("{:.3f}", greatest), describe(part.session)});
+    record.models.push_back(std::move(part));
+  };
+  const int prompt = options.prompt_tokens;
+  const int generated = options.generated_tokens;
+  for (const FoundFile& file : models) {
+    console.progress(file.name);
+    const GenerationTimes times = time_generation(
+        {file.path, options.setup, prompt, generated, options.counts.warmup, options.counts.loops});
+    add(times.prompt, message("{}: prompt {}", file.name, prompt), prompt);
+    add(times.generation, message("{}: generate {} after {}", file.name, generated, prompt),
+        generated);
+    print_warnings(record.models.back(), console);
+    if (!options.json.empty()) console.save(options.json, encode_record(record));
+  }
+  console.print(table);
+  return Status::success;
+}
+
 Status bench_on_board(const BenchOptions& options, Console& console) {
   remote::JobBuilder job("bench", options.board);
   for (const auto& path : options.paths) job.add_operand(job.uploads().add_models(path));
@@ -147,6 +182,10 @@ Status bench_on_board(const BenchOptions& options, Console& console) {
   job.add_flag("warmup", options.counts.warmup);
   job.add_report("json", options.json);
   if (options.format == BenchFormat::mnn) job.add_flag("format", "mnn");
+  if (options.prompt_tokens > 0) {
+    job.add_flag("prompt", options.prompt_tokens);
+    job.add_flag("generate", options.generated_tokens);
+  }
   if (options.operations) job.add_switch("ops");
   if (!options.only.empty()) job.add_flag("only", options.only);
   return job.run(console);
@@ -156,8 +195,13 @@ Status bench(BenchOptions options, const CLI::App& parsed, Console& console) {
   if (options.paths.empty() && !options.operations) {
     fail(ErrorCode::invalid_argument, "MODEL or --ops is required; see --help");
   }
+  if (options.prompt_tokens > 0) {
+    if (parsed.count("--loops") == 0) options.counts.loops = generation_counts.loops;
+    if (parsed.count("--warmup") == 0) options.counts.warmup = generation_counts.warmup;
+  }
   apply_mnn_arguments(parsed, options.paths, options.setup, options.counts);
   if (options.board.is_given()) return bench_on_board(options, console);
+  if (options.prompt_tokens > 0) return bench_generation(options, console);
   return options.operations ? bench_operations(options, console) : bench_models(options, console);
 }
 
@@ -174,6 +218,15 @@ Action define_bench(CLI::App& command) {
   command.add_option("--only", options->only, "Only the operations whose names hold this")
       ->type_name("TEXT")
       ->needs(operations);
+  const auto add_token_count = [&](const char* flag, int& count, const char* help) {
+    return command.add_option(flag, count, help)->check(at_least(1))->excludes(operations);
+  };
+  auto* prompt = add_token_count("--prompt", options->prompt_tokens,
+                                 "Times a language model as it reads this many tokens");
+  auto* generate = add_token_count("--generate", options->generated_tokens,
+                                   "And then as it generates this many; 5 times by default");
+  prompt->needs(generate);
+  generate->needs(prompt);
   add_loop_flags(command, options->counts);
   command.add_option("--json", options->json, "Writes a record that `compare` reads")
       ->type_name("FILE");
@@ -184,10 +237,11 @@ Action define_bench(CLI::App& command) {
       .add_option_function<std::string>("--format", set_format,
                                         "mnn prints the lines that MNN's benchmark does")
       ->check(CLI::IsMember({"table", "mnn"}))
-      ->excludes(operations);
+      ->excludes(operations, prompt);
   add_setup_flags(command, options->setup, DefaultTimeout::applied);
   // An operation runs on the caller's thread, in its operands' types.
   operations->excludes("--threads", "--precision");
+  prompt->excludes("--input", "--shape");
   add_remote_flags(command, options->board);
   return [options, &command](Console& console) { return bench(*options, command, console); };
 }

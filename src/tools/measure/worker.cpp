@@ -14,7 +14,6 @@
 #include "tools/runner/runner.h"
 
 namespace falconet::tools {
-namespace {
 
 std::string hash_of(const std::filesystem::path& path) {
   constexpr std::uint64_t piece_bytes = 1 << 18;
@@ -29,6 +28,8 @@ std::string hash_of(const std::filesystem::path& path) {
   const XXH128_hash_t hash = XXH3_128bits_digest(&state);
   return message("xxh128:{:016x}{:016x}", hash.high64, hash.low64);
 }
+
+namespace {
 
 // Writes the current node's name and the number of finished runs into the shared memory.
 class ProgressReporter : public RunObserver {

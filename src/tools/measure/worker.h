@@ -14,6 +14,9 @@ struct WorkerRequest {
   Setup setup;
 };
 
+/// A model file's digest, as a record holds it.
+std::string hash_of(const std::filesystem::path& path);
+
 /// Answers a supervisor until that closes the stream.
 Status serve_as_worker(const WorkerRequest& request);
 

@@ -8,6 +8,7 @@ import statistics
 import numpy as np
 import pytest
 
+import decoders
 import sample_models as samples
 from processes import busy_worker_of, has_ended, process_fields, wait_for
 
@@ -173,3 +174,16 @@ def test_operations_are_timed_into_a_record_that_compare_reads(command):
 def test_every_operation_runs(command):
     printed = command("bench", "--ops", "--loops", 1, "--warmup", 0).stdout
     assert all(name in printed for name in ("masked fill", "quantized", "nv21", "map 1/16"))
+
+
+def test_a_language_model_is_timed_in_tokens_a_second(command, save):
+    counts = "--prompt", 20, "--generate", 4, "--loops", 3
+    printed = command("bench", save(decoders.genai()), *counts, "--json", "a.json").stdout
+    reading, writing = json.loads((command.folder / "a.json").read_text())["models"]
+    assert reading["name"] == "model.onnx: prompt 20"
+    assert len(writing["samples_ms"]) == 3
+    speed = 4000 / sorted(writing["samples_ms"])[1]
+    shown = re.search(r"generate 4 after 20 +([\d.]+)", printed)[1]
+    assert float(shown) == pytest.approx(speed, rel=0.01, abs=0.1)
+    assert "prompt 20" in command("compare", "a.json", "a.json").stdout
+    assert "--generate" in command.refusal("bench", "model.onnx", "--prompt", 8)

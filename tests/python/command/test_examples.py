@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 
+import decoders
 import falconet
 from bench import hub
 from pretrained import pretrained
@@ -109,3 +110,21 @@ def test_voice_detection_hears_the_start_and_the_end(example):
     np.testing.assert_allclose(
         np.float32([events[0][0], events[-1][0]]), [1, 1 + speech.size / 16000], atol=0.35
     )
+
+
+def test_chat_answers_each_line_in_the_light_of_those_before(example, tmp_path):
+    oracle = decoders.Oracle(decoders.optimum())
+
+    def answer(text, stop):
+        reply = oracle.reply(text, 40)
+        return reply[: reply.index(stop)]
+
+    question = [1, 5, 6, 2]
+    stop = oracle.reply(question, 4)[-1]
+    first = answer(question, stop)
+    second = answer([1, 5, 6, 1, *first, 1, 9, 2], stop)
+    folder = decoders.save_folder(tmp_path / "model")
+    (folder / "config.json").write_text(json.dumps({"eos_token_id": stop}))
+    lines = example("chat.py", folder, given=b"w5 w6\nw9\n").splitlines()
+    assert first
+    assert [line.split() for line in lines] == [[f"w{t}" for t in each] for each in (first, second)]

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+import decoders
 import sample_models as samples
 from bench.catalog import ROOT
 from sample_models import node, random, value
@@ -50,12 +51,21 @@ def yolox():
     )
 
 
+def voice_detector():
+    nodes = [node("ReduceMean", ["input"], "output"), node("Add", ["state", "output"], "stateN")]
+    rate = value("sr", [], onnx.TensorProto.INT64)
+    inputs = [value("input", [None, None]), value("state", [2, None, 128]), rate]
+    return samples.model(nodes, inputs, [value("output", None), value("stateN", None)])
+
+
 @pytest.fixture(scope="session")
 def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     for name in "model", "resnet18", "head", "old", "new", "models/one":
         samples.save(classifier(), folder / f"{name}.onnx")
     samples.save(yolox(), folder / "yolox_nano.onnx")
+    samples.save(voice_detector(), folder / "silero_vad.onnx")
+    decoders.save_folder(folder / "smollm2")
     detector = yolov8()
     samples.save(detector, folder / "detector.onnx")
     detector.graph.input[0].CopyFrom(value("images", [1, 3, "height", "width"]))

@@ -4,14 +4,13 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Runs a model on a device. Calls from several threads take turns; a {@link #copy} serves another.
  * After any exception, the inputs are intact and the session still works.
  */
 public final class Session extends Resource {
-  private final ReentrantLock turn = new ReentrantLock();
+  private final Turn turn = new Turn();
   private final List<ValueInfo> outputs = declared(true);
 
   public Session(Model model) {
@@ -19,18 +18,19 @@ public final class Session extends Resource {
   }
 
   public Session(Model model, SessionOptions options) {
-    this(create(model, options));
+    this(create(model, options, options.statePairs()));
   }
 
   private Session(long handle) {
     super(handle);
   }
 
+  /** The model's, without those that are state. */
   public List<ValueInfo> inputs() {
     return declared(false);
   }
 
-  /** The model's, and then the extra ones. */
+  /** The same, and then the extra ones. */
   public List<ValueInfo> outputs() {
     return declared(true);
   }
@@ -43,11 +43,11 @@ public final class Session extends Resource {
   /** The same with a shape for each input that the model leaves open. */
   public void prepare(Map<String, long[]> shapes, RunOptions options) {
     Map<String, long[]> given = new LinkedHashMap<>(shapes);
-    takeTurn();
+    turn.take();
     try {
       prepareLocked(namesOf(given), given.values().toArray(new long[0][]), options);
     } finally {
-      turn.unlock();
+      turn.end();
     }
   }
 
@@ -79,7 +79,7 @@ public final class Session extends Resource {
       wanted.put(destination.getKey(), tensor);
     }
 
-    takeTurn();
+    turn.take();
     try {
       String[] names = namesOf(wanted);
       List<Value> made =
@@ -87,51 +87,82 @@ public final class Session extends Resource {
               namesOf(given), given.values().toArray(), names, wanted.values().toArray(), options);
       return new Outputs(names, made, destinations);
     } finally {
-      turn.unlock();
+      turn.end();
     }
   }
 
-  /** Another session with the same options, which shares this one's packed weights. */
+  /**
+   * Copies of the state by input name, for the caller to close. An open batch axis is empty until a
+   * run has sized it.
+   */
+  public Map<String, Tensor> getState() {
+    turn.take();
+    try {
+      Map<String, Tensor> state = new LinkedHashMap<>();
+      for (List<Object> entry : getStateLocked()) {
+        state.put((String) entry.get(0), (Tensor) entry.get(1));
+      }
+      return state;
+    } finally {
+      turn.end();
+    }
+  }
+
+  /** Copies the tensors given into the state, all or none of them. The rest of it stays. */
+  public void setState(Map<String, Tensor> state) {
+    Map<String, Tensor> given = new LinkedHashMap<>(state);
+    turn.take();
+    try {
+      setStateLocked(namesOf(given), given.values().toArray(new Tensor[0]));
+    } finally {
+      turn.end();
+    }
+  }
+
+  /** Makes the state zeros again, as it was before the first run. */
+  public void resetState() {
+    turn.take();
+    try {
+      resetStateLocked();
+    } finally {
+      turn.end();
+    }
+  }
+
+  /** Another session with the same options and a fresh state. It shares the packed weights. */
   public Session copy() {
-    takeTurn();
+    turn.take();
     try {
       return new Session(copyLocked());
     } finally {
-      turn.unlock();
+      turn.end();
     }
   }
 
   /** Hands back working memory, and the plans for all but the latest shapes. */
   public void trim() {
-    takeTurn();
+    turn.take();
     try {
       trimLocked();
     } finally {
-      turn.unlock();
+      turn.end();
     }
   }
 
   public SessionReport report() {
-    takeTurn();
+    turn.take();
     try {
       return reportLocked();
     } finally {
-      turn.unlock();
+      turn.end();
     }
-  }
-
-  private void takeTurn() {
-    if (turn.isHeldByCurrentThread()) {
-      throw new IllegalStateException("a listener cannot call the session that it listens to");
-    }
-    turn.lock();
   }
 
   private static String[] namesOf(Map<String, ?> values) {
     return values.keySet().toArray(new String[0]);
   }
 
-  private static native long create(Model model, SessionOptions options);
+  private static native long create(Model model, SessionOptions options, String[] statePairs);
 
   private native List<ValueInfo> declared(boolean areOutputs);
 
@@ -143,6 +174,12 @@ public final class Session extends Resource {
       String[] outputNames,
       Object[] destinations,
       RunOptions options);
+
+  private native List<List<Object>> getStateLocked();
+
+  private native void setStateLocked(String[] names, Tensor[] values);
+
+  private native void resetStateLocked();
 
   private native long copyLocked();
 

@@ -61,6 +61,9 @@ public final class SessionReport {
   /** It grows only when a run meets new shapes. */
   public final long plansMade;
 
+  /** The buffers of the state, with their room to grow. */
+  public final long stateBytes;
+
   SessionReport(
       String device,
       String isa,
@@ -71,7 +74,8 @@ public final class SessionReport {
       List<Fallback> fallbacks,
       long weightBytes,
       long workingBytes,
-      long plansMade) {
+      long plansMade,
+      long stateBytes) {
     this.device = device;
     this.isa = isa;
     this.gpu = gpu;
@@ -82,5 +86,6 @@ public final class SessionReport {
     this.weightBytes = weightBytes;
     this.workingBytes = workingBytes;
     this.plansMade = plansMade;
+    this.stateBytes = stateBytes;
   }
 }

@@ -1,0 +1,7 @@
+target_sources(falconet PRIVATE
+  context.cpp
+  decoder.cpp
+  generator.cpp
+  logits_to_keep.cpp
+  sampler.cpp
+)

@@ -1,0 +1,4 @@
+target_sources(falconet_tests PRIVATE
+  generator_test.cpp
+  sampler_test.cpp
+)
