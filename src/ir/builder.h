@@ -98,6 +98,9 @@ class Builder {
   bool is_constant(const Value& x) const { return program_.constant(x.id) != nullptr; }
   /// The number that fills a constant, if that is plain without evaluating its recipe.
   std::optional<double> uniform_value(const Value& x) const;
+  bool is_all_finite(const Value& constant) {
+    return context_.constants().is_all_finite(*program_.constant(constant.id), context_);
+  }
 
   /// The elements of one of the node's inputs, or of any constant. This is the only way for
   /// lowering to read data. It costs a plan for each different content, so use it only for what

@@ -38,6 +38,8 @@ struct Constant {
   std::variant<StoredTensor, Recipe> source;
   int depth = 0;                     ///< The longest chain of recipes under this one.
   const NodeInfo* author = nullptr;  ///< To blame if the recipe's operands prove to be wrong.
+  /// What `ConstantPool::is_all_finite` has found. The pool's mutex guards it.
+  mutable std::optional<bool> is_all_finite{};
 
   const Recipe* recipe() const { return std::get_if<Recipe>(&source); }
 };

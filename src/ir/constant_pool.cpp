@@ -1,6 +1,7 @@
 #include "ir/constant_pool.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <string_view>
@@ -117,6 +118,17 @@ ConstantPtr ConstantPool::derive(Recipe&& recipe, const NodeInfo* author, Evalua
   const ConstantPtr constant =
       intern(hash, matches, [&] { return Constant{type, std::move(recipe), depth, author}; });
   return depth < max_recipe_depth ? constant : literal(evaluate(*constant, evaluator).view);
+}
+
+bool ConstantPool::is_all_finite(const Constant& constant, Evaluator& evaluator) {
+  std::unique_lock lock(mutex_);
+  if (const std::optional known = constant.is_all_finite) return *known;
+  lock.unlock();
+  const bool found = std::ranges::all_of(evaluate(constant, evaluator).view.to_vector<double>(),
+                                         [](double element) { return std::isfinite(element); });
+  lock.lock();
+  constant.is_all_finite = found;
+  return found;
 }
 
 PackedPtr ConstantPool::packed(const ConstantPtr& constant, PackedAs role,

@@ -37,6 +37,9 @@ class ConstantPool {
   ConstantPtr literal(const HostView& elements);
   ConstantPtr derive(Recipe&& recipe, const NodeInfo* author, Evaluator& evaluator);
 
+  /// Evaluates a constant only the first time that it is asked about.
+  bool is_all_finite(const Constant& constant, Evaluator& evaluator);
+
   /// The cached form of `constant` that `format` names. On a miss `pack` makes it.
   PackedPtr packed(const ConstantPtr& constant, PackedAs role, const std::string& format,
                    Evaluator& evaluator, FunctionRef<Memory(const HostView&)> pack);

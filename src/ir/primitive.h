@@ -163,7 +163,7 @@ struct Gather {
 /// one field each.
 struct DequantizeBlocks {
   static constexpr std::string_view name = "DequantizeBlocks";
-  Index bits = 8;
+  Index bits = 8;   ///< 2, 4 or 8.
   Index block = 1;  ///< How many fields of a row share a scale.
   bool operator==(const DequantizeBlocks&) const = default;
 };

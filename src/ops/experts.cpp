@@ -170,6 +170,7 @@ Value activate_experts(Builder& b, const Node& node, Value x, std::optional<Valu
   const float beta = node.real("activation_beta", 0);
   const float limit = node.real("swiglu_limit", static_cast<float>(infinity));
   support_only(node, "swiglu_limit_after_activation", 0);
+  if (up) require_shape(*up, x.shape, "the result of FC3");
   if (kind >= Kind::swiglu && !up) {
     require((fusion == 1 || fusion == 2) && x.shape[1] % 2 == 0,
             "without FC3, a gated activation needs a swiglu_fusion of 1 or 2 and an even width");

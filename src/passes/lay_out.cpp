@@ -1,8 +1,9 @@
 // Gives every value a view of a buffer, and replaces the logical steps with the copies that remain.
 //
-// Going backward, each output and each gathering step asks its inputs to be born in the right
-// place, and a producer that can write there takes that place as its home. Going forward, views
-// follow from the homes, and whatever is not where or how its reader needs it is copied.
+// Going backward, each output and each concatenation offers its inputs a place inside its own
+// buffer. A producer that can write there does so, which is zero-copy. That place, or else a buffer
+// of its own, is the value's home. Going forward, the other views follow from the homes, and a
+// value that is not where or how its reader needs it is copied.
 #include <map>
 #include <tuple>
 #include <utility>

@@ -33,14 +33,20 @@ std::optional<Value> Operation::either_way(
   return match({op, {arguments[1], arguments[0]}});
 }
 
-std::optional<Value> constant_along(Rewriter& rewriter, const Operation::Argument& argument,
-                                    Index axis, const Value& like) {
+std::optional<Value> foldable_amount(Rewriter& rewriter, const Operation& operation, Index axis,
+                                     const Value& like) {
   Builder& b = rewriter.builder();
-  if (!argument.value) return b.full(like.dtype, like.shape, argument.number);
-  if (!rewriter.program().constant(*argument.value)) return std::nullopt;
-  const Value compact = rewriter.compact_form(*argument.value);
-  if (compact.count() != compact.shape[axis]) return std::nullopt;
-  return b.broadcast(b.reshape(compact, {compact.count()}), like.shape);
+  const auto& [value, number] = operation.arguments[1];
+  if (!is_float(like.dtype) || (value && !rewriter.program().constant(*value))) return std::nullopt;
+  const Value compact = value ? rewriter.compact_form(*value) : b.full(like.dtype, {}, number);
+  if (value && compact.count() != compact.shape[axis]) return std::nullopt;
+  const Value amount = b.reshape(compact, {compact.count()});
+  // Infinite weights, or a bias of zero times infinity, would turn an infinite result into NaN.
+  if ((operation.op == Op::multiply && !b.is_all_finite(amount)) ||
+      (operation.op == Op::divide && !b.is_all_finite(b.divide(1, amount)))) {
+    return std::nullopt;
+  }
+  return b.broadcast(amount, like.shape);
 }
 
 }  // namespace falconet

@@ -32,9 +32,10 @@ inline bool can_take_epilogue(const Step* step) {
   return epilogue != nullptr && epilogue->empty();
 }
 
-/// An argument as a vector like `like`, if it is a constant that varies only along `axis`. The
-/// recipe does not depend on the other axes' sizes, so weights that it is folded into stay packed.
-std::optional<Value> constant_along(Rewriter& rewriter, const Operation::Argument& argument,
-                                    Index axis, const Value& like);
+/// The second argument of a scale or shift, as a vector like `like`, if it can be folded into
+/// weights: a constant that varies only along `axis`, and that does not scale by infinity. The
+/// recipe does not depend on the other axes' sizes, so those weights stay packed.
+std::optional<Value> foldable_amount(Rewriter& rewriter, const Operation& operation, Index axis,
+                                     const Value& like);
 
 }  // namespace falconet

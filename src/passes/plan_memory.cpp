@@ -1,4 +1,5 @@
-// Places the buffers in one arena, where those that are never alive together share memory.
+// The memory planner: places the buffers in one arena, where those that are never alive together
+// share memory.
 //
 // What only one partition sees goes in a part of the arena for that partition alone, and so stays
 // in one core's cache. Whatever else a region touches is alive throughout it.

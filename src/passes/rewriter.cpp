@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/fail.h"
+
 namespace falconet {
 
 void Rewriter::run_all(Program& program, const PassContext& context,
@@ -52,6 +54,8 @@ bool Rewriter::try_rewrite(std::size_t number, Step& step) {
   if (replacement) {
     const ValueId old = step.outputs[0];
     const ValueId id = resolved(replacement->id);
+    ensure(id != old && program_.type(id) == program_.type(old),
+           "a rewrite gives another value of the same type and shape");
     add_readers(id, uses_[old].readers);
     add_readers(old, -uses_[old].readers);
     uses_[id].reader_kinds |= uses_[old].reader_kinds;

@@ -218,17 +218,17 @@ void add_gemv(Cases& cases) {
     const Shape result = {2, 3, rows, columns};
     const Shape keys = {2, 3, columns, depth};
     const Shape values = {1, 3, depth, columns};
-    cases.push_back({name + " by keys", "vector along depth", [=](Sketch& b) {
+    cases.push_back({name + " by keys", "gemv transposed", [=](Sketch& b) {
                        const Value matmul = b.matmul(b.random_input(left),
                                                      b.permute(b.random_input(keys), {0, 1, 3, 2}));
                        return b.silu(b.add(matmul, b.random_input(result)));
                      }});
-    cases.push_back({name + " by values", "vector along columns", [=](Sketch& b) {
+    cases.push_back({name + " by values", "gemv row-major", [=](Sketch& b) {
                        const Value matmul = b.matmul(b.random_input(left), b.random_input(values));
                        return b.relu(b.add(matmul, b.weights({result.back()})));
                      }});
   }
-  cases.push_back({"dot product", "vector along depth", [](Sketch& b) {
+  cases.push_back({"dot product", "gemv transposed", [](Sketch& b) {
                      return b.matmul(b.random_input({1, 333}), b.random_input({333, 1}));
                    }});
 }

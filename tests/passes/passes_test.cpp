@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <set>
 
@@ -185,6 +186,37 @@ TEST(Folding, AStepNamesOnlyTheFirstNodesOfALongChain) {
   EXPECT_TRUE(agrees(outcome, execute_on_reference(design), 1e-4));
 }
 
+TEST(Folding, AnInfiniteScaleStaysOutOfTheWeights) {
+  constexpr float infinite = std::numeric_limits<float>::infinity();
+  const auto scaled = [](Op op, float amount, bool normalizes) {
+    const Outcome outcome = optimized([&](Sketch& b) {
+      const Value x = b.random_input({3, 2});
+      const Value y = normalizes ? b.normalize(x, b.weights({2}), b.full(x.dtype, {2}, 0), {})
+                                 : b.matmul(x, b.weights({2, 2}));
+      return b.map(op, {y, b.constant(std::vector{2.0F, amount}, {2})});
+    });
+    return std::abs(outcome.output[1]);
+  };
+  EXPECT_EQ(scaled(Op::divide, 0, false), infinite);
+  EXPECT_EQ(scaled(Op::multiply, infinite, false), infinite);
+  EXPECT_EQ(scaled(Op::multiply, infinite, true), infinite);
+}
+
+TEST(Folding, AScaleStaysOnTheRightIfMovingItCouldChangeTheResult) {
+  const auto steps = [](double scale, Op reader) {
+    return optimized([&](Sketch& b) {
+             const Value left = b.random_input({1, 16}, 1e30F, 2e30F);
+             const Value right = b.multiply(b.random_input({16, 30}, 1e-20F, 2e-20F), scale);
+             return b.map(reader, {b.matmul(left, right)});
+           })
+        .steps.front()
+        .output_shapes;
+  };
+  EXPECT_EQ(steps(0.1, Op::negate), std::vector<Shape>(1, {1, 16}));
+  EXPECT_EQ(steps(0.1, Op::floor), std::vector<Shape>(1, {16, 30}));
+  EXPECT_EQ(steps(1e10, Op::negate), std::vector<Shape>(1, {16, 30}));
+}
+
 TEST(Folding, AScaleOnTheKeysJoinsTheOneOnTheQueries) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               const Value keys = b.permute(b.random_input({4, 30, 16}), {0, 2, 1});
@@ -331,6 +363,15 @@ TEST(Recognition, FindsANormalizationBehindATranspose) {
               return b.divide(y, b.map(Op::sqrt, {b.add(variance, 1e-5)}));
             }),
             "Conv Normalize");
+}
+
+TEST(Recognition, KeepsAnEpsilonThatOnlyFloat64Holds) {
+  const Outcome outcome = optimized([](Sketch& b) {
+    const Value x = b.cast(b.input_of({0, 0, 0}), DType::f64);
+    const Value power = b.reduce(b.multiply(x, x), ReduceOp::mean, {-1});
+    return b.divide(x, b.map(Op::sqrt, {b.add(power, 1e-50)}));
+  });
+  EXPECT_EQ(outcome.output, std::vector<double>(3, 0));
 }
 
 TEST(Recognition, FindsLayerAndRmsNormalisation) {

@@ -54,6 +54,13 @@ TEST(Rewriter, EndsWhenTwoRulesUndoEachOther) {
   EXPECT_EQ(rewritten(sine, forth, back), std::vector{Op::sin});
 }
 
+TEST(Rewriter, RefusesAStepsOwnOutputAsItsReplacement) {
+  const auto itself = [](Rewriter& rewriter, const Step& step) -> std::optional<Value> {
+    return rewriter.builder().value(step.outputs[0]);
+  };
+  EXPECT_THROW(rewritten(sine, itself, itself), Error);
+}
+
 TEST(Rewriter, ForgetsTheReadersThatARuleHasRemoved) {
   // exp(log(x)) is x, which leaves the sine with the root for its only reader.
   const auto cancel = [](Rewriter& rewriter, const Step& step) -> std::optional<Value> {

@@ -62,7 +62,7 @@ class Routine {
 
   virtual void run(const RunContext& context) const = 0;
 
-  /// Starts fetching what `run` reads first outside the routine itself, such as weights.
+  /// Prefetches what `run` reads first outside the routine itself, such as weights.
   virtual void prefetch() const {}
 
   std::string kernel;  ///< For profiles.

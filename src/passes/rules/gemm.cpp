@@ -23,7 +23,7 @@ std::optional<Value> fold_amount(Rewriter& rewriter, const Operation& operation)
   }
 
   const Index channel_axis = producer->is<Conv>() ? 1 : b.value(*result.value).rank() - 1;
-  const std::optional amount = constant_along(rewriter, other, channel_axis, bias);
+  const std::optional amount = foldable_amount(rewriter, operation, channel_axis, bias);
   if (!amount) return std::nullopt;
   Step gemm = *producer;
   if (scales) {
@@ -49,15 +49,18 @@ std::optional<Value> move_scale_left(Rewriter& rewriter, const Step& step) {
   const Value left = b.value(step.inputs[0]);
   const Value right = b.value(step.inputs[1]);
   const std::optional scaling = Operation::behind(rewriter, right.id, Op::multiply);
-  if (!scaling || !scaling->arguments[0].value || scaling->arguments[1].value ||
-      !is_float(right.dtype) || b.is_constant(left) || left.count() > right.count() ||
-      !rewriter.has_one_reader(right.id)) {
+  if (!scaling || !scaling->arguments[0].value || scaling->arguments[1].value) return std::nullopt;
+  // A larger scale could overflow the other side, and a much smaller one underflow it.
+  constexpr double least_scale = 1.0 / 1024;
+  const double scale = scaling->arguments[1].number;
+  if (!(scale >= least_scale && scale <= 1) || is_exact(step.primitive) || b.is_constant(left) ||
+      left.count() > right.count() || !rewriter.has_one_reader(right.id)) {
     return std::nullopt;
   }
   Step matmul = step;
   matmul.absorb_nodes(*rewriter.producer(right.id));
   matmul.inputs[1] = *scaling->arguments[0].value;
-  matmul.inputs[0] = b.multiply(left, scaling->arguments[1].number).id;
+  matmul.inputs[0] = b.multiply(left, scale).id;
   return rewriter.emit_again(std::move(matmul));
 }
 

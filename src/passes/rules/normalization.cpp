@@ -52,6 +52,8 @@ struct NormalizationMatcher {
 std::optional<Value> recognize_normalization(Rewriter& rewriter, const Step& step) {
   const std::optional last = Operation::of(&step);
   if (!last || (last->op != Op::divide && last->op != Op::multiply)) return std::nullopt;
+  // A Normalize holds its epsilon in float32.
+  if (rewriter.program().dtype(step.outputs[0]) != DType::f32) return std::nullopt;
   const NormalizationMatcher match{rewriter};
   const Match y = last->arguments[0].value;
   const Match factor = match.unbroadcast(last->arguments[1].value);
@@ -81,7 +83,7 @@ std::optional<Value> fold_into_normalization(Rewriter& rewriter, const Step& ste
     Builder& b = rewriter.builder();
     const Value bias = b.value(producer->inputs[2]);
     const std::optional amount =
-        constant_along(rewriter, other, b.value(*result.value).rank() - 1, bias);
+        foldable_amount(rewriter, operation, b.value(*result.value).rank() - 1, bias);
     if (!amount) return std::nullopt;
     Step folded = *producer;
     if (operation.op == Op::multiply) {

@@ -85,7 +85,7 @@ std::optional<Branch> as_shortcut(Rewriter& rewriter, Step& trunk, ValueId term)
     if (!rest.value || rewriter.program().constant(*rest.value)) std::swap(rest, other);
     // A bare factor may come from a size, and would then have the weights packed for each one.
     if (!rest.value || (!other.value && operation->op == Op::multiply)) return std::nullopt;
-    const std::optional amount = constant_along(rewriter, other, 1, bias);
+    const std::optional amount = foldable_amount(rewriter, {operation->op, {rest, other}}, 1, bias);
     if (!amount) return std::nullopt;
     if (operation->op == Op::multiply) {
       scale = b.multiply(scale, *amount);

@@ -1,12 +1,9 @@
-// GEMV: up to three rows times a computed matrix that is not packed, as in a decoder's attention.
+// GEMV: up to three rows times a computed matrix that is not packed, such as a decoder's KV cache.
 #include "backends/cpu/gemm/matmul.h"
 #include "backends/cpu/parallel_loop.h"
 
 namespace falconet::cpu {
 namespace {
-
-// Each row reads the right side again. With more, packing it pays.
-constexpr Index most_unpacked_rows = 3;
 
 class GemvRoutine final : public Routine {
  public:
@@ -20,7 +17,7 @@ class GemvRoutine final : public Routine {
         right_.channel_stride != 1 || (matmul.group_outputs == 1 && right_.line_stride == 1);
     gemv_ = context.kernels.find(is_transposed ? kernel::gemv_transposed : kernel::gemv);
     stride_ = is_transposed ? right_.channel_stride : right_.line_stride;
-    kernel = is_transposed ? "vector along depth" : "vector along columns";
+    kernel = is_transposed ? "gemv transposed" : "gemv row-major";
     const Index lanes = context.kernels.find(kernel::gemm_f32).format().lanes;
     const double cycles = static_cast<double>(matmul.samples() * rows_ * depth_) *
                           static_cast<double>(2 * divide_up(matmul.group_outputs, lanes));
@@ -57,7 +54,7 @@ class GemvRoutine final : public Routine {
 
 RoutinePtr make_gemv(const Convolution& matmul, const ImageOperand& right,
                      const StepContext& context) {
-  if (matmul.width > most_unpacked_rows || (right.channel_stride != 1 && right.line_stride != 1)) {
+  if (matmul.width > most_gemv_rows || (right.channel_stride != 1 && right.line_stride != 1)) {
     return nullptr;
   }
   return std::make_unique<GemvRoutine>(matmul, right, context);

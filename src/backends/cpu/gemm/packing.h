@@ -10,6 +10,9 @@
 
 namespace falconet::cpu {
 
+/// Up to this many rows, a GEMV for each is quicker than making panels of the right side once.
+inline constexpr Index most_gemv_rows = 3;
+
 /// Which of a step's weights a convolution uses: all, or those of one phase of a transposed one.
 struct WeightSlice {
   /// Gives [outputs, inputs, kernel height, kernel width]. A MatMul's matrix is a 1x1 kernel.

@@ -39,7 +39,7 @@ BlockGemm::BlockGemm(const StepContext& context, DequantizeBlocks format)
       depth_(context.program.shape(context.step.inputs[0]).back()) {}
 
 std::string BlockGemm::name(Index rows) const {
-  return message("{} of {}-bit blocks", rows <= most_gemv_rows ? "rows" : "gemm", weights_.bits());
+  return message("{} of {}-bit blocks", rows <= most_gemv_rows ? "gemv" : "gemm", weights_.bits());
 }
 
 // A panel has room for a GEMV's packed row too.

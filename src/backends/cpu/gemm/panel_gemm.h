@@ -7,8 +7,6 @@
 
 namespace falconet::cpu {
 
-/// Up to this many rows, reading the weights again for each is quicker than making panels once.
-inline constexpr Index most_gemv_rows = 3;
 /// Enough rows to repay making a panel many times over, and few enough to stay in the cache.
 inline constexpr Index most_rows_for_panel = 256;
 

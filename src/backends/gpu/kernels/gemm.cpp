@@ -47,9 +47,9 @@ class GemmWriter {
       multiply_step();
     });
     registers_.can_split_k ? reduce_and_write() : write_sums();
-    return writer_.finish(message("product {}x{}x{} by {}x{}x{}", registers_.rows,
-                                  registers_.columns, registers_.depth, tile_.row_threads,
-                                  tile_.column_threads, tile_.k_splits));
+    return writer_.finish(message("gemm {}x{}x{} by {}x{}x{}", registers_.rows, registers_.columns,
+                                  registers_.depth, tile_.row_threads, tile_.column_threads,
+                                  tile_.k_splits));
   }
 
  private:
