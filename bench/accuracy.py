@@ -68,7 +68,7 @@ class Reference:
 
 
 def run_unoptimized(path: Path, feeds: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:
-    """Runs ONNX Runtime without its optimiser, whose int8 kernels saturate on some processors."""
+    """Runs ONNX Runtime without its optimizer, whose int8 kernels saturate on some processors."""
     import onnxruntime  # Imported late, to keep it out of the other engines' processes.
 
     options = onnxruntime.SessionOptions()

@@ -76,7 +76,7 @@ SETS: dict[str, tuple[Network, ...]] = {
         Network("edgenext_xx_small", "timm", "edgenext_xx_small", side=256),
         _timm("pit_ti_224"),
     ),
-    # A held-out set, which shows whether the tuning generalises. A network that has guided any
+    # A held-out set, which shows whether the tuning generalizes. A network that has guided any
     # tuning moves to "varied".
     "unseen": (
         Network("tinynet_a", "timm", "tinynet_a", side=192),

@@ -24,7 +24,7 @@ function(falconet_configure target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -ffunction-sections -fdata-sections
     # Outside the kernels, -O3 costs build time and size and gains nothing. Inside an app, the
-    # engine is optimised in a Debug build too.
+    # engine is optimized in a Debug build too.
     $<$<OR:$<CONFIG:Release>,$<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>>:-O2>
     # GCC 12 and 13 raise these inside the standard library on correct code.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-psabi>

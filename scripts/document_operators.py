@@ -51,7 +51,7 @@ those of the first input, or of the result if the operator has no tensor input.
 
 ## ONNX Runtime's own
 
-ONNX Runtime's optimiser and quantizers add these operators, so they appear in published models.
+ONNX Runtime's optimizer and quantizers add these operators, so they appear in published models.
 
 | Operator | Domain | Limits |
 |---|---|---|

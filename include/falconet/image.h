@@ -142,7 +142,7 @@ struct ToTensorOptions {
   std::array<float, 3> padding{114, 114, 114};
 };
 
-/// Samples, orders and normalises `image` into `tensor`, and gives the map from the tensor's
+/// Samples, orders and normalizes `image` into `tensor`, and gives the map from the tensor's
 /// coordinates back to the image's. A repeated call allocates nothing, even if the crop or the warp
 /// has moved. On the CPU it uses only the caller's thread.
 ///

@@ -154,7 +154,7 @@ def to_tensor(
     deviation: PerChannel | None = None,
     padding: PerChannel = 114.0,
 ) -> Transform:
-    """Crops, rotates, mirrors, fits and normalises a picture into `out`, in one pass.
+    """Crops, rotates, mirrors, fits and normalizes a picture into `out`, in one pass.
 
     Args:
         picture: uint8 [height, width] or [height, width, C]. NV21, NV12 and I420 are

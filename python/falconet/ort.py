@@ -47,7 +47,7 @@ _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
 
 class GraphOptimizationLevel(enum.IntEnum):
-    """Accepted and ignored: Falconet always optimises."""
+    """Accepted and ignored: Falconet always optimizes."""
 
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
@@ -166,7 +166,7 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         if self._options.enable_profiling or self._options.optimized_model_filepath:
             warnings.warn(
-                "falconet.ort writes no profile and no optimised model; "
+                "falconet.ort writes no profile and no optimized model; "
                 "falconet.tools.profile and falconet.tools.convert do",
                 stacklevel=2,
             )

@@ -1,4 +1,4 @@
-// Owned, aligned, uninitialised host memory, which counts against the process's limit.
+// Owned, aligned, uninitialized host memory, which counts against the process's limit.
 #pragma once
 
 #include <cstddef>

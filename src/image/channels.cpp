@@ -89,7 +89,7 @@ std::array<ChannelScale, 3> channel_scales(const Tensor& planes, const std::arra
   for (std::size_t channel = 0; channel < channels; ++channel) {
     const float divisor = divisors.at(channel);
     if (!std::isfinite(mean.at(channel)) || !std::isnormal(divisor)) {
-      fail(ErrorCode::invalid_argument, "cannot normalise channel {} by mean {} and deviation {}",
+      fail(ErrorCode::invalid_argument, "cannot normalize channel {} by mean {} and deviation {}",
            channel, mean.at(channel), divisor);
     }
     const double scale = 1.0 / divisor / quantization.scale;

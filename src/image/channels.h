@@ -21,7 +21,7 @@ struct Statistics {
   std::string deviation;
 };
 
-/// Recognises statistics that were taken of pixels from 0 to 1, as PyTorch's are, and gives those
+/// Recognizes statistics that were taken of pixels from 0 to 1, as PyTorch's are, and gives those
 /// of pixels from 0 to 255. Both spans have a value for each channel.
 std::optional<Statistics> correct_unit_scale(std::span<const float> mean,
                                              std::span<const float> deviation);

@@ -1,4 +1,4 @@
-// The primitive that takes 8-bit pixels to a model's input: sample, convert colour, normalise.
+// The primitive that takes 8-bit pixels to a model's input: sample, convert colour, normalize.
 #pragma once
 
 #include <array>

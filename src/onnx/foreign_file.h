@@ -1,4 +1,4 @@
-// Recognises the files that people most often mistake for ONNX models.
+// Recognizes the files that people most often mistake for ONNX models.
 #pragma once
 
 #include <optional>

@@ -12,6 +12,7 @@ set(families
   activation
   arithmetic
   attention
+  bit_packing
   block_quantization
   convolution
   einsum
@@ -26,7 +27,6 @@ set(families
   matrix
   movement
   normalization
-  packing
   pooling
   quantization
   quantized_layers

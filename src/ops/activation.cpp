@@ -180,7 +180,7 @@ Value fused_activation(Builder& b, const Node& node, const Value& x,
   if (name == "Tanh") return b.map(Op::tanh, {x});
   fail(ErrorCode::unsupported,
        "the fused activation {} is not supported; use the model as it was before ONNX Runtime "
-       "optimised it",
+       "optimized it",
        quote(name));
 }
 

@@ -1,4 +1,4 @@
-// The activation that ONNX Runtime's optimiser folds into a convolution or a matmul.
+// The activation that ONNX Runtime's optimizer folds into a convolution or a matmul.
 #pragma once
 
 #include "ops/node.h"

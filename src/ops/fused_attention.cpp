@@ -1,4 +1,4 @@
-// The attention operators that ONNX Runtime's transformer optimiser and model builder write.
+// The attention operators that ONNX Runtime's transformer optimizer and model builder write.
 #include <algorithm>
 
 #include "ops/arguments.h"

@@ -97,7 +97,7 @@ void group_normalization(Builder& b, const Node& node) {
   node.set_output(0, b.cast(b.reshape(y, x.shape), node.input(0).dtype));
 }
 
-// Normalises the axes from `axis` onward as one.
+// Normalizes the axes from `axis` onward as one.
 Value normalize_from(Builder& b, const Value& x, Index axis, const Value& scale,
                      const std::optional<Value>& bias, Normalize attributes) {
   const Shape inner = sublist(x.shape, axis, x.rank());
@@ -163,7 +163,7 @@ void gated_rms_normalization(Builder& b, const Node& node) {
 // The default of the com.microsoft operators, which is BERT's.
 constexpr float bert_epsilon = 1e-12F;
 
-// Normalises input + skip + bias. Without centring there is no shift, and the bias takes its place.
+// Normalizes input + skip + bias. Without centring there is no shift, and the bias takes its place.
 template <bool centered>
 void skip_normalization(Builder& b, const Node& node) {
   Value sum = b.add(node.input(0), node.input(1));
@@ -176,7 +176,7 @@ void skip_normalization(Builder& b, const Node& node) {
   node.set_output(3, sum);
 }
 
-// BERT's first layer: the sum of word, position and segment embeddings, normalised. In the
+// BERT's first layer: the sum of word, position and segment embeddings, normalized. In the
 // quantized form, each of the inputs 2 to 6 has its scale 6 inputs on and its zero point 11 on.
 template <bool quantized>
 void embed_layer_normalization(Builder& b, const Node& node) {

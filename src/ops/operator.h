@@ -24,7 +24,7 @@ struct Operator {
   std::string_view domain{};
 };
 
-/// ONNX Runtime's own domain, whose operators its optimiser leaves in published files.
+/// ONNX Runtime's own domain, whose operators its optimizer leaves in published files.
 inline constexpr std::string_view microsoft_domain = "com.microsoft";
 
 constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_view limits = {}) {

@@ -1,5 +1,5 @@
 // The layers that ONNX Runtime's quantizer writes as single operators. Each dequantizes its inputs,
-// computes in floats and quantizes, which back ends with integer kernels recognise.
+// computes in floats and quantizes, which back ends with integer kernels recognize.
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"

@@ -18,7 +18,7 @@ target_sources(falconet_tests PRIVATE dispatch_test.cpp kernels_test.cpp)
 target_link_libraries(falconet_tests PRIVATE falconet_kernel_cases)
 
 # AVX-512's register tiles and tails, in portable code that runs on any processor. Sixteen lanes in
-# narrower registers take the optimiser minutes, and their speed does not matter.
+# narrower registers take the optimizer minutes, and their speed does not matter.
 set(emulated "")
 if(NOT FALCONET_AARCH64)
   set(emulated conv/depthwise.cpp gemm/float_gemm.cpp gemm/gemv.cpp winograd/winograd.cpp

@@ -160,7 +160,7 @@ void add_reductions(Cases& cases) {
                        return b.softmax(b.random_input({2, length, 37}, 100, 110), 1);
                      }});
     for (const bool centered : {true, false}) {
-      cases.push_back({message("normalisation of {}", length), "rows", [=](Sketch& b) {
+      cases.push_back({message("normalization of {}", length), "rows", [=](Sketch& b) {
                          return b.normalize(b.random_input({2, 7, length}, -3, 5),
                                             b.weights({length}), b.random_input({length}),
                                             {1e-2F, centered});

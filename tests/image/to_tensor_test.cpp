@@ -65,7 +65,7 @@ TEST(ToTensor, FollowsWideAndNegativeRowStrides) {
               ElementsAre(3, 4, 1, 2));
 }
 
-TEST(ToTensor, NormalisesInTheTensorsChannelOrder) {
+TEST(ToTensor, NormalizesInTheTensorsChannelOrder) {
   const Pixels pixels{10, 20, 30, 40, 50, 60};
   const ToTensorOptions options{.layout = TensorLayout::nhwc,
                                 .order = ChannelOrder::bgr,

@@ -282,7 +282,7 @@ TEST(Reparameterization, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther
   EXPECT_EQ(sum_of(square(3, 1, 1), square(1), 2, 1), "Conv Conv");
 }
 
-TEST(Reparameterization, AShortcutAndANormalisationOfTheSumJoinTheWeights) {
+TEST(Reparameterization, AShortcutAndANormalizationOfTheSumJoinTheWeights) {
   const auto normalized = [](Sketch& b, const Value& x) {
     return b.add(b.multiply(x, b.weights({8, 1, 1})), b.weights({8, 1, 1}));
   };
@@ -374,7 +374,7 @@ TEST(Recognition, KeepsAnEpsilonThatOnlyFloat64Holds) {
   EXPECT_EQ(outcome.output, std::vector<double>(3, 0));
 }
 
-TEST(Recognition, FindsLayerAndRmsNormalisation) {
+TEST(Recognition, FindsLayerAndRmsNormalization) {
   const auto deviation = [](Sketch& b, const Value& y) {
     return b.map(Op::sqrt, {b.add(b.reduce(b.multiply(y, y), ReduceOp::mean, {-1}), 1e-5)});
   };

@@ -51,7 +51,7 @@ def run_falconet(model, feeds, device):
 
 
 def open_onnxruntime(source):
-    """Without its optimiser, which has faults of its own."""
+    """Without its optimizer, which has faults of its own."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

@@ -81,7 +81,7 @@ struct Outcome {
 Outcome execute(const Design& design, const Target& target, int threads = 1,
                 Placement placement = Placement::arena);
 
-/// Without any optimisation.
+/// Without any optimization.
 Outcome execute_on_reference(const Design& design);
 
 /// Each element is within `tolerance` times the larger of its own and the typical magnitude.

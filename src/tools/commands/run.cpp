@@ -1,4 +1,4 @@
-// `falconet run`: one run, with its outputs summarised, saved, named as classes or drawn.
+// `falconet run`: one run, with its outputs summarized, saved, named as classes or drawn.
 #include "files/file.h"
 #include "files/labels.h"
 #include "tools/commands/commands.h"

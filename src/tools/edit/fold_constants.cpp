@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t small_constant_bytes = 1024;
 
 // Whether the node produces tensors that depend on its inputs alone. Quantization is part of a
-// model's form: engines recognise it, and so run in integers.
+// model's form: engines recognize it, and so run in integers.
 bool can_fold(const NodeProto& node) {
   const auto has_body = [](const auto& attribute) { return !attribute.graph.empty(); };
   return node.is_standard() && std::ranges::none_of(node.attributes, has_body) &&

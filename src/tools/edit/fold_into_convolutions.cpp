@@ -1,4 +1,4 @@
-// Folds batch normalisation and per-channel scales and shifts into a convolution's weights.
+// Folds batch normalization and per-channel scales and shifts into a convolution's weights.
 #include <algorithm>
 #include <cmath>
 

@@ -13,7 +13,7 @@ enum class NarrowWeights : std::uint8_t { keep, widen };
 void fold_constants(Document& document, const Sample& sample, const EvaluationContext& context,
                     NarrowWeights narrow_weights);
 
-/// Folds batch normalisation, and constant per-channel scales and shifts, into the convolution
+/// Folds batch normalization, and constant per-channel scales and shifts, into the convolution
 /// before them.
 void fold_into_convolutions(GraphProto& graph);
 

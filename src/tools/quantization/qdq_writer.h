@@ -1,5 +1,5 @@
 // Writes quantized models in the QDQ form: float operators between DequantizeLinear and
-// QuantizeLinear, which engines recognise and replace by integer kernels.
+// QuantizeLinear, which engines recognize and replace by integer kernels.
 #pragma once
 
 #include "tools/quantization/calibration.h"

@@ -119,7 +119,7 @@ def test_four_bit_weights_come_through_external_data_unchanged(command, tmp_path
 
 
 @pytest.mark.parametrize("kind", ["Conv", "ConvTranspose"])
-def test_normalisation_and_constant_arithmetic_fold_into_the_convolution(convert, kind):
+def test_normalization_and_constant_arithmetic_fold_into_the_convolution(convert, kind):
     model = parse(
         f"""
         folding (float[1, 4, 6, 6] x) => (float[1, 4, h, w] y) {{

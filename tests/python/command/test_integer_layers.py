@@ -85,7 +85,7 @@ def run_everywhere(model, feeds):
 
 
 def assert_within_a_step(model, feeds, step):
-    """Against ONNX Runtime without its optimiser, which follows the specification in floats."""
+    """Against ONNX Runtime without its optimizer, which follows the specification in floats."""
     actual = run_everywhere(model, feeds)
     expected = open_onnxruntime(model).run(None, feeds)[0]
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)

@@ -68,7 +68,7 @@ def test_exif_orientation_is_applied(assert_reads_as_pillow, tmp_path, name, ori
     assert_reads_as_pillow(name)
 
 
-def test_flags_order_and_normalise_the_channels(read, tmp_path):
+def test_flags_order_and_normalize_the_channels(read, tmp_path):
     Image.new("RGB", (8, 8), (10, 20, 40)).save(tmp_path / "flat.png")
     tensor = read("flat.png", [1, 3, 2, 2], "--bgr", "--mean", "-2,0,4", "--std", "2,5,3")
     assert tensor[0, :, 0, 0].tolist() == [21, 4, 2]

@@ -1,4 +1,4 @@
-"""A published sentence encoder: as exported, quantized, and after ONNX Runtime's optimiser."""
+"""A published sentence encoder: as exported, quantized, and after ONNX Runtime's optimizer."""
 
 import numpy as np
 import onnx
@@ -36,10 +36,10 @@ def test_a_new_length_packs_no_weights(fetch):
     assert len(counts) == 1
 
 
-def test_the_file_that_onnxruntime_optimised_matches(fetch, checked, tmp_path):
+def test_the_file_that_onnxruntime_optimized_matches(fetch, checked, tmp_path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(path := tmp_path / "optimised.onnx")
+    options.optimized_model_filepath = str(path := tmp_path / "optimized.onnx")
     onnxruntime.InferenceSession(fetch(hub.MINILM, "onnx/model.onnx"), options)
     assert any(node.domain == "com.microsoft" for node in onnx.load(path).graph.node)
     assert checked(path)(*random_text(2, 12))[0].shape == (2, 12, 384)

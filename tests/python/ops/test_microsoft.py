@@ -1,4 +1,4 @@
-"""The operators that ONNX Runtime's optimiser writes, against ONNX Runtime itself."""
+"""The operators that ONNX Runtime's optimizer writes, against ONNX Runtime itself."""
 
 import functools
 

@@ -1,4 +1,4 @@
-"""Random graphs give one answer: optimised on the CPU, as plain loops, and in ONNX Runtime.
+"""Random graphs give one answer: optimized on the CPU, as plain loops, and in ONNX Runtime.
 
 FALCONET_GRAPHS=FIRST:END picks the seeds.
 """

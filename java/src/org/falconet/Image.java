@@ -69,7 +69,7 @@ public final class Image {
   }
 
   /**
-   * Samples and normalises the pixels into a tensor, in one pass.
+   * Samples and normalizes the pixels into a tensor, in one pass.
    *
    * @return the map from the tensor's coordinates back to this image's
    */

@@ -31,7 +31,7 @@ function(falconet_compile_kernels name)
   else()
     target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC)
   endif()
-  # Optimised in every build type. That also inlines every shared inline function, whose
+  # Optimized in every build type. That also inlines every shared inline function, whose
   # out-of-line copy could carry wider instructions into the rest of the program.
   # Kernels never throw, and GCC 12 and 13 crash on some of them when they might.
   # They fuse a multiply and an add only where they say so.

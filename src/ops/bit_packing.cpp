@@ -109,7 +109,7 @@ void unpack_codes(Builder& b, const Node& node) {
 
 }  // namespace
 
-std::span<const Operator> packing_operators() {
+std::span<const Operator> bit_packing_operators() {
   static constexpr Operator table[] = {
       {"Pack", pack_codes},
       {"Unpack", unpack_codes},
