@@ -199,7 +199,8 @@ std::string value_of(const Expression& expression, std::size_t number, const Tra
     names.push_back(message("v{}", arguments.at(i)));
   const DType from = argument_type(expression, instruction);
   if (op == Op::saturate) return saturated(names[0], from, dtype);
-  if (is_float(from) && !traits.keeps_subnormals) {
+  // A device that keeps subnormals may still round their quotients wrongly.
+  if (is_float(from) && (!traits.keeps_subnormals || op == Op::divide)) {
     if (op == Op::cast && dtype == DType::boolean) names[0] = message("as_normal({})", names[0]);
     if (op != Op::cast) return write_keeping_subnormals(op, pattern_of(op, from), names);
   }
