@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from falconet import _arguments, _arrays, _configuration, _native
+from falconet._call_lock import CallLock, remaining
 from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._errors import Timeout
@@ -19,7 +20,6 @@ from falconet._handle import Handle
 from falconet._model import Model, ModelSource
 from falconet._report import Cores, Precision, SessionReport, to_report
 from falconet._session import SessionOptions
-from falconet._turn import Turn, remaining
 
 _TOKEN_LIMIT = 2**31
 _SEED_BITS = 64
@@ -72,12 +72,12 @@ class Generator(Handle[_native.Generator]):
             raise _arguments.wrong("max_context", "above 0, or None", max_context)
         self.max_context = max_context
         self._opened = self._open()
-        self._turn = Turn()
+        self._calls = CallLock()
 
     @property
     def tokens(self) -> list[int]:
         """A copy of the context."""
-        with self._turn.lock:
+        with self._calls.lock:
             return self._native.tokens()
 
     def generate(
@@ -146,7 +146,7 @@ class Generator(Handle[_native.Generator]):
             [len(tokens), vocabulary], and row i predicts the token that follows `tokens[i]`.
         """
         arguments = _token_ids("tokens", tokens), bool(all_logits)
-        return _arrays.to_array(self._turn.call(self._native.append, arguments, timeout, cancel))
+        return _arrays.to_array(self._calls.call(self._native.append, arguments, timeout, cancel))
 
     def rewind(self, count: int) -> None:
         """Forgets the last `count` tokens.
@@ -154,24 +154,24 @@ class Generator(Handle[_native.Generator]):
         The next call cuts the KV cache, or reads the context again if the model has state that
         cannot be cut, such as a convolution's.
         """
-        with self._turn.lock:
+        with self._calls.lock:
             self._native.rewind(_arguments.count("count", count))
 
     def reset(self) -> None:
         """Forgets all tokens."""
-        with self._turn.lock:
+        with self._calls.lock:
             self._native.reset()
 
     def clone(self) -> Self:
         """Another generator with the same options and an empty context. It shares the weights."""
         twin = object.__new__(type(self))
-        with self._turn.lock:
-            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _turn=Turn())
+        with self._calls.lock:
+            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _calls=CallLock())
         return twin
 
     def report(self) -> SessionReport:
         """The device, precision, threads and memory that are really in use."""
-        with self._turn.lock:
+        with self._calls.lock:
             return to_report(self._native.report())
 
     def __repr__(self) -> str:
@@ -205,7 +205,7 @@ class Generator(Handle[_native.Generator]):
             arguments = prompt, min(max_tokens, 1), decoding
             left = remaining(timeout, began)
             try:
-                chosen = self._turn.call(self._native.generate, arguments, left, cancel)
+                chosen = self._calls.call(self._native.generate, arguments, left, cancel)
             except Timeout as error:
                 raise Timeout(f"timed out after {timeout} s", node=error.node) from None
             if not chosen:

@@ -6,13 +6,13 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from falconet import _arguments, _arrays, _native
+from falconet._call_lock import CallLock
 from falconet._cancel import CancelToken
 from falconet._device import Device
 from falconet._handle import Handle
 from falconet._model import Model, ModelSource, describe
 from falconet._report import Cores, Precision, SessionReport, to_report
 from falconet._tensor import Tensor
-from falconet._turn import Turn
 
 
 class SessionOptions:
@@ -100,7 +100,7 @@ class Session(Handle[_native.Session]):
         self.model = model if isinstance(model, Model) else Model(model)
         self.device = device if isinstance(device, Device) else Device(device)
         self._opened = self._open()
-        self._turn = Turn()
+        self._calls = CallLock()
         self.inputs = describe(self._native.inputs())
         self.outputs = describe(self._native.outputs())
         self.state_pairs = self._native.state_pairs()
@@ -145,7 +145,7 @@ class Session(Handle[_native.Session]):
         if out is not None:
             return self._run_into(out, given, requests, timeout, cancel)
         wanted = list(requests.values())
-        results = self._turn.call(self._native.run, (given, wanted), timeout, cancel)
+        results = self._calls.call(self._native.run, (given, wanted), timeout, cancel)
         return dict(zip(requests, map(_from_native, results), strict=True))
 
     def prepare(
@@ -174,11 +174,11 @@ class Session(Handle[_native.Session]):
             )
             for name, shape in shapes.items()
         ]
-        self._turn.call(self._native.prepare, (given,), timeout, cancel)
+        self._calls.call(self._native.prepare, (given,), timeout, cancel)
 
     def get_state(self) -> dict[str, NDArray[Any]]:
         """Copies of the state, by input name. An open batch axis is empty until a run sizes it."""
-        with self._turn.lock:
+        with self._calls.lock:
             state = self._native.get_state()
         return {name: _arrays.to_array(tensor) for name, tensor in state.items()}
 
@@ -190,29 +190,29 @@ class Session(Handle[_native.Session]):
             (_arguments.text("a state's name", name), _arrays.borrow(f"state {name!r}", value))
             for name, value in state.items()
         ]
-        with self._turn.lock:
+        with self._calls.lock:
             self._native.set_state(given)
 
     def reset_state(self) -> None:
         """Makes the state zeros again, as it was before the first run."""
-        with self._turn.lock:
+        with self._calls.lock:
             self._native.reset_state()
 
     def clone(self) -> Self:
         """Another session with the same options and a fresh state. It shares the packed weights."""
         twin = object.__new__(type(self))
-        with self._turn.lock:
-            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _turn=Turn())
+        with self._calls.lock:
+            twin.__dict__.update(self.__dict__, _opened=self._native.clone(), _calls=CallLock())
         return twin
 
     def trim(self) -> None:
         """Hands back working memory, and the plans for all but the latest shapes."""
-        with self._turn.lock:
+        with self._calls.lock:
             self._native.trim()
 
     def report(self) -> SessionReport:
         """The device, precision, threads and memory that are really in use."""
-        with self._turn.lock:
+        with self._calls.lock:
             return to_report(self._native.report())
 
     def __repr__(self) -> str:
@@ -245,7 +245,7 @@ class Session(Handle[_native.Session]):
         ):
             raise _arguments.wrong("out", f"falconet.Tensors for some of {list(requests)}", out)
         wanted = [(raw, out.get(name, kind)) for name, (raw, kind) in requests.items()]
-        results = self._turn.call(self._native.run, (given, wanted), timeout, cancel)
+        results = self._calls.call(self._native.run, (given, wanted), timeout, cancel)
         return {
             name: Tensor(result) if name in out and result is not None else _from_native(result)
             for name, result in zip(requests, results, strict=True)

@@ -67,14 +67,14 @@ Tensor Picture::upright() const {
 }
 
 bool names_png(const std::filesystem::path& path) {
-  std::string ending = path.extension().string();
-  std::ranges::transform(ending, ending.begin(),
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
-  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg") {
+  if (extension != ".png" && extension != ".jpg" && extension != ".jpeg") {
     fail(ErrorCode::invalid_argument, "cannot write {}: the name must end in .png, .jpg or .jpeg",
          path.string());
   }
-  return ending == ".png";
+  return extension == ".png";
 }
 
 bool is_picture(std::string_view content) {

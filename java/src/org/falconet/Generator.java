@@ -17,7 +17,7 @@ public final class Generator extends Resource {
     ALL
   }
 
-  private final Turn turn = new Turn();
+  private final CallLock lock = new CallLock();
 
   public Generator(Model model) {
     this(model, new GeneratorOptions());
@@ -38,11 +38,11 @@ public final class Generator extends Resource {
 
   /** A timeout covers the whole call. */
   public int[] generate(int[] prompt, GenerateOptions options, RunOptions runOptions) {
-    turn.take();
+    lock.lock();
     try {
       return generateLocked(prompt, options, runOptions);
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
@@ -52,11 +52,11 @@ public final class Generator extends Resource {
   }
 
   public Tensor append(int[] tokens, Logits which, RunOptions runOptions) {
-    turn.take();
+    lock.lock();
     try {
       return appendLocked(tokens, which, runOptions);
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
@@ -65,50 +65,50 @@ public final class Generator extends Resource {
    * model has state that cannot be cut.
    */
   public void rewind(long count) {
-    turn.take();
+    lock.lock();
     try {
       rewindLocked(count);
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Forgets all tokens. */
   public void reset() {
-    turn.take();
+    lock.lock();
     try {
       resetLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** A copy of the context. */
   public int[] tokens() {
-    turn.take();
+    lock.lock();
     try {
       return tokensLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Another generator with the same options and an empty context. It shares the weights. */
   public Generator copy() {
-    turn.take();
+    lock.lock();
     try {
       return new Generator(copyLocked());
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   public SessionReport report() {
-    turn.take();
+    lock.lock();
     try {
       return reportLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 

@@ -10,7 +10,7 @@ import java.util.Map;
  * After any exception, the inputs are intact and the session still works.
  */
 public final class Session extends Resource {
-  private final Turn turn = new Turn();
+  private final CallLock lock = new CallLock();
   private final List<ValueInfo> outputs = declared(true);
 
   public Session(Model model) {
@@ -43,11 +43,11 @@ public final class Session extends Resource {
   /** The same with a shape for each input that the model leaves open. */
   public void prepare(Map<String, long[]> shapes, RunOptions options) {
     Map<String, long[]> given = new LinkedHashMap<>(shapes);
-    turn.take();
+    lock.lock();
     try {
       prepareLocked(namesOf(given), given.values().toArray(new long[0][]), options);
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
@@ -79,7 +79,7 @@ public final class Session extends Resource {
       wanted.put(destination.getKey(), tensor);
     }
 
-    turn.take();
+    lock.lock();
     try {
       String[] names = namesOf(wanted);
       List<Value> made =
@@ -87,7 +87,7 @@ public final class Session extends Resource {
               namesOf(given), given.values().toArray(), names, wanted.values().toArray(), options);
       return new Outputs(names, made, destinations);
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
@@ -96,7 +96,7 @@ public final class Session extends Resource {
    * run has sized it.
    */
   public Map<String, Tensor> getState() {
-    turn.take();
+    lock.lock();
     try {
       Map<String, Tensor> state = new LinkedHashMap<>();
       for (List<Object> entry : getStateLocked()) {
@@ -104,57 +104,57 @@ public final class Session extends Resource {
       }
       return state;
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Copies the tensors given into the state, all or none of them. The rest of it stays. */
   public void setState(Map<String, Tensor> state) {
     Map<String, Tensor> given = new LinkedHashMap<>(state);
-    turn.take();
+    lock.lock();
     try {
       setStateLocked(namesOf(given), given.values().toArray(new Tensor[0]));
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Makes the state zeros again, as it was before the first run. */
   public void resetState() {
-    turn.take();
+    lock.lock();
     try {
       resetStateLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Another session with the same options and a fresh state. It shares the packed weights. */
   public Session copy() {
-    turn.take();
+    lock.lock();
     try {
       return new Session(copyLocked());
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   /** Hands back working memory, and the plans for all but the latest shapes. */
   public void trim() {
-    turn.take();
+    lock.lock();
     try {
       trimLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 
   public SessionReport report() {
-    turn.take();
+    lock.lock();
     try {
       return reportLocked();
     } finally {
-      turn.end();
+      lock.unlock();
     }
   }
 

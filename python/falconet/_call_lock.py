@@ -15,15 +15,15 @@ _Result = TypeVar("_Result")
 # How often a call that waits for its turn looks at its CancelToken.
 _POLL_SECONDS = 0.02
 # The locks through which calls take turns.
-_turns: weakref.WeakSet["Turn"] = weakref.WeakSet()
+_all_locks: weakref.WeakSet["CallLock"] = weakref.WeakSet()
 
 
-class Turn:
+class CallLock:
     """Holds the lock of a session or a generator. A copy has its own, as has a forked child."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        _turns.add(self)
+        _all_locks.add(self)
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
@@ -50,8 +50,8 @@ class Turn:
 
 def _renew_locks() -> None:
     """The threads that held any of them do not exist in the child."""
-    for turn in _turns:
-        turn.lock = threading.Lock()
+    for each in _all_locks:
+        each.lock = threading.Lock()
 
 
 os.register_at_fork(after_in_child=_renew_locks)
