@@ -45,7 +45,7 @@ class GroupedMatMulRoutine final : public Routine {
  private:
   static Range rows_of_one_group(std::span<const Index> groups, Index first) {
     const Index* group = groups.data();
-    const Index limit = std::min(first + most_rows_for_panel, std::ssize(groups));
+    const Index limit = std::min<Index>(first + most_rows_for_panel, std::ssize(groups));
     Index end = first + 1;
     while (end < limit && group[end] == group[first]) ++end;
     return {first, end};
