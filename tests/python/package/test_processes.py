@@ -78,7 +78,7 @@ def test_the_child_of_a_fork_uses_a_session_that_another_thread_was_running(loop
     token = falconet.CancelToken()
     runner = threading.Thread(target=count_until_cancelled, args=(looping, token))
     runner.start()
-    wait_for(looping._turn.lock.locked)
+    wait_for(looping._calls.lock.locked)
     try:
         assert [exit_code_in_child(check) for _ in range(10)] == [0] * 10
     finally:

@@ -103,7 +103,7 @@ def test_waiting_for_another_threads_run_can_be_stopped(looping, code):
             looping.run(feeds(samples.ENDLESS), cancel=token)
 
     threading.Thread(target=occupy, daemon=True).start()
-    wait_for(looping._turn.lock.locked)
+    wait_for(looping._calls.lock.locked)
     with pytest.raises(falconet.Error, match="another thread") as caught:
         looping.run(feeds(1), **stop)
     token.cancel()
