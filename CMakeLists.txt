@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(falconet VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "On-device inference for ONNX models")
+        DESCRIPTION "On-device inference for ONNX and TFLite models")
 
 option(FALCONET_BUILD_TOOLS "Build the falconet command and its libraries" ${PROJECT_IS_TOP_LEVEL})
 option(FALCONET_BUILD_FILES "Offer falconet::files in any case, even in the shared library" OFF)
@@ -31,6 +31,7 @@ target_link_libraries(falconet PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(src/core)
 add_subdirectory(src/graph)
 add_subdirectory(src/onnx)
+add_subdirectory(src/tflite)
 add_subdirectory(src/ir)
 add_subdirectory(src/ops)
 add_subdirectory(src/backends)

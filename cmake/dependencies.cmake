@@ -37,6 +37,10 @@ falconet_header_library(protozero protozero/pbf_reader.hpp
                         https://github.com/mapbox/protozero.git v1.7.1 include)
 falconet_header_library(xxhash xxhash.h https://github.com/Cyan4973/xxHash.git v0.8.1 .)
 
+if(NOT "tflite" IN_LIST FALCONET_LEFT_OUT)
+  falconet_header_library(flatbuffers flatbuffers/verifier.h
+                          https://github.com/google/flatbuffers.git v2.0.8 include)
+endif()
 if(FALCONET_OPENCL)
   falconet_header_library(opencl CL/cl.h
                           https://github.com/KhronosGroup/OpenCL-Headers.git v2023.02.06 .)

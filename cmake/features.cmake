@@ -7,6 +7,11 @@ falconet_feature(onnx
   ENTRY_POINTS onnx/reader.h onnx::model_reader
   NEEDED_BY FALCONET_BUILD_TOOLS)
 
+falconet_feature(tflite
+  SUMMARY "reading TFLite files, and their operators"
+  SOURCES src/tflite/ src/ops/tflite/
+  ENTRY_POINTS tflite/reader.h tflite::model_reader)
+
 falconet_feature(integers
   SUMMARY "the int8 kernels"
   SOURCES src/passes/quantization/ src/backends/cpu/integers/ src/backends/cpu/kernels/integers/
@@ -19,9 +24,10 @@ falconet_feature(winograd
           src/backends/cpu/kernels/integers/integer_winograd.cpp)
 
 falconet_feature(attention
-  SUMMARY "the attention and rotary embedding operators"
+  SUMMARY "the attention and rotary embedding operators, and the attention kernels"
   SOURCES src/ops/attention.cpp src/ops/fused_attention.cpp src/ops/group_query_attention.cpp
-          src/ops/heads.cpp src/ops/linear_attention.cpp)
+          src/ops/heads.cpp src/ops/linear_attention.cpp src/ops/quantized_cache.cpp
+          src/backends/cpu/attention/ src/backends/cpu/kernels/attention/)
 
 falconet_feature(recurrent
   SUMMARY "LSTM, GRU and RNN"

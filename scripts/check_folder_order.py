@@ -16,6 +16,7 @@ ORDER = [
     "src/core",
     "src/graph",
     "src/onnx",
+    "src/tflite",
     "src/ir",
     "src/ops",
     "src/backends",
@@ -41,13 +42,19 @@ ORDER = [
     "cli",
     "python",
     "java",
+    "ort",
 ]
 # What the order alone would allow, and should not: a folder, a pattern for its includes, and why.
 FORBIDDEN = [
-    ("include/falconet", r"(fmt|hwy|protozero)/", "public headers hold no third-party types"),
-    ("src/backends", r"(onnx|ops)/", "back ends know primitives, never operators"),
-    ("src/passes", r"(onnx|ops)/", "passes know primitives, never operators"),
+    (
+        "include/falconet",
+        r"(flatbuffers|fmt|hwy|protozero)/",
+        "public headers hold no third-party types",
+    ),
+    ("src/backends", r"(onnx|tflite|ops)/", "back ends know primitives, never operators"),
+    ("src/passes", r"(onnx|tflite|ops)/", "passes know primitives, never operators"),
     ("src/passes", r"backends/\w+/", "passes know the boundary, never a back end"),
+    ("ort", r"(?!falconet/|fmt/|platform/)\w+/", "the drop-in library uses the public interface"),
 ]
 
 # The headers that every system has. <csignal> is left out, since signals differ by system.
@@ -67,7 +74,7 @@ STANDARD_HEADERS = re.compile(
 # Those of the compiler, and of the portable libraries that the project uses.
 LIBRARY_HEADERS = re.compile(
     r"""(arm_\w+ | \w+intrin | cpuid | wasm_simd128)\.h
-    | (CL|CLI|SPIRV|fmt|glslang|hwy|libexif|nanobind|nlohmann|protozero|vulkan)/.+
+    | (CL|CLI|SPIRV|flatbuffers|fmt|glslang|hwy|libexif|nanobind|nlohmann|protozero|vulkan)/.+
     | (jerror | jni | jpeglib | spng | stb_\w+ | xxhash)\.h""",
     re.VERBOSE,
 )

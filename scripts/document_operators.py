@@ -5,6 +5,7 @@ python scripts/document_operators.py > docs/operators.md
 
 import re
 import subprocess
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +15,8 @@ LISTER = Path(__file__).resolve().parent.parent / "build/dev/tests/ops/list_oper
 OLDEST_OPSET = 7
 # The reader turns it into an initializer, so the table has no entry for it.
 READ_WITH_THE_FILE = {"Constant": ""}
+# The TFLite reader turns these into If and Loop, or inlines them.
+TFLITE_CONTROL_FLOW = {"IF": "", "WHILE": "", "STABLEHLO_COMPOSITE": ""}
 
 TYPE_GROUPS = {
     "floats": {"float16": "f16", "bfloat16": "bf16", "float": "f32", "double": "f64"},
@@ -57,6 +60,16 @@ ONNX Runtime's optimizer and quantizers add these operators, so they appear in p
 |---|---|---|
 {others}
 
+## TFLite's operators
+
+A [TFLite file](coming-from/litert.md) may use these {tflite_count}, on floats, integers or quantized tensors:
+
+{tflite}.
+
+| Operator | Limits |
+|---|---|
+{tflite_limits}
+
 ## Conformance
 
 `tests/python/ops/test_onnx_suite.py` runs the onnx package's test cases through `falconet.backend`
@@ -99,6 +112,9 @@ def types_of(name: str) -> str:
 def page() -> str:
     lines = subprocess.run([LISTER], capture_output=True, text=True, check=True).stdout.splitlines()
     entries = [line.split("\t") for line in lines]
+    tflite = {name: limits for domain, name, limits in entries if domain == "tflite"}
+    tflite |= TFLITE_CONTROL_FLOW
+    entries = [entry for entry in entries if entry[0] != "tflite"]
     specified = {schema.name for schema in defs.get_all_schemas() if not schema.domain}
     standard = {
         name: limits for domain, name, limits in entries if not domain and name in specified
@@ -113,6 +129,11 @@ def page() -> str:
         standard="\n".join(
             f"| {name} | {opsets_of(name)} | {types_of(name)} | {limits} |"
             for name, limits in sorted(standard.items())
+        ),
+        tflite_count=len(tflite),
+        tflite=textwrap.fill(", ".join(sorted(tflite)), 100),
+        tflite_limits="\n".join(
+            f"| {name} | {text} |" for name, text in sorted(tflite.items()) if text
         ),
         others="\n".join(
             f"| {name} | {domain or 'default'} | {limits} |"

@@ -248,8 +248,9 @@ typedef struct {
   /// Gives the whole of an external data file, or false. It is called while the model is opened.
   bool (*external_data)(void* user, const char* location, falconet_bytes* bytes);
   void* user;
+  const char* signature;  ///< Of a TFLite file. The default is that of its main graph.
 } falconet_model_options;
-#define FALCONET_MODEL_OPTIONS_INIT {sizeof(falconet_model_options), NULL, NULL, NULL}
+#define FALCONET_MODEL_OPTIONS_INIT {sizeof(falconet_model_options), NULL, NULL, NULL, NULL}
 
 /// An input or an output, as the file declares it.
 typedef struct {
@@ -414,6 +415,8 @@ typedef struct {
   int64_t transfers;
   // On any device.
   size_t state_bytes;
+  size_t plan_bytes;
+  int64_t planning_nanoseconds;
 } falconet_report;
 
 FALCONET_API falconet_status falconet_session_create(const falconet_model* model,

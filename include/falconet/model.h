@@ -1,4 +1,4 @@
-// An ONNX model, read and checked but not yet planned for any device or shape.
+// An ONNX or TFLite model, read and checked but not yet planned for any device or shape.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,7 @@ namespace falconet {
 struct Dimension {
   std::optional<std::int64_t> size{};
   std::string name{};
+  std::string denotation{};  ///< What the axis means, such as "DATA_BATCH". Few files say.
 };
 
 /// An input or output as the file declares it.
@@ -48,6 +49,7 @@ struct ModelMetadata {
   /// Operator set versions by domain; the default domain is "".
   std::map<std::string, std::int64_t> opsets;
   std::map<std::string, std::string> properties;  ///< The exporter's own, such as class names.
+  std::string graph_description;
 };
 
 /// Borrowed bytes, and whatever keeps them alive and unchanged.
@@ -64,6 +66,8 @@ struct ModelOptions {
   ExternalDataResolver external_data{};
   /// What errors call the model. The default is its path.
   std::string name{};
+  /// Which signature of a TFLite file to open. The default is that of its main graph.
+  std::string signature{};
 };
 
 struct ModelFile;

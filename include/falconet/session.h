@@ -1,6 +1,7 @@
 // Runs a model on a device.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -107,6 +108,9 @@ struct SessionReport {
   std::int64_t plans_made = 0;      ///< Grows only when a run meets new shapes.
   std::int64_t weights_packed = 0;  ///< How often a weight was rearranged for a kernel.
   std::size_t state_bytes = 0;      ///< The buffers of the state, with their room to grow.
+  std::size_t plan_bytes = 0;       ///< An estimate for the plans in the cache.
+  /// Spent on all the plans made. The first one's time includes packing the weights.
+  std::chrono::nanoseconds planning_time{};
 };
 
 /// A named input. An optional input may be left out.
@@ -175,7 +179,8 @@ class FALCONET_API Session {
   void prepare(ListOf<InputShape> shapes, const RunOptions& options = {});
 
   /// Computes the named outputs and returns when they are finished. Once these shapes have been
-  /// seen and the outputs fit, it allocates nothing. An output that overlaps an input is refused.
+  /// seen and the outputs fit, it allocates nothing. An output that overlaps an input is refused,
+  /// unless it is a KV cache's present in the tensor of its past, which is then updated in place.
   void run(ListOf<Input> inputs, ListOf<Output> outputs, const RunOptions& options = {});
 
   /// Computes all outputs into new tensors, in the order of `outputs()`. None may be a sequence.

@@ -6,7 +6,7 @@ namespace {
 
 ModelOptions model_options(JNIEnv* env, jobject options) {
   const Fields given(env, options);
-  ModelOptions wanted{.name = given.text("name")};
+  ModelOptions wanted{.name = given.text("name"), .signature = given.text("signature")};
   const Local resolver = given.object("externalData", signature_of("ModelOptions$Resolver"));
   if (resolver.get() == nullptr) return wanted;
   // It is only called while the model is opened, on this thread.

@@ -116,7 +116,8 @@ Local write_report(JNIEnv* env, const SessionReport& used) {
                     used.cores ? static_cast<jint>(*used.cores) : -1,
                     write_list(env, used.fallbacks, write_fallback),
                     static_cast<jlong>(used.weight_bytes), static_cast<jlong>(used.working_bytes),
-                    jlong{used.plans_made}, static_cast<jlong>(used.state_bytes)});
+                    jlong{used.plans_made}, static_cast<jlong>(used.state_bytes),
+                    static_cast<jlong>(used.plan_bytes), jlong{used.planning_time.count()}});
 }
 
 CallOptions::CallOptions(JNIEnv* env, const Fields& given)

@@ -1,4 +1,4 @@
-"""ONNX models, and what they declare."""
+"""Models, and what they declare."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -44,6 +44,7 @@ class ModelMetadata:
     ir_version: int
     opsets: dict[str, int]
     properties: dict[str, str]
+    graph_description: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class _Reference:
     path: bytes
     checksums: list[int]
 
-    def open(self, label: bytes) -> _native.Model:
-        model = _native.Model.open(self.path, label, None)
+    def open(self, label: bytes, signature: bytes) -> _native.Model:
+        model = _native.Model.open(self.path, label, None, signature)
         if model.checksums() != self.checksums:
             raise Error(
                 f"{model.name()}: the file changed after the model was pickled. "
@@ -71,12 +72,14 @@ class _Contents:
     model: bytes
     external_data: dict[str, bytes]
 
-    def open(self, label: bytes) -> _native.Model:
-        return _native.Model.from_bytes(self.model, label, self.external_data.__getitem__)
+    def open(self, label: bytes, signature: bytes) -> _native.Model:
+        return _native.Model.from_bytes(
+            self.model, label, self.external_data.__getitem__, signature
+        )
 
 
 class Model(Handle[_native.Model]):
-    """An ONNX model, read and checked. Any number of sessions may share one.
+    """An ONNX or TFLite model, read and checked. Any number of sessions may share one.
 
     Whatever happens to its files, sessions give the results of the model as it was opened. A call
     that needs weights which its session has not yet read, and which have since been overwritten,
@@ -89,6 +92,7 @@ class Model(Handle[_native.Model]):
         external_data: Gives the bytes of an external data file from its name. By default, a model
             opened by path finds such files in its own folder.
         name: What errors call the model.
+        signature: Which signature of a TFLite file to open. By default, that of its main graph.
 
     Attributes:
         inputs: The inputs to feed.
@@ -103,15 +107,19 @@ class Model(Handle[_native.Model]):
         *,
         external_data: Callable[[str], ByteSource] | None = None,
         name: str | None = None,
+        signature: str | None = None,
     ) -> None:
         label = _arguments.text("name", name or "")
+        self._signature = _arguments.text("signature", signature or "")
         resolver = None if external_data is None else _checked_resolver(external_data)
         self._path: Path | None = None  # For finding the files beside it.
         # A buffer that its owner could still change is copied; bytes are not.
         if isinstance(source, ByteSource):
-            self._opened = _native.Model.from_bytes(bytes(source), label, resolver)
+            self._opened = _native.Model.from_bytes(bytes(source), label, resolver, self._signature)
         elif isinstance(source, str | os.PathLike):
-            self._opened = _native.Model.open(_arguments.path("a model", source), label, resolver)
+            self._opened = _native.Model.open(
+                _arguments.path("a model", source), label, resolver, self._signature
+            )
             self._path = Path(os.fsdecode(source)).absolute()
         else:
             raise _arguments.wrong("a model", "a path or bytes", type(source))
@@ -145,7 +153,7 @@ class Model(Handle[_native.Model]):
         return {**super().__getstate__(), "_pickled": pickled}
 
     def _open(self) -> _native.Model:
-        return self._pickled.open(_arguments.text("name", self._name))
+        return self._pickled.open(_arguments.text("name", self._name), self._signature)
 
 
 def describe(values: Iterable[_native.ValueInfo]) -> list[ValueInfo]:

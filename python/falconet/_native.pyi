@@ -96,15 +96,18 @@ class ValueInfo:
     name: str
     dtype: DType
     shape: tuple[int | str | None, ...] | None
+    denotations: list[str]
     is_sequence: bool
     is_optional: bool
 
 class Model:
     @staticmethod
-    def open(path: bytes, name: bytes, resolver: Callable[[str], bytes] | None, /) -> Model: ...
+    def open(
+        path: bytes, name: bytes, resolver: Callable[[str], bytes] | None, signature: bytes, /
+    ) -> Model: ...
     @staticmethod
     def from_bytes(
-        data: bytes, name: bytes, resolver: Callable[[str], bytes] | None, /
+        data: bytes, name: bytes, resolver: Callable[[str], bytes] | None, signature: bytes, /
     ) -> Model: ...
     def name(self) -> str: ...
     def inputs(self) -> list[ValueInfo]: ...

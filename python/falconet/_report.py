@@ -64,6 +64,9 @@ class SessionReport:
         plans_made: Grows only when a run meets new shapes.
         weights_packed: How often a weight was rearranged for a kernel.
         state_bytes: The buffers of the state, with their room to grow.
+        plan_bytes: An estimate for the plans in the cache.
+        planning_seconds: Spent on all the plans made. The first one's time includes packing the
+            weights.
     """
 
     device: str
@@ -78,6 +81,8 @@ class SessionReport:
     plans_made: int
     weights_packed: int
     state_bytes: int
+    plan_bytes: int
+    planning_seconds: float
 
 
 def to_report(fields: dict[str, Any]) -> SessionReport:

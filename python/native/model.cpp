@@ -23,8 +23,8 @@ Bytes borrow_bytes(nb::handle object) {
 }
 
 // The resolver is borrowed: it is called only while the model is being opened.
-ModelOptions model_options(const nb::bytes& name, nb::handle resolver) {
-  ModelOptions options{.name = std::string(view(name))};
+ModelOptions model_options(const nb::bytes& name, nb::handle resolver, const nb::bytes& signature) {
+  ModelOptions options{.name = std::string(view(name)), .signature = std::string(view(signature))};
   if (!resolver.is_none()) {
     options.external_data = [resolver](const std::string& location) {
       const nb::gil_scoped_acquire gil;
@@ -34,16 +34,18 @@ ModelOptions model_options(const nb::bytes& name, nb::handle resolver) {
   return options;
 }
 
-Model open(const nb::bytes& path, const nb::bytes& name, nb::handle resolver) {
+Model open(const nb::bytes& path, const nb::bytes& name, nb::handle resolver,
+           const nb::bytes& signature) {
   const std::filesystem::path file = view(path);
-  const ModelOptions options = model_options(name, resolver);
+  const ModelOptions options = model_options(name, resolver, signature);
   const nb::gil_scoped_release released;
   return Model::open(file, options);
 }
 
-Model from_bytes(nb::handle data, const nb::bytes& name, nb::handle resolver) {
+Model from_bytes(nb::handle data, const nb::bytes& name, nb::handle resolver,
+                 const nb::bytes& signature) {
   const Bytes bytes = borrow_bytes(data);
-  const ModelOptions options = model_options(name, resolver);
+  const ModelOptions options = model_options(name, resolver, signature);
   const nb::gil_scoped_release released;
   return Model::from_bytes(bytes, options);
 }
@@ -55,6 +57,13 @@ nb::object declared_shape(const ValueInfo& info) {
     axes.append(axis.size || axis.name.empty() ? nb::cast(axis.size) : nb::object(text(axis.name)));
   }
   return nb::tuple(axes);
+}
+
+nb::list denotations(const ValueInfo& info) {
+  nb::list axes;
+  if (!info.shape) return axes;
+  for (const Dimension& axis : *info.shape) axes.append(text(axis.denotation));
+  return axes;
 }
 
 nb::dict metadata_fields(const Model& model) {
@@ -74,6 +83,7 @@ nb::dict metadata_fields(const Model& model) {
   fields["ir_version"] = metadata.ir_version;
   fields["opsets"] = opsets;
   fields["properties"] = properties;
+  fields["graph_description"] = text(metadata.graph_description);
   return fields;
 }
 
@@ -125,12 +135,13 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("name", [](const ValueInfo& info) { return text(info.name); })
       .def_ro("dtype", &ValueInfo::dtype)
       .def_prop_ro("shape", declared_shape)
+      .def_prop_ro("denotations", denotations)
       .def_ro("is_sequence", &ValueInfo::is_sequence)
       .def_ro("is_optional", &ValueInfo::is_optional);
 
   nb::class_<Model>(module, "Model")
-      .def_static("open", open, nb::arg(), nb::arg(), nb::arg().none())
-      .def_static("from_bytes", from_bytes, nb::arg(), nb::arg(), nb::arg().none())
+      .def_static("open", open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def_static("from_bytes", from_bytes, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("name", [](const Model& model) { return text(model.name()); })
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs)

@@ -148,6 +148,8 @@ nb::dict report_fields(const SessionReport& report) {
   fields["plans_made"] = report.plans_made;
   fields["weights_packed"] = report.weights_packed;
   fields["state_bytes"] = report.state_bytes;
+  fields["plan_bytes"] = report.plan_bytes;
+  fields["planning_seconds"] = std::chrono::duration<double>(report.planning_time).count();
   return fields;
 }
 

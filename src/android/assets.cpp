@@ -29,7 +29,7 @@ Model open_asset(AAssetManager* assets, const std::string& path, const ModelOpti
     };
   }
   const std::string& name = options.name.empty() ? path : options.name;
-  return name_model_in_errors(name, [&] { return ModelAccess::load(source, name); });
+  return name_model_in_errors(name, [&] { return ModelAccess::load(source, name, options); });
 }
 
 }  // namespace falconet

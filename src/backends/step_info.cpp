@@ -10,6 +10,10 @@ Index multiply_adds(const Program& program, const Step& step) {
   if (step.is<MatMul, IntegerMatMul, BlockMatMul, GroupedMatMul>()) {
     return results * program.shape(step.inputs[0]).back();
   }
+  if (step.is<Attention>()) {  // As if each query saw every key.
+    const Index queries = program.type(step.inputs[attention_input::queries]).count();
+    return (queries + results) * program.shape(step.inputs[attention_input::keys])[2];
+  }
   const std::optional conv = convolution_of(step.primitive);
   if (!conv) return 0;
   const Shape& image = program.shape(conv->transposed ? step.inputs[0] : step.outputs[0]);

@@ -48,7 +48,8 @@ falconet_status list_names(std::vector<std::string> (*find)(), void (*each)(void
 
 ModelOptions model_options(const falconet_model_options* given) {
   const auto options = read_options(given, FALCONET_MODEL_OPTIONS_INIT);
-  ModelOptions result{.name = text_or_empty(options.name)};
+  ModelOptions result{.name = text_or_empty(options.name),
+                      .signature = text_or_empty(options.signature)};
   if (options.external_data == nullptr) return result;
   result.external_data = [options](const std::string& location) {
     falconet_bytes bytes{};

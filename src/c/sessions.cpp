@@ -48,7 +48,9 @@ falconet_report report_to_c(const SessionReport& used, std::vector<falconet_fall
           .flushes = gpu.driver_calls.flushes,
           .waits = gpu.driver_calls.waits,
           .transfers = gpu.driver_calls.transfers,
-          .state_bytes = used.state_bytes};
+          .state_bytes = used.state_bytes,
+          .plan_bytes = used.plan_bytes,
+          .planning_nanoseconds = used.planning_time.count()};
 }
 
 template <typename Bound>

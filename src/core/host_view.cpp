@@ -28,7 +28,7 @@ std::span<const std::byte> HostView::extent() const {
 }
 
 void copy_elements(const HostView& source, const HostView& destination) {
-  if (source.count() == 0) return;
+  if (source.count() == 0 || source.data == destination.data) return;
   std::array strides = {destination.strides, source.strides};
   const Shape extents = merge_axes(source.shape, strides);
   // Starting a run costs as much as several elements, so a very short axis gives way to a longer

@@ -67,7 +67,8 @@ inline bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) 
          before(b.data(), a.data() + a.size());
 }
 
-/// Copies between views of one type and shape that do not overlap. Allocates nothing.
+/// Copies between views of one type and shape that are the same, or do not overlap. Allocates
+/// nothing.
 void copy_elements(const HostView& source, const HostView& destination);
 
 }  // namespace falconet

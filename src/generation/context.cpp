@@ -58,6 +58,7 @@ std::vector<Token> GeneratorContext::generate(std::span<const Token> prompt,
       add({&token, 1});
       kept_on_failure_ = std::ssize(tokens_);
       if (std::ranges::count(options.stop, token) > 0) break;
+      reply.reserve(tokens_.capacity());  // So that it grows only when the KV cache does.
       reply.push_back(token);
       if (options.on_token && !options.on_token(token)) break;
     }
@@ -122,8 +123,8 @@ void GeneratorContext::check_room_for(Index count) const {
 void GeneratorContext::add(std::span<const Token> tokens) {
   const std::size_t size = tokens_.size() + tokens.size();
   std::vector<Token> larger;
-  if (size > tokens_.capacity()) {
-    larger.reserve(2 * size);
+  if (size >= tokens_.capacity()) {
+    larger.reserve(Decoder::capacity_for(std::ssize(tokens_) + std::ssize(tokens)));
     larger.assign(tokens_.begin(), tokens_.end());
   }
   const platform::ForkDelay no_fork;
@@ -148,7 +149,7 @@ void GeneratorContext::rewind(Index count) {
 
 SessionReport GeneratorContext::report() {
   const ExclusiveAccess::Scope in_use(access_);
-  return decoder_.session().report();
+  return decoder_.report();
 }
 
 }  // namespace falconet

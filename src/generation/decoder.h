@@ -2,11 +2,13 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "core/geometry.h"
-#include "falconet/generator.h"
+#include "generation/cache_buffers.h"
+#include "generation/decoder_model.h"
 
 namespace falconet {
 
@@ -24,15 +26,18 @@ class CallBudget {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// Uses only the public interface of Session, so it does not depend on how a cache is stored.
+/// It binds the KV caches itself, and leaves any other state to the session.
 class Decoder {
  public:
   Decoder(const Model& model, const GeneratorOptions& options);
 
   /// One that has read nothing. It is safe on a decoder that a fork has left half changed.
-  Decoder clone() const { return {session_.clone(), prefill_chunk_}; }
+  Decoder clone() const { return {model_, session_.clone(), prefill_chunk_, max_context_}; }
 
-  const Session& session() const { return session_; }
+  /// The rows that the KV caches have for a text of this size, unless `max_context` is less.
+  static Index capacity_for(Index size);
+
+  SessionReport report() const;
   /// Absent until the first run, unless the model declares it.
   std::optional<Index> vocabulary_size() const { return vocabulary_size_; }
 
@@ -45,7 +50,18 @@ class Decoder {
   Tensor last_logits(std::span<const Token> text, Index count, const CallBudget& budget);
 
  private:
-  enum class Role : std::uint8_t { tokens, mask, positions, has_past, logits_to_keep };
+  enum class Role : std::uint8_t {
+    tokens,
+    mask,
+    mask_shape,
+    capacity,
+    text_length,
+    positions,
+    cache_positions,
+    has_past,
+    logits_to_keep,
+    logits_start
+  };
 
   struct Feed {
     ValueInfo declared;
@@ -53,16 +69,37 @@ class Decoder {
     Tensor tensor{};
   };
 
-  Decoder(Session session, Index prefill_chunk);
+  // One run.
+  struct Chunk {
+    std::span<const Token> tokens;
+    Index logit_rows = 1;
+    CacheShape cache_shape = CacheShape::exact;
+  };
+
+  // Whether left padding changes no result, as found with this many rows of it.
+  struct PaddingTrial {
+    Index capacity = 0;
+    Index padding = 0;
+    bool has_passed = false;
+  };
+
+  Decoder(const std::shared_ptr<const DecoderModel>& model, const GeneratorOptions& options);
+  Decoder(std::shared_ptr<const DecoderModel> model, Session session, Index prefill_chunk,
+          Index max_context);
 
   static Role role_of(const ValueInfo& input);
-  void shorten_state(Index length);
-  bool try_to_cut_state(Index length);
+  void start_reading(Index from, Index size);
   Index chunk_size(Index unread) const;
-  void fill(Feed& feed, std::span<const Token> chunk, Index logit_rows) const;
-  Tensor read_chunk(std::span<const Token> chunk, Index logit_rows, const CallBudget& budget);
+  Tensor read_chunk(Chunk chunk, const CallBudget& budget);
+  Tensor try_padding(Chunk chunk, const CallBudget& budget);
+  Tensor run(const Chunk& chunk, const CallBudget& budget);
+  void fill(Feed& feed, const Chunk& chunk, Range present) const;
+  Tensor keep_logits(const Chunk& chunk);
 
+  std::shared_ptr<const DecoderModel> model_;
   Session session_;
+  CacheBuffers caches_;
+  Index max_context_;
   Index prefill_chunk_;
   std::vector<Feed> feeds_;
   std::optional<Index> vocabulary_size_;
@@ -70,9 +107,13 @@ class Decoder {
   bool takes_one_token_ = false;  // In any run.
   bool gives_one_row_ = false;    // Of logits, however many tokens it reads.
 
-  Index length_ = 0;        // The tokens that the session's state covers.
+  Index length_ = 0;        // The tokens that the caches and the session's state cover.
   Index valid_length_ = 0;  // How many of those are still the text's.
+  Index capacity_ = 0;      // Of the caches, in tokens.
+  Index text_size_ = 0;     // Of the text being read.
+  PaddingTrial trial_;
   std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
   Tensor output_;
   Tensor next_logits_;            // In float32.
   bool has_next_logits_ = false;  // Whether they are those that follow `length_` tokens.

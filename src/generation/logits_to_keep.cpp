@@ -4,13 +4,10 @@
 #include <array>
 #include <limits>
 
-#include "runtime/model_access.h"
+#include "graph/graph_editing.h"
 
 namespace falconet {
 namespace {
-
-// The first version in which Slice takes its bounds as inputs, and a negative axis.
-constexpr std::int64_t slice_opset = 11;
 
 // Those that follow a language model's last matmul: a bias, a scale, a soft cap and a cast.
 constexpr std::array<std::string_view, 6> elementwise_operators = {"Add",      "Cast", "Div",
@@ -70,55 +67,28 @@ std::optional<std::size_t> find_head(const Graph& graph, NameId value) {
   return std::nullopt;
 }
 
-NameId add_name(Graph& graph, std::string_view name) {
-  graph.names.emplace_back(name);
-  return graph.names.size() - 1;
-}
-
-// `value` must last for ever.
-NameId add_integer(Graph& graph, std::string_view name, const std::int64_t& value) {
-  const Bytes bytes{std::as_bytes(std::span(&value, 1))};
-  graph.initializers.push_back({add_name(graph, name), {{DType::i64, {1}}, bytes}});
-  return graph.initializers.back().name;
-}
-
-// hidden[..., -num_logits_to_keep:, :]
+// hidden[..., logits_start:, :]
 void slice_before(ModelFile& file, std::size_t head) {
-  static constexpr std::int64_t end = std::numeric_limits<std::int64_t>::max();
-  static constexpr std::int64_t token_axis = -2;
+  constexpr std::int64_t end = std::numeric_limits<std::int64_t>::max();
+  constexpr std::int64_t token_axis = -2;
   Graph& graph = file.graph;
-  const NameId count = add_name(graph, logits_to_keep_input);
-  graph.inputs.push_back(count);
-  file.inputs.push_back({graph.names[count], DType::i64, std::vector{Dimension{1}}});
-
-  const auto add_node = [&](const char* type, const char* name, std::vector<NameId> inputs) {
-    GraphNode node{};
-    node.info = {name, type};
-    node.opset = slice_opset;
-    node.inputs = std::move(inputs);
-    node.outputs = {add_name(graph, name)};
-    return graph.nodes.insert(graph.nodes.begin() + head++, std::move(node))->outputs[0];
-  };
-  const NameId start = add_node("Neg", "last_tokens/start", {count});
-  const NameId kept =
-      add_node("Slice", "last_tokens",
-               {graph.nodes[head].inputs[0], start, add_integer(graph, "last_tokens/end", end),
-                add_integer(graph, "last_tokens/axis", token_axis)});
-  graph.nodes[head].inputs[0] = kept;
+  const NameId start =
+      add_input(file, {std::string(logits_start_input), DType::i64, std::vector{Dimension{1}}});
+  const NameId kept = add_name(graph, "last_tokens");
+  const std::vector bounds = {std::exchange(graph.nodes[head].inputs[0], kept), start,
+                              add_integer(graph, "last_tokens/end", end),
+                              add_integer(graph, "last_tokens/axis", token_axis)};
+  graph.nodes.insert(graph.nodes.begin() + static_cast<Index>(head),
+                     make_node(graph, "Slice", bounds, kept));
 }
 
 }  // namespace
 
-Model with_logits_to_keep(const Model& model) {
-  const ModelFile& original = ModelAccess::file(model);
-  const std::vector<std::string>& names = original.graph.names;
-  if (std::ranges::count(names, logits_to_keep_input) > 0) return model;
+void add_logits_to_keep(ModelFile& file) {
+  const std::vector<std::string>& names = file.graph.names;
+  if (std::ranges::count(names, logits_to_keep_input) > 0) return;
   const auto logits = static_cast<NameId>(std::ranges::find(names, logits_output) - names.begin());
-  const std::optional head = find_head(original.graph, logits);
-  if (!head) return model;
-  ModelFile file = original;  // The copy shares the weights.
-  slice_before(file, *head);
-  return ModelAccess::of(std::move(file));
+  if (const std::optional head = find_head(file.graph, logits)) slice_before(file, *head);
 }
 
 }  // namespace falconet

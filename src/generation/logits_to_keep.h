@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "falconet/model.h"
+#include "graph/graph.h"
 
 namespace falconet {
 
@@ -12,8 +12,12 @@ inline constexpr std::string_view logits_output = "logits";
 /// Transformers' name for the input that says how many of the last tokens get logits.
 inline constexpr std::string_view logits_to_keep_input = "num_logits_to_keep";
 
-/// The model with that input added, which slices the hidden states before the last matmul. Gives
-/// the model itself if it has such an input, or if its logits do not plainly come from a matmul.
-Model with_logits_to_keep(const Model& model);
+/// The same number, negated. As a slice's bound it must be an input: computing it would end a
+/// stage.
+inline constexpr std::string_view logits_start_input = "logits_start";
+
+/// Adds the latter input, which slices the hidden states before the last matmul. Does nothing if
+/// the model has the former, or if its logits do not plainly come from a matmul.
+void add_logits_to_keep(ModelFile& file);
 
 }  // namespace falconet

@@ -41,8 +41,15 @@ void check_sampling_options(const GenerateOptions& options) {
 
 Token Sampler::choose(std::span<const float> logits, std::span<const Token> context,
                       const GenerateOptions& options, std::uint64_t seed) {
-  load(logits, context, options.repetition_penalty);
-  const Candidate best = *std::min_element(candidates_.begin(), candidates_.end());
+  // Plain greedy decoding needs no list of candidates.
+  const bool is_plain = options.temperature == 0 && options.repetition_penalty == 1;
+  if (!is_plain) load(logits, context, options.repetition_penalty);
+  Candidate best{impossible, 0};
+  for (Token token = 0; token < std::ssize(logits); ++token) {
+    const auto score = is_plain ? logits[token] : candidates_[token].score;
+    if (score > best.score) [[unlikely]]
+      best = {score, token};
+  }
   if (best.score == impossible) {
     fail(ErrorCode::invalid_model, "no token can be chosen: every logit is NaN or minus infinity");
   }

@@ -1,8 +1,11 @@
 target_sources(falconet PRIVATE
   element_type.cpp
+  expansion.cpp
   external_data.cpp
   graph.cpp
+  graph_editing.cpp
   model_source.cpp
   node_error.cpp
+  stored_tensors.cpp
   topological_order.cpp
 )

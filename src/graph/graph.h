@@ -105,6 +105,9 @@ struct ModelSource;
 /// The model refers to the source's files, and is called `name`.
 using ModelReader = ReadModel(const ModelSource& source, const std::string& name);
 
+/// The domain of TFLite's operators.
+inline constexpr std::string_view tflite_domain = "tflite";
+
 /// Sorts the nodes topologically, keeping the file's order where it can. Throws
 /// ErrorCode::invalid_model on a cycle.
 void sort_nodes(Graph& graph);

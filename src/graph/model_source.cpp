@@ -22,4 +22,11 @@ ModelSource ModelSource::of(Bytes bytes, const ExternalDataResolver& resolver) {
   return of(std::make_shared<Snapshot>(std::move(bytes)), resolver);
 }
 
+bool ModelSource::is_tflite() const {
+  constexpr std::uint64_t mark_offset = 4;
+  constexpr std::string_view mark = "TFL3";
+  return file->size() >= mark_offset + mark.size() &&
+         as_text(file->read(mark_offset, mark.size())) == mark;
+}
+
 }  // namespace falconet

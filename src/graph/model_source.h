@@ -20,8 +20,12 @@ struct ModelSource {
   static ModelSource of(SnapshotPtr file, const ExternalDataResolver& resolver = {});
   static ModelSource of(Bytes bytes, const ExternalDataResolver& resolver = {});
 
+  /// By the mark in the file, not by its name. Any other file is taken for ONNX.
+  bool is_tflite() const;
+
   SnapshotPtr file;
   Resolver external_data{};  ///< May be empty.
+  std::string signature{};   ///< Which of a TFLite file's graphs is meant. May be empty.
 };
 
 inline std::string_view as_text(const Bytes& bytes) {

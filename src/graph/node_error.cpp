@@ -15,7 +15,8 @@ std::string_view advice_for(LikelyCause likely_cause) {
              "lengths and sizes are in range, and belong together.";
     case LikelyCause::file: break;
   }
-  return "The fault is in the file. Export the model again, and check it with onnx.checker.";
+  return "The fault is in the file. Export the model again, and if it is ONNX, check it with "
+         "onnx.checker.";
 }
 
 // Empty where the caller stopped the run, or the message is all there is to say.

@@ -1,4 +1,5 @@
 target_sources(falconet PRIVATE
+  attention.cpp
   builder.cpp
   builder_compute.cpp
   constant.cpp

@@ -204,6 +204,17 @@ Value Builder::permute(const Value& x, const Axes& order) {
   return emit(Permute{checked}, {x}, {x.dtype, permuted(x.shape, checked)});
 }
 
+std::optional<Value> Builder::before_permute(const Value& x, const Axes& order) const {
+  // Lowering numbers the results in the order of their steps.
+  const auto step = std::ranges::partition_point(
+      program_.steps, [&](const Step& each) { return each.outputs[0] < x.id; });
+  if (step == program_.steps.end() || step->outputs[0] != x.id ||
+      step->primitive != Primitive(Permute{order})) {
+    return std::nullopt;
+  }
+  return Value{step->inputs[0], x.dtype, program_.shape(step->inputs[0])};
+}
+
 Value Builder::slice(const Value& x, Index axis, Index start, Index count, Index step) {
   axis = checked_axis(axis, x.rank());
   const Index extent = x.shape[axis];

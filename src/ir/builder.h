@@ -116,6 +116,8 @@ class Builder {
 
   Value reshape(const Value& x, const Shape& shape);
   Value permute(const Value& x, const Axes& order);
+  /// If lowering made `x` by a Permute in this order, the value that it permuted.
+  std::optional<Value> before_permute(const Value& x, const Axes& order) const;
   /// Takes `count` indices from `start`, `step` apart.
   Value slice(const Value& x, Index axis, Index start, Index count, Index step = 1);
   Value broadcast(const Value& x, const Shape& shape);
@@ -134,6 +136,9 @@ class Builder {
   /// A 16-bit float as float32, to go with other values of that type.
   Value widen(const Value& x);
   bool is_unrounded(const Value& x) const { return program_.dtype(x.id) != x.dtype; }
+  /// New rows for a KV cache. They are rounded if it holds 16-bit floats, which would otherwise
+  /// all be widened.
+  Value stored_like(const Value& x, const Value& cache);
   /// To the nearest value of an integer type, with ties to even. NaN gives zero.
   Value saturate(const Value& x, DType dtype) {
     const Value stored = value(x.id);

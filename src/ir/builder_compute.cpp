@@ -149,6 +149,11 @@ Value Builder::widen(const Value& x) {
   return is_half(x.dtype) ? cast(x, DType::f32) : x;
 }
 
+Value Builder::stored_like(const Value& x, const Value& cache) {
+  if (!is_unrounded(x) || x.dtype != cache.dtype || is_unrounded(cache)) return x;
+  return is_constant(cache) ? x : round_to(x, x.dtype);
+}
+
 Value Builder::reduce(const Value& x, ReduceOp op, const Axes& axes) {
   Shape shape = x.shape;
   Axes sorted;

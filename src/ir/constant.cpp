@@ -125,18 +125,27 @@ class Evaluation {
 
 }  // namespace
 
+ConstantPtr per_layer(std::vector<ConstantPtr> constants) {
+  return std::make_shared<const Constant>(Constant{.type = constants.front()->type,
+                                                   .source = PerLayer{},
+                                                   .differs_by_layer = true,
+                                                   .in_layers = std::move(constants)});
+}
+
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator) {
   return evaluate(constant, evaluator,
                   [&](const StoredTensor& tensor) { return evaluator.weights().read(tensor); });
 }
 
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator, ReadStored read) {
+  if (constant.differs_by_layer) throw LayersDiffer{};
   if (const auto* tensor = std::get_if<StoredTensor>(&constant.source))
     return data_of(*tensor, read);
   return Evaluation(evaluator, read).compute(constant);
 }
 
 std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator) {
+  if (constant.differs_by_layer) return std::nullopt;
   if (constant.type.count() == 1) return evaluate(constant, evaluator).view.load<double>(0);
   const Recipe* recipe = constant.recipe();
   if (recipe == nullptr || !is_logical(recipe->primitive) || recipe->operands.size() != 1) {

@@ -2,6 +2,7 @@
 // needed.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -33,16 +34,32 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
+/// The source of a constant that is another one in each of a model's repeated layers.
+struct PerLayer {};
+
+/// Thrown for the elements of a constant that differs by layer. The layers are then planned one by
+/// one.
+struct LayersDiffer {};
+
+/// What passes ask of a constant's elements, short of reading them.
+enum class Property : std::uint8_t { all_finite, trained, narrow };
+
 struct Constant {
   TensorType type;
-  std::variant<StoredTensor, Recipe> source;
+  std::variant<StoredTensor, Recipe, PerLayer> source;
   int depth = 0;                     ///< The longest chain of recipes under this one.
   const NodeInfo* author = nullptr;  ///< To blame if the recipe's operands prove to be wrong.
-  /// What `ConstantPool::is_all_finite` has found. The pool's mutex guards it.
-  mutable std::optional<bool> is_all_finite{};
+  bool differs_by_layer = false;     ///< Whether it is, or is made from, a PerLayer.
+  /// What `ConstantPool::has` has found, by property. The pool's mutex guards it.
+  mutable std::array<std::optional<bool>, 3> properties{};
+  /// See `ConstantPool::in_layers`. Clones of a session share no constant that differs by layer.
+  mutable std::vector<ConstantPtr> in_layers{};
 
   const Recipe* recipe() const { return std::get_if<Recipe>(&source); }
 };
+
+/// Stands for these constants of one type, each in its layer.
+ConstantPtr per_layer(std::vector<ConstantPtr> constants);
 
 /// A constant's elements, with any strides and alignment, and what keeps them alive.
 struct ConstantData {
@@ -73,7 +90,7 @@ ConstantData evaluate(const Constant& constant, Evaluator& evaluator);
 using ReadStored = FunctionRef<Bytes(const StoredTensor&)>;
 ConstantData evaluate(const Constant& constant, Evaluator& evaluator, ReadStored read);
 
-/// The number that fills a constant, if that is plain from its recipe.
+/// The number that fills a constant, in every layer, if that is plain from its recipe.
 std::optional<double> uniform_value(const Constant& constant, Evaluator& evaluator);
 
 /// The constant before any Broadcast that ends its recipe.

@@ -108,27 +108,59 @@ ConstantPtr ConstantPool::derive(Recipe&& recipe, const NodeInfo* author, Evalua
     hash = mix(hash, hash_of(slice->starts));  // One table may be sliced in thousands of places.
   }
   int depth = 0;
+  bool differs = false;
   for (const ConstantPtr& operand : recipe.operands) {
     hash = mix(hash, hash_of(operand.get()));
     depth = std::max(depth, operand->depth + 1);
+    differs |= operand->differs_by_layer;
   }
   const auto matches = [&](const Constant& other) {
     return other.recipe() != nullptr && *other.recipe() == recipe;
   };
-  const ConstantPtr constant =
-      intern(hash, matches, [&] { return Constant{type, std::move(recipe), depth, author}; });
+  const ConstantPtr constant = intern(
+      hash, matches, [&] { return Constant{type, std::move(recipe), depth, author, differs}; });
   return depth < max_recipe_depth ? constant : literal(evaluate(*constant, evaluator).view);
 }
 
-bool ConstantPool::is_all_finite(const Constant& constant, Evaluator& evaluator) {
+std::span<const ConstantPtr> ConstantPool::in_layers(const Constant& constant,
+                                                     Evaluator& evaluator) {
+  if (!constant.in_layers.empty()) return constant.in_layers;
+  const Recipe& recipe = *constant.recipe();
+  std::vector<Recipe> recipes;
+  for (std::size_t number = 0; number < recipe.operands.size(); ++number) {
+    if (!recipe.operands[number]->differs_by_layer) continue;
+    const std::span operands = in_layers(*recipe.operands[number], evaluator);
+    recipes.resize(operands.size(), recipe);
+    for (std::size_t layer = 0; layer < operands.size(); ++layer) {
+      recipes[layer].operands[number] = operands[layer];
+    }
+  }
+  std::vector<ConstantPtr> made;
+  made.reserve(recipes.size());
+  for (Recipe& each : recipes) made.push_back(derive(std::move(each), constant.author, evaluator));
+  return constant.in_layers = std::move(made);
+}
+
+bool ConstantPool::has(Property property, const Constant& constant, Evaluator& evaluator,
+                       FunctionRef<bool(const Constant&)> test) {
+  std::optional<bool>& known = constant.properties.at(static_cast<std::size_t>(property));
   std::unique_lock lock(mutex_);
-  if (const std::optional known = constant.is_all_finite) return *known;
+  if (known) return *known;
   lock.unlock();
-  const bool found = std::ranges::all_of(evaluate(constant, evaluator).view.to_vector<double>(),
-                                         [](double element) { return std::isfinite(element); });
+  const auto has_it = [&](const ConstantPtr& x) { return has(property, *x, evaluator, test); };
+  const bool found = constant.differs_by_layer
+                         ? std::ranges::all_of(in_layers(constant, evaluator), has_it)
+                         : test(constant);
   lock.lock();
-  constant.is_all_finite = found;
+  known = found;
   return found;
+}
+
+bool ConstantPool::is_all_finite(const Constant& constant, Evaluator& evaluator) {
+  return has(Property::all_finite, constant, evaluator, [&](const Constant& each) {
+    return std::ranges::all_of(evaluate(each, evaluator).view.to_vector<double>(),
+                               [](double element) { return std::isfinite(element); });
+  });
 }
 
 PackedPtr ConstantPool::packed(const ConstantPtr& constant, PackedAs role,

@@ -37,7 +37,12 @@ class ConstantPool {
   ConstantPtr literal(const HostView& elements);
   ConstantPtr derive(Recipe&& recipe, const NodeInfo* author, Evaluator& evaluator);
 
-  /// Evaluates a constant only the first time that it is asked about.
+  /// What a constant that differs by layer is in each. It keeps the answer.
+  std::span<const ConstantPtr> in_layers(const Constant& constant, Evaluator& evaluator);
+
+  /// Whether `test` holds for the constant, in every layer. It is asked only the first time.
+  bool has(Property property, const Constant& constant, Evaluator& evaluator,
+           FunctionRef<bool(const Constant&)> test);
   bool is_all_finite(const Constant& constant, Evaluator& evaluator);
 
   /// The cached form of `constant` that `format` names. On a miss `pack` makes it.

@@ -1,8 +1,10 @@
 #include "ir/decomposition.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/fail.h"
+#include "ir/attention.h"
 
 namespace falconet {
 namespace {
@@ -31,6 +33,30 @@ Value decomposed(Builder& b, const IntegerMatMul& /*matmul*/, const ValueList& i
       apply(Op::subtract, b.cast(inputs[input::weights], DType::f32), input::weight_zero_points);
   if (type.dtype == DType::i32) return exact_matmul(b, left, right);
   return apply(Op::add, apply(Op::multiply, b.matmul(left, right), input::scale), input::bias);
+}
+
+Value decomposed(Builder& b, const Attention& attention, const ValueList& inputs,
+                 const TensorType& /*type*/) {
+  return spell_out_attention(b, attention, attention_operands(b, inputs)).output;
+}
+
+Value decomposed(Builder& b, const Quantize& quantize, const ValueList& inputs,
+                 const TensorType& type) {
+  const Value steps = b.add(b.map(Op::round, {b.divide(inputs[0], inputs[1])}), inputs[2]);
+  return b.cast(b.clamp(steps, quantize.lowest, quantize.highest), type.dtype);
+}
+
+Value decomposed(Builder& b, const ChooseQuantization& /*choice*/, const ValueList& inputs,
+                 const TensorType& /*type*/) {
+  constexpr double unbounded = std::numeric_limits<double>::infinity();
+  const auto extreme = [&](ReduceOp op) {
+    return b.reshape(b.reduce(inputs[0], op, all_axes(inputs[0].rank())), {1});
+  };
+  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -unbounded, 0);
+  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, unbounded), lowest);
+  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, largest_byte));
+  const Value zero_point = b.saturate(b.divide(b.map(Op::negate, {lowest}), scale), DType::u8);
+  return b.concat({scale, b.cast(zero_point, DType::f32)}, 0);
 }
 
 template <typename Kind>

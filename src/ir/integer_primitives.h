@@ -1,5 +1,6 @@
-// The primitives of quantized models. Lowering emits IntegerMatMul. The pass `compute_in_integers`
-// finds all of them in dequantize-compute-quantize patterns, for a back end that supports them.
+// The primitives of quantized models. Lowering emits IntegerMatMul, and those of dynamic
+// quantization. The pass `compute_in_integers` finds the rest in dequantize-compute-quantize
+// patterns, for a back end that supports them.
 //
 // Activations are uint8; signed ones are shifted by 128. Each result is defined to the bit: sums
 // wrap in int32, and every float operation below is rounded to float32 by itself.
@@ -44,6 +45,20 @@ struct Quantize {
   int lowest = 0;
   int highest = largest_byte;
   bool operator==(const Quantize&) const = default;
+};
+
+/// Gives the scale and the zero point, in float32 [2], with which bytes span zero and all the
+/// elements of a float32 input. It is the first half of dynamic quantization.
+struct ChooseQuantization {
+  static constexpr std::string_view name = "ChooseQuantization";
+
+  /// The bounds include zero. Both are NaN if any element is.
+  static std::array<float, 2> for_range(float lowest, float highest) {
+    const float range = highest - lowest;
+    const float scale = range == 0 ? 1 : range / largest_byte;
+    return {scale, static_cast<float>(Rounding{}(-lowest / scale))};
+  }
+  bool operator==(const ChooseQuantization&) const = default;
 };
 
 /// Replaces each byte, signed or not, with its entry of a table.

@@ -31,7 +31,8 @@ struct GatherElements {
 };
 
 /// Inputs: data, indices, and updates of the indices' shape. The output is the data, after each
-/// update in row-major order has gone to the place that GatherElements would read.
+/// update in row-major order has gone to the place that GatherElements would read. Once the
+/// program is laid out, the data lies where the output does, so the step writes only the updates.
 struct Scatter {
   static constexpr std::string_view name = "Scatter";
   Index axis = 0;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/geometry.h"
+#include "ir/attention_primitive.h"
 #include "ir/expression.h"
 #include "ir/integer_primitives.h"
 #include "ir/irregular_primitives.h"
@@ -158,6 +159,9 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+/// The number that each field of 4 bits stands for.
+using Codebook = std::array<float, 16>;
+
 /// Inputs: bytes [N,B], which hold fields of `bits` from the lowest up, then scales and zero points
 /// in float32 [N,blocks]. Gives `(field - zero point) * scale` in float32 [N,K]. Signed bytes are
 /// one field each.
@@ -165,6 +169,11 @@ struct DequantizeBlocks {
   static constexpr std::string_view name = "DequantizeBlocks";
   Index bits = 8;   ///< 2, 4 or 8.
   Index block = 1;  ///< How many fields of a row share a scale.
+  /// If set, a field is first replaced by its entry. It has static storage.
+  const Codebook* codebook = nullptr;
+  /// Whether a matmul by these weights may round its other side to int8, with a scale for each
+  /// block, and round the weights' scales to float16.
+  bool allows_int8 = false;
   bool operator==(const DequantizeBlocks&) const = default;
 };
 
@@ -200,9 +209,10 @@ using Primitive =
     std::variant<Reshape, Permute, Slice, Broadcast, Concat,                                     //
                  Raster, Map, Reduce, Conv, MatMul, Pool, Resample, Softmax, Normalize, Gather,  //
                  Quantize, Lookup, CombineBytes, IntegerConv, IntegerMatMul, IntegerAverage,     //
-                 IntegerResample, DequantizeBlocks, BlockMatMul, GroupedMatMul,                  //
+                 IntegerResample, DequantizeBlocks, BlockMatMul, GroupedMatMul, Attention,       //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
-                 RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture>;
+                 RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture,
+                 ChooseQuantization>;
 
 /// A set of the alternatives of Primitive, with a bit for each.
 using PrimitiveKinds = std::uint64_t;

@@ -37,6 +37,30 @@ std::size_t region_end(std::span<const Step> steps, std::size_t first) {
   return end;
 }
 
+std::vector<std::optional<std::size_t>> find_carried_inputs(const Program& program) {
+  const std::size_t inputs = program.inputs.size();
+  std::vector<std::optional<std::size_t>> sources(program.outputs.size());
+  std::vector<int> readers(inputs);
+  for (const Step& step : program.steps) {
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      const ProgramValue& from = program.values[step.inputs[i]];
+      if (from.constant || from.view.buffer >= inputs) continue;
+      ++readers[from.view.buffer];
+      if (!step.is<Raster>()) continue;
+      const View& to = program.values[step.outputs[i]].view;
+      if (program.buffers[to.buffer].kind == Buffer::Kind::output &&
+          to.offset == from.view.offset &&
+          same_strides(from.type.shape, to.strides, from.view.strides)) {
+        sources[to.buffer - inputs] = from.view.buffer;
+      }
+    }
+  }
+  for (std::optional<std::size_t>& source : sources) {
+    if (source && readers[*source] > 1) source.reset();
+  }
+  return sources;
+}
+
 void remove_dead_steps(Program& program) {
   std::vector<std::uint8_t> needed(program.values.size());
   for (const ValueId output : program.outputs) needed[output] = 1;

@@ -113,6 +113,10 @@ class Dataflow {
 /// itself.
 std::size_t region_end(std::span<const Step> steps, std::size_t first);
 
+/// For each output of a program that is laid out: the input, if any, whose only reader copies it to
+/// the same places in that output. The two can then share their memory.
+std::vector<std::optional<std::size_t>> find_carried_inputs(const Program& program);
+
 /// Removes the steps that no output depends on.
 void remove_dead_steps(Program& program);
 

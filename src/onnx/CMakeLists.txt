@@ -1,5 +1,4 @@
 target_sources(falconet PRIVATE
-  expansion.cpp
   foreign_file.cpp
   graph_reader.cpp
   messages.cpp

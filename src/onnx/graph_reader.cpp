@@ -10,9 +10,6 @@
 namespace falconet::onnx {
 namespace {
 
-// Each call of a session matches them by name, which takes the square of their number.
-constexpr std::size_t max_inputs_or_outputs = 16384;
-
 // AttributeProto.AttributeType, for the kinds whose fields a writer may leave out when empty.
 enum class AttributeKind : std::int64_t {
   real = 1,
@@ -98,10 +95,7 @@ Graph GraphReader::read_main_graph(const GraphMessage& message) {
   const Context context{model_.metadata.opsets, expansion_};
   Scope scope{graph, context};
   read_graph(message, scope);
-  if (std::max(graph.inputs.size(), graph.outputs.size()) > max_inputs_or_outputs) {
-    fail(ErrorCode::unsupported, "the model has {} inputs and {} outputs, but may have {} of each",
-         graph.inputs.size(), graph.outputs.size(), max_inputs_or_outputs);
-  }
+  check_input_and_output_counts(graph);
   return graph;
 }
 

@@ -9,8 +9,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "graph/expansion.h"
 #include "graph/graph.h"
-#include "onnx/expansion.h"
 #include "onnx/messages.h"
 #include "onnx/tensor_reader.h"
 

@@ -44,6 +44,7 @@ Dimension read_dimension(std::string_view bytes) {
     switch (message.tag_and_type()) {
       case varint(1): dimension.size = message.get_int64(); break;
       case delimited(2): dimension.name = get_bytes(message); break;
+      case delimited(3): dimension.denotation = get_bytes(message); break;
       default: message.skip();
     }
   }
@@ -103,6 +104,7 @@ GraphMessage::GraphMessage(std::string_view bytes) {
       case delimited(1): nodes.push_back(get_bytes(message)); break;
       case delimited(2): name = get_bytes(message); break;
       case delimited(5): initializers.push_back(get_bytes(message)); break;
+      case delimited(10): description = get_bytes(message); break;
       case delimited(11): inputs.push_back(get_bytes(message)); break;
       case delimited(12): outputs.push_back(get_bytes(message)); break;
       case delimited(15): sparse_initializers.push_back(get_bytes(message)); break;

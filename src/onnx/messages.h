@@ -30,6 +30,7 @@ struct GraphMessage {
   explicit GraphMessage(std::string_view bytes);
 
   std::string_view name;
+  std::string_view description;
   ByteStrings nodes;
   ByteStrings initializers;
   ByteStrings sparse_initializers;

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/platform/pages.h"
 #include "graph/model_source.h"
+#include "graph/stored_tensors.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {

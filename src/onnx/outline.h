@@ -6,9 +6,6 @@
 
 namespace falconet::onnx {
 
-/// A smaller tensor is read with the model: it is no weight, and holding it costs little.
-inline constexpr std::size_t least_weight_bytes = 16384;
-
 /// The file's bytes, each at its own offset. Unless the file is in memory anyway, the raw data of
 /// tensors of `least_weight_bytes` or more is missing, and takes no memory.
 Bytes read_outline(const Snapshot& file);

@@ -32,6 +32,7 @@ ReadModel read_messages(const ModelMessage& model, const ModelSource& source,
   file.graph = GraphReader(model, tensors).read_main_graph(graph);
   file.metadata = model.metadata;
   file.metadata.graph_name = graph.name;
+  file.metadata.graph_description = graph.description;
   file.source = source.file;
   file.external_data = std::move(tensors.external_files);
   result.unsupported = std::move(tensors.unsupported);

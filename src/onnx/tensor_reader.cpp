@@ -10,7 +10,7 @@
 #include "core/host_view.h"
 #include "core/memory.h"
 #include "graph/element_type.h"
-#include "onnx/outline.h"
+#include "graph/stored_tensors.h"
 #include "onnx/wire.h"
 
 namespace falconet::onnx {
@@ -52,30 +52,6 @@ Shape stored_shape(std::span<const Index> extents) {
     fail(ErrorCode::invalid_model, "the shape {} has a negative size", shape);
   }
   return shape;
-}
-
-// For a tensor that is larger than its bytes in the file, and so counts against the limits.
-std::shared_ptr<Memory> zeros_for(const TensorType& type) {
-  checked_count(type);
-  auto memory = std::make_shared<Memory>(type.bytes());
-  std::memset(memory->data(), 0, memory->size());
-  return memory;
-}
-
-StoredTensor stored_in(const std::shared_ptr<Memory>& memory, const TensorType& type) {
-  return {type, {{memory->data(), memory->size()}, memory}};
-}
-
-StoredTensor copied(std::span<const std::byte> bytes, const TensorType& type) {
-  const auto memory = std::make_shared<Memory>(bytes.size());
-  std::ranges::copy(bytes, memory->data());
-  return stored_in(memory, type);
-}
-
-void require_size(std::size_t bytes, const TensorType& type) {
-  if (bytes == type.bytes()) return;
-  fail(ErrorCode::invalid_model, "it holds {} bytes, but {} {} takes {}", bytes, type.dtype,
-       type.shape, type.bytes());
 }
 
 StoredTensor narrowed(const std::vector<Index>& integers, const TensorType& type) {
@@ -131,11 +107,7 @@ TensorReader::Fields::Fields(std::string_view bytes) {
 }
 
 StoredTensor TensorReader::inline_tensor(std::string_view raw, const TensorType& type) const {
-  const std::span bytes = std::as_bytes(std::span(raw));
-  require_size(bytes.size(), type);
-  if (source_.file->is_in_memory()) return {type, {bytes, outline_.owner}};
-  if (bytes.size() < least_weight_bytes) return copied(bytes, type);
-  return {type, {}, source_.file, static_cast<std::uint64_t>(bytes.data() - outline_.data.data())};
+  return stored_within(source_.file, outline_, std::as_bytes(std::span(raw)), type);
 }
 
 // Without a type, the tensor is of as many bytes as the message says.

@@ -1,6 +1,7 @@
 target_sources(falconet PRIVATE
   arguments.cpp
   heads.cpp
+  quantized_cache.cpp
   idioms.cpp
   node.cpp
   operator.cpp
@@ -45,3 +46,4 @@ foreach(family IN LISTS families)
   target_sources(falconet PRIVATE ${family}.cpp)
   falconet_add_table_row(operator_families ${family}_operators SOURCE ${family}.cpp)
 endforeach()
+add_subdirectory(tflite)

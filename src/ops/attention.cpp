@@ -10,11 +10,15 @@ namespace falconet {
 namespace {
 
 // A mask is either bools or terms to add. One that is too short hides the remaining keys.
-Value mask_terms(Builder& b, const Value& scores, const Value& mask) {
+void read_mask(Builder& b, const Value& mask, AttentionOperands& heads) {
   require_least_rank(mask, 1, "the mask");
-  const Value terms = mask.dtype == DType::boolean ? additive_mask(b, scores, mask, -infinity)
-                                                   : b.cast(mask, scores.dtype);
-  return pad(b, terms, -1, 0, std::max<Index>(scores.shape[3] - mask.shape.back(), 0), -infinity);
+  if (mask.dtype == DType::boolean) {
+    add_mask(b, heads, mask, -infinity);
+  } else {
+    heads.bias = is_float(mask.dtype) ? mask : b.cast(mask, heads.queries.dtype);
+  }
+  const Index missing = std::max<Index>(heads.keys.shape[2] - mask.shape.back(), 0);
+  heads.bias = pad(b, *heads.bias, -1, 0, missing, -infinity);
 }
 
 AttentionWindow read_window_sizes(const Node& node) {
@@ -28,39 +32,37 @@ AttentionWindow read_window_sizes(const Node& node) {
   return window;
 }
 
-// What the mask, the window, the causal mask and the samples' lengths add to the scores.
-std::optional<Value> read_bias(Builder& b, const Node& node, const Value& scores, Index past) {
-  std::optional<Value> bias;
-  if (node.has_input(3)) bias = mask_terms(b, scores, node.input(3));
-  const auto keep_only = [&](const Value& visible) {
-    bias =
-        bias ? b.select(visible, *bias, -infinity) : additive_mask(b, scores, visible, -infinity);
-  };
-  const Value keys = positions(b, scores.shape, 3);
-  Value first_query = b.full(DType::i64, {}, past);
-  if (node.has_input(6)) {
-    const Value lengths = along_axis(b, node.input(6), 0, 4);
-    keep_only(b.map(Op::less, {keys, lengths}));
-    // The cache is the caller's, and the queries are its last valid entries.
-    if (!node.has_input(4)) first_query = b.subtract(lengths, scores.shape[2]);
-  }
-  if (const AttentionWindow window = read_window_sizes(node); window.before || window.after) {
-    keep_only(within_window(b, b.add(positions(b, scores.shape, 2), first_query), keys, window));
-  }
-  return bias;
+// Sets the keys' lengths and the queries' offsets.
+void read_positions(Builder& b, const Node& node, Index past, AttentionOperands& heads) {
+  heads.offsets = b.full(DType::i64, {}, past);
+  if (!node.has_input(6)) return;
+  heads.lengths = flatten(b, node.input(6));
+  // The cache is the caller's, and the queries are its last valid entries.
+  if (!node.has_input(4)) heads.offsets = b.subtract(*heads.lengths, heads.queries.shape[2]);
 }
 
-// Whether each query sees no key at all. Under a causal mask alone, each sees the first.
-std::optional<Value> find_fully_masked_rows(Builder& b, const Node& node, const Value& bias) {
-  if (!node.has_input(3) && !node.has_input(6) && !read_window_sizes(node).before)
-    return std::nullopt;
-  return b.map(Op::equal, {b.reduce(bias, ReduceOp::maximum, {-1}), -infinity});
+Attention read_attention(const Node& node, Index size) {
+  const AttentionWindow window = read_window_sizes(node);
+  // Under a causal mask alone, each query sees the first key.
+  const bool may_see_nothing = node.has_input(3) || node.has_input(6) || window.before;
+  return {read_scale(node, size), node.real("softcap", 0), window,
+          may_see_nothing ? NanRows::zero_if_masked : NanRows::kept};
+}
+
+// The fourth output needs the scores, which the primitive never holds all at once.
+void set_scores_output(Builder& b, const Node& node, const Attention& attention,
+                       const AttentionOperands& heads) {
+  const Index mode = node.integer("qk_matmul_output_mode", 0);
+  require(mode >= 0 && mode <= 3, "qk_matmul_output_mode {} is unknown", mode);
+  if (!node.has_output(3)) return;
+  const SpelledOutAttention steps = spell_out_attention(b, attention, heads);
+  const std::array modes = {steps.scores, steps.capped, steps.masked, steps.weights};
+  node.set_output(3, b.cast(modes.at(static_cast<std::size_t>(mode)), heads.queries.dtype));
 }
 
 void attention(Builder& b, const Node& node) {
-  const DType dtype = node.input(0).dtype;
   const bool heads_are_joined = node.input(0).rank() == 3;
-  const auto heads = [&](std::size_t input, std::string_view count) {
+  const auto heads_of = [&](std::size_t input, std::string_view count) {
     const Value& x = node.input(input);
     if (heads_are_joined) return split_heads(b, x, node.integer(count));
     require_rank(x, 4, "a tensor with an axis of heads");
@@ -68,28 +70,18 @@ void attention(Builder& b, const Node& node) {
     return x;
   };
   node.ignore({"softmax_precision"});  // It is at least float32 here.
-  const Value new_keys = heads(1, "kv_num_heads");
-  const Value keys = append_to_past(b, node.optional_input(4), new_keys);
-  const Value values = append_to_past(b, node.optional_input(5), heads(2, "kv_num_heads"));
-
-  const Value scores = attention_scores(b, node, heads(0, "q_num_heads"), keys);
-  const Value capped = soft_cap(b, node, scores);
-  const std::optional bias = read_bias(b, node, capped, keys.shape[2] - new_keys.shape[2]);
-  const Value masked = bias ? b.add(capped, b.broadcast(*bias, capped.shape)) : capped;
-  const std::optional fully_masked = bias ? find_fully_masked_rows(b, node, *bias) : std::nullopt;
-  // The softmax of such a query is NaN. Clearing its result is cheaper than clearing its weights.
-  const auto cleared = [&](const Value& x) {
-    return fully_masked ? b.select(*fully_masked, 0, x) : x;
-  };
-  const Value weights = b.softmax(masked, -1);
-  const Value y = b.cast(cleared(multiply_by_values(b, weights, values)), dtype);
+  const Value new_keys = heads_of(1, "kv_num_heads");
+  AttentionOperands heads{heads_of(0, "q_num_heads"),
+                          append_to_past(b, node.optional_input(4), new_keys),
+                          append_to_past(b, node.optional_input(5), heads_of(2, "kv_num_heads"))};
+  if (node.has_input(3)) read_mask(b, node.input(3), heads);
+  read_positions(b, node, heads.keys.shape[2] - new_keys.shape[2], heads);
+  const Attention attributes = read_attention(node, heads.queries.shape[3]);
+  const Value y = emit_attention(b, attributes, heads);
   node.set_output(0, heads_are_joined ? join_heads(b, y) : y);
-  node.set_output(1, keys);
-  node.set_output(2, values);
-  const std::array modes = {scores, capped, masked, cleared(weights)};
-  const Index mode = node.integer("qk_matmul_output_mode", 0);
-  require(mode >= 0 && mode < std::ssize(modes), "qk_matmul_output_mode {} is unknown", mode);
-  node.set_output(3, b.cast(modes.at(static_cast<std::size_t>(mode)), dtype));
+  node.set_output(1, heads.keys);
+  node.set_output(2, heads.values);
+  set_scores_output(b, node, attributes, heads);
 }
 
 // Without position_ids, the caches already hold an angle for each sample and time.

@@ -1,8 +1,6 @@
 // Operators whose weights alone are quantized, to a few bits, with a scale for each block.
 #include "ops/block_quantization.h"
 
-#include <array>
-
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/idioms.h"
@@ -17,8 +15,8 @@ bool is_constant_matrix(Builder& b, const Quantized& x) {
          b.is_constant(x.scale) && (!x.zero_point || b.is_constant(*x.zero_point));
 }
 
-// The first `depth` fields of each row of a constant matrix. The parameters may have spare blocks.
-Value constant_blocks(Builder& b, const Quantized& rows, DequantizeBlocks format, Index depth) {
+// The first `depth` fields of each row of a matrix. The parameters may have spare blocks.
+Value emit_blocks(Builder& b, const Quantized& rows, DequantizeBlocks format, Index depth) {
   const Shape shape = {rows.integers.shape[0], depth};
   const Index blocks = divide_up(depth, format.block);
   require(rows.integers.shape[1] * 8 / format.bits >= depth, "a row has fewer than {} weights",
@@ -37,7 +35,7 @@ Value constant_blocks(Builder& b, const Quantized& rows, DequantizeBlocks format
 
 // Rows of `depth` packed fields, with a scale and perhaps a zero point for each block of a row.
 Value dequantize_blocks(Builder& b, const Node& node, Quantized rows,
-                        std::optional<Index> depth = {}) {
+                        std::optional<Index> depth = {}, bool is_for_int8 = false) {
   const Index bits = node.integer("bits", 4);
   require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not {}", bits);
   const Index block = checked_setting(node.integer("block_size", 128), 1, "block_size");
@@ -52,7 +50,10 @@ Value dequantize_blocks(Builder& b, const Node& node, Quantized rows,
   } else if (!is_float(rows.zero_point->dtype)) {
     rows.zero_point = unpack_fields(b, packed(*rows.zero_point), bits);
   }
-  if (is_constant_matrix(b, rows)) return constant_blocks(b, rows, {bits, block}, count);
+  if (is_constant_matrix(b, rows)) {
+    const DequantizeBlocks format{.bits = bits, .block = block, .allows_int8 = is_for_int8};
+    return emit_blocks(b, rows, format, count);
+  }
 
   const auto per_weight = [&](const Value& x) {
     return x.rank() == 0 ? x : b.slice(repeat(b, b.cast(x, DType::f32), -1, block), -1, 0, count);
@@ -66,7 +67,6 @@ void matmul_nbits(Builder& b, const Node& node) {
   if (node.has_input(4)) {
     fail(ErrorCode::unsupported, "g_idx is not supported; quantize the model without reordering");
   }
-  node.ignore({"accuracy_level"});  // It allows less precision than float32.
   support_only(node, "weight_prepacked", 0);
   const Index columns = checked_setting(node.integer("N"), 1, "N");
   const auto rows_of = [&](std::size_t input) {
@@ -74,24 +74,28 @@ void matmul_nbits(Builder& b, const Node& node) {
   };
   const std::optional zero_points = node.has_input(3) ? std::optional(rows_of(3)) : std::nullopt;
   const Index depth = checked_setting(node.integer("K"), 0, "K");
-  const Value weights =
-      transpose(b, dequantize_blocks(b, node, {rows_of(1), rows_of(2), zero_points}, depth));
+  const Value weights = transpose(
+      b,
+      dequantize_blocks(b, node, {rows_of(1), rows_of(2), zero_points}, depth, allows_int8(node)));
   Value y = b.matmul(b.widen(node.input(0)), weights);
   if (node.has_input(5)) y = b.add(y, b.cast(node.input(5), y.dtype));
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 
-// What the sixteen codes of bitsandbytes' FP4 and NF4 formats stand for, as shares of a block's
-// largest magnitude. FP4 has a sign bit.
-float bnb4_level(bool is_normal_float, Index code) {
-  constexpr std::array<float, 8> fp4 = {0, 0.0625F, 8, 12, 4, 6, 2, 3};
-  constexpr std::array<float, 16> nf4 = {-1.0F,        -0.6961928F,  -0.52507305F, -0.39491749F,
-                                         -0.28444138F, -0.18477343F, -0.09105004F, 0.0F,
-                                         0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
-                                         0.44070983F,  0.562617F,    0.72295684F,  1.0F};
-  const auto number = static_cast<std::size_t>(code);
-  return is_normal_float ? nf4.at(number) : fp4.at(number % 8) / (code < 8 ? 12.0F : -12.0F);
-}
+// What the sixteen codes of bitsandbytes' formats stand for, as shares of a block's largest
+// magnitude.
+constexpr Codebook fp4_codebook = [] {
+  Codebook levels = {0, 0.0625F, 8, 12, 4, 6, 2, 3};
+  for (std::size_t code = 0; code < 8; ++code) {
+    levels.at(code) /= 12;
+    levels.at(code + 8) = -levels.at(code);
+  }
+  return levels;
+}();
+constexpr Codebook nf4_codebook = {-1.0F,        -0.6961928F,  -0.52507305F, -0.39491749F,
+                                   -0.28444138F, -0.18477343F, -0.09105004F, 0.0F,
+                                   0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
+                                   0.44070983F,  0.562617F,    0.72295684F,  1.0F};
 
 // The weights are [N,K], flattened and then cut into blocks. A byte's high half comes first.
 void matmul_bnb4(Builder& b, const Node& node) {
@@ -108,13 +112,16 @@ void matmul_bnb4(Builder& b, const Node& node) {
   const Index format = node.integer("quant_type");
   require(format == 0 || format == 1, "quant_type must be 0 (FP4) or 1 (NF4), not {}", format);
 
-  const Value pairs = tabulate(b, {256, 2}, [&](Index entry) {
-    return bnb4_level(format == 1, entry % 2 == 0 ? entry / 2 / 16 : entry / 2 % 16);
-  });
-  const Value levels = flatten(b, b.gather(pairs, b.cast(bytes, DType::i16), 0));
-  const Value factors = repeat(b, b.cast(scales, DType::f32), 0, block);
+  const Value swapped_halves =
+      tabulate(b, {256}, [](Index byte) { return static_cast<std::uint8_t>(byte * 0x101 >> 4); });
+  const Value fields = b.gather(swapped_halves, b.cast(bytes, DType::i16), 0);
+  // Blocks that run across the matrix's rows are taken for those of one long row.
+  const Index rows = shape[1] % block == 0 && block % 2 == 0 ? shape[0] : 1;
+  const auto in_rows = [&](const Value& x) { return b.reshape(x, {rows, x.count() / rows}); };
+  const Quantized blocks{in_rows(fields), in_rows(scales), b.full(DType::f32, {}, 0)};
+  const Codebook& codebook = format == 1 ? nf4_codebook : fp4_codebook;
   const Value weights =
-      b.reshape(b.multiply(b.slice(levels, 0, 0, count), b.slice(factors, 0, 0, count)), shape);
+      b.reshape(emit_blocks(b, blocks, {4, block, &codebook}, count / rows), shape);
   const Value y =
       b.matmul(b.widen(node.input(0)), node.flag("transB", true) ? transpose(b, weights) : weights);
   node.set_output(0, b.cast(y, node.input(0).dtype));
@@ -174,11 +181,21 @@ void gather_block_quantized(Builder& b, const Node& node) {
 
 }  // namespace
 
+// The levels below 4 allow 16-bit floats, which are no faster than float32 here.
+bool allows_int8(const Node& node) {
+  return node.integer("accuracy_level", 0) == 4;
+}
+
 Value unpack_fields(Builder& b, const Value& bytes, Index bits) {
-  const Value shifts = b.cast(b.multiply(iota(b, 8 / bits), bits), DType::u8);
-  const Value fields = b.map(
-      Op::bit_and, {b.map(Op::shift_right, {unsqueeze(b, bytes, -1), shifts}), (1 << bits) - 1});
-  return join_axes(b, fields, bytes.rank() - 1, bytes.rank() + 1);
+  const double base = 1 << bits;
+  std::vector fields = {b.cast(bytes, DType::f32)};
+  while (std::ssize(fields) < 8 / bits) {
+    const Value upper = b.map(Op::floor, {b.multiply(fields.back(), 1 / base)});
+    fields.back() = b.subtract(fields.back(), b.multiply(upper, base));
+    fields.push_back(upper);
+  }
+  const int rank = bytes.rank();
+  return join_axes(b, stack(b, std::move(fields), rank), rank - 1, rank + 1);
 }
 
 std::optional<Value> dequantize_block_weights(Builder& b, const Node& node) {
@@ -196,14 +213,16 @@ std::optional<Value> dequantize_block_weights(Builder& b, const Node& node) {
   };
   const Quantized rows{as_rows(x.integers), as_rows(x.scale),
                        x.zero_point ? as_rows(*x.zero_point) : b.full(DType::f32, {}, 0)};
-  return as_rows(constant_blocks(b, rows, {8, block}, x.integers.shape[axis]));
+  return as_rows(emit_blocks(b, rows, {8, block}, x.integers.shape[axis]));
 }
 
 std::span<const Operator> block_quantization_operators() {
   static constexpr Operator table[] = {
       microsoft("GatherBlockQuantized", gather_block_quantized,
                 "INT4 and UINT4 tables take a byte per value in memory. No 8- or 4-bit floats."),
-      microsoft("MatMulBnb4", matmul_bnb4, "The weights are held as float32."),
+      microsoft(
+          "MatMulBnb4", matmul_bnb4,
+          "The weights are held as float32 with transB=0, or if K is no multiple of the block."),
       microsoft("MatMulNBits", matmul_nbits, "No g_idx."),
   };
   return table;

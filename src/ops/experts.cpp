@@ -128,7 +128,7 @@ ExpertLayer read_quantized_layer(Builder& b, const Node& node, const Value& rows
           blocks[1],
           join_axes(b, bytes, 0, 2),
           node.optional_input(4 + 3 * layer),
-          DequantizeBlocks{bits, block},
+          DequantizeBlocks{.bits = bits, .block = block, .allows_int8 = allows_int8(node)},
           {by_block(scales), by_block(zero_points)}};
 }
 
@@ -225,7 +225,6 @@ void quantized_mixture_of_experts(Builder& b, const Node& node) {
          "the experts' weights are packed for another engine; export them "
          "for the CPU");
   }
-  node.ignore({"accuracy_level"});          // It allows less precision than float32.
   node.ignore({"fc3_expert_weight_bits"});  // Where there is no such layer.
   mix_experts(b, node, route(b, node, node.optional_input(14)), read_quantized_layer,
               node.has_input(8));
@@ -235,11 +234,13 @@ void quantized_mixture_of_experts(Builder& b, const Node& node) {
 
 std::span<const Operator> experts_operators() {
   static constexpr Operator table[] = {
-      {"GroupedMatMul", grouped_matmul},
-      microsoft("MoE", mixture_of_experts, "No sparse mixer."),
+      {"GroupedMatMul", grouped_matmul, "In a GPU session it runs on the CPU."},
+      microsoft("MoE", mixture_of_experts,
+                "No sparse mixer. In a GPU session its matmuls run on the CPU."),
       microsoft("QMoE", quantized_mixture_of_experts,
                 "Integer weights of 2, 4 or 8 bits. No sparse mixer. It obeys "
-                "normalize_routing_weights=0, where ONNX Runtime's CPU kernel normalizes anyway."),
+                "normalize_routing_weights=0, where ONNX Runtime's CPU kernel normalizes anyway. "
+                "In a GPU session its matmuls run on the CPU."),
   };
   return table;
 }

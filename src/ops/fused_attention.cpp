@@ -13,7 +13,7 @@ namespace falconet {
 namespace {
 
 // The mask is each sample's length, its end and then its start, or a flag for each key.
-Value visible_keys(Builder& b, const Value& mask, const Shape& scores) {
+Value unmasked_keys(Builder& b, const Value& mask, const Shape& scores) {
   if (mask.rank() > 1) {
     const Value flags = unsqueeze(b, b.map(Op::less, {0, mask}), 1);
     return mask.rank() == 2 ? unsqueeze(b, flags, 1) : flags;
@@ -34,20 +34,18 @@ struct Masking {
   std::optional<Value> bias;
 };
 
-Value attend(Builder& b, const Node& node, const Heads& heads, const Masking& masking) {
-  const auto& [mask, bias] = masking;
-  Value scores = attention_scores(b, node, heads.queries, heads.keys);
-  if (bias) scores = b.add(scores, b.broadcast(b.widen(*bias), scores.shape));
+Value attend(Builder& b, const Node& node, AttentionOperands heads, const Masking& masking) {
+  require_rank(heads.keys, 4, "the keys");
+  const Shape scores = with(heads.queries.shape, 3, heads.keys.shape[2]);
+  heads.bias = masking.bias;
   const float masked_value = node.real("mask_filter_value", -10000);
-  if (mask) scores = apply_mask(b, scores, visible_keys(b, *mask, scores.shape), masked_value);
+  if (masking.mask) add_mask(b, heads, unmasked_keys(b, *masking.mask, scores), masked_value);
+  Attention attention{read_scale(node, heads.queries.shape[3])};
   if (node.flag("unidirectional")) {
-    const Index past = std::max<Index>(scores.shape[3] - scores.shape[2], 0);
-    const Value queries = b.add(positions(b, scores.shape, 2), past);
-    const Value visible = within_window(b, queries, positions(b, scores.shape, 3), {.after = 0});
-    scores = apply_mask(b, scores, visible, -infinity);
+    attention.window.after = 0;
+    heads.offsets = b.full(DType::i64, {}, std::max<Index>(scores[3] - scores[2], 0));
   }
-  return b.cast(join_heads(b, multiply_by_values(b, b.softmax(scores, -1), heads.values)),
-                heads.queries.dtype);
+  return join_heads(b, emit_attention(b, attention, heads));
 }
 
 // Self-attention among queries, keys and values that lie side by side in `projected`. The past
@@ -67,8 +65,8 @@ void attend_to_self(Builder& b, const Node& node, const Value& projected, const 
   const auto past = [&](Index part) {
     return cache ? std::optional(pick(b, *cache, 0, part)) : std::nullopt;
   };
-  const Heads heads{parts[0], append_to_past(b, past(0), parts[1]),
-                    append_to_past(b, past(1), parts[2])};
+  const AttentionOperands heads{parts[0], append_to_past(b, past(0), parts[1]),
+                                append_to_past(b, past(1), parts[2])};
   node.set_output(0, attend(b, node, heads, masking));
   if (node.has_output(1)) node.set_output(1, stack(b, {heads.keys, heads.values}, 0));
 }
@@ -106,8 +104,8 @@ void multi_head_attention(Builder& b, const Node& node) {
     }
     return split_heads(b, x, node.integer("num_heads"));
   };
-  const Heads heads{heads_of(0), append_to_past(b, node.optional_input(6), heads_of(1)),
-                    append_to_past(b, node.optional_input(7), heads_of(2))};
+  const AttentionOperands heads{heads_of(0), append_to_past(b, node.optional_input(6), heads_of(1)),
+                                append_to_past(b, node.optional_input(7), heads_of(2))};
   node.set_output(0, attend(b, node, heads, {node.optional_input(4), node.optional_input(5)}));
   node.set_output(1, heads.keys);
   node.set_output(2, heads.values);

@@ -7,13 +7,14 @@
 #include "ops/heads.h"
 #include "ops/idioms.h"
 #include "ops/indexing.h"
+#include "ops/quantized_cache.h"
 #include "ops/tables.h"
 
 namespace falconet {
 namespace {
 
 // Without keys and values, the first input holds the heads of all three.
-Heads read_grouped_heads(Builder& b, const Node& node) {
+AttentionOperands read_grouped_heads(Builder& b, const Node& node) {
   const Index heads = checked_setting(node.integer("num_heads"), 1, "num_heads");
   const Index shared = checked_setting(node.integer("kv_num_heads"), 1, "kv_num_heads");
   if (node.has_input(1)) {
@@ -30,6 +31,7 @@ struct Progress {
   Index total;    // No sample is longer after the call.
   Value before;   // Tokens before the call.
   Value after;    // Tokens after it. Queries beyond these are padding.
+  Value end;      // Past the last query.
   Value queries;  // The position of each.
 };
 
@@ -40,10 +42,11 @@ Value per_sample(Builder& b, const Value& lengths, const Shape& queries) {
 // `fresh` is how many of each sample's queries are no padding, if the node says so.
 Progress progress_of(Builder& b, const Shape& queries, const Value& total, const Value& after,
                      const std::optional<Value>& fresh = {}) {
-  const Value before = b.subtract(
-      after, fresh ? per_sample(b, *fresh, queries) : b.map(Op::minimum, {after, queries[2]}));
-  return {checked_setting(b.need_integer(total), 0, "total_sequence_length"), before, after,
-          b.add(before, positions(b, queries, 2))};
+  const Value end = fresh ? b.add(b.subtract(after, per_sample(b, *fresh, queries)), queries[2])
+                          : b.map(Op::maximum, {after, queries[2]});
+  const Value before = b.subtract(end, queries[2]);
+  return {checked_setting(b.need_integer(total), 0, "total_sequence_length"), before, after, end,
+          queries[2] == 1 ? before : b.add(before, positions(b, queries, 2))};
 }
 
 Value query_positions(Builder& b, const Progress& progress) {
@@ -61,7 +64,7 @@ Value rotary_positions(Builder& b, const Node& node, const Progress& progress) {
 
 // The cosines are input `first`, and the sines the next.
 void rotate_heads(Builder& b, const Node& node, std::size_t first, const Value& places,
-                  Heads& heads) {
+                  AttentionOperands& heads) {
   const bool interleaved = node.flag("rotary_interleaved");
   if (!node.flag("do_rotary")) {
     for (const std::size_t input : {first, first + 1}) node.ignore_input(input);
@@ -75,7 +78,7 @@ void rotate_heads(Builder& b, const Node& node, std::size_t first, const Value& 
 }
 
 // QK-norm: an RMS normalization of each head of queries and keys, if the node has weights for it.
-void normalize_heads(Builder& b, const Node& node, Heads& heads) {
+void normalize_heads(Builder& b, const Node& node, AttentionOperands& heads) {
   const float common_epsilon = node.real("qk_norm_epsilon", 1e-6F);
   const float query_epsilon = node.real("q_norm_epsilon", common_epsilon);
   const float key_epsilon = node.real("k_norm_epsilon", common_epsilon);
@@ -91,19 +94,31 @@ void normalize_heads(Builder& b, const Node& node, Heads& heads) {
 struct Cache {
   Value present;
   Value rows;  // What the queries attend to.
-  // Each row's place in the sequence, or one past all queries' where it is unused.
-  Value positions;
+  // Each row's place in the sequence, or one past all queries' where it is unused. If absent, a
+  // row's place is its own number.
+  std::optional<Value> positions{};
 };
 
-// Each row of the cache holds the position of its own number.
+// GenAI's builder leaves the capacity open, and often the head size, so state starts without them.
+Value read_past(Builder& b, const Node& node, std::size_t input, const Value& news,
+                Index least_rows) {
+  if (node.has_input(input)) {
+    const Value& past = node.input(input);
+    require_rank(past, 4, "the cache");
+    if (past.shape[2] > 0 || (past.shape[3] > 0 && least_rows == 0)) return past;
+  }
+  return pad(b, b.slice(news, 2, 0, 0), 2, 0, least_rows, 0);
+}
+
 Cache append_to_cache(Builder& b, const Value& past, const Value& news, const Progress& progress) {
   require(progress.total >= news.shape[2], "total_sequence_length is {}, but there are {} new keys",
           progress.total, news.shape[2]);
   Value present = pad(b, past, 2, 0, std::max<Index>(progress.total - past.shape[2], 0), 0);
   // A layer that shares another's cache brings no keys of its own.
-  if (news.shape[2] > 0) present = scatter(b, present, progress.queries, news, 2);
-  return {present, b.slice(present, 2, 0, progress.total),
-          along_axis(b, iota(b, progress.total), 3, 4)};
+  if (news.shape[2] > 0) {
+    present = scatter(b, present, progress.queries, b.stored_like(news, past), 2);
+  }
+  return {present, b.slice(present, 2, 0, progress.total)};
 }
 
 // The cache holds the latest positions from its first row on. Once it is full, it drops as many at
@@ -135,37 +150,50 @@ Cache slide_cache(Builder& b, const Value& past, const Value& news, const Progre
 }
 
 // The bias has a column for each position in the sequence.
-Value bias_for(Builder& b, const Value& bias, const Value& positions, bool slides) {
+Value bias_for(Builder& b, const Value& bias, const Cache& keys) {
   require_rank(bias, 4, "attention_bias");
-  if (!slides) return b.slice(bias, 3, 0, positions.shape[3]);
-  const Shape shape = broadcast_shapes(with(bias.shape, 3, 1), positions.shape);
+  if (!keys.positions) return b.slice(bias, 3, 0, keys.rows.shape[2]);
+  const Shape shape = broadcast_shapes(with(bias.shape, 3, 1), keys.positions->shape);
   return gather_elements(b, b.broadcast(bias, with(shape, 3, bias.shape[3])),
-                         b.broadcast(b.clamp(positions, 0, bias.shape[3] - 1), shape), 3);
+                         b.broadcast(b.clamp(*keys.positions, 0, bias.shape[3] - 1), shape), 3);
 }
 
-// A head's sink is one more score, which takes its share of the softmax and has no value. The
-// smoothed softmax has a sink of zero.
-Value attention_weights(Builder& b, const Node& node, const Value& scores) {
+// The smoothed softmax has a sink of zero.
+std::optional<Value> read_sinks(Builder& b, const Node& node, Index heads) {
   const bool is_smoothed = node.integer("smooth_softmax", 0) > 0;
-  if (!is_smoothed && !node.has_input(11)) return b.softmax(scores, -1);
-  const Value sinks =
-      node.has_input(11) ? node.input(11) : b.full(scores.dtype, {scores.shape[1]}, 0);
-  require_shape(sinks, {scores.shape[1]}, "head_sink");
-  const Value column = b.broadcast(along_axis(b, b.widen(sinks), 1, 4), with(scores.shape, 3, 1));
-  return b.slice(b.softmax(b.concat({scores, column}, 3), -1), 3, 0, scores.shape[3]);
+  if (!node.has_input(11)) {
+    return is_smoothed ? std::optional(b.full(DType::f32, {heads}, 0)) : std::nullopt;
+  }
+  require_shape(node.input(11), {heads}, "head_sink");
+  return node.input(11);
 }
 
-void refuse_other_forms(const Node& node) {
-  support_only(node, "qk_output", 0);
-  if (node.text("k_quant_type", "NONE") != "NONE" || node.text("v_quant_type", "NONE") != "NONE") {
-    fail(ErrorCode::unsupported, "a quantized cache is not supported");
+// Attends to the caches, and sets all three outputs. Without a window, it is not causal.
+void attend_to_caches(Builder& b, const Node& node, Attention attention, AttentionOperands heads,
+                      const Progress& progress, const std::array<Cache, 2>& caches) {
+  const auto& [keys, values] = caches;
+  const bool is_causal = attention.window.after.has_value();
+  heads.keys = keys.rows;
+  heads.values = values.rows;
+  if (keys.positions) {
+    add_mask(b, heads,
+             is_causal ? within_window(b, progress.queries, *keys.positions, attention.window)
+                       : b.map(Op::less, {*keys.positions, progress.after}),
+             -infinity);
+    attention.window = {};
+  } else {
+    heads.offsets = flatten(b, progress.before);
+    // A query that is padding sees itself.
+    heads.lengths = flatten(b, is_causal ? progress.end : progress.after);
   }
-  node.ignore({"kv_cache_bit_width"});  // It goes with a quantized cache.
+  node.set_output(0, join_heads(b, emit_attention(b, attention, heads)));
+  node.set_output(1, keys.present);
+  node.set_output(2, values.present);
 }
 
 void group_query_attention(Builder& b, const Node& node) {
-  refuse_other_forms(node);
-  Heads heads = read_grouped_heads(b, node);
+  support_only(node, "qk_output", 0);
+  AttentionOperands heads = read_grouped_heads(b, node);
   const Shape shape = heads.queries.shape;
   const Progress progress =
       progress_of(b, shape, node.input(6), b.add(per_sample(b, node.input(5), shape), 1),
@@ -175,34 +203,26 @@ void group_query_attention(Builder& b, const Node& node) {
 
   const Index window = node.integer("local_window_size", -1);
   const bool slides = node.flag("sliding_window_cache");
-  const auto update = [&](std::size_t input, const Value& news) {
-    Value past = node.has_input(input) ? node.input(input) : b.slice(news, 2, 0, 0);
-    require_rank(past, 4, "the cache");
-    // GenAI's builder leaves the head size open, so a session's state starts without one.
-    if (past.shape[2] == 0 && past.shape[3] == 0) {
-      past = pad(b, b.slice(news, 2, 0, 0), 2, 0, slides ? std::max<Index>(window, 0) : 0, 0);
-    }
-    return slides ? slide_cache(b, past, news, progress, window)
-                  : append_to_cache(b, past, news, progress);
+  const auto update = [&](std::size_t input, const Value& rows, std::string_view type_name) {
+    const CacheQuantization quantization(b, node, type_name, input + 9, rows.shape);
+    const Value news = quantization.quantize(b, rows);
+    const Value past = read_past(b, node, input, news, slides ? std::max<Index>(window, 0) : 0);
+    Cache cache = slides ? slide_cache(b, past, news, progress, window)
+                         : append_to_cache(b, past, news, progress);
+    cache.rows = quantization.dequantize(b, cache.rows);
+    return cache;
   };
-  const Cache keys = update(3, heads.keys);
-  const Cache values = update(4, heads.values);
-
-  Value scores = soft_cap(b, node, attention_scores(b, node, heads.queries, keys.rows));
-  if (node.has_input(10)) {
-    const Value bias = bias_for(b, b.widen(node.input(10)), keys.positions, slides);
-    scores = b.add(scores, b.broadcast(bias, scores.shape));
+  const std::array caches = {update(3, heads.keys, "k_quant_type"),
+                             update(4, heads.values, "v_quant_type")};
+  if (node.has_input(10)) heads.bias = bias_for(b, node.input(10), caches[0]);
+  heads.sinks = read_sinks(b, node, shape[1]);
+  Attention attention{read_scale(node, shape[3]), node.real("softcap", 0)};
+  if (node.flag("causal", true)) {
+    attention.window = {window > 0 ? std::optional(window - 1) : std::nullopt, 0};
+  } else {
+    require(window < 0, "local_window_size needs causal attention");
   }
-  const bool is_causal = node.flag("causal", true);
-  require(is_causal || window < 0, "local_window_size needs causal attention");
-  const AttentionWindow causal{window > 0 ? std::optional(window - 1) : std::nullopt, 0};
-  const Value visible = is_causal ? within_window(b, progress.queries, keys.positions, causal)
-                                  : b.map(Op::less, {keys.positions, progress.after});
-  const Value weights = attention_weights(b, node, apply_mask(b, scores, visible, -infinity));
-  const Value y = multiply_by_values(b, weights, values.rows);
-  node.set_output(0, b.cast(join_heads(b, y), heads.queries.dtype));
-  node.set_output(1, keys.present);
-  node.set_output(2, values.present);
+  attend_to_caches(b, node, attention, heads, progress, caches);
 }
 
 // Which blocks of keys each block of queries sees, as bools [layouts,blocks,blocks]. The node holds
@@ -232,14 +252,14 @@ Value read_block_layouts(Builder& b, const Node& node, Index blocks) {
 // Causal attention in which each head sees only some blocks of keys. The heads take turns among the
 // layouts.
 void sparse_attention(Builder& b, const Node& node) {
-  Heads heads = read_grouped_heads(b, node);
+  AttentionOperands heads = read_grouped_heads(b, node);
   const Shape shape = heads.queries.shape;
   const Progress progress =
       progress_of(b, shape, node.input(7), per_sample(b, node.input(8), shape));
   rotate_heads(b, node, 9, query_positions(b, progress), heads);
   for (const std::size_t input : {3U, 4U}) require_rank(node.input(input), 4, "the cache");
-  const Cache keys = append_to_cache(b, node.input(3), heads.keys, progress);
-  const Cache values = append_to_cache(b, node.input(4), heads.values, progress);
+  const std::array caches = {append_to_cache(b, node.input(3), heads.keys, progress),
+                             append_to_cache(b, node.input(4), heads.values, progress)};
 
   const Index block = checked_setting(node.integer("sparse_block_size"), 1, "sparse_block_size");
   const Value layouts = read_block_layouts(b, node, divide_up(progress.total, block));
@@ -247,22 +267,16 @@ void sparse_attention(Builder& b, const Node& node) {
           "{} heads cannot share {} layouts", shape[1], layouts.shape[0]);
   const Value rows = b.gather(layouts, b.divide(query_positions(b, progress), block), 1);
   const Value by_head = tile(b, move_axis(b, rows, 0, 1), 1, shape[1] / layouts.shape[0]);
-  const Value visible =
-      b.map(Op::bit_and, {b.slice(repeat(b, by_head, 3, block), 3, 0, progress.total),
-                          within_window(b, progress.queries, keys.positions, {.after = 0})});
-  const Value scores = attention_scores(b, node, heads.queries, keys.rows);
-  const Value weights = b.softmax(apply_mask(b, scores, visible, -infinity), -1);
-  const Value y = multiply_by_values(b, weights, values.rows);
-  node.set_output(0, b.cast(join_heads(b, y), heads.queries.dtype));
-  node.set_output(1, keys.present);
-  node.set_output(2, values.present);
+  add_mask(b, heads, b.slice(repeat(b, by_head, 3, block), 3, 0, progress.total), -infinity);
+  attend_to_caches(b, node, {.scale = read_scale(node, shape[3]), .window = {.after = 0}}, heads,
+                   progress, caches);
 }
 
 }  // namespace
 
 std::span<const Operator> group_query_attention_operators() {
   static constexpr Operator table[] = {
-      microsoft("GroupQueryAttention", group_query_attention, "No quantized cache or qk output."),
+      microsoft("GroupQueryAttention", group_query_attention, "No float8 cache or qk output."),
       microsoft("SparseAttention", sparse_attention, "The hidden blocks are computed too."),
   };
   return table;

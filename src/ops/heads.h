@@ -6,15 +6,10 @@
 
 #include <optional>
 
+#include "ir/attention.h"
 #include "ops/node.h"
 
 namespace falconet {
-
-struct Heads {
-  Value queries;
-  Value keys;
-  Value values;
-};
 
 /// From [batch,time,heads*size], and back.
 Value split_heads(Builder& b, const Value& x, Index heads);
@@ -26,26 +21,8 @@ Value append_to_past(Builder& b, const std::optional<Value>& past, const Value& 
 /// The node's scale, which is one over the root of the heads' size if absent or zero.
 float read_scale(const Node& node, Index size);
 
-/// Q times the transpose of K, scaled, in at least float32.
-Value attention_scores(Builder& b, const Node& node, const Value& queries, const Value& keys);
-/// Bounds the scores smoothly, if the node has a softcap.
-Value soft_cap(Builder& b, const Node& node, const Value& scores);
-/// Zero where `visible` is true and `masked_value` elsewhere, in the type of the scores.
-Value additive_mask(Builder& b, const Value& scores, const Value& visible, double masked_value);
-/// Adds that mask to the scores.
-Value apply_mask(Builder& b, const Value& scores, const Value& visible, double masked_value);
-
-/// How many keys before and after its own position a query sees. Absent means all.
-struct AttentionWindow {
-  std::optional<Index> before{};
-  std::optional<Index> after{};
-};
-
-/// Whether each key is within each query's window. The positions broadcast to the scores.
-Value within_window(Builder& b, const Value& queries, const Value& keys,
-                    const AttentionWindow& window);
-/// The product of the attention weights with V.
-Value multiply_by_values(Builder& b, const Value& weights, const Value& values);
+/// Adds to the bias a term that is zero where `visible` is true, and `masked_value` elsewhere.
+void add_mask(Builder& b, AttentionOperands& heads, const Value& visible, double masked_value);
 
 /// Rotary position embedding (RoPE): rotates the first pairs of each head by angles whose cosines
 /// and sines are [batch,time,pairs]. A pair is two neighbours if `interleaved`, and else `pairs`

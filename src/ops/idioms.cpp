@@ -74,6 +74,19 @@ Value reverse(Builder& b, const Value& x, Index axis) {
   return b.slice(x, axis, extent - 1, extent, -1);
 }
 
+Value slice_axis(Builder& b, const Value& x, Index axis, Index start, Index end, Index step) {
+  require(step != 0, "the step along axis {} is zero", axis);
+  const Index extent = x.shape[axis];
+  if (extent == 0) return x;
+  step = std::clamp(step, -extent, extent);
+  if (start < 0) start += extent;
+  if (end < 0) end += extent;
+  start = std::clamp<Index>(start, 0, step > 0 ? extent : extent - 1);
+  end = std::clamp<Index>(end, step > 0 ? 0 : -1, extent);
+  const Index count = step > 0 ? divide_up(end - start, step) : divide_up(start - end, -step);
+  return b.slice(x, axis, start, std::max<Index>(count, 0), step);
+}
+
 Value pick(Builder& b, const Value& x, Index axis, Index index) {
   return squeeze(b, b.slice(x, axis, index, 1), axis);
 }

@@ -33,6 +33,8 @@ Value move_axis(Builder& b, const Value& x, Index from, Index to);
 /// Swaps the last two axes.
 Value transpose(Builder& b, const Value& x);
 Value reverse(Builder& b, const Value& x, Index axis);
+/// As x[start:end:step] in Python. The axis counts from the front.
+Value slice_axis(Builder& b, const Value& x, Index axis, Index start, Index end, Index step);
 /// One index of an axis, which is then dropped.
 Value pick(Builder& b, const Value& x, Index axis, Index index);
 /// One of `parts` equal pieces of an axis.

@@ -104,17 +104,26 @@ void gather_nd(Builder& b, const Node& node) {
   node.set_output(0, b.gather(rows, row_numbers(b, data.shape, tuples, batch_axes), 0));
 }
 
-void scatter_nd(Builder& b, const Node& node) {
-  const Value& data = node.input(0);
-  const Value& tuples = node.input(1);
+// Lets `scatter_rows` update the slices that tuples of coordinates address, as rows of a matrix.
+template <typename ScatterRows>
+Value scatter_at_tuples(Builder& b, const Value& data, const Value& tuples, const Value& updates,
+                        ScatterRows scatter_rows) {
   const Index addressed = addressed_axes(data, tuples, 0);
   const Value targets = row_numbers(b, data.shape, tuples, 0);
   const Shape row = sublist(data.shape, addressed, data.rank());
-  require_shape(node.input(2), joined(targets.shape, row), "the updates");
+  require_shape(updates, joined(targets.shape, row), "the updates");
   const Value rows = join_axes(b, join_axes(b, data, addressed, data.rank()), 0, addressed);
-  const Value updates = b.reshape(node.input(2), {targets.count(), element_count(row)});
-  const Value y = scatter_with_reduction(b, node, rows, along_axis(b, targets, 0, 2), updates, 0);
-  node.set_output(0, b.reshape(y, data.shape));
+  const Value y = scatter_rows(rows, along_axis(b, targets, 0, 2),
+                               b.reshape(updates, {targets.count(), element_count(row)}));
+  return b.reshape(y, data.shape);
+}
+
+void scatter_nd(Builder& b, const Node& node) {
+  const auto scatter_rows = [&](const Value& rows, const Value& targets, const Value& updates) {
+    return scatter_with_reduction(b, node, rows, targets, updates, 0);
+  };
+  node.set_output(0,
+                  scatter_at_tuples(b, node.input(0), node.input(1), node.input(2), scatter_rows));
 }
 
 // Writes each sample's update into its cache, from its own position on.
@@ -134,7 +143,8 @@ void reverse_sequence(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Index time_axis = node.integer("time_axis", 0);
   const Value times = positions(b, x.shape, time_axis);
-  const Value lengths = along_axis(b, node.input(1), node.integer("batch_axis", 1), x.rank());
+  const Value lengths =
+      along_axis(b, b.cast(node.input(1), DType::i64), node.integer("batch_axis", 1), x.rank());
   const Value sources =
       b.select(b.map(Op::less, {times, lengths}), b.subtract(b.subtract(lengths, 1), times), times);
   node.set_output(0, gather_elements(b, x, b.broadcast(sources, x.shape), time_axis));
@@ -195,6 +205,13 @@ Value scatter(Builder& b, const Value& data, const Value& indices, const Value& 
   if (updates.count() == 0) return data;
   const Value target = combine == Combine::replace ? data : b.cast(b.widen(data), data.dtype);
   return b.emit(Scatter{axis, combine}, {target, places, updates}, data.type());
+}
+
+Value add_at_tuples(Builder& b, const Value& data, const Value& tuples, const Value& updates) {
+  const auto add_rows = [&](const Value& rows, const Value& targets, const Value& terms) {
+    return scatter(b, rows, targets, terms, 0, Combine::add);
+  };
+  return scatter_at_tuples(b, data, tuples, updates, add_rows);
 }
 
 std::span<const Operator> indexing_operators() {

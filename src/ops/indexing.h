@@ -14,4 +14,7 @@ Value gather_elements(Builder& b, const Value& data, const Value& indices, Index
 Value scatter(Builder& b, const Value& data, const Value& indices, const Value& updates, Index axis,
               Combine combine = Combine::replace);
 
+/// `data` with each update added to the slice that its tuple of coordinates addresses.
+Value add_at_tuples(Builder& b, const Value& data, const Value& tuples, const Value& updates);
+
 }  // namespace falconet

@@ -78,7 +78,7 @@ void linear_attention(Builder& b, const Node& node) {
     Value lesson = now(values);
     if (rates) lesson = b.multiply(b.subtract(lesson, b.matmul(now(keys), state)), now(*rates));
     state = b.add(state, b.multiply(transpose(b, now(keys)), lesson));
-    outputs.push_back(multiply_by_values(b, now(queries), state));
+    outputs.push_back(matmul_by_shared_heads(b, now(queries), state));
     if (node.has_output(2)) history.push_back(unsqueeze(b, state, 1));
   }
   const Value y = b.multiply(b.concat(outputs, 2), read_scale(node, keys.shape[3]));

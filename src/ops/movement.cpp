@@ -24,7 +24,11 @@ void concat(Builder& b, const Node& node) {
   std::vector<Value> parts = node.inputs();
   const auto is_empty = [](const Value& part) { return part.count() == 0; };
   if (!std::ranges::all_of(parts, is_empty)) std::erase_if(parts, is_empty);
-  node.set_output(0, b.concat(parts, node.integer("axis")));
+  const Index axis = node.integer("axis");
+  const bool may_extend_cache =
+      parts.size() == 2 && parts[0].rank() == 4 && (axis == 2 || axis == -2);
+  if (may_extend_cache) parts[1] = b.stored_like(parts[1], parts[0]);
+  node.set_output(0, b.concat(parts, axis));
 }
 
 // Without a list of sizes the parts are equal, but for a smaller last one.
@@ -43,20 +47,6 @@ void split(Builder& b, const Node& node) {
   for (std::size_t number = 0; const Value& part : cut(b, x, axis, sizes)) {
     node.set_output(number++, part);
   }
-}
-
-// As x[start:end:step] in Python.
-Value slice_axis(Builder& b, const Value& x, Index axis, Index start, Index end, Index step) {
-  require(step != 0, "the step along axis {} is zero", axis);
-  const Index extent = x.shape[axis];
-  if (extent == 0) return x;
-  step = std::clamp(step, -extent, extent);
-  if (start < 0) start += extent;
-  if (end < 0) end += extent;
-  start = std::clamp<Index>(start, 0, step > 0 ? extent : extent - 1);
-  end = std::clamp<Index>(end, step > 0 ? 0 : -1, extent);
-  const Index count = step > 0 ? divide_up(end - start, step) : divide_up(start - end, -step);
-  return b.slice(x, axis, start, std::max<Index>(count, 0), step);
 }
 
 void slice(Builder& b, const Node& node) {

@@ -31,6 +31,11 @@ constexpr Operator microsoft(std::string_view name, Lowering lower, std::string_
   return {name, lower, limits, microsoft_domain};
 }
 
+/// An operator of TFLite files.
+constexpr Operator litert(std::string_view name, Lowering lower, std::string_view limits = {}) {
+  return {name, lower, limits, tflite_domain};
+}
+
 /// The whole of an operator that applies one operation to its input.
 template <Op op>
 void unary(Builder& b, const Node& node) {

@@ -221,13 +221,13 @@ Value quantize(Builder& b, const Value& x, const Value& scale, const Value& zero
 }
 
 Quantized quantize_dynamically(Builder& b, const Value& x) {
-  const auto extreme = [&](ReduceOp op) { return scalar(b, b.reduce(x, op, all_axes(x.rank()))); };
-  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -infinity, 0);
-  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, infinity), lowest);
-  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, 255));
-  const Value steps_below_zero = b.divide(b.map(Op::negate, {lowest}), scale);
-  const Value zero_point = cast_within_range(b, b.map(Op::round, {steps_below_zero}), DType::u8);
-  return {quantize(b, x, scale, zero_point), scale, zero_point};
+  const Value real = b.widen(x);
+  require(real.dtype == DType::f32, "cannot quantize {} dynamically", x.dtype);
+  const Value choice = b.emit(ChooseQuantization{}, {real}, {DType::f32, {2}});
+  const Value scale = scalar(b, b.slice(choice, 0, 0, 1));
+  const Value zero_point = scalar(b, b.slice(choice, 0, 1, 1));
+  return {b.emit(Quantize{}, {real, scale, zero_point}, {DType::u8, x.shape}),
+          b.cast(scale, x.dtype), b.cast(zero_point, DType::u8)};
 }
 
 Value channels_first(Builder& b, const Node& node, const Value& x) {

@@ -11,6 +11,7 @@ target_sources(falconet PRIVATE
   quantization/quantizer.cpp
   rewriter.cpp
   rules/activations.cpp
+  rules/attention.cpp
   rules/concats.cpp
   rules/convolutions.cpp
   rules/epilogues.cpp
@@ -19,6 +20,6 @@ target_sources(falconet PRIVATE
   rules/normalization.cpp
   rules/reparameterization.cpp
   rules/transposes.cpp
-  tile_attention.cpp
   tile_convolutions.cpp
+  unroll.cpp
 )

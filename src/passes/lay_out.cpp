@@ -30,7 +30,8 @@ class LayoutPass {
         share_memory_(context.share_memory),
         scatters_(context.backend.traits().scatters_outputs),
         natural_(program, context.backend),
-        homes_(program.values.size()) {}
+        homes_(program.values.size()),
+        is_overwritten_(program.values.size()) {}
 
   void run() {
     for (const ValueId input : program_.inputs) {
@@ -106,15 +107,21 @@ class LayoutPass {
         const bool expressible = home && (step.as<Concat>() || input_view(step, *home));
         if (!expressible || !(stays_fast || flow.has_one_reader(value))) home = own_buffer(value);
         const Places places = places_of_inputs(step, *home);
-        for (std::size_t i = 0; i < places.size(); ++i) offer(step.inputs[i], places[i]);
+        for (std::size_t i = 0; i < places.size() && !is_overwritten_[value]; ++i) {
+          offer(step.inputs[i], places[i]);
+        }
       } else if (is_logical(step.primitive)) {
-        if (home) offer(step.inputs[0], input_view(step, *home));
+        if (home && !is_overwritten_[value]) offer(step.inputs[0], input_view(step, *home));
       } else {
         const Layout layout = natural_.layouts[number].outputs[output];
         const bool accepted =
             layout == Layout::any ? stays_fast : home && satisfies(layout, shape, home->strides);
         const bool scatters = scatters_ && home && flow.has_one_reader(value);
         if (!accepted && !scatters) home = own_buffer(value);
+        if (step.is<Scatter>() && flow.has_one_reader(step.inputs[0])) {
+          offer(step.inputs[0], home);
+          is_overwritten_[step.inputs[0]] = true;
+        }
       }
     }
   }
@@ -126,6 +133,11 @@ class LayoutPass {
           arranged(step.inputs[input], natural_.layouts[number].inputs[input], step);
     }
     for (const ValueId output : step.outputs) program_.values[output].view = *homes_[output];
+    if (step.is<Scatter>()) {
+      const View& home = *homes_[step.outputs[0]];
+      copy({step.inputs.data(), 1}, {&home, 1}, step.nodes, step.partition);
+      step.inputs[0] = program_.add_value({.type = program_.type(step.inputs[0]), .view = home});
+    }
     program_.steps.push_back(std::move(step));
   }
 
@@ -184,6 +196,8 @@ class LayoutPass {
   bool scatters_;
   NaturalStrides natural_;
   std::vector<std::optional<View>> homes_;  // Offers at first, and settled at each producer.
+  // A Scatter works in place. The home of its data is not offered on, to values with other readers.
+  std::vector<bool> is_overwritten_;
   std::map<std::tuple<ValueId, Layout, int>, ValueId> arranged_;  // Each partition makes its own.
 };
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <unordered_map>
 
 #include "passes/operation.h"
 
@@ -35,8 +34,8 @@ bool looks_trained(StoredTensor tensor, Evaluator& evaluator) {
 // Tells trained parameters, and what is made from them, from other constants.
 class ParameterSurvey {
  public:
-  ParameterSurvey(const Program& program, Evaluator& evaluator)
-      : program_(program), evaluator_(evaluator) {}
+  ParameterSurvey(const Program& program, BuildContext& context)
+      : program_(program), context_(context) {}
 
   bool is_trained(std::optional<ValueId> value) {
     return value && program_.constant(*value) && is_trained(*program_.constant(*value));
@@ -44,20 +43,19 @@ class ParameterSurvey {
 
  private:
   bool is_trained(const Constant& constant) {
-    if (const auto known = verdicts_.find(&constant); known != verdicts_.end()) {
-      return known->second;
+    // Broadcasts are new in each plan, so what the pool remembers of them would be of no use.
+    if (const Recipe* recipe = constant.recipe(); recipe && recipe->operands.size() == 1) {
+      return is_trained(*recipe->operands[0]);
     }
-    const Recipe* recipe = constant.recipe();
-    const auto operand_is_trained = [&](const ConstantPtr& x) { return is_trained(*x); };
-    const bool verdict = recipe != nullptr
-                             ? std::ranges::any_of(recipe->operands, operand_is_trained)
-                             : looks_trained(std::get<StoredTensor>(constant.source), evaluator_);
-    return verdicts_[&constant] = verdict;
+    return context_.constants().has(Property::trained, constant, context_, [&](const Constant& x) {
+      const auto operand_is_trained = [&](const ConstantPtr& each) { return is_trained(*each); };
+      return x.recipe() != nullptr ? std::ranges::any_of(x.recipe()->operands, operand_is_trained)
+                                   : looks_trained(std::get<StoredTensor>(x.source), context_);
+    });
   }
 
   const Program& program_;
-  Evaluator& evaluator_;
-  std::unordered_map<const Constant*, bool> verdicts_;  // Recipes share their operands.
+  BuildContext& context_;
 };
 
 // For the functions that are never zero, so that only their other values can be exact.
@@ -103,13 +101,28 @@ Exactness need_of_argument(const Operation& operation, std::size_t side, Exactne
 // Visits the steps from last to first.
 class ExactnessTracer {
  public:
-  ExactnessTracer(const Program& program, Evaluator& evaluator)
+  ExactnessTracer(const Program& program, const PassContext& context)
       : program_(program),
         flow_(program),
-        survey_(program, evaluator),
+        survey_(program, context.build),
         needs_(program.values.size(), Exactness::nothing) {
     if (!program.has_successor) return;
-    for (const ValueId output : program.outputs) require(output, Exactness::values);
+    const std::size_t sources = context.repetition != nullptr ? context.repetition->sources : 0;
+    for (const ValueId output :
+         std::span(program.outputs).first(program.outputs.size() - sources)) {
+      require(output, Exactness::values);
+    }
+  }
+
+  // Hands the needs of placeholders on to the values that they take. Gives whether any grew.
+  bool follow_links(const Repetition& repetition) {
+    bool has_grown = false;
+    for (const Repetition::Link& link : repetition.links) {
+      Exactness& need = needs_[repetition.source_of(link, program_)];
+      has_grown |= need < needs_[link.placeholder];
+      need = std::max(need, needs_[link.placeholder]);
+    }
+    return has_grown;
   }
 
   void visit(Step& step) {
@@ -119,6 +132,7 @@ class ExactnessTracer {
       return visit_map(step, *operation, wanted);
     }
     if (wanted != Exactness::nothing) set_exact(step.primitive);
+    if (step.is<Attention>()) require(step.inputs[attention_input::values], wanted);
     const Exactness need = need_of_inputs(step, wanted);
     for (const ValueId input : step.inputs) require(input, need);
   }
@@ -236,7 +250,7 @@ class ExactnessTracer {
     }
     const bool is_variance =
         reduce != nullptr && reduce->op <= ReduceOp::mean && is_square(step.inputs[0]);
-    return is_variance || step.as<Softmax>() ? unless_only_zeros(wanted) : wanted;
+    return is_variance || step.is<Softmax, Attention>() ? unless_only_zeros(wanted) : wanted;
   }
 
   bool is_square(ValueId value) const {
@@ -256,10 +270,12 @@ class ExactnessTracer {
 void mark_exact_gemms(Program& program, const PassContext& context) {
   const auto is_gemm = [](const Step& step) { return epilogue_of(step.primitive) != nullptr; };
   if (std::ranges::none_of(program.steps, is_gemm)) return;
-  ExactnessTracer tracer(program, context.build);
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    tracer.visit(*step);
-  }
+  ExactnessTracer tracer(program, context);
+  do {
+    for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+      tracer.visit(*step);
+    }
+  } while (context.repetition != nullptr && tracer.follow_links(*context.repetition));
 }
 
 }  // namespace falconet

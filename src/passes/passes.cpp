@@ -31,6 +31,30 @@ void apply_rules(Phase phase, Program& program, const PassContext& context) {
   Rewriter::run_all(program, context, enabled);
 }
 
+// Most values were only on the way to others, and a plan may be kept for long.
+void remove_dead_values(Program& program) {
+  std::vector<ValueId> new_ids(program.values.size(), Dataflow::nobody);
+  std::size_t count = 0;
+  const auto renumber = [&](auto& ids) {
+    for (ValueId& id : ids) {
+      if (new_ids[id] == Dataflow::nobody) new_ids[id] = count++;
+      id = new_ids[id];
+    }
+  };
+  renumber(program.inputs);
+  renumber(program.outputs);
+  for (Step& step : program.steps) {
+    renumber(step.inputs);
+    renumber(step.outputs);
+  }
+  std::vector<ProgramValue> kept(count);
+  for (ValueId id = 0; id < new_ids.size(); ++id) {
+    if (new_ids[id] != Dataflow::nobody) kept[new_ids[id]] = std::move(program.values[id]);
+  }
+  program.values = std::move(kept);
+  program.steps.shrink_to_fit();
+}
+
 void optimize(Program& program, const PassContext& context) {
   mark_exact_gemms(program, context);  // Before anything is folded into weights.
   if (auto* pass = compute_in_integers.find(); pass && context.is_enabled("compute_in_integers")) {
@@ -40,17 +64,23 @@ void optimize(Program& program, const PassContext& context) {
   apply_rules(Phase::simplify, program, context);
   if (context.is_enabled("fuse_maps")) fuse_maps(program, context);
   apply_rules(Phase::fuse, program, context);
-  if (context.is_enabled("tile_convolutions")) tile_convolutions(program, context);
-  if (context.is_enabled("tile_attention")) tile_attention(program, context);
 }
 
 }  // namespace
 
-void run_passes(Program& program, const PassContext& context) {
+void rewrite(Program& program, const PassContext& context) {
   remove_dead_steps(program);
   decompose_unsupported(program, context);
   if (context.backend.traits().optimizes) optimize(program, context);
+}
+
+void arrange(Program& program, const PassContext& context) {
+  if (context.backend.traits().optimizes && context.is_enabled("tile_convolutions")) {
+    tile_convolutions(program, context);
+  }
   lay_out(program, context);
+  // Unrolling has dropped most of them already.
+  if (context.repetition == nullptr) remove_dead_values(program);
   plan_memory(program, context);
 }
 

@@ -7,6 +7,7 @@
 #include "backends/backend.h"
 #include "core/feature.h"
 #include "ir/builder.h"
+#include "passes/unroll.h"
 
 namespace falconet {
 
@@ -23,15 +24,18 @@ struct PassContext {
   int threads = 1;
   /// False on big.LITTLE cores, where equal partitions would wait for the slowest thread.
   bool threads_are_alike = true;
+  /// Set if the program holds one copy of a repeated layer.
+  const Repetition* repetition = nullptr;
 };
 
-/// Decomposes what the back end lacks, optimizes, lays the program out and plans its memory.
-void run_passes(Program& program, const PassContext& context);
+/// Decomposes what the back end lacks, and applies the optimizations that keep within a layer.
+void rewrite(Program& program, const PassContext& context);
+/// Follows `rewrite`, and `unroll` if layers repeat: tiles, lays out and plans memory.
+void arrange(Program& program, const PassContext& context);
 
 void mark_exact_gemms(Program& program, const PassContext& context);
 void fuse_maps(Program& program, const PassContext& context);
 void tile_convolutions(Program& program, const PassContext& context);
-void tile_attention(Program& program, const PassContext& context);
 void lay_out(Program& program, const PassContext& context);
 void plan_memory(Program& program, const PassContext& context);
 

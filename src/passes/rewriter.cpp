@@ -150,6 +150,10 @@ Value Rewriter::part_of(ValueId id, Index axis, Range indices) {
   return builder_.broadcast(compact, with(program_.shape(id), axis, indices.size()));
 }
 
+void Rewriter::absorb_nodes_of(const Step& earlier) {
+  for (Step& step : program_.steps) step.absorb_nodes(earlier);
+}
+
 Value Rewriter::emit_again(Step step, std::optional<DType> dtype) {
   const Value earlier = builder_.value(step.outputs[0]);
   step.outputs = {program_.add_value({{dtype.value_or(earlier.dtype), earlier.shape}})};

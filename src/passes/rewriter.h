@@ -73,6 +73,8 @@ class Rewriter {
   /// stays compact.
   Value part_of(ValueId id, Index axis, Range indices);
 
+  /// Gives the steps that the current rewrite has emitted the nodes of an earlier step too.
+  void absorb_nodes_of(const Step& earlier);
   /// Emits a changed copy of an earlier step, which takes on the current step's nodes too.
   Value emit_again(Step step, std::optional<DType> dtype = {});
   /// Emits a step that does a part of an earlier one's work, under that one's nodes alone.

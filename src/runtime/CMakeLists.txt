@@ -6,7 +6,12 @@ target_sources(falconet PRIVATE
   device.cpp
   engine.cpp
   graph_runner.cpp
+  kv_caches.cpp
+  layer_lowering.cpp
+  layers.cpp
+  mask_padding.cpp
   model.cpp
+  plan_stage.cpp
   resized_weights.cpp
   schedule.cpp
   session.cpp

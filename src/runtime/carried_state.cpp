@@ -16,19 +16,6 @@ bool is_paired(std::span<const StatePair> pairs, std::string_view input) {
                      [&](const StatePair& pair) { return pair.input == input; });
 }
 
-// Exporters pair "past_key_values.0.key" with "present.0.key", and "past_0" with "present_0".
-const ValueInfo* find_present(std::string_view input, std::span<const ValueInfo> outputs) {
-  for (const std::string_view past : {"past_key_values", "past"}) {
-    const std::size_t position = input.find(past);
-    if (position == std::string_view::npos) continue;
-    const std::string name = std::string(input).replace(position, past.size(), "present");
-    for (const ValueInfo& output : outputs) {
-      if (output.name == name) return &output;
-    }
-  }
-  return nullptr;
-}
-
 // tf2onnx makes up a different name for every open axis.
 bool is_unnamed(const Dimension& axis) {
   return axis.name.empty() || axis.name.starts_with("unk__");
@@ -70,11 +57,13 @@ std::vector<StatePair> find_state_pairs(const ModelFile& model, const SessionOpt
 }
 
 CarriedState::CarriedState(const ModelFile& model, std::span<const StatePair> pairs,
-                           std::size_t first_output) {
+                           std::span<const KvCache> caches, std::size_t first_output) {
   for (const StatePair& pair : pairs) {
     const std::size_t number = find_declared(model.inputs, pair.input, "input");
     variables_.push_back(
         {&model.inputs[number], model.graph.inputs[number], first_output + variables_.size()});
+    const auto cache = std::ranges::find(caches, number, &KvCache::input);
+    if (cache != caches.end()) variables_.back().order = cache->token_major_order();
     find_batch_axis(variables_.back(), model, pairs);
   }
 }
@@ -136,7 +125,8 @@ void CarriedState::fill_with_zeros(Variable& variable, GraphRunner& runner) {
       batch_size = fed.tensor.shape()[source->axis];
     }
   }
-  const TensorType type{variable.declared->dtype, initial_shape(variable, batch_size)};
+  const TensorType type{variable.declared->dtype,
+                        variable.stored_shape(initial_shape(variable, batch_size))};
   checked_count(type);
   resize_by_doubling(variable.current, type);
   std::memset(TensorAccess::view(variable.current).data, 0, type.bytes());
@@ -151,7 +141,17 @@ void CarriedState::bind_inputs(GraphRunner& runner) {
 
 void CarriedState::bind_outputs(GraphRunner& runner) {
   for (Variable& variable : variables_) {
-    runner.send_output_to(variable.output, variable.next, Growth::doubling);
+    variable.drop_stale_next();
+    const std::optional past = variable.order ? std::optional(variable.input) : std::nullopt;
+    runner.send_output_to(variable.output, {&variable.next, /*is_state=*/true, past});
+  }
+}
+
+void CarriedState::Variable::drop_stale_next() {
+  if (!order || !next || !current) return;
+  if (TensorAccess::writable_extent(next).overlaps(TensorAccess::writable_extent(current)) ||
+      capacity_of(next) < TensorType{current.dtype(), current.shape()}.bytes()) {
+    next = {};
   }
 }
 
@@ -174,14 +174,17 @@ void CarriedState::commit(const GraphRunner& runner, const Call& call) {
     }
     const Datum& datum = slot.data.front();
     if (datum.type().count() == 0) continue;
-    check_input_type(*variable.declared, datum.type(), "the output for state");
+    const TensorType stored = datum.type();
+    check_input_type(*variable.declared, {stored.dtype, variable.declared_shape(stored.shape)},
+                     "the output for state");
     Compiler evaluator(runner.target(), call);
     const Tensor result = on_host(materialized(datum, evaluator).tensor);
     if (variable.has_value && TensorAccess::coincide(result, variable.current)) continue;
     write_next(variable, TensorAccess::view(result));
   }
   for (Variable& variable : variables_) {
-    if (variable.batch_axis) variable.batch_size = variable.current.shape()[*variable.batch_axis];
+    if (variable.batch_axis)
+      variable.batch_size = variable.declared_shape(variable.current.shape())[*variable.batch_axis];
   }
   swap_buffers();
 }
@@ -193,6 +196,7 @@ void CarriedState::swap_buffers() {
     if (!variable.next_has_value) continue;
     std::swap(variable.current, variable.next);
     variable.has_value = true;
+    variable.drop_stale_next();
   }
 }
 
@@ -201,7 +205,9 @@ StateMap CarriedState::get() const {
   for (const Variable& variable : variables_) {
     const ValueInfo& declared = *variable.declared;
     if (variable.has_value) {
-      state[declared.name] = copy_of(TensorAccess::view(variable.current));
+      const Tensor& stored = variable.current;
+      state[declared.name] = copy_of(
+          TensorAccess::view(variable.order ? stored.permute(inverse(*variable.order)) : stored));
     } else if (declared.shape) {
       state[declared.name] =
           Tensor::zeros(declared.dtype, initial_shape(variable, variable.batch_size));
@@ -224,14 +230,16 @@ void CarriedState::set(const StateMap& state) {
     if (given == state.end()) continue;
     const Tensor value = on_host(given->second);
     check_input_type(*variable.declared, {value.dtype(), value.shape()}, "state");
-    write_next(variable, TensorAccess::view(value));
+    variable.drop_stale_next();
+    write_next(variable,
+               TensorAccess::view(variable.order ? value.permute(*variable.order) : value));
   }
   swap_buffers();
   // An empty batch is how `get` shows a state whose batch size the first run has yet to decide.
   const platform::ForkDelay no_fork;
   for (Variable& variable : variables_) {
     if (variable.next_has_value && variable.batch_axis &&
-        variable.current.shape()[*variable.batch_axis] == 0) {
+        variable.declared_shape(variable.current.shape())[*variable.batch_axis] == 0) {
       variable.has_value = false;
     }
   }

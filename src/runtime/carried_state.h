@@ -6,6 +6,7 @@
 
 #include "falconet/session.h"
 #include "runtime/graph_runner.h"
+#include "runtime/kv_caches.h"
 
 namespace falconet {
 
@@ -13,11 +14,14 @@ namespace falconet {
 std::vector<StatePair> find_state_pairs(const ModelFile& model, const SessionOptions& options);
 
 /// Each state has two buffers. A run reads one and writes the other, and they swap only once it has
-/// succeeded, so nothing is copied and a failure changes nothing.
+/// succeeded, so nothing is copied and a failure changes nothing. A KV cache needs only one, in
+/// which a run adds rows past the end.
 class CarriedState {
  public:
-  /// The runner's outputs from `first_output` on are those of the pairs, in order.
-  CarriedState(const ModelFile& model, std::span<const StatePair> pairs, std::size_t first_output);
+  /// The runner's outputs from `first_output` on are those of the pairs, in order. The graph takes
+  /// and gives the `caches` token-major.
+  CarriedState(const ModelFile& model, std::span<const StatePair> pairs,
+               std::span<const KvCache> caches, std::size_t first_output);
 
   bool has_input(std::string_view name) const;
 
@@ -44,9 +48,17 @@ class CarriedState {
   };
 
   struct Variable {
+    Shape stored_shape(const Shape& shape) const { return order ? permuted(shape, *order) : shape; }
+    Shape declared_shape(const Shape& stored) const {
+      return order ? permuted(stored, inverse(*order)) : stored;
+    }
+    /// Lets go of `next` if a run has made it a longer view of `current`, or has outgrown it.
+    void drop_stale_next();
+
     const ValueInfo* declared;
     NameId input;
     std::size_t output;
+    std::optional<Axes> order{};  // If it is a KV cache: how its axes are stored.
     std::optional<std::size_t> batch_axis{};
     std::optional<InputAxis> batch_source{};  // Without one, the batch size is 1.
     Index batch_size = 0;                     // Of the latest complete run.

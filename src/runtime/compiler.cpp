@@ -23,11 +23,25 @@ Target::Target(std::shared_ptr<const Backend> device)
     : backend(std::move(device)), share_memory(backend->traits().optimizes) {}
 
 std::unique_ptr<Executable> Compiler::compile(Program& program) {
+  const PassContext context = pass_context();
+  rewrite(program, context);
+  return compile_rewritten(program, context);
+}
+
+PassContext Compiler::pass_context() {
   const ThreadPlacement& placement = call_.team.placement();
-  run_passes(program, {*this, *target_.backend, target_.is_enabled, target_.share_memory,
-                       placement.threads(), placement.secondary.threads == 0});
-  return target_.backend->compile(program,
-                                  {constants(), *this, call_.deadline, placement.threads()});
+  return {*this,
+          *target_.backend,
+          target_.is_enabled,
+          target_.share_memory,
+          placement.threads(),
+          placement.secondary.threads == 0};
+}
+
+std::unique_ptr<Executable> Compiler::compile_rewritten(Program& program,
+                                                        const PassContext& context) {
+  arrange(program, context);
+  return target_.backend->compile(program, {constants(), *this, call_.deadline, context.threads});
 }
 
 void Compiler::evaluate(const Primitive& primitive, std::span<const HostView> inputs,

@@ -43,6 +43,11 @@ class Compiler : public BuildContext {
 
   const Call& call() const { return call_; }
 
+ protected:
+  PassContext pass_context();
+  /// The second half of `compile`, for a program that has been through `rewrite`.
+  std::unique_ptr<Executable> compile_rewritten(Program& program, const PassContext& context);
+
  private:
   const Target& target_;
   const Call& call_;

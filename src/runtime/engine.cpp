@@ -6,7 +6,6 @@
 #include "core/platform/processor.h"
 #include "core/tensor_access.h"
 #include "falconet/operations.h"
-#include "runtime/binding.h"
 #include "runtime/model_errors.h"
 
 namespace falconet {
@@ -15,6 +14,14 @@ namespace {
 bool is_state_output(const Engine::Setup& setup, std::string_view name) {
   return std::any_of(setup.state.begin(), setup.state.end(),
                      [&](const StatePair& pair) { return pair.output == name; });
+}
+
+std::vector<ValueInfo> list_fed_inputs(const Engine::Setup& setup) {
+  std::vector<ValueInfo> inputs = setup.model->inputs;
+  std::erase_if(inputs, [&](const ValueInfo& input) {
+    return std::ranges::count(setup.state, input.name, &StatePair::input) > 0;
+  });
+  return inputs;
 }
 
 // Fills `offered` with the outputs that the caller may ask for. Gives their names, and then those
@@ -48,13 +55,13 @@ std::vector<NameId> list_outputs(const Engine::Setup& setup, std::vector<ValueIn
 Engine::Engine(Setup setup)
     : setup_(std::move(setup)),
       state_(setup_.target),
+      inputs_(list_fed_inputs(setup_)),
       runner_(state_, setup_.model->graph, list_outputs(setup_, outputs_),
               sample_sizes_are_fixed(setup_.model->inputs)),
-      carried_(*setup_.model, setup_.state, outputs_.size()) {
+      carried_(*setup_.model, setup_.state, setup_.caches, outputs_.size()),
+      binding_(*setup_.model, inputs_, outputs_) {
+  if (setup_.extra_outputs.empty()) mask_padding_ = MaskPadding::find(setup_.model->graph);
   const std::span inputs = setup_.model->inputs;
-  for (const ValueInfo& input : inputs) {
-    if (!carried_.has_input(input.name)) inputs_.push_back(input);
-  }
   state_.has_dynamic_shapes = !sample_sizes_are_fixed(inputs) || !batch_is_fixed(inputs);
 }
 
@@ -91,6 +98,7 @@ void Engine::prepare(std::span<const InputShape> shapes, const RunOptions& optio
       runner_.slot(model.graph.inputs[i]).set({Tensor::zeros(input.dtype, shape)});
     }
     carried_.bind_inputs(runner_);
+    if (mask_padding_) mask_padding_->apply(runner_);
     runner_.prepare(call);
   });
 }
@@ -100,21 +108,26 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
   within_call(options, [&](const Call& call) {
     state_.workspace.forget_driver_calls();
     refuse_state_among(inputs, outputs);
-    check_inputs(inputs_, inputs);
-    check_outputs(outputs_, outputs, inputs);
-    for (const Input& input : inputs) bind(input);
+    binding_.check(inputs, outputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i) bind(inputs[i], binding_.input_name(i));
     carried_.bind_inputs(runner_);
+    if (mask_padding_) mask_padding_->apply(runner_);
     const bool stays_on_gpu = try_to_stay_on_gpu(inputs, outputs, call);
-    for (const Output& output : outputs) {
-      if (output.tensor == nullptr) continue;
-      if (!TensorAccess::memory(*output.tensor) ||
-          (stays_on_gpu && is_on_own_gpu(*output.tensor))) {
-        runner_.send_output_to(find_declared(outputs_, output.name, "output"), *output.tensor);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      Tensor* tensor = outputs[i].tensor;
+      const std::optional past = binding_.past_of(i);
+      // A GPU's kernels never read and write one buffer.
+      if (tensor != nullptr &&
+          (!TensorAccess::memory(*tensor) || (stays_on_gpu && is_on_own_gpu(*tensor) && !past))) {
+        runner_.send_output_to(binding_.output_number(i), {.tensor = tensor, .past = past});
       }
     }
     carried_.bind_outputs(runner_);
     runner_.run(call);
-    for (const Output& output : outputs) write_output(output, call);
+    if (!binding_.pasts().empty()) runner_.detach_outputs_from(binding_.pasts());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      write_output(outputs[i], runner_.output(binding_.output_number(i)), call);
+    }
     carried_.commit(runner_, call);
   });
 }
@@ -136,9 +149,7 @@ void Engine::refuse_state_among(std::span<const Input> inputs,
   }
 }
 
-void Engine::bind(const Input& input) {
-  const ModelFile& model = *setup_.model;
-  const NameId name = model.graph.inputs[find_declared(model.inputs, input.name, "input")];
+void Engine::bind(const Input& input, NameId name) {
   Slot& slot = runner_.slot(name);
   if (input.sequence != nullptr) {
     slot.kind = Item::Kind::sequence;
@@ -186,8 +197,7 @@ bool Engine::try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const O
   return false;
 }
 
-void Engine::write_output(const Output& output, const Call& call) {
-  const Slot& slot = runner_.output(find_declared(outputs_, output.name, "output"));
+void Engine::write_output(const Output& output, const Slot& slot, const Call& call) const {
   Compiler evaluator(state_.target, call);
   if (slot.kind != Item::Kind::nothing &&
       (slot.kind == Item::Kind::sequence) != (output.sequence != nullptr)) {
@@ -253,6 +263,8 @@ SessionReport Engine::report() const {
   report.plans_made = state_.plans_made;
   report.weights_packed = target.constants->packing_count();
   report.state_bytes = carried_.bytes();
+  report.plan_bytes = runner_.plan_bytes();
+  report.planning_time = state_.planning_time;
   target.backend->describe(report);
   if (report.gpu) report.gpu->driver_calls = state_.workspace.driver_calls();
   return report;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,8 +10,10 @@
 #include "core/exclusive_access.h"
 #include "core/function_ref.h"
 #include "core/thread_pool.h"
+#include "runtime/binding.h"
 #include "runtime/carried_state.h"
 #include "runtime/graph_runner.h"
+#include "runtime/mask_padding.h"
 
 namespace falconet {
 
@@ -22,6 +25,7 @@ class Engine {
     ThreadPlacement placement{};
     std::vector<std::string> extra_outputs{};
     std::vector<StatePair> state{};
+    std::vector<KvCache> caches{};  ///< Those among the state, which the graph has token-major.
   };
 
   explicit Engine(Setup setup);
@@ -47,11 +51,11 @@ class Engine {
  private:
   void within_call(const RunOptions& options, FunctionRef<void(const Call&)> work);
   void refuse_state_among(std::span<const Input> inputs, std::span<const Output> outputs) const;
-  void bind(const Input& input);
+  void bind(const Input& input, NameId name);
   bool is_on_own_gpu(const Tensor& tensor) const;
   bool try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
                           const Call& call);
-  void write_output(const Output& output, const Call& call);
+  void write_output(const Output& output, const Slot& slot, const Call& call) const;
 
   Setup setup_;
   SessionState state_;
@@ -59,6 +63,8 @@ class Engine {
   std::vector<ValueInfo> outputs_;  // and those on offer, which are the runner's first.
   GraphRunner runner_;
   CarriedState carried_;
+  Binding binding_;
+  std::optional<MaskPadding> mask_padding_;
   std::shared_ptr<ThreadPool> pool_ = ThreadPool::shared();
   ExclusiveAccess access_;
 };

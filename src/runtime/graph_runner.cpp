@@ -8,7 +8,6 @@
 #include "core/tensor_access.h"
 #include "falconet/limits.h"
 #include "runtime/control_flow.h"
-#include "runtime/stage_planner.h"
 
 namespace falconet {
 namespace {
@@ -57,8 +56,26 @@ GraphRunner::GraphRunner(SessionState& session, const Graph& graph, std::vector<
   }
 }
 
-void GraphRunner::send_output_to(std::size_t number, Tensor& tensor, Growth growth) {
-  destinations_[schedule_.outputs[number]] = {&tensor, growth};
+void GraphRunner::send_output_to(std::size_t number, const Destination& destination) {
+  destinations_[schedule_.outputs[number]] = destination;
+}
+
+void GraphRunner::detach_outputs_from(std::span<const NameId> inputs) {
+  for (const NameId name : schedule_.outputs) {
+    const Destination& destination = destinations_[name];
+    for (Datum& datum : frame_[name].data) {
+      const auto is_it = [&](NameId input) {
+        return TensorAccess::overlap(datum.tensor, frame_[input].data.front().tensor);
+      };
+      if (datum.constant || (destination.tensor != nullptr && *destination.tensor &&
+                             TensorAccess::coincide(datum.tensor, *destination.tensor))) {
+        continue;
+      }
+      if (std::ranges::any_of(inputs, is_it)) {
+        datum.tensor = copy_or_convert(datum.tensor, reusable_tensor(name, datum.type()));
+      }
+    }
+  }
 }
 
 Tensor GraphRunner::reusable_tensor(NameId name, const TensorType& type) {
@@ -129,19 +146,27 @@ bool GraphRunner::needs_nothing_on_host(const Call& call) {
 // Null only without data, when not even the first node can be lowered.
 const Stage* GraphRunner::find_or_plan(std::size_t entry, const Call& call, bool has_data) {
   if (const Stage* known = stages_[entry].find(frame_)) return known;
+  const auto start = std::chrono::steady_clock::now();
   // Later stages, and bodies, may be given shapes that follow from data.
   const bool is_fixed = sizes_are_fixed_ && entry == 0;
   const StageRequest request{
-      schedule_,    frame_,
-      entry,        is_fixed,
-      has_data,     likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
-      is_subgraph_, stages_[entry].latest()};
-  std::unique_ptr<Stage> stage = StagePlanner(session_.target, call, request).plan();
+      .notes = notes_,
+      .schedule = schedule_,
+      .frame = frame_,
+      .first_entry = entry,
+      .sizes_are_fixed = is_fixed,
+      .has_data = has_data,
+      .likely_cause = likely_cause(is_fixed ? LikelyCause::file : LikelyCause::values),
+      .is_subgraph = is_subgraph_,
+      .sizes_may_change = session_.has_dynamic_shapes && !is_fixed};
+  std::unique_ptr<Stage> stage = plan_stage(session_.target, call, request);
   if (stage->end == entry && !stage->ends_at_control_flow) return nullptr;
   note_fallbacks(session_, *stage->executable);
   attach_random_streams(session_, stage->program);
+  const Stage& added = stages_[entry].add(std::move(stage), /*is_reused=*/!has_data);
   ++session_.plans_made;
-  return &stages_[entry].add(std::move(stage));
+  session_.planning_time += std::chrono::steady_clock::now() - start;
+  return &added;
 }
 
 void GraphRunner::run_stage(const Stage& stage, const Call& call) {
@@ -166,22 +191,10 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
   Slot& slot = frame_[result.name];
   slot.clear();
   slot.kind = result.kind;
-  const bool is_plain =
-      result.kind == Item::Kind::tensor && !result.trim_axis && !result.tensors[0].unrounded;
-  Tensor* destination = is_plain ? destinations_[result.name].tensor : nullptr;
-
   const auto bind_next_output = [&] {
     const TensorType& type =
         program.type(program.outputs[operands_.size() - program.inputs.size()]);
-    if (destination != nullptr && destinations_[result.name].growth == Growth::doubling) {
-      resize_by_doubling(*destination, type);
-    } else if (destination != nullptr) {
-      // Faulting in fresh pages can cost more than filling them.
-      if (!*destination) *destination = reusable_tensor(result.name, type);
-      TensorAccess::resize(*destination, type);
-    }
-    const bool direct = destination != nullptr && is_dense_and_aligned(*destination);
-    slot.data.push_back({direct ? *destination : reusable_tensor(result.name, type)});
+    slot.data.push_back({tensor_for(result, type)});
     add_operand(slot.data.back().tensor);
   };
   for (const Stage::ResultTensor& tensor : result.tensors) {
@@ -195,6 +208,35 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
     slot.data.back().unrounded = tensor.unrounded;
   }
   if (result.trim_axis) bind_next_output();
+}
+
+// The result's destination, if the stage can write there, and else a tensor of the runner's own.
+Tensor GraphRunner::tensor_for(const Stage::Result& result, const TensorType& type) {
+  const auto [destination, is_state, past] = destinations_[result.name];
+  if (destination == nullptr || result.kind != Item::Kind::tensor || result.trim_axis ||
+      result.tensors[0].unrounded) {
+    return reusable_tensor(result.name, type);
+  }
+  const bool works_in_place = past && past == result.may_replace;
+  if (is_state) {
+    if (works_in_place) {
+      // Only new rows are added in place, so that a run that fails leaves the state as it was.
+      const Datum& old = frame_[*past].data.front();
+      const Index added = type.count() - old.type().count();
+      if (added > 0 && result.scattered <= added) *destination = old.tensor;
+    }
+    resize_by_doubling(*destination, type);
+  } else if (past) {
+    if (!works_in_place || destination->dtype() != type.dtype ||
+        destination->shape() != type.shape) {
+      return reusable_tensor(result.name, type);
+    }
+  } else {
+    // Faulting in fresh pages can cost more than filling them.
+    if (!*destination) *destination = reusable_tensor(result.name, type);
+    TensorAccess::resize(*destination, type);
+  }
+  return is_dense_and_aligned(*destination) ? *destination : reusable_tensor(result.name, type);
 }
 
 // The slot holds the padded tensor, then its real extent.
@@ -235,10 +277,20 @@ void GraphRunner::clear() {
 
 void GraphRunner::trim() {
   for (StageCache& cache : stages_) cache.trim();
+  notes_.constants.clear();
   for (std::vector<Tensor>& tensors : reusable_) tensors.clear();
   for (const auto& [graph, runner] : subgraphs_) {
     if (runner) runner->trim();
   }
+}
+
+std::size_t GraphRunner::plan_bytes() const {
+  std::size_t total = 0;
+  for (const StageCache& cache : stages_) total += cache.bytes();
+  for (const auto& [graph, runner] : subgraphs_) {
+    if (runner) total += runner->plan_bytes();
+  }
+  return total;
 }
 
 }  // namespace falconet

@@ -1,6 +1,7 @@
 // Runs one graph, stage by stage, and plans each stage that is not in the cache.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <vector>
@@ -9,7 +10,7 @@
 #include "ir/random_stream.h"
 #include "runtime/compiler.h"
 #include "runtime/schedule.h"
-#include "runtime/stage.h"
+#include "runtime/stage_planner.h"
 
 namespace falconet {
 
@@ -21,12 +22,19 @@ struct SessionState {
   bool has_dynamic_shapes = false;  ///< In the model's inputs.
   Workspace workspace;
   std::int64_t plans_made = 0;
+  std::chrono::nanoseconds planning_time{};
   std::map<std::string, Fallback> fallbacks;  ///< By node.
   std::map<const NodeInfo*, RandomStream> random_streams;
 };
 
-/// How much memory a destination gets when a result does not fit it.
-enum class Growth : std::uint8_t { exact, doubling };
+/// Where a run should put an output.
+struct Destination {
+  Tensor* tensor = nullptr;
+  /// Whether it is the session's own, and gets twice the memory when a result does not fit it.
+  bool is_state = false;
+  /// An input that starts where the caller's tensor does, or that the state may extend in place.
+  std::optional<NameId> past{};
+};
 
 class GraphRunner {
  public:
@@ -37,14 +45,16 @@ class GraphRunner {
   const Target& target() const { return session_.target; }
   Slot& slot(NameId name) { return frame_[name]; }
   const Slot& output(std::size_t number) const { return frame_[schedule_.outputs[number]]; }
+  /// Copies an output that is one of these inputs under another name, so that they can be written.
+  void detach_outputs_from(std::span<const NameId> inputs);
 
   /// What an error's advice points at: the inputs' sizes, if the caller chooses any.
   LikelyCause likely_cause(LikelyCause otherwise) const {
     return session_.has_dynamic_shapes ? LikelyCause::sizes : otherwise;
   }
 
-  /// Has the next run compute an output straight into the caller's tensor, where it can.
-  void send_output_to(std::size_t number, Tensor& tensor, Growth growth = Growth::exact);
+  /// Has the next run compute an output straight into a tensor, where it can.
+  void send_output_to(std::size_t number, const Destination& destination);
 
   /// Makes `name` a tensor of this type whose elements are yet to be written. Its memory is reused
   /// from run to run.
@@ -64,16 +74,14 @@ class GraphRunner {
   /// Lets go of every value of the last run, the caller's tensors among them.
   void clear();
   void trim();
+  /// Of the cached plans, those of subgraphs included.
+  std::size_t plan_bytes() const;
 
  private:
-  struct Destination {
-    Tensor* tensor = nullptr;
-    Growth growth = Growth::exact;
-  };
-
   const Stage* find_or_plan(std::size_t entry, const Call& call, bool has_data);
   void run_stage(const Stage& stage, const Call& call);
   void bind_result(const Stage::Result& result, const Program& program);
+  Tensor tensor_for(const Stage::Result& result, const TensorType& type);
   void add_operand(const Tensor& tensor);
   void round_outputs(const Call& call);
   void cut_to_size(const Stage::Result& result);
@@ -87,6 +95,7 @@ class GraphRunner {
   std::vector<Destination> destinations_;      // By name.
   std::vector<std::vector<Tensor>> reusable_;  // By name.
   std::vector<StageCache> stages_;             // By first entry.
+  PlanningNotes notes_;
   std::vector<std::byte*> operands_;
   std::vector<DeviceMemoryPtr> operands_on_device_;
   std::map<const Graph*, std::unique_ptr<GraphRunner>> subgraphs_;

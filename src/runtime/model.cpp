@@ -4,11 +4,22 @@
 #include "runtime/model_access.h"
 #include "runtime/model_errors.h"
 #include "runtime/support.h"
+#include "tflite/reader.h"
 
 namespace falconet {
 
-Model ModelAccess::load(const ModelSource& source, const std::string& name) {
-  ReadModel model = onnx::model_reader.require()(source, name);
+ReadModel ModelAccess::read(const ModelSource& source, const std::string& name) {
+  if (source.is_tflite()) return tflite::model_reader.require()(source, name);
+  if (!source.signature.empty()) {
+    fail(ErrorCode::invalid_argument, "there is no signature {}: only TFLite files have them",
+         quote(source.signature));
+  }
+  return onnx::model_reader.require()(source, name);
+}
+
+Model ModelAccess::load(ModelSource source, const std::string& name, const ModelOptions& options) {
+  source.signature = options.signature;
+  ReadModel model = read(source, name);
   refuse_what_is_unsupported(model);
   return of(std::move(model.file));
 }
@@ -36,7 +47,7 @@ Model::Model(std::shared_ptr<const ModelFile> file) : file_(std::move(file)) {}
 Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
   const std::string name = options.name.empty() ? path.string() : options.name;
   return name_model_in_errors(name, [&] {
-    return ModelAccess::load(ModelSource::open(path, options.external_data), name);
+    return ModelAccess::load(ModelSource::open(path, options.external_data), name, options);
   });
 }
 
@@ -44,14 +55,14 @@ Model Model::from_descriptor(int descriptor, std::uint64_t offset, std::uint64_t
                              const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
     const auto file = std::make_shared<Snapshot>(descriptor, offset, length);
-    return ModelAccess::load(ModelSource::of(file, options.external_data), options.name);
+    return ModelAccess::load(ModelSource::of(file, options.external_data), options.name, options);
   });
 }
 
 Model Model::from_bytes(Bytes bytes, const ModelOptions& options) {
   return name_model_in_errors(options.name, [&] {
-    return ModelAccess::load(ModelSource::of(std::move(bytes), options.external_data),
-                             options.name);
+    return ModelAccess::load(ModelSource::of(std::move(bytes), options.external_data), options.name,
+                             options);
   });
 }
 

@@ -9,8 +9,10 @@
 namespace falconet {
 
 struct ModelAccess {
+  /// With the reader of its format. Falconet may be unable to run the result.
+  static ReadModel read(const ModelSource& source, const std::string& name);
   /// The caller puts the name in front of errors.
-  static Model load(const ModelSource& source, const std::string& name);
+  static Model load(ModelSource source, const std::string& name, const ModelOptions& options);
   /// For a changed copy of a model's file.
   static Model of(ModelFile file);
 

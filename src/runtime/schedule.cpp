@@ -7,6 +7,7 @@ namespace falconet {
 Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
     : graph(source),
       outputs(std::move(wanted)),
+      read_from(source.names.size()),
       read_until(source.names.size()),
       is_output(source.names.size()),
       initializers(source.names.size()) {
@@ -22,7 +23,13 @@ Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
   std::reverse(entries.begin(), entries.end());
 
   for (std::size_t entry = 0; entry < entries.size(); ++entry) {
-    for (const NameId name : entries[entry].node->reads()) read_until[name] = entry + 1;
+    for (const NameId name : entries[entry].node->reads()) {
+      if (std::exchange(read_until[name], entry + 1) == 0) read_from[name] = entry;
+    }
+  }
+  const auto is_wanted = [&](NameId name) { return name != omitted && is_output[name]; };
+  for (std::size_t entry = 0; entry < entries.size(); ++entry) {
+    if (std::ranges::any_of(entries[entry].node->outputs, is_wanted)) writers.push_back(entry);
   }
   for (const Initializer& initializer : graph.initializers) {
     initializers[initializer.name] = &initializer.tensor;

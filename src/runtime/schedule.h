@@ -19,6 +19,8 @@ struct Schedule {
   const Graph& graph;
   std::vector<NameId> outputs;
   std::vector<Entry> entries;           ///< The nodes that the outputs depend on, in order.
+  std::vector<std::size_t> writers;     ///< The entries that give any of the outputs.
+  std::vector<std::size_t> read_from;   ///< By name: the first entry that reads it.
   std::vector<std::size_t> read_until;  ///< By name: one past the last entry that reads it.
   std::vector<bool> is_output;          ///< By name.
   std::vector<const StoredTensor*> initializers;  ///< By name; null for other values.

@@ -62,9 +62,15 @@ Session::Session(const Model& model, const SessionOptions& options)
     for_each_resized_weight(model.file_->graph, [&](const StoredTensor& tensor) {
       if (tensor.file) weights.read(tensor);
     });
-    return std::make_unique<Engine>(Engine::Setup{model.file_, target, placement,
-                                                  options.extra_outputs,
-                                                  find_state_pairs(*model.file_, options)});
+    Engine::Setup setup{model.file_, target, placement, options.extra_outputs,
+                        find_state_pairs(*model.file_, options)};
+    setup.caches = find_growing_caches(*model.file_, setup.state);
+    if (!setup.caches.empty()) {
+      auto copy = std::make_shared<ModelFile>(*model.file_);
+      store_token_major(copy->graph, setup.caches);
+      setup.model = std::move(copy);
+    }
+    return std::make_unique<Engine>(std::move(setup));
   });
 }
 

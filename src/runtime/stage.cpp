@@ -7,13 +7,37 @@
 namespace falconet {
 namespace {
 
-// Enough for a model that cycles through a dozen sizes. A plan takes about a kilobyte a node.
+// Enough for a model that cycles through a dozen sizes.
 constexpr std::size_t stages_per_node = 16;
 
-// Where shapes never repeat, as with a growing KV cache, a new plan replaces the latest one: its
-// memory is still in the processor's cache. One plan in this many is kept, so that the cache
-// recovers when shapes repeat again.
-constexpr std::size_t misses_per_kept_stage = 8;
+// The room for plans that have served one run. It holds all sixteen of a small model's, and the
+// latest two stay whatever their size.
+constexpr std::size_t most_single_use_bytes = std::size_t{8} << 20U;
+constexpr std::size_t least_single_use_stages = 2;
+
+// A hash of what a stage was planned for.
+std::size_t fingerprint(const Stage& stage) {
+  std::size_t hash = 0;
+  const auto add = [&](auto number) {
+    hash = hash * 0x01000193U + static_cast<std::size_t>(number);
+  };
+  for (const Stage::Guard& guard : stage.guards) {
+    for (const auto& element : guard.elements) std::ranges::for_each(element.type.shape, add);
+  }
+  for (const Stage::ReadValue& read : stage.read_values) std::ranges::for_each(read.bytes, add);
+  return hash;
+}
+
+// The arrays are counted. A back end's routine for a step, and the recipes under its constants,
+// are taken to be of the usual size.
+std::size_t estimated_bytes(const Stage& stage) {
+  constexpr std::size_t usual_bytes_per_step = 2048;
+  const auto bytes_of = [](const auto& items) { return items.capacity() * sizeof(items[0]); };
+  const Program& program = stage.program;
+  return sizeof(Stage) + bytes_of(stage.guards) + bytes_of(stage.results) +
+         bytes_of(program.values) + bytes_of(program.steps) + bytes_of(program.buffers) +
+         program.steps.size() * usual_bytes_per_step;
+}
 
 }  // namespace
 
@@ -38,28 +62,54 @@ bool Stage::fits(const Frame& frame) const {
 }
 
 const Stage* StageCache::find(const Frame& frame) {
-  const auto found = std::find_if(stages_.begin(), stages_.end(),
-                                  [&](const auto& stage) { return stage->fits(frame); });
-  if (found == stages_.end()) return nullptr;
-  misses_in_a_row_ = 0;
-  stages_.splice(stages_.begin(), stages_, found);
-  return stages_.front().get();
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.stage->fits(frame); });
+  if (found == entries_.end()) return nullptr;
+  found->is_reused = true;
+  entries_.splice(entries_.begin(), entries_, found);
+  return found->stage.get();
 }
 
-const Stage& StageCache::add(std::unique_ptr<Stage> stage) {
-  const std::size_t misses = misses_in_a_row_ + 1;
-  if (misses > stages_per_node && misses % misses_per_kept_stage != 0) {
-    stages_.front() = std::move(stage);
-  } else {
-    stages_.push_front(std::move(stage));
-    if (stages_.size() > stages_per_node) stages_.pop_back();
-  }
-  misses_in_a_row_ = misses;  // Only now, so that a failed allocation leaves a stage to replace.
-  return *stages_.front();
+const Stage& StageCache::add(std::unique_ptr<Stage> stage, bool is_reused) {
+  const std::size_t needed = estimated_bytes(*stage);
+  // Plans that can be made again must not take the memory that a run needs.
+  const auto room = [] { return (limits().memory_bytes - memory_in_use()) / 4; };
+  while (!entries_.empty() && static_cast<Index>(bytes() + needed) > room()) entries_.pop_back();
+  is_reused |= std::ranges::count(dropped_, fingerprint(*stage)) > 0;
+  entries_.push_front({std::move(stage), MemoryCharge(needed), is_reused});
+  drop_single_use_stages();
+  while (entries_.size() > stages_per_node) entries_.pop_back();
+  return *entries_.front().stage;
+}
+
+// The oldest go first. They also make way for the reused ones in a cache that is full.
+void StageCache::drop_single_use_stages() {
+  std::size_t count = 0;
+  std::size_t held = 0;
+  const auto reused =
+      static_cast<std::size_t>(std::ranges::count(entries_, true, &Entry::is_reused));
+  entries_.remove_if([&](const Entry& entry) {
+    if (entry.is_reused) return false;
+    held += entry.charge.bytes();
+    ++count;
+    if (count <= least_single_use_stages ||
+        (held <= most_single_use_bytes && reused + count <= stages_per_node)) {
+      return false;
+    }
+    if (dropped_.size() == stages_per_node) dropped_.erase(dropped_.begin());
+    dropped_.push_back(fingerprint(*entry.stage));
+    return true;
+  });
 }
 
 void StageCache::trim() {
-  if (stages_.size() > 1) stages_.resize(1);
+  while (entries_.size() > 1) entries_.pop_back();
+}
+
+std::size_t StageCache::bytes() const {
+  std::size_t total = 0;
+  for (const Entry& entry : entries_) total += entry.charge.bytes();
+  return total;
 }
 
 }  // namespace falconet

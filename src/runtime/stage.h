@@ -52,6 +52,11 @@ struct Stage {
     std::vector<ResultTensor> tensors{};
     /// If set, the program's next output is the real extent of the tensor along this axis.
     std::optional<Index> trim_axis{};
+    /// A value whose memory the tensor may take over, since the graph only copies it to the same
+    /// offsets in the tensor.
+    std::optional<NameId> may_replace{};
+    /// How many of the tensor's elements are written after that copy, at places that data decides.
+    Index scattered = 0;
   };
 
   Stage() = default;
@@ -72,19 +77,30 @@ struct Stage {
   std::unique_ptr<Executable> executable;
 };
 
-/// The stages that start at one node, the most recently used first.
+/// The stages that start at one node. Where shapes never repeat, as with a growing KV cache, plans
+/// would only pile up, so those that have served just one run get little room.
 class StageCache {
  public:
   const Stage* find(const Frame& frame);
-  const Stage& add(std::unique_ptr<Stage> stage);
-  /// Null before the first is added.
-  const Stage* latest() const { return stages_.empty() ? nullptr : stages_.front().get(); }
+  /// `is_reused` says that the stage is sure to be run again. Throws ErrorCode::past_limit if it
+  /// does not fit the limit on memory.
+  const Stage& add(std::unique_ptr<Stage> stage, bool is_reused);
   /// Keeps only the latest, and through it the packed weights.
   void trim();
+  std::size_t bytes() const;
 
  private:
-  std::list<std::unique_ptr<Stage>> stages_;
-  std::size_t misses_in_a_row_ = 0;
+  struct Entry {
+    std::unique_ptr<Stage> stage;
+    MemoryCharge charge;
+    bool is_reused;
+  };
+
+  void drop_single_use_stages();
+
+  std::list<Entry> entries_;  // The most recently used first.
+  // The fingerprints of the latest single-use stages that were dropped. One that comes back stays.
+  std::vector<std::size_t> dropped_;
 };
 
 }  // namespace falconet

@@ -22,21 +22,81 @@ std::vector<std::string> describe_inputs(std::span<const Item> inputs) {
   return texts;
 }
 
+// For each output of a program that is laid out.
+std::vector<Index> count_scattered_elements(const Program& program) {
+  std::vector<Index> counts(program.outputs.size());
+  for (const Step& step : program.steps) {
+    if (!step.is<Scatter>()) continue;
+    const BufferId buffer = program.values[step.outputs[0]].view.buffer;
+    if (program.buffers[buffer].kind != Buffer::Kind::output) continue;
+    counts[buffer - program.inputs.size()] += program.type(step.inputs[2]).count();
+  }
+  return counts;
+}
+
 }  // namespace
 
-StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRequest& request)
+StagePlanner::StagePlanner(const Target& target, const Call& call, const StageRequest& request,
+                           std::span<const Layers> layers)
     : Compiler(target, call),
       request_(request),
+      layers_(layers),
       stage_(std::make_unique<Stage>()),
       builder_(stage_->program, *this),
-      scope_(request.schedule.graph) {
+      scope_(request.schedule) {
   stage_->program.sizes_are_fixed = request.sizes_are_fixed;
-  if (request.earlier != nullptr) {
-    stage_->program.values.reserve(request.earlier->program.values.size());
+  if (request.first_entry == 0) stage_->program.values.reserve(request.notes.values * 9 / 8);
+}
+
+void StagePlanner::lower() {
+  const Schedule& schedule = request_.schedule;
+  if (request_.first_entry == 0 && lower_in_layers(schedule.graph, scope_)) {
+    stage_->end = schedule.entries.size();
+  } else {
+    lower_in_order();
+  }
+  const bool is_last = stage_->end == schedule.entries.size();
+  if (request_.first_entry == 0 && is_last) note_lowered(schedule);
+  export_results();
+
+  Program& program = stage_->program;
+  program.has_successor = !is_last || request_.is_subgraph;
+  program.outputs.insert(program.outputs.end(), sources_.begin(), sources_.end());
+  rewrite(program, context());
+  leave_notes();
+  if (repetition_) unroll(program, *repetition_, *this);
+}
+
+std::unique_ptr<Stage> StagePlanner::finish() {
+  stage_->executable = compile_rewritten(stage_->program, context());
+  find_replaceable_inputs();
+  return std::move(stage_);
+}
+
+PassContext StagePlanner::context() {
+  PassContext context = pass_context();
+  if (repetition_) context.repetition = &*repetition_;
+  return context;
+}
+
+void StagePlanner::leave_notes() {
+  const std::vector<ProgramValue>& values = stage_->program.values;
+  PlanningNotes& notes = request_.notes;
+  if (request_.first_entry == 0) notes.values = values.size();
+  if (!repetition_) return;
+  notes.constants.clear();
+  for (const ProgramValue& value : values) {
+    if (value.constant) notes.constants.push_back(value.constant);
   }
 }
 
-std::unique_ptr<Stage> StagePlanner::plan() {
+void StagePlanner::note_lowered(const Schedule& schedule) {
+  if (largest_graph_ == nullptr || schedule.entries.size() > largest_graph_->entries.size()) {
+    largest_graph_ = &schedule;
+  }
+}
+
+void StagePlanner::lower_in_order() {
   const std::vector<Schedule::Entry>& entries = request_.schedule.entries;
   std::size_t& end = stage_->end;
   for (end = request_.first_entry; end < entries.size() && trims_.empty(); ++end) {
@@ -45,7 +105,7 @@ std::unique_ptr<Stage> StagePlanner::plan() {
       stage_->ends_at_control_flow = true;
       break;
     }
-    if (try_to_lower(*node, lower)) continue;
+    if (try_to_lower(entries[end])) continue;
     if (end == request_.first_entry && request_.has_data) {
       // All its inputs are known, so it is an If whose branch needs stages of its own.
       ensure(is_if(*node), "an operator reads only its inputs' elements");
@@ -53,34 +113,49 @@ std::unique_ptr<Stage> StagePlanner::plan() {
     }
     break;
   }
+}
 
-  for (std::size_t entry = request_.first_entry; entry < end; ++entry) {
-    for (const NameId name : entries[entry].node->outputs) {
-      if (name == omitted) continue;
-      const bool is_read_later = request_.schedule.read_until[name] > end;
-      if (!is_read_later && !request_.schedule.is_output[name]) continue;
-      Item item = *scope_.find(name);
-      if (!is_read_later && !request_.is_subgraph) {
-        builder_.set_node(&entries[entry].node->info);
-        for (Value& x : item.tensors) x = builder_.round_to(x, x.dtype);
-      }
-      export_result(name, item);
+void StagePlanner::export_results() {
+  const Schedule& schedule = request_.schedule;
+  if (stage_->end < schedule.entries.size()) {
+    for (std::size_t entry = request_.first_entry; entry < stage_->end; ++entry) {
+      export_results_of(*schedule.entries[entry].node);
     }
+    return;
   }
-  stage_->program.has_successor = end < entries.size() || request_.is_subgraph;
-  stage_->executable = compile(stage_->program);
-  return std::move(stage_);
+  // The last stage leaves only the graph's outputs, so it need not look at every node.
+  for (const std::size_t entry : schedule.writers) {
+    if (entry >= request_.first_entry) export_results_of(*schedule.entries[entry].node);
+  }
+}
+
+void StagePlanner::export_results_of(const GraphNode& node) {
+  for (const NameId name : node.outputs) {
+    if (name == omitted) continue;
+    const bool is_read_later = request_.schedule.read_until[name] > stage_->end;
+    if (!is_read_later && !request_.schedule.is_output[name]) continue;
+    Item item = *scope_.find(name);
+    if (!is_read_later && !request_.is_subgraph) {
+      builder_.set_node(&node.info);
+      for (Value& x : item.tensors) x = builder_.round_to(x, x.dtype);
+    }
+    export_result(name, item);
+  }
 }
 
 // On failure, forgets what the node read, so that the stage does not depend on it.
-bool StagePlanner::try_to_lower(const GraphNode& node, Lowering lower) {
+bool StagePlanner::try_to_lower(const Schedule::Entry& entry) {
   const std::size_t guards = stage_->guards.size();
   const std::size_t read_values = stage_->read_values.size();
   const std::size_t inputs = stage_->inputs.size();
+  const bool had_layers = has_used_layers();
+  const Schedule* largest_graph = largest_graph_;
   try {
-    lower_node(node, lower, scope_);
+    lower_node(entry, entry.node->inputs, entry.node->outputs, scope_);
     return true;
   } catch (const ValueNotReady&) {
+    if (has_used_layers() != had_layers) throw;
+    largest_graph_ = largest_graph;
     stage_->guards.resize(guards);
     stage_->read_values.resize(read_values);
     stage_->inputs.resize(inputs);
@@ -89,13 +164,16 @@ bool StagePlanner::try_to_lower(const GraphNode& node, Lowering lower) {
   }
 }
 
-void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scope) {
+void StagePlanner::lower_node(const Schedule::Entry& entry, std::span<const NameId> input_names,
+                              std::span<const NameId> output_names, Scope& scope) {
+  const GraphNode& node = *entry.node;
+  const Lowering lower = entry.lower;
   if (call().observer != nullptr) call().observer->node_entered(node.info);
   SmallVector<Item, 5> inputs;
   NodeResults results;
   results.outputs.resize(node.outputs.size());
   try {
-    for (const NameId name : node.inputs) {
+    for (const NameId name : input_names) {
       name == omitted ? inputs.emplace_back() : inputs.emplace_back(item_of(name, scope));
     }
     builder_.set_node(&node.info);
@@ -115,8 +193,8 @@ void StagePlanner::lower_node(const GraphNode& node, Lowering lower, Scope& scop
   if (!results.trims.empty() && &scope != &scope_) throw ValueNotReady{};
   trims_ = std::move(results.trims);
   for (Trim& trim : trims_) trim.output = node.outputs[trim.output];
-  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != omitted) scope.set(node.outputs[i], std::move(results.outputs[i]));
+  for (std::size_t i = 0; i < output_names.size(); ++i) {
+    if (output_names[i] != omitted) scope.set(output_names[i], std::move(results.outputs[i]));
   }
 }
 
@@ -127,22 +205,28 @@ void StagePlanner::lower_taken_branch(const Node& node, Scope& scope) {
     fail(ErrorCode::invalid_model, "a branch must have no inputs, and the node's {} outputs",
          node.output_count());
   }
-  Scope inner(graph);
+  const Schedule& schedule =
+      request_.notes.branches.try_emplace(&graph, graph, graph.outputs).first->second;
+  Scope inner(schedule);
   for (std::size_t i = 0; i < graph.captures.size(); ++i) {
     inner.set(graph.captures[i], item_of(branch.captured[i], scope));
   }
-  for (const auto& [name, tensor] : graph.initializers) inner.set(name, builder_.constant(tensor));
-  for (const auto& [member, lower] : Schedule(graph, graph.outputs).entries) {
-    lower_node(*member, lower, inner);
+  if (!lower_in_layers(graph, inner)) {
+    for (const Schedule::Entry& entry : schedule.entries) {
+      lower_node(entry, entry.node->inputs, entry.node->outputs, inner);
+    }
   }
+  note_lowered(schedule);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    node.set_output(i, *inner.find(graph.outputs[i]));
+    node.set_output(i, item_of(graph.outputs[i], inner));
   }
 }
 
 const Item& StagePlanner::item_of(NameId name, Scope& scope) {
-  const Item* found = scope.find(name);
-  return found != nullptr ? *found : scope.set(name, import(name));
+  if (const Item* found = scope.find(name)) return *found;
+  // All that a branch does not start with, and does not compute, is its initializers.
+  return scope.set(name,
+                   &scope == &scope_ ? import(name) : builder_.constant(*scope.initializer(name)));
 }
 
 // Brings in a value from before the stage, which from now on depends on its types and shapes.
@@ -190,6 +274,33 @@ void StagePlanner::export_result(NameId name, const Item& item) {
   if (trim != trims_.end()) {
     result.trim_axis = trim->axis;
     program.outputs.push_back(trim->count.id);
+  }
+}
+
+void StagePlanner::find_replaceable_inputs() {
+  const Program& program = stage_->program;
+  const Schedule& schedule = request_.schedule;
+  const std::vector sources = find_carried_inputs(program);
+  const std::vector scattered = count_scattered_elements(program);
+  std::vector<bool> is_forwarded(schedule.is_output);
+  for (const Stage::Result& result : stage_->results) {
+    for (const Stage::ResultTensor& tensor : result.tensors) {
+      if (tensor.forwarded) is_forwarded[tensor.forwarded->name] = true;
+    }
+  }
+  for (std::size_t output = 0; Stage::Result & result : stage_->results) {
+    const std::size_t first = output;
+    for (const Stage::ResultTensor& tensor : result.tensors) {
+      if (!tensor.constant && !tensor.forwarded) ++output;
+    }
+    if (result.trim_axis) ++output;
+    if (output != first + 1 || !sources[first]) continue;
+    const NameId name = stage_->inputs[*sources[first]].name;
+    if (schedule.read_from[name] >= request_.first_entry &&
+        schedule.read_until[name] <= stage_->end && !is_forwarded[name]) {
+      result.may_replace = name;
+      result.scattered = scattered[first];
+    }
   }
 }
 

@@ -2,16 +2,31 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
+#include <set>
 
 #include "graph/node_error.h"
 #include "runtime/compiler.h"
+#include "runtime/layers.h"
 #include "runtime/schedule.h"
 #include "runtime/stage.h"
 
 namespace falconet {
 
+/// What each plan of a graph leaves for the next.
+struct PlanningNotes {
+  std::map<const Graph*, Schedule> branches;
+  std::set<const Schedule*> searched;  ///< For layers.
+  std::vector<Layers> layers;          ///< Of the graph or its branches.
+  /// Those of the latest plan in layers. The next one finds them interned, and with their versions
+  /// for each layer at hand.
+  std::vector<ConstantPtr> constants;
+  std::size_t values = 0;  ///< How many the latest plan had, before it dropped any.
+};
+
 struct StageRequest {
+  PlanningNotes& notes;
   const Schedule& schedule;
   const Frame& frame;
   std::size_t first_entry = 0;  ///< Of the schedule.
@@ -20,24 +35,43 @@ struct StageRequest {
   bool has_data = true;
   LikelyCause likely_cause = LikelyCause::file;  ///< For errors, unless lowering has read an input.
   bool is_subgraph = false;
-  /// A plan of the same nodes for other shapes, if there is one. The new one will be about as long.
-  const Stage* earlier = nullptr;
+  /// Whether the model's inputs may have new sizes in every run.
+  bool sizes_may_change = false;
 };
+
+/// Plans a stage, with each layer that the graph repeats planned once where that is as good.
+std::unique_ptr<Stage> plan_stage(const Target& target, const Call& call,
+                                  const StageRequest& request);
 
 /// Plans one stage. It ends with the graph, before a node that needs a value not computed yet,
 /// before a loop, or after a node whose outputs' sizes depend on data.
 class StagePlanner final : private Compiler {
  public:
-  StagePlanner(const Target& target, const Call& call, const StageRequest& request);
+  /// Of the graphs that it lowers, the first that has `layers` is planned by them.
+  StagePlanner(const Target& target, const Call& call, const StageRequest& request,
+               std::span<const Layers> layers);
 
-  std::unique_ptr<Stage> plan();
+  /// Lowers and rewrites the program. Once it has used layers, it may give up by throwing
+  /// ValueNotReady or LayersDiffer.
+  void lower();
+  std::unique_ptr<Stage> finish();
+
+  const Stage& stage() const { return *stage_; }
+  bool has_used_layers() const { return repetition_.has_value(); }
+  /// Among those of which it has lowered every node. Null if there is none.
+  const Schedule* largest_graph() const { return largest_graph_; }
 
  private:
-  /// The items of one graph's names: the scheduled graph's, or those of a branch lowered into it.
+  class LayerLowering;
+
+  /// The items of the scheduled graph's names, or those of a branch or a layer lowered into it.
   class Scope {
    public:
-    explicit Scope(const Graph& graph) : places_(graph.names.size()) {}
+    explicit Scope(std::size_t names) : places_(names) {}
+    explicit Scope(const Schedule& schedule)
+        : schedule_(&schedule), places_(schedule.graph.names.size()) {}
 
+    const StoredTensor* initializer(NameId name) const { return schedule_->initializers[name]; }
     const Item* find(NameId name) const {
       return places_[name] > 0 ? &items_[places_[name] - 1] : nullptr;
     }
@@ -48,23 +82,38 @@ class StagePlanner final : private Compiler {
     }
 
    private:
+    const Schedule* schedule_ = nullptr;
     std::vector<std::uint32_t> places_;  // Counted from one.
     std::deque<Item> items_;
   };
 
-  bool try_to_lower(const GraphNode& node, Lowering lower);
-  void lower_node(const GraphNode& node, Lowering lower, Scope& scope);
+  void lower_in_order();
+  bool lower_in_layers(const Graph& graph, Scope& scope);
+  ConstantPtr known_per_layer(std::vector<ConstantPtr> constants);
+  bool try_to_lower(const Schedule::Entry& entry);
+  void lower_node(const Schedule::Entry& entry, std::span<const NameId> input_names,
+                  std::span<const NameId> output_names, Scope& scope);
+  void note_lowered(const Schedule& schedule);
+  void export_results();
+  void export_results_of(const GraphNode& node);
   void lower_taken_branch(const Node& node, Scope& scope);
   const Item& item_of(NameId name, Scope& scope);
   Item import(NameId name);
   void export_result(NameId name, const Item& item);
+  PassContext context();
+  void leave_notes();
+  void find_replaceable_inputs();
   HostView read_input(std::size_t number) override;
 
   StageRequest request_;
+  std::span<const Layers> layers_;
   std::unique_ptr<Stage> stage_;
   Builder builder_;
   Scope scope_;
   std::vector<Trim> trims_;  // Of the latest node.
+  const Schedule* largest_graph_ = nullptr;
+  std::optional<Repetition> repetition_;
+  std::vector<ValueId> sources_;  // The repetition's, until they join the program's outputs.
 };
 
 }  // namespace falconet

@@ -39,7 +39,6 @@ add_library(falconet_tools STATIC
   measure/ab_run.cpp
   measure/attribution.cpp
   measure/comparison.cpp
-  measure/generation_timing.cpp
   measure/layer_profile.cpp
   measure/layer_recorder.cpp
   measure/operation_cases.cpp
@@ -73,6 +72,7 @@ add_library(falconet_tools STATIC
   remote/server.cpp
   remote/upload_set.cpp
   runner/find_files.cpp
+  runner/generation.cpp
   runner/input_flags.cpp
   runner/inputs.cpp
   runner/model_graph.cpp
@@ -82,6 +82,7 @@ add_library(falconet_tools STATIC
   runner/values.cpp
   verification/against_reference.cpp
   verification/against_test_data.cpp
+  verification/graph_verifier.cpp
   verification/noise_floor.cpp
   verification/roundings.cpp
 )

@@ -1,5 +1,7 @@
 # The cases, which the tests and the benchmark share.
 add_library(falconet_kernel_cases OBJECT
+  attention_cases.cpp
+  block_cases.cpp
   conversion_cases.cpp
   gemm_cases.cpp
   half_cases.cpp
@@ -21,7 +23,8 @@ target_link_libraries(falconet_tests PRIVATE falconet_kernel_cases)
 # narrower registers take the optimizer minutes, and their speed does not matter.
 set(emulated "")
 if(NOT FALCONET_AARCH64)
-  set(emulated conv/depthwise.cpp gemm/float_gemm.cpp gemm/gemv.cpp winograd/winograd.cpp
+  set(emulated attention/flash_attention.cpp attention/partial_attention.cpp
+               conv/depthwise.cpp gemm/float_gemm.cpp gemm/gemv.cpp winograd/winograd.cpp
                ${FALCONET_INTEGER_KERNELS})
   falconet_compile_kernels(sixteen_lanes PORTABLE COST 1 LANES 16 REGISTERS 32
     SOURCES ${emulated} INTEGERS integers/portable.h OPTIONS -Og)

@@ -205,8 +205,9 @@ void add_matmuls(Cases& cases) {
   cases.push_back({"batch of constant matrices", "batched", [](Sketch& b) {
                      return b.matmul(b.random_input({7, 9}), b.weights({3, 9, 11}));
                    }});
-  cases.push_back({"matrix by vector", "batched", [](Sketch& b) {
-                     return b.matmul(b.random_input({3, 7, 33}), b.random_input({33}));
+  cases.push_back({"matrix by a strided column", "batched", [](Sketch& b) {
+                     const Value column = b.slice(b.random_input({33, 2}), 1, 1, 1);
+                     return b.matmul(b.random_input({3, 7, 33}), column);
                    }});
 }
 
@@ -228,6 +229,19 @@ void add_gemv(Cases& cases) {
                        return b.relu(b.add(matmul, b.weights({result.back()})));
                      }});
   }
+  cases.push_back({"matrix by vector", "gemv by a column", [](Sketch& b) {
+                     return b.matmul(b.random_input({3, 7, 33}), b.random_input({33}));
+                   }});
+  cases.push_back({"weights by a column with a bias", "gemv by a column", [](Sketch& b) {
+                     const Value matmul =
+                         b.matmul(b.weights({1333, 37}), b.random_input({2, 37, 1}));
+                     return b.relu(b.add(matmul, b.weights({1})));
+                   }});
+  cases.push_back({"matrix by a column with a residual", "gemv by a column", [](Sketch& b) {
+                     const Value matmul =
+                         b.matmul(b.random_input({2, 133, 70}), b.random_input({2, 70, 1}));
+                     return b.silu(b.add(matmul, b.random_input({2, 133, 1})));
+                   }});
   cases.push_back({"dot product", "gemv transposed", [](Sketch& b) {
                      return b.matmul(b.random_input({1, 333}), b.random_input({333, 1}));
                    }});

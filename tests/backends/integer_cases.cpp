@@ -1,5 +1,4 @@
-// Cases for the primitives of quantized models, which must match the reference to the bit, and for
-// block-quantized weights.
+// Cases for the primitives of quantized models, which must match the reference to the bit.
 #include <limits>
 
 #include "backends/kernel_cases.h"
@@ -15,10 +14,6 @@ Value number(Sketch& b, double value) {
 // Floats between -1 and 1 cover all bytes.
 Value bytes_of(Sketch& b, const Value& x) {
   return b.emit(Quantize{}, {x, number(b, 1.0 / 128), number(b, 128)}, {DType::u8, x.shape});
-}
-
-Value random_integers(Sketch& b, DType dtype, const Shape& shape, float lowest, float highest) {
-  return b.cast(b.map(Op::floor, {b.weights(shape, lowest, highest + 0.99F)}), dtype);
 }
 
 Lookup scrambling_table() {
@@ -55,12 +50,12 @@ std::vector<Value> gemm_inputs(Sketch& b, const Value& x, const Shape& shape,
   Value zero_points = b.full(DType::f32, channels, 0);
   if (layer.weights != Weights::symmetric) {
     // Clamping makes the ends of the range common.
-    zero_points = b.clamp(random_integers(b, DType::f32, channels, least - 60, least + 315), least,
+    zero_points = b.clamp(b.random_integers(DType::f32, channels, least - 60, least + 315), least,
                           least + 255);
   }
   const bool computes = layer.computes_parameters;
   return {x,
-          random_integers(b, is_unsigned ? DType::u8 : DType::i8, shape, least, least + 255),
+          b.random_integers(is_unsigned ? DType::u8 : DType::i8, shape, least, least + 255),
           b.weights(channels, -20, 20),
           computes ? b.random_input(channels, spread / 2, spread)
                    : b.weights(channels, spread / 2, spread),
@@ -170,12 +165,47 @@ void add_matrix_integers(Cases& cases) {
         std::vector inputs =
             gemm_inputs(b, bytes_of(b, b.random_input(left)), {left.back(), columns}, layer);
         const IntegerMatMul matmul{epilogue_for(layer.output)};
-        if (matmul.epilogue.combine) inputs.push_back(random_integers(b, DType::u8, shape, 0, 255));
+        if (matmul.epilogue.combine) inputs.push_back(b.random_integers(DType::u8, shape, 0, 255));
         return b.emit(matmul, inputs, {{type_for(layer.output), shape}}).front();
       };
       cases.push_back({message("{} by {} columns", left, columns), "gemm", design, 0});
     }
   }
+}
+
+// With inputs of 255, two weights of 64 just fit int16, and two of 65 do not.
+void add_seven_bit_matrices(Cases& cases) {
+  for (const Shape& left : {Shape{1, 70}, Shape{3, 64}, Shape{9, 33}, Shape{2, 11, 16}}) {
+    for (const auto& [columns, largest] : {std::pair(7, 64), {221, 64}, {40, 65}}) {
+      const auto design = [=, columns = columns, largest = largest](Sketch& b) {
+        const Shape shape = {left.back(), columns};
+        std::vector inputs = gemm_inputs(b, bytes_of(b, b.random_input(left, -1, 9)), shape,
+                                         {.input = left, .channels = columns});
+        const Value weights = b.random_integers(DType::f32, shape, -300, 300);
+        inputs[integer_input::weights] = b.cast(b.clamp(weights, -largest, largest), DType::i8);
+        return b.emit(IntegerMatMul{}, inputs,
+                      {{DType::i32, with(left, left.rank() - 1, columns)}})[0];
+      };
+      cases.push_back(
+          {message("{} by {} columns up to {}", left, columns, largest), "gemm", design, 0});
+    }
+  }
+}
+
+void add_quantization_choices(Cases& cases) {
+  const auto add = [&](const std::string& name, const Design& input) {
+    const auto design = [=](Sketch& b) {
+      return b.emit(ChooseQuantization{}, {input(b)}, {DType::f32, {2}});
+    };
+    cases.push_back({name, "across", design, 0});
+  };
+  add("a long row", [](Sketch& b) { return b.random_input({3, 3001}, -1, 3); });
+  add("positive pixels", [](Sketch& b) { return b.add(b.image({2, 5, 3, 7}), 2); });
+  add("short rows", [](Sketch& b) { return b.slice(b.random_input({5, 37}), 1, 3, 19); });
+  add("gaps", [](Sketch& b) { return b.slice(b.random_input({5, 37}), 1, 0, 9, 4); });
+  add("zeros", [](Sketch& b) { return b.input_of({0, 0, 0}); });
+  add("NaN",
+      [](Sketch& b) { return b.input_of({1, std::numeric_limits<float>::quiet_NaN(), -2}); });
 }
 
 void add_byte_runs(Cases& cases) {
@@ -308,31 +338,6 @@ void add_integer_winograd(Cases& cases, Index size) {
   for (KernelCase& added : std::span(cases).subspan(first)) added.winograd_size = size;
 }
 
-// The groups have one row, a few, more than a panel serves, and none.
-void add_grouped_matmuls(Cases& cases) {
-  constexpr Index groups = 5;
-  constexpr Index depth = 40;
-  std::vector<float> chosen = {4, 0, 0, 0, -2, -2, -2, -2, -2, 0};
-  chosen.resize(chosen.size() + 260, 1);
-  for (const Index columns : {1, 37, 48}) {
-    const bool is_quantized = columns % 16 == 0;
-    const auto design = [=](Sketch& b) {
-      const Index all = groups * columns;
-      const Value x = b.random_input({std::ssize(chosen), depth});
-      std::vector inputs = {x, b.weights({all, depth}), b.weights({all})};
-      GroupedMatMul matmul;
-      if (is_quantized) {
-        matmul.format = {4, 16};
-        inputs[1] = random_integers(b, DType::u8, {all, depth / 2}, 0, 255);
-        inputs.insert(inputs.end(), {b.weights({all, 3}, -0.1F, 0.1F), b.weights({all, 3}, 0, 9)});
-      }
-      inputs.push_back(b.cast(b.input_of(chosen), DType::i64));
-      return b.emit(matmul, inputs, {{DType::f32, {x.shape[0], columns}}}).front();
-    };
-    cases.push_back({message("groups of {} columns", columns), "grouped gemm", design});
-  }
-}
-
 }  // namespace
 
 Cases integer_cases() {
@@ -347,41 +352,8 @@ Cases integer_cases() {
     cases.push_back({"pairs that would saturate", "gemm",
                      extreme_sums({1, 64, 3, 3}, 20, square(1), weight), 0});
   }
-  return cases;
-}
-
-Cases block_weight_cases() {
-  struct Fields {
-    DType dtype;
-    Index bits;
-    int lowest;  // Of the bytes, like the next.
-    int highest;
-    Index kept_bits;
-  };
-  Cases cases;
-  for (const Fields fields : {Fields{DType::u8, 4, 0, 255, 4}, Fields{DType::u8, 2, 0, 255, 4},
-                              Fields{DType::u8, 8, 0, 255, 8}, Fields{DType::i8, 8, -128, 127, 8},
-                              Fields{DType::i8, 8, -8, 7, 4}, Fields{DType::u8, 8, 0, 15, 4}}) {
-    for (const Shape& left : {Shape{1, 70}, Shape{3, 32}, Shape{2, 7, 45}, Shape{260, 5}}) {
-      const Index columns = std::array{1, 16, 37, 83, 200}.at(cases.size() % 5);
-      const Index block = std::array{8, 16, 32}.at(cases.size() % 3);
-      const auto design = [=](Sketch& b) {
-        const Shape stored = {divide_up(left.back() * fields.bits, 8), columns};
-        const Value bytes = b.permute(
-            random_integers(b, fields.dtype, stored, fields.lowest, fields.highest), {1, 0});
-        const Shape blocks = {columns, divide_up(left.back(), block)};
-        const Value weights =
-            b.emit(DequantizeBlocks{fields.bits, block},
-                   {bytes, b.weights(blocks, -0.01F, 0.01F), b.weights(blocks, 0, 9)},
-                   {DType::f32, {columns, left.back()}});
-        const Value y = b.matmul(b.random_input(left), b.permute(weights, {1, 0}));
-        return b.map(Op::tanh, {b.add(b.add(y, b.weights({columns})), b.random_input(y.shape))});
-      };
-      cases.push_back({message("{} by {} columns of {} bits", left, columns, fields.bits),
-                       message("of {}-bit blocks", fields.kept_bits), design});
-    }
-  }
-  add_grouped_matmuls(cases);
+  add_seven_bit_matrices(cases);
+  add_quantization_choices(cases);
   return cases;
 }
 

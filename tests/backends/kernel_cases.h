@@ -22,6 +22,7 @@ Cases gemm_cases();
 Cases narrow_group_cases(Index lanes);
 Cases paired_cases();
 Cases vector_cases();
+Cases attention_cases();
 Cases conversion_cases();
 Cases picture_cases();
 Cases outlier_cases();

@@ -49,8 +49,8 @@ Cases KernelsUnderTest::all_cases() const {
   const cpu::Kernels kernels = selection();
   Cases all;
   const auto add = [&](const Cases& cases) { all.insert(all.end(), cases.begin(), cases.end()); };
-  for (const auto cases : {gemm_cases, vector_cases, conversion_cases, picture_cases, outlier_cases,
-                           block_weight_cases, integer_cases}) {
+  for (const auto cases : {gemm_cases, vector_cases, attention_cases, conversion_cases,
+                           picture_cases, outlier_cases, block_weight_cases, integer_cases}) {
     add(cases());
   }
   if (const auto narrow = kernels.find(cpu::kernel::narrow_groups)) {

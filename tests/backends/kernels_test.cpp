@@ -84,6 +84,11 @@ TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
   check(cases);
 }
 
+TEST_P(KernelTable, AttentionAgreesWithTheReference) {
+  static const SolvedCases cases = solve(attention_cases());
+  check(cases);
+}
+
 TEST_P(KernelTable, ConversionsGiveTheReferencesBits) {
   static const SolvedCases cases = solve(conversion_cases());
   check(cases);

@@ -238,7 +238,10 @@ TEST_F(CGenerator, ScoresClonesAndReports) {
   falconet_report report{};
   report.size = sizeof(report);
   succeed(falconet_generator_report(clone, &report));
-  EXPECT_EQ(report.state_bytes, 3 * sizeof(std::int64_t));
+  // The cache has room for the whole context, and for padding three tokens to that length.
+  EXPECT_EQ(report.state_bytes, (8 + 5) * sizeof(std::int64_t));
+  EXPECT_GT(report.plan_bytes, 0U);
+  EXPECT_GT(report.planning_nanoseconds, 0);
   EXPECT_EQ(falconet_generator_reset(nullptr), FALCONET_ERROR_INVALID_ARGUMENT);
 }
 
@@ -251,7 +254,7 @@ TEST(CInterface, NoStructOfOptionsEndsInPadding) {
   EXPECT_TRUE(ends(&falconet_limits::picture_pixels));
   EXPECT_TRUE(ends(&falconet_device_options::tuning_milliseconds));
   EXPECT_TRUE(ends(&falconet_arithmetic_options::scale));
-  EXPECT_TRUE(ends(&falconet_model_options::user));
+  EXPECT_TRUE(ends(&falconet_model_options::signature));
   EXPECT_TRUE(ends(&falconet_session_options::auto_state));
   EXPECT_TRUE(ends(&falconet_generator_options::prefill_chunk));
   EXPECT_TRUE(ends(&falconet_generate_options::user));

@@ -63,6 +63,14 @@ TEST(Build, NeedsItsReaderToOpenAModel) {
   expect_needs("onnx", [] { EXPECT_EQ(small_network().inputs().size(), 1); });
 }
 
+TEST(Build, NeedsTheOtherReaderForATfliteFile) {
+  const std::string mark_alone("\0\0\0\0TFL3", 8);
+  const Error error =
+      error_from([&] { Model::from_bytes({std::as_bytes(std::span(mark_alone))}); });
+  EXPECT_THAT(error.what(), HasSubstr(has("tflite") ? "TFLite file is truncated"
+                                                    : "leaves out the feature \"tflite\""));
+}
+
 TEST(Build, NeedsEagerForOperationsOnTensors) {
   const Tensor x = tensor_of<float>({2}, {1, 2});
   expect_needs("eager", [&] { EXPECT_THAT(elements(copy(x)), ElementsAre(1, 2)); });

@@ -48,11 +48,15 @@ def _save_seeds(monkeypatch, request):
 
     def save_and_open(model, source, **options):
         model.seed = source if isinstance(source, bytes) and len(source) <= LARGEST_SEED else None
+        is_tflite = model.seed and model.seed[4:8] == b"TFL3"
         try:
             open_model(model, source, **options)
         except falconet.Error:
-            save("onnx", model.seed or b"")
+            save("tflite" if is_tflite else "onnx", model.seed or b"")
             raise
+        if is_tflite:
+            save("tflite", model.seed)
+            model.seed = None
 
     def save_and_run(session, feeds, **options):
         if session.model.seed:

@@ -1,23 +1,16 @@
-// What the fuzz targets share. A target aborts when a promise is broken.
+// The entry point of each fuzz target.
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
-#include <iostream>
 #include <string_view>
 
 #include "falconet/error.h"
+#include "fuzz/insist.h"
 
 namespace falconet::fuzz {
 
 /// Each target defines this.
 void try_input(std::string_view bytes);
-
-inline void insist(bool holds, std::string_view promise, std::string_view facts = {}) {
-  if (holds) return;
-  std::cerr << "Broken promise: " << promise << ": " << facts << '\n';
-  std::abort();
-}
 
 }  // namespace falconet::fuzz
 

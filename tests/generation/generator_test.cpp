@@ -86,8 +86,9 @@ TEST(Generator, ReadsALongPromptInChunksWithLogitsForOneToken) {
   const Tokens prompt = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
   RunLog log;
   EXPECT_EQ(generator.generate(prompt, {.max_tokens = 2}, log.options()), toy_reply(prompt, 2));
-  EXPECT_THAT(log.tokens_read, ElementsAre(4, 4, 2, 1));
-  EXPECT_THAT(log.logit_rows, ElementsAre(1, 1, 1, 1));
+  // The first single token is read with padding and without.
+  EXPECT_THAT(log.tokens_read, ElementsAre(4, 4, 2, 1, 1));
+  EXPECT_THAT(log.logit_rows, ElementsAre(1, 1, 1, 1, 1));
 }
 
 TEST(Generator, AppendGivesTheLogitsOfTheLastTokenOrOfAll) {
@@ -111,7 +112,9 @@ TEST(Generator, AppendGivesTheLogitsOfTheLastTokenOrOfAll) {
 TEST(Generator, RewindCutsACacheAndReplaysOtherState) {
   for (const auto& [state, read] : {std::pair(ToyState::cache, 1), {ToyState::cache_and_sum, 5}}) {
     Generator generator = toy_generator({}, state);
-    generator.generate({3, 1, 4, 1, 5}, {.max_tokens = 4});
+    generator.generate({3, 1}, {.max_tokens = 2});
+    generator.rewind(2);
+    generator.generate({4, 1, 5}, {.max_tokens = 4});
     generator.rewind(5);
     RunLog log;
     EXPECT_EQ(likeliest(generator.append({9}, Logits::last, log.options())),
@@ -121,6 +124,24 @@ TEST(Generator, RewindCutsACacheAndReplaysOtherState) {
     EXPECT_EQ(generator.generate({}, {.max_tokens = 3}), toy_reply({3, 1, 4}, 3));
     EXPECT_THAT(error_from([&] { generator.rewind(7); }).what(), HasSubstr("holds 6"));
   }
+}
+
+TEST(Generator, BetweenDoublingsATokenMakesNoPlanAndNoAllocation) {
+  Generator generator = toy_generator({.session = {.threads = 1}});
+  std::vector<std::size_t> costly_lengths;
+  costly_lengths.reserve(2000);
+  std::int64_t allocations = 0;
+  const auto note_cost = [&](Token /*token*/) {
+    if (std::exchange(allocations, allocation_count()) != allocations) {
+      costly_lengths.push_back(generator.tokens().size());
+    }
+    return true;
+  };
+  EXPECT_EQ(generator.generate({3, 1}, {.max_tokens = 1100, .on_token = note_cost}),
+            toy_reply({3, 1}, 1100));
+  const auto is_at_a_doubling = [](std::size_t length) { return length % 256 < 6; };
+  EXPECT_THAT(costly_lengths, ::testing::Each(::testing::Truly(is_at_a_doubling)));
+  EXPECT_LE(generator.report().plans_made, 1 + 2 * 4);  // The prompt, and two for each capacity.
 }
 
 TEST(Generator, AFullContextIsAnErrorAfterTheTokensThatFit) {

@@ -56,6 +56,16 @@ TEST_P(GpuKernels, LetOddInputsReachOnlyTheirOwnWindows) {
   check(gpu_target(driver, driver->traits()), 1, cases);
 }
 
+// Some of its steps on positions may fall back to the CPU.
+TEST_P(GpuKernels, ComputeAttentionThatIsSpelledOut) {
+  const Cases cases = attention_cases();
+  for (const KernelCase& test : std::span(cases).first(GetParam() == "vulkan" ? 8 : 2)) {
+    EXPECT_TRUE(agrees(execute(test.design, gpu_target(driver, driver->traits())),
+                       execute_on_reference(test.design), gpu_tolerance))
+        << test.name;
+  }
+}
+
 // PoCL's arithmetic keeps them, and lavapipe's does not.
 TEST_P(GpuKernels, KeepSubnormalsInElementwiseWork) {
   check(gpu_target(driver, driver->traits()), 1, subnormal_cases());

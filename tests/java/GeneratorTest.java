@@ -38,6 +38,7 @@ public class GeneratorTest {
       assertArrayEquals(expected(2, 8), generator.generate(new int[0], atMost(6)));
       assertEquals(11, generator.tokens().length);
       assertTrue(generator.report().stateBytes > 0);
+      assertTrue(generator.report().planBytes > 0 && generator.report().planningNanos > 0);
       generator.reset();
       float[] last = generator.append(PROMPT).toFloats();
       Tensor all = generator.copy().append(PROMPT, Generator.Logits.ALL, new RunOptions());

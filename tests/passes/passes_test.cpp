@@ -7,41 +7,13 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <set>
 
 #include "backends/cpu/backend.h"
 #include "core/fail.h"
-#include "support/sketch.h"
+#include "passes/optimized.h"
 
 namespace falconet::testing {
 namespace {
-
-Outcome optimized(const Design& design) {
-  const Outcome expected = execute_on_reference(design);
-  Target target(cpu::make_backend(""));
-  std::set<std::string_view> names;
-  target.is_enabled = [&](std::string_view name) {
-    names.insert(name);
-    return true;
-  };
-  Outcome full = execute(design, target);
-  EXPECT_TRUE(agrees(full, expected, 1e-4));
-  EXPECT_THAT(names, ::testing::IsSupersetOf({"fold_affine", "fuse_maps"}));
-  for (const std::string_view name : names) {
-    target.is_enabled = [&](std::string_view other) { return other != name; };
-    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without " << name;
-    target.is_enabled = [&](std::string_view other) { return other == name; };
-    EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "with only " << name;
-  }
-  target.is_enabled = [](std::string_view /*name*/) { return true; };
-  target.share_memory = false;
-  EXPECT_TRUE(agrees(execute(design, target), expected, 1e-4)) << "without sharing memory";
-  return full;
-}
-
-std::string steps_of(const Design& design) {
-  return optimized(design).primitives();
-}
 
 Value pointwise(Sketch& b, const Value& x, Index channels = 8) {
   return b.convolve(x, channels, square(1));
@@ -51,16 +23,9 @@ Value pointwise(Sketch& b, const Value& x, Index channels = 8) {
 std::vector<Op> operations_of(const Design& design) {
   optimized(design);
   const Target target(cpu::make_backend(""));
-  Team team(1);
-  const Deadline never;
-  const Call call{team, never};
-  Compiler compiler(target, call);
-  Program program;
-  Sketch sketch(program, compiler);
-  program.outputs = {design(sketch).id};
-  compiler.compile(program);
+  const CompiledDesign compiled(design, target);
   std::vector<Op> operations;
-  for (const Instruction& instruction : program.steps.at(0).as<Map>()->expression) {
+  for (const Instruction& instruction : compiled.program.steps.at(0).as<Map>()->expression) {
     if (argument_count(instruction.op) > 0) operations.push_back(instruction.op);
   }
   return operations;
@@ -524,31 +489,23 @@ TEST(Tiling, ThreadsTakePartitionsOfTheirOwnAndRepeatLittleWork) {
   }
 }
 
-TEST(Attention, ScoresTooLargeForTheCacheComeInTilesWithTheSameResult) {
-  // Cut by samples, by heads and by rows.
-  for (const Shape& sizes : {Shape{23, 2, 21, 30}, Shape{3, 11, 45, 50}, Shape{2, 2, 403, 70}}) {
-    const Design design = [&](Sketch& b) {
-      const auto heads = [&](Index tokens) {
-        return b.permute(b.random_input({sizes[0], tokens, sizes[1], 8}), {0, 2, 1, 3});
-      };
-      const Value products = b.matmul(heads(sizes[2]), b.permute(heads(sizes[3]), {0, 1, 3, 2}));
-      const Value mask = b.random_input({sizes[0], 1, 1, sizes[3]});
-      const Value scores = b.add(b.add(products, b.weights(without(sizes, 0))), mask);
-      const Value mixed = b.matmul(b.softmax(scores, 3), heads(sizes[3]));
-      return b.permute(b.add(mixed, heads(sizes[2])), {0, 2, 1, 3});
-    };
-    const auto with_cache = [&](std::size_t bytes, int threads = 1) {
-      return execute(design, Target(cpu::make_backend({.cache_bytes = bytes})), threads);
-    };
-    const Outcome whole = with_cache(std::size_t{1} << 24U);
-    const Outcome cut = with_cache(50000);
-    EXPECT_EQ(whole.primitives(), "MatMul Softmax MatMul");
-    EXPECT_TRUE(agrees(whole, execute_on_reference(design), 1e-4));
-    EXPECT_TRUE(agrees(cut, whole, 0));
-    EXPECT_TRUE(agrees(with_cache(50000, 2), whole, 0));
-    EXPECT_LT(cut.arena_bytes, whole.arena_bytes / 6);
-    EXPECT_EQ(total_multiply_adds(cut), total_multiply_adds(whole));
-  }
+TEST(Layout, AScatterWorksInPlaceOnlyOnDataThatNothingElseReads) {
+  const auto scattered = [](Sketch& b, const Value& data) {
+    const Value rows = b.broadcast(b.constant(std::vector<Index>{3, 0}, {2, 1}), {2, 6});
+    return b.emit(Scatter{}, {data, rows, b.random_input({2, 6})}, data.type());
+  };
+  EXPECT_EQ(steps_of([&](Sketch& b) { return scattered(b, b.relu(b.random_input({4, 6}))); }),
+            "Map Scatter");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.relu(b.random_input({24}));
+              return b.add(b.reshape(scattered(b, b.reshape(x, {4, 6})), {24}), x);
+            }),
+            "Map Raster Scatter Map");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.relu(b.random_input({1, 6}));
+              return b.add(scattered(b, b.concat({x, b.random_input({3, 6})}, 0)), x);
+            }),
+            "Map Raster Scatter Map");
 }
 
 TEST(Memory, AChainNeedsOnlyTwoBuffers) {

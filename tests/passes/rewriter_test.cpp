@@ -24,14 +24,9 @@ auto replacing(Op from, Op to) {
 std::vector<Op> rewritten(const Design& design, const auto& first, const auto& second) {
   const std::array<Rewriter::Rewrite, 2> rewrites = {{{kinds<Map>, first}, {kinds<Map>, second}}};
   const Target target(reference::make_backend());
-  Team team(1);
-  const Deadline never;
-  const Call call{team, never};
-  Compiler compiler(target, call);
-  Program program;
-  Sketch sketch(program, compiler);
-  program.outputs = {design(sketch).id};
-  Rewriter::run_all(program, {compiler, *target.backend, target.is_enabled}, rewrites);
+  BuiltDesign built(design, target);
+  Program& program = built.program;
+  Rewriter::run_all(program, {built.compiler, *target.backend, target.is_enabled}, rewrites);
   std::vector<Op> operations(program.steps.size());
   std::ranges::transform(program.steps, operations.begin(),
                          [](const Step& step) { return step.as<Map>()->expression.back().op; });
@@ -142,6 +137,18 @@ TEST(Decomposition, ABlockMatMulBecomesAMatMulOfDequantizedWeights) {
   };
   EXPECT_EQ(steps_without(0, design, 1e-4), "BlockMatMul");
   EXPECT_EQ(steps_without(kinds<BlockMatMul>, design, 1e-4), "MatMul");
+}
+
+TEST(Decomposition, DynamicQuantizationBecomesReductionsAndMaps) {
+  const Design design = [](Sketch& b) {
+    const Value x = b.random_input({5, 48}, -1, 3);
+    const Value choice = b.emit(ChooseQuantization{}, {x}, {DType::f32, {2}});
+    const auto part = [&](Index number) { return b.reshape(b.slice(choice, 0, number, 1), {}); };
+    return b.emit(Quantize{}, {x, part(0), part(1)}, {DType::u8, x.shape});
+  };
+  EXPECT_EQ(steps_without(0, design, 0), "ChooseQuantization Quantize");
+  EXPECT_EQ(steps_without(kinds<ChooseQuantization, Quantize>, design, 0).find("Quant"),
+            std::string::npos);
 }
 
 TEST(Decomposition, OnlyTheIntegerStepsThatABackEndSupportsAreMade) {

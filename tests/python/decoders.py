@@ -14,9 +14,10 @@ VOCABULARY = 50
 WIDTH = 32
 HEADS = 2
 HEAD_SIZE = WIDTH // HEADS
-POSITIONS = 128
+POSITIONS = 600
 WINDOW = 6
 TAPS = 3
+SHORT_LENGTH = 15
 PARTS = "key", "value"
 PASTS = [f"past_key_values.0.{part}" for part in PARTS]
 PRESENTS = [f"present.0.{part}" for part in PARTS]
@@ -42,7 +43,10 @@ def _weights():
         "two": np.int64([2]),
         "minus_one": np.int64([-1]),
         "minus_two": np.int64([-2]),
+        "hidden_key": np.float32(-np.inf),
         "end": np.int64([2**62]),
+        "token_axis": np.int64(1),
+        "short_length": np.int64(SHORT_LENGTH),
     }
 
 
@@ -71,7 +75,28 @@ def _assemble(nodes, inputs, head_size=HEAD_SIZE, more_outputs=(), logit_rows="s
     return model
 
 
-def _spelled_out_layer(*, has_past=True, is_causal=True):
+def _mask_by_positions():
+    """A key's index is taken for its position, so the model cannot be padded."""
+    return [
+        node("Shape", ["attention_mask"], "length", start=1),
+        node("Slice", ["causal", "zero", "length", "one"], "edge"),
+        node("Gather", ["edge", "position_ids"], "mask"),
+    ]
+
+
+def _mask_of_transformers():
+    """The tokens follow the past's rows, and the mask hides any of those."""
+    return [
+        node("Shape", ["attention_mask"], "length", start=1),
+        node("Shape", [PASTS[0]], "past_length", start=2, end=3),
+        node("Slice", ["causal", "past_length", "length", "zero"], "rows"),
+        node("Slice", ["rows", "zero", "length", "one"], "edge"),
+        node("Cast", ["attention_mask"], "is_seen", to=TensorProto.BOOL),
+        node("Where", ["is_seen", "edge", "hidden_key"], "mask"),
+    ]
+
+
+def _spelled_out_layer(*, has_past=True, is_causal=True, mask=_mask_by_positions):
     nodes = [
         node("Gather", ["embedding", "input_ids"], "words"),
         node("Gather", ["places", "position_ids"], "where"),
@@ -87,9 +112,7 @@ def _spelled_out_layer(*, has_past=True, is_causal=True):
         *nodes,
         node("Transpose", [PRESENTS[0]], "columns", perm=[0, 1, 3, 2]),
         node("MatMul", ["query_heads", "columns"], "scores"),
-        node("Shape", ["attention_mask"], "length", start=1),
-        node("Slice", ["causal", "zero", "length", "one"], "edge"),
-        node("Gather", ["edge", "position_ids"], "mask"),
+        *mask(),
         node("Add", ["scores", "mask"], "masked"),
         node("Softmax", ["masked" if is_causal else "scores"], "shares"),
         node("MatMul", ["shares", PRESENTS[1]], "mixed"),
@@ -99,10 +122,10 @@ def _spelled_out_layer(*, has_past=True, is_causal=True):
     ]
 
 
-def _fused_layer(**attributes):
+def _fused_layer(sines="sines", **attributes):
     attention = helper.make_node(
         "GroupQueryAttention",
-        ["query", *PARTS, *PASTS, "last", "total", "cosines", "sines"],
+        ["query", *PARTS, *PASTS, "last", "total", "cosines", sines],
         ["attended", *PRESENTS],
         domain="com.microsoft",
         num_heads=HEADS,
@@ -131,6 +154,11 @@ _POSITION_IDS = value("position_ids", ["batch_size", "sequence"], INT64)
 def optimum():
     """Attention spelled out, with a cache that is concatenated."""
     return _assemble(_spelled_out_layer() + _head(), [_POSITION_IDS])
+
+
+def masked():
+    """The same, with a mask that allows padding."""
+    return _assemble(_spelled_out_layer(mask=_mask_of_transformers) + _head(), [_POSITION_IDS])
 
 
 def merged():
@@ -163,6 +191,25 @@ def genai(**attributes):
 def sliding():
     """GenAI's cache of a fixed capacity, which drops what has left the window."""
     return genai(local_window_size=WINDOW, sliding_window_cache=1)
+
+
+def long_rope():
+    """Takes other rotary tables for a long text, as GenAI's builder writes Phi's."""
+
+    def branch(op_type):
+        return helper.make_graph(
+            [node(op_type, ["sines"], op_type)], op_type, [], [value(op_type, None)]
+        )
+
+    nodes = [
+        node("Shape", ["attention_mask"], "mask_shape"),
+        node("Gather", ["mask_shape", "token_axis"], "text_size"),
+        node("Greater", ["text_size", "short_length"], "is_long"),
+        node(
+            "If", ["is_long"], "chosen", then_branch=branch("Neg"), else_branch=branch("Identity")
+        ),
+    ]
+    return _assemble(nodes + _fused_layer("chosen") + _head(), [], "kv_cache_dim")
 
 
 def pruned():

@@ -90,3 +90,20 @@ def huge_convolution():
     shape = [1, 16, "side", "side"]
     huge = node("Conv", ["x", "w"], "y", "huge", pads=[36] * 4)
     return model([huge], [value("x", shape)], [value("y", shape)], {"w": random(16, 16, 73, 73)})
+
+
+def two_outputs():
+    """The negative and the absolute value of x, whose one axis is "n" and is marked as a batch."""
+    x = helper.make_tensor_value_info("x", FLOAT, ["n"], shape_denotation=["DATA_BATCH"])
+    nodes = [node("Neg", ["x"], "negative"), node("Abs", ["x"], "size")]
+    return model(nodes, [x], [value("negative", ["n"]), value("size", ["n"])])
+
+
+def with_external_data(folder):
+    """y = x @ w, with w in the file "weights" in `folder`. Gives the model, and w."""
+    w = random(32, 32)
+    x, y = value("x", [1, 32]), value("y", [1, 32])
+    sample = model([node("MatMul", ["x", "w"], "y")], [x], [y], {"w": w})
+    folder.mkdir(exist_ok=True)
+    onnx.save(sample, folder / "model.onnx", save_as_external_data=True, location="weights")
+    return sample, w

@@ -1,6 +1,7 @@
 target_sources(falconet_tests PRIVATE
   changing_files_test.cpp
   fork_test.cpp
+  layers_test.cpp
   session_test.cpp
   stages_test.cpp
   state_test.cpp

@@ -36,6 +36,25 @@ TEST_F(ProcessLimits, ASessionWorksOnceTheLimitIsRaised) {
   EXPECT_EQ(elements(session.run({{"x", x}})[0]), expected);
 }
 
+TEST_F(ProcessLimits, PlansCountAndGiveWayToRuns) {
+  Session session(small_network());
+  const auto run = [&](std::int64_t side) {
+    session.run({{"x", random_floats({1, 3, side, side})}});
+  };
+  run(32);
+  const SessionReport first = session.report();
+  const std::int64_t in_use = memory_in_use();
+  for (std::int64_t side = 31; side > 26; --side) run(side);
+  const auto added = static_cast<std::int64_t>(session.report().plan_bytes - first.plan_bytes);
+  EXPECT_GT(added, 2 * static_cast<std::int64_t>(first.plan_bytes));
+  EXPECT_GE(memory_in_use() - in_use, added);
+  EXPECT_GT(session.report().planning_time, first.planning_time);
+
+  set_limits({.memory_bytes = memory_in_use() + 20'000});
+  for (std::int64_t side = 26; side > 8; --side) run(side);
+  EXPECT_LT(session.report().plan_bytes, 3 * first.plan_bytes);
+}
+
 TEST_F(ProcessLimits, ABadValueChangesNothing) {
   const Limits before = limits();
   const Error error = error_from([] { set_limits({.tensor_bytes = 5, .nesting = 257}); });

@@ -50,6 +50,10 @@ Value Sketch::weights(const Shape& shape, float lowest, float highest) {
   return constant(random(shape, lowest, highest), shape);
 }
 
+Value Sketch::random_integers(DType dtype, const Shape& shape, float lowest, float highest) {
+  return cast(map(Op::floor, {weights(shape, lowest, highest + 0.99F)}), dtype);
+}
+
 Value Sketch::convolve(const Value& x, Index channels, const Window& window, Index groups) {
   const Value filter = weights({channels, x.shape[1] / groups, window[0].taps, window[1].taps});
   return conv(x, filter, weights({channels}), {window, groups},
@@ -89,16 +93,16 @@ std::string Outcome::kernels() const {
   return join(steps, &StepInfo::kernel);
 }
 
-CompiledDesign::CompiledDesign(const Design& design, const Target& target, int threads)
+BuiltDesign::BuiltDesign(const Design& design, const Target& target, int threads)
     : team(threads), compiler(target, call) {
   program.sizes_are_fixed = true;
   program.outputs = {design(sketch).id};
-  executable = compiler.compile(program);
 }
 
 Outcome execute(const Design& design, const Target& target, int threads, Placement placement) {
   CompiledDesign compiled(design, target, threads);
-  auto& [team, never, call, compiler, program, sketch, executable] = compiled;
+  auto& [team, never, call, compiler, program, sketch] = static_cast<BuiltDesign&>(compiled);
+  const std::unique_ptr<Executable>& executable = compiled.executable;
 
   std::deque<GuardedBlocks> memory;
   const GuardedBlocks arena(program.arena_bytes, placement);

@@ -22,6 +22,8 @@ class Sketch : public Builder {
   /// An [N,C,H,W] input whose channels lie innermost, as they do after a convolution.
   Value image(const Shape& shape);
   Value weights(const Shape& shape, float lowest = -1, float highest = 1);
+  /// A constant. Both bounds are included.
+  Value random_integers(DType dtype, const Shape& shape, float lowest, float highest);
 
   /// A convolution with random weights and bias, whose output size follows from the window.
   Value convolve(const Value& x, Index channels, const Window& window, Index groups = 1);
@@ -48,9 +50,9 @@ Index transposed_outputs_along(const WindowAxis& axis, Index inputs);
 /// Builds a program and gives its output.
 using Design = std::function<Value(Sketch&)>;
 
-/// A design, compiled for a target.
-struct CompiledDesign {
-  CompiledDesign(const Design& design, const Target& target, int threads = 1);
+/// A design's program as it is built, with what it takes to compile it for a target.
+struct BuiltDesign {
+  BuiltDesign(const Design& design, const Target& target, int threads = 1);
 
   Team team;
   Deadline never;
@@ -58,7 +60,12 @@ struct CompiledDesign {
   Compiler compiler;
   Program program;
   Sketch sketch{program, compiler};
-  std::unique_ptr<Executable> executable;
+};
+
+struct CompiledDesign : BuiltDesign {
+  using BuiltDesign::BuiltDesign;
+
+  std::unique_ptr<Executable> executable = compiler.compile(program);
 };
 
 enum class Placement : std::uint8_t {

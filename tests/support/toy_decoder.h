@@ -26,7 +26,7 @@ enum class ToyState : std::uint8_t {
   cache_and_sum,  ///< It also carries the sum, which cannot.
 };
 
-/// Its results are wrong unless the mask and the positions are right.
+/// Its results are wrong unless the mask and the positions are right. It allows left padding.
 inline std::string toy_decoder_bytes(ToyState state = ToyState::cache) {
   std::vector<float> identity(std::size_t{toy_vocabulary} * toy_vocabulary);
   for (std::size_t i = 0; i < identity.size(); i += toy_vocabulary + 1) identity[i] = 1;

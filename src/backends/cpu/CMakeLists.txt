@@ -3,6 +3,7 @@ target_sources(falconet PRIVATE
   isa.cpp
   parallel_loop.cpp
   strided_copy.cpp
+  attention/heads.cpp
   conv/convolution.cpp
   conv/depthwise.cpp
   conv/direct.cpp
@@ -14,6 +15,7 @@ target_sources(falconet PRIVATE
   gemm/batched_gemm.cpp
   gemm/epilogue.cpp
   gemm/gemv.cpp
+  gemm/narrow_weights.cpp
   gemm/packed_blocks.cpp
   gemm/packing.cpp
   gemm/panel_gemm.cpp
@@ -38,11 +40,13 @@ function(falconet_list_cpu_sources table suffix)
 endfunction()
 
 falconet_list_cpu_sources(routine_tables routines HEADER routines.h TYPE RoutineTable SOURCES
+  attention/attention.cpp
   conv/float_conv.cpp
   elementwise/elementwise.cpp
-  gemm/block_matmul.cpp
   gemm/grouped_matmul.cpp
   gemm/matmul.cpp
+  gemm/panel_matmul.cpp
+  gemm/tied_embeddings.cpp
   integers/integer_elementwise.cpp
   integers/integer_gemm.cpp
   integers/integer_pools.cpp

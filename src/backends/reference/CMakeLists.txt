@@ -1,4 +1,5 @@
 target_sources(falconet PRIVATE
+  attention.cpp
   backend.cpp
   compute.cpp
   detection.cpp

@@ -36,7 +36,10 @@ void run(const MatMul& matmul, const Operands& operands);
 void run(const BlockMatMul& matmul, const Operands& operands);
 void run(const GroupedMatMul& matmul, const Operands& operands);
 
+void run(const Attention& attention, const Operands& operands);
+
 void run(const Quantize& quantize, const Operands& operands);
+void run(const ChooseQuantization& choice, const Operands& operands);
 void run(const Lookup& lookup, const Operands& operands);
 void run(const CombineBytes& combine, const Operands& operands);
 void run(const IntegerConv& conv, const Operands& operands);

@@ -103,6 +103,22 @@ void multiply_matrices(const Operands& operands) {
   });
 }
 
+// Rounds each block of a row to whole steps, 127 of which make its largest magnitude. A NaN or an
+// infinity makes the whole block NaN.
+void round_blocks_to_int8(std::span<float> row, std::size_t block) {
+  constexpr float most_steps = 127;
+  for (std::size_t first = 0; first < row.size(); first += block) {
+    const std::span values = row.subspan(first, std::min(block, row.size() - first));
+    float largest = 0;
+    for (const float x : values)
+      largest = std::isfinite(x) ? std::max(largest, std::abs(x)) : x * 0;
+    const float factor = most_steps / largest;
+    for (float& x : values) {
+      x = std::isinf(factor) ? 0 : std::nearbyint(x * factor) * (largest / most_steps);
+    }
+  }
+}
+
 }  // namespace
 
 void run(const Conv& conv, const Operands& operands) {
@@ -125,6 +141,15 @@ void run(const BlockMatMul& matmul, const Operands& operands) {
   run(matmul.format, {blocks, {&rows, 1}, operands.deadline});
 
   std::vector inputs = {given[0], transposed(rows), given[2]};
+  std::vector<float> rounded;
+  if (matmul.format.allows_int8) {
+    rounded = given[0].to_vector<float>();
+    const auto depth = static_cast<std::size_t>(type.shape[1]);
+    for (std::size_t first = 0; first < rounded.size(); first += depth) {
+      round_blocks_to_int8({&rounded[first], depth}, static_cast<std::size_t>(matmul.format.block));
+    }
+    inputs[0] = HostView::dense(rounded.data(), given[0].type());
+  }
   inputs.insert(inputs.end(), given.begin() + block_input::zero_points + 1, given.end());
   run(MatMul{matmul.epilogue}, {inputs, operands.outputs, operands.deadline});
 }

@@ -54,6 +54,24 @@ void follow_indices(const HostView& data, const HostView& indices, const HostVie
   });
 }
 
+// Copies whole rows, if each has one index and is contiguous, as in a KV cache.
+bool scatter_rows(Index axis, const Operands& operands) {
+  const HostView& indices = operands.inputs[1];
+  const HostView& updates = operands.inputs[2];
+  const HostView& output = operands.outputs[0];
+  const int last = indices.shape.rank() - 1;
+  if (axis == last || indices.strides[last] != 0 || updates.strides[last] != 1 ||
+      output.strides[last] != 1) {
+    return false;
+  }
+  const std::size_t bytes = TensorType{output.dtype, {updates.shape[last]}}.bytes();
+  follow_indices(output, indices.part(last, 0, 1), updates, axis, operands.deadline,
+                 [&](Index target, Index source) {
+                   std::memcpy(output.address(target), updates.address(source), bytes);
+                 });
+  return true;
+}
+
 // Keys order as their values do, with NaN last, so one comparison serves every type.
 template <typename T>
 std::uint64_t order_key(T value) {
@@ -168,6 +186,7 @@ void run(const Scatter& scatter, const Operands& operands) {
   const HostView& updates = operands.inputs[2];
   const HostView& output = operands.outputs[0];
   copy_elements(operands.inputs[0], output);
+  if (scatter.combine == Combine::replace && scatter_rows(scatter.axis, operands)) return;
   const auto for_each_update = [&](auto visit) {
     follow_indices(output, operands.inputs[1], updates, scatter.axis, operands.deadline, visit);
   };

@@ -89,6 +89,21 @@ void multiply_integers(const Primitive& gemm, const IntegerEpilogue& epilogue, I
 
 }  // namespace
 
+void run(const ChooseQuantization& /*choice*/, const Operands& operands) {
+  const HostView& x = operands.inputs[0];
+  float lowest = 0;
+  float highest = 0;
+  for (Index i = 0, count = x.count(); i < count; ++i) {
+    const auto element = x.load<float>(offset_at(i, x.shape, x.strides));
+    if (element < lowest || std::isnan(element)) lowest = element;
+    if (element > highest || std::isnan(element)) highest = element;
+  }
+  const HostView& output = operands.outputs[0];
+  const auto [scale, zero_point] = ChooseQuantization::for_range(lowest, highest);
+  output.store(0, scale);
+  output.store(output.strides[0], zero_point);
+}
+
 void run(const Quantize& quantize, const Operands& operands) {
   const auto scale = operands.inputs[1].load<float>(0);
   const Rounding rounding{operands.inputs[2].load<int>(0), quantize.lowest, quantize.highest};
@@ -162,7 +177,10 @@ void run(const DequantizeBlocks& blocks, const Operands& operands) {
       field = field >> (index[1] % per_byte * blocks.bits) & ((1 << blocks.bits) - 1);
     }
     const AxisList block = {index[0], index[1] / blocks.block};
-    return (static_cast<float>(field) - element_at<float>(operands.inputs[2], block)) *
+    const float level = blocks.codebook != nullptr
+                            ? blocks.codebook->at(static_cast<std::size_t>(field))
+                            : static_cast<float>(field);
+    return (level - element_at<float>(operands.inputs[2], block)) *
            element_at<float>(operands.inputs[1], block);
   });
 }

@@ -20,13 +20,14 @@ class IntegerRewrite {
 
   std::optional<Value> replace(const Step& step) {
     if (step.is<Conv, MatMul>()) return replace_gemm(step);
+    if (step.is<IntegerMatMul>()) return skip_zero_point_casts(step);
     const std::optional operation = Operation::of(&step);
     if (!operation) return std::nullopt;
     const DType dtype = b_.value(step.outputs[0]).dtype;
     if (operation->op == Op::cast) {
       const std::optional source = operation->arguments[0].value;
       if (!source) return std::nullopt;
-      return is_byte(dtype) ? replace_quantization(*source, dtype) : fold_cast(*source, dtype);
+      return is_byte(dtype) ? replace_quantization(step, *source) : fold_cast(*source, dtype);
     }
     const bool is_affine = operation->op == Op::add || operation->op == Op::multiply;
     if (dtype != DType::f32 || !is_affine) return std::nullopt;
@@ -39,29 +40,49 @@ class IntegerRewrite {
     const Value right = b_.value(step.inputs[1]);
     const Value bias = b_.value(step.inputs[2]);
     if ((!conv && right.rank() != 2) ||
-        (bias.dtype != DType::f32 && (bias.dtype != DType::i32 || !is_filled_with(bias, 0)))) {
+        (bias.dtype != DType::f32 && (bias.dtype != DType::i32 || !is_filled_with(bias.id, 0)))) {
       return std::nullopt;
     }
     const std::optional weights = dequantizations_.weights(right, conv ? 0 : 1);
     const std::optional x =
         weights ? dequantizations_.activations(b_.value(step.inputs[0])) : std::nullopt;
     if (!x) return std::nullopt;
-    const std::array inputs = {x->bytes,
-                               weights->bytes,
-                               b_.cast(bias, DType::f32),
-                               b_.multiply(weights->scales, x->scale),
-                               weights->zero_points,
-                               x->zero_point};
+    // Zeros and ones stay in a form in which `is_filled_with` knows them.
+    const std::array inputs = {
+        x->bytes,
+        weights->bytes,
+        bias.dtype == DType::f32 ? bias : b_.full(DType::f32, bias.shape, 0),
+        is_filled_with(x->scale.id, 1) ? weights->scales : b_.multiply(weights->scales, x->scale),
+        weights->zero_points,
+        x->zero_point};
     const Primitive gemm =
         conv ? Primitive(IntegerConv{conv->window, conv->groups, conv->transposed})
              : Primitive(IntegerMatMul{});
     return b_.emit(gemm, inputs, {b_.value(step.outputs[0]).type()}).front();
   }
 
-  bool is_filled_with(const Value& x, double number) {
-    if (!b_.is_constant(x)) return false;
-    const std::vector elements = b_.need_reals(x);
-    return std::all_of(elements.begin(), elements.end(), [&](double e) { return e == number; });
+  bool is_filled_with(ValueId x, double number) const {
+    return b_.uniform_value(b_.value(x)) == number;
+  }
+
+  // The zero point of a dynamic quantization is a byte in the model, and a float on both sides.
+  std::optional<Value> skip_zero_point_casts(const Step& step) {
+    const auto before_cast = [&](std::optional<ValueId> value) {
+      const std::optional cast = Operation::behind(rewriter_, value, Op::cast);
+      return cast ? cast->arguments[0].value : std::nullopt;
+    };
+    const std::optional byte = before_cast(step.inputs[integer_input::zero_point]);
+    const std::optional real = before_cast(byte);
+    const Step* reshape = real ? rewriter_.producer_if<Reshape>(*real) : nullptr;
+    const Step* slice = reshape ? rewriter_.producer_if<Slice>(reshape->inputs[0]) : nullptr;
+    if (slice == nullptr ||
+        rewriter_.producer_if<ChooseQuantization>(slice->inputs[0]) == nullptr ||
+        slice->as<Slice>()->starts[0] != 1) {
+      return std::nullopt;
+    }
+    Step gemm = step;
+    gemm.inputs[integer_input::zero_point] = *real;
+    return rewriter_.emit_again(std::move(gemm));
   }
 
   // A copy of the integer GEMM behind `value`, if nothing else reads that and it gives `dtype`.
@@ -78,8 +99,8 @@ class IntegerRewrite {
   std::optional<Value> fold_cast(ValueId source, DType dtype) {
     if (dtype != DType::f32 && dtype != DType::i32) return std::nullopt;
     const std::optional gemm = sole_gemm(source, dtype == DType::f32 ? DType::i32 : DType::f32);
-    if (!gemm || !is_filled_with(b_.value(gemm->inputs[integer_input::scale]), 1) ||
-        !is_filled_with(b_.value(gemm->inputs[integer_input::bias]), 0)) {
+    if (!gemm || !is_filled_with(gemm->inputs[integer_input::scale], 1) ||
+        !is_filled_with(gemm->inputs[integer_input::bias], 0)) {
       return std::nullopt;
     }
     return rewriter_.emit_again(*gemm, dtype);
@@ -104,8 +125,7 @@ class IntegerRewrite {
       ValueId& input = gemm->inputs[number];
       input = b_.map(operation.op, {b_.value(input), amount}).id;
     };
-    if (operation.op == Op::add ||
-        !is_filled_with(b_.value(gemm->inputs[integer_input::bias]), 0)) {
+    if (operation.op == Op::add || !is_filled_with(gemm->inputs[integer_input::bias], 0)) {
       apply_to(integer_input::bias);
     }
     if (operation.op == Op::multiply) apply_to(integer_input::scale);
@@ -118,8 +138,9 @@ class IntegerRewrite {
     return operation && operation->arguments[0].value ? operation : std::nullopt;
   }
 
-  // Matches `clamp(round(x / scale) + zero point)` over the range of `dtype`, which is then cast.
-  std::optional<Value> replace_quantization(ValueId clamped, DType dtype) {
+  // Matches `clamp(round(x / scale) + zero point)` over the range of the type of `cast`.
+  std::optional<Value> replace_quantization(const Step& cast, ValueId clamped) {
+    const DType dtype = b_.value(cast.outputs[0]).dtype;
     const int shift = dtype == DType::i8 ? sign_shift : 0;
     const auto is_number = [](const Operation::Argument& argument, int number) {
       return !argument.value && argument.number == number;
@@ -150,17 +171,22 @@ class IntegerRewrite {
       }
     }
     // The back end must have this plain form, which is also the last resort of the search.
-    Value bytes =
-        b_.emit(Quantize{}, {b_.value(x), scale, zero_point}, {DType::u8, b_.value(x).shape});
-    if (!rewriter_.emitted_steps_are_supported()) return std::nullopt;
-    if (b_.is_constant(scale) && b_.is_constant(zero_point)) {
-      const Encoding encoding{static_cast<float>(b_.need_real(scale)),
-                              {static_cast<int>(b_.need_integer(zero_point))}};
-      if (std::isnormal(encoding.scale) && encoding.scale > 0) {
-        bytes = quantizer_.quantize(b_.value(x), encoding, exclusive);
-      }
-    }
+    const Step plain{Quantize{}, {x, scale.id, zero_point.id}, cast.outputs, {}};
+    if (!rewriter_.backend().supports(rewriter_.program(), plain)) return std::nullopt;
+    const Value real = b_.value(x);
+    const std::optional encoding = fixed_encoding(scale, zero_point);
+    const Value bytes =
+        encoding ? quantizer_.quantize(real, *encoding, exclusive)
+                 : b_.emit(Quantize{}, {real, scale, zero_point}, {DType::u8, real.shape});
     return dequantizations_.with_type(bytes, dtype);
+  }
+
+  std::optional<Encoding> fixed_encoding(const Value& scale, const Value& zero_point) {
+    if (!b_.is_constant(scale) || !b_.is_constant(zero_point)) return std::nullopt;
+    const Encoding encoding{static_cast<float>(b_.need_real(scale)),
+                            {static_cast<int>(b_.need_integer(zero_point))}};
+    return std::isnormal(encoding.scale) && encoding.scale > 0 ? std::optional(encoding)
+                                                               : std::nullopt;
   }
 
   Rewriter& rewriter_;
@@ -180,7 +206,7 @@ void rewrite_in_integers(Program& program, const PassContext& context) {
     const std::optional replacement = rewrite->replace(step);
     return rewriter.emitted_steps_are_supported() ? replacement : std::nullopt;
   };
-  Rewriter::run(program, context, {kinds<Conv, MatMul, Map>, replace});
+  Rewriter::run(program, context, {kinds<Conv, MatMul, IntegerMatMul, Map>, replace});
 }
 
 }  // namespace

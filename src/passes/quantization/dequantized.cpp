@@ -71,7 +71,11 @@ std::optional<Dequantized> Dequantizations::through_move(const Origin& origin, c
   std::optional found = find(origin.inputs[0], depth);
   if (!found) return std::nullopt;
   const auto move = [&](Value& x) { x = b_.emit(origin.primitive, {x}, {x.dtype, shape}); };
+  // Signed bytes that were unsigned move as those, so that the next change of sign cancels.
+  const DType dtype = found->bytes.dtype;
+  if (dtype == DType::i8) found->bytes = before_sign_flip(found->bytes).value_or(found->bytes);
   move(found->bytes);
+  found->bytes = with_type(found->bytes, dtype);
   for (std::optional<Value>* parameter : {&found->zero_point, &found->scale}) {
     if (*parameter && (*parameter)->rank() > 0) move(**parameter);
   }
@@ -105,15 +109,17 @@ std::optional<Dequantized> Dequantizations::through_map(const Origin& origin, in
   return found;
 }
 
+std::optional<Value> Dequantizations::before_sign_flip(const Value& bytes) const {
+  const Step* earlier = rewriter_.producer_if<Lookup>(bytes.id);
+  if (earlier == nullptr || *earlier->as<Lookup>() != sign_flip()) return std::nullopt;
+  const Value source = b_.value(earlier->inputs[0]);
+  return source.dtype != bytes.dtype ? std::optional(source) : std::nullopt;
+}
+
 Value Dequantizations::with_type(const Value& bytes, DType dtype) {
   if (bytes.dtype == dtype) return bytes;
-  const Lookup flip = sign_flip();
-  const Step* earlier = rewriter_.producer_if<Lookup>(bytes.id);
-  if (earlier != nullptr && *earlier->as<Lookup>() == flip &&
-      b_.value(earlier->inputs[0]).dtype == dtype) {
-    return b_.value(earlier->inputs[0]);
-  }
-  return b_.emit(flip, {bytes}, {dtype, bytes.shape});
+  const std::optional source = before_sign_flip(bytes);
+  return source ? *source : b_.emit(sign_flip(), {bytes}, {dtype, bytes.shape});
 }
 
 std::optional<Activations> Dequantizations::activations(const Value& x) {

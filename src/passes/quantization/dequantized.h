@@ -55,6 +55,7 @@ class Dequantizations {
     std::vector<Value> inputs;
   };
 
+  std::optional<Value> before_sign_flip(const Value& bytes) const;
   std::optional<Origin> origin_of(const Value& x);
   std::optional<Dequantized> find(const Value& x, int depth = 0);
   std::optional<Dequantized> through_move(const Origin& origin, const Shape& shape, int depth);

@@ -23,6 +23,7 @@ struct Rule {
 };
 
 std::span<const Rule> normalization_rules();
+std::span<const Rule> attention_rules();
 std::span<const Rule> map_rules();
 std::span<const Rule> transpose_rules();
 std::span<const Rule> concat_rules();
@@ -34,8 +35,8 @@ std::span<const Rule> epilogue_rules();
 
 /// Where several rules match a step, the first wins.
 inline constexpr std::array rule_families = {
-    normalization_rules, map_rules,         transpose_rules,          concat_rules,
-    gemm_rules,          convolution_rules, reparameterization_rules, activation_rules,
-    epilogue_rules};
+    normalization_rules, attention_rules, map_rules,         transpose_rules,
+    concat_rules,        gemm_rules,      convolution_rules, reparameterization_rules,
+    activation_rules,    epilogue_rules};
 
 }  // namespace falconet

@@ -1,16 +1,16 @@
-// `falconet bench`: times models, each in a process of its own, text generation or operations.
+// `falconet bench`: times models, each in a process of its own, or operations.
 #include <algorithm>
 
 #include "falconet/version.h"
 #include "tools/commands/commands.h"
 #include "tools/flags/mnn_arguments.h"
 #include "tools/flags/shared_flags.h"
-#include "tools/measure/generation_timing.h"
 #include "tools/measure/operation_timing.h"
 #include "tools/measure/statistics.h"
 #include "tools/measure/supervisor.h"
 #include "tools/runner/find_files.h"
 #include "tools/runner/input_flags.h"
+#include "tools/runner/session_report.h"
 
 namespace falconet::tools {
 namespace {
@@ -25,16 +25,14 @@ struct BenchOptions {
   std::filesystem::path json;
   bool operations = false;  // Times tensor and picture operations in place of models.
   std::string only;         // Of those, only the ones whose names contain this.
-  int prompt_tokens = 0;    // With these two, it times the models as language models.
-  int generated_tokens = 0;
+  TokenCounts tokens;
   remote::Board board;
 };
 
 // Enough that a few disturbed runs do not move a layer's time.
 constexpr int most_profiled_runs = 15;
 
-// A reply takes as long as hundreds of runs, so fewer are timed by default.
-constexpr RunCounts generation_counts{.loops = 5, .warmup = 0};
+constexpr const char* planning_title = "  (of which planning)";
 
 Measurement measure(const WorkerJob& job, const BenchOptions& options, Console& console) {
   Supervisor worker(job, console);
@@ -80,32 +78,65 @@ Table tabulate(const std::vector<Measurement>& models) {
     }
     row.insert(row.end(), {format_bytes(model.peak_memory_bytes), describe(model.session)});
     table.add(row);
+    if (model.planning_milliseconds > 0.0) {
+      table.add({planning_title, "", "", message("{:.3f}", *model.planning_milliseconds)});
+    }
+  }
+  return table;
+}
+
+// `parts` has the work of each measurement, repeated for each model.
+Table tabulate_tokens(const std::vector<Measurement>& models,
+                      const std::vector<TokenCounts>& parts) {
+  Table table(
+      {"model (times in ms)", ">tokens/s", ">min", ">median", ">max", ">peak memory", "ran on"});
+  for (std::size_t index = 0; index < models.size(); ++index) {
+    const Measurement& model = models[index];
+    if (model.failure) {
+      table.add({model.name, "FAILED: " + describe(*model.failure)});
+      continue;
+    }
+    const TokenCounts& part = parts[index % parts.size()];
+    const int tokens = part.generated > 0 ? part.generated : part.prompt;
+    const auto [least, greatest] = std::ranges::minmax(model.samples);
+    const double typical = median(model.samples);
+    table.add({model.name, message("{:.1f}", 1000.0 * tokens / typical), message("{:.3f}", least),
+               message("{:.3f}", typical), message("{:.3f}", greatest),
+               format_bytes(model.peak_memory_bytes), describe(model.session)});
+    table.add({planning_title, "", "", message("{:.3f}", model.planning_milliseconds.value_or(0))});
   }
   return table;
 }
 
 // A model that fails is reported, and the others still run.
 Status bench_models(const BenchOptions& options, Console& console) {
-  const std::vector<FoundFile> models = find_files(options.paths, ".onnx");
+  const std::vector<FoundFile> models = find_files(options.paths, model_extensions);
   check_model_prefixes(options.setup.inputs, paths_of(models));
   check(options.setup);
   const std::string hardware = hardware_of(options.setup);
+  const std::vector<TokenCounts> parts = options.tokens.parts();
 
   Record record{std::string(version()), platform::this_machine(), {}};
   Status status = Status::success;
   for (const FoundFile& file : models) {
-    const WorkerJob job{file.name, file.path, options.setup, hardware};
-    const Measurement& model = record.models.emplace_back(measure(job, options, console));
-    print_warnings(model, console);
-    if (model.failure) {
-      status = Status::run_failed;
-    } else if (options.format == BenchFormat::mnn) {
-      print_as_mnn(model, console);
+    for (const TokenCounts& part : parts) {
+      WorkerJob job{part.title(file.name), file.path, options.setup, hardware};
+      job.tokens = part;
+      const Measurement& model = record.models.emplace_back(measure(job, options, console));
+      print_warnings(model, console);
+      if (model.failure) {
+        status = Status::run_failed;
+      } else if (options.format == BenchFormat::mnn) {
+        print_as_mnn(model, console);
+      }
+      // After every model, so that an interrupted benchmark keeps what it has measured.
+      if (!options.json.empty()) console.save(options.json, encode_record(record));
     }
-    // After every model, so that an interrupted benchmark keeps what it has measured.
-    if (!options.json.empty()) console.save(options.json, encode_record(record));
   }
-  if (options.format == BenchFormat::table) console.print(tabulate(record.models));
+  if (options.format == BenchFormat::table) {
+    console.print(options.tokens.is_given() ? tabulate_tokens(record.models, parts)
+                                            : tabulate(record.models));
+  }
   return status;
 }
 
@@ -145,35 +176,6 @@ Status bench_operations(const BenchOptions& options, Console& console) {
   return Status::success;
 }
 
-Status bench_generation(const BenchOptions& options, Console& console) {
-  const std::vector<FoundFile> models = find_files(options.paths, ".onnx");
-  check(options.setup);
-  Record record{std::string(version()), platform::this_machine(), {}};
-  Table table({"model", ">tokens/s", ">min ms", ">median ms", ">max ms", "ran on"});
-  const auto add = [&](Measurement part, std::string name, int tokens) {
-    part.name = std::move(name);
-    const auto [least, greatest] = std::ranges::minmax(part.samples);
-    const double typical = median(part.samples);
-    table.add({part.name, message("{:.1f}", 1000.0 * tokens / typical), message("{:.3f}", least),
-               message("{:.3f}", typical), message("{:.3f}", greatest), describe(part.session)});
-    record.models.push_back(std::move(part));
-  };
-  const int prompt = options.prompt_tokens;
-  const int generated = options.generated_tokens;
-  for (const FoundFile& file : models) {
-    console.progress(file.name);
-    const GenerationTimes times = time_generation(
-        {file.path, options.setup, prompt, generated, options.counts.warmup, options.counts.loops});
-    add(times.prompt, message("{}: prompt {}", file.name, prompt), prompt);
-    add(times.generation, message("{}: generate {} after {}", file.name, generated, prompt),
-        generated);
-    print_warnings(record.models.back(), console);
-    if (!options.json.empty()) console.save(options.json, encode_record(record));
-  }
-  console.print(table);
-  return Status::success;
-}
-
 Status bench_on_board(const BenchOptions& options, Console& console) {
   remote::JobBuilder job("bench", options.board);
   for (const auto& path : options.paths) job.add_operand(job.uploads().add_models(path));
@@ -182,10 +184,7 @@ Status bench_on_board(const BenchOptions& options, Console& console) {
   job.add_flag("warmup", options.counts.warmup);
   job.add_report("json", options.json);
   if (options.format == BenchFormat::mnn) job.add_flag("format", "mnn");
-  if (options.prompt_tokens > 0) {
-    job.add_flag("prompt", options.prompt_tokens);
-    job.add_flag("generate", options.generated_tokens);
-  }
+  job.add_tokens(options.tokens);
   if (options.operations) job.add_switch("ops");
   if (!options.only.empty()) job.add_flag("only", options.only);
   return job.run(console);
@@ -195,13 +194,9 @@ Status bench(BenchOptions options, const CLI::App& parsed, Console& console) {
   if (options.paths.empty() && !options.operations) {
     fail(ErrorCode::invalid_argument, "MODEL or --ops is required; see --help");
   }
-  if (options.prompt_tokens > 0) {
-    if (parsed.count("--loops") == 0) options.counts.loops = generation_counts.loops;
-    if (parsed.count("--warmup") == 0) options.counts.warmup = generation_counts.warmup;
-  }
+  options.counts = counts_for(parsed, options.counts);
   apply_mnn_arguments(parsed, options.paths, options.setup, options.counts);
   if (options.board.is_given()) return bench_on_board(options, console);
-  if (options.prompt_tokens > 0) return bench_generation(options, console);
   return options.operations ? bench_operations(options, console) : bench_models(options, console);
 }
 
@@ -218,15 +213,6 @@ Action define_bench(CLI::App& command) {
   command.add_option("--only", options->only, "Only the operations whose names hold this")
       ->type_name("TEXT")
       ->needs(operations);
-  const auto add_token_count = [&](const char* flag, int& count, const char* help) {
-    return command.add_option(flag, count, help)->check(at_least(1))->excludes(operations);
-  };
-  auto* prompt = add_token_count("--prompt", options->prompt_tokens,
-                                 "Times a language model as it reads this many tokens");
-  auto* generate = add_token_count("--generate", options->generated_tokens,
-                                   "And then as it generates this many; 5 times by default");
-  prompt->needs(generate);
-  generate->needs(prompt);
   add_loop_flags(command, options->counts);
   command.add_option("--json", options->json, "Writes a record that `compare` reads")
       ->type_name("FILE");
@@ -237,11 +223,12 @@ Action define_bench(CLI::App& command) {
       .add_option_function<std::string>("--format", set_format,
                                         "mnn prints the lines that MNN's benchmark does")
       ->check(CLI::IsMember({"table", "mnn"}))
-      ->excludes(operations, prompt);
+      ->excludes(operations);
   add_setup_flags(command, options->setup, DefaultTimeout::applied);
   // An operation runs on the caller's thread, in its operands' types.
   operations->excludes("--threads", "--precision");
-  prompt->excludes("--input", "--shape");
+  add_token_flags(command, options->tokens);
+  command.get_option("--prompt")->excludes("--ops", "--format");
   add_remote_flags(command, options->board);
   return [options, &command](Console& console) { return bench(*options, command, console); };
 }

@@ -32,7 +32,7 @@ constexpr auto commands = std::to_array<Command>({
 }  // namespace
 
 Status execute(const std::vector<std::string>& arguments, Console& console) {
-  CLI::App app("Runs, times and examines ONNX models.", "falconet");
+  CLI::App app("Runs, times and examines ONNX and TFLite models.", "falconet");
   app.set_version_flag("--version", message("falconet {}", version()));
   app.require_subcommand(0, 1);
   app.footer(

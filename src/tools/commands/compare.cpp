@@ -20,6 +20,7 @@ struct CompareOptions {
   std::string a;  // KEY=VALUE,... on top of `setup`.
   std::string b;
   Setup setup;
+  TokenCounts tokens;
   double threshold_percent = 10;
   int most_rounds = 20;
   remote::Board board;
@@ -83,8 +84,16 @@ struct Side {
     }
   }
 
-  WorkerJob job(const FoundFile& model) const {
-    return {model.name, model.path, setup, hardware, program};
+  /// One for each part of each model's work.
+  std::vector<WorkerJob> jobs(const std::vector<FoundFile>& files,
+                              const TokenCounts& tokens) const {
+    std::vector<WorkerJob> jobs;
+    for (const FoundFile& file : files) {
+      for (const TokenCounts& part : tokens.parts()) {
+        jobs.push_back({part.title(file.name), file.path, setup, hardware, program, part});
+      }
+    }
+    return jobs;
   }
 };
 
@@ -157,7 +166,7 @@ class Outcomes {
 Record read_records(const std::filesystem::path& path) {
   Record all;
   std::set<std::string> names;
-  for (const FoundFile& file : find_files({path}, ".json")) {
+  for (const FoundFile& file : find_files({path}, std::array<std::string_view, 1>{".json"})) {
     const Record record = files::decode_file(file.path, decode_record);
     all.machine = record.machine;
     for (const Measurement& model : record.models) {
@@ -188,8 +197,8 @@ Status compare_records(const CompareOptions& options, Console& console) {
 Status compare_setups(const CompareOptions& options, Console& console) {
   const Side a = parse_side("--a", options.a, options);
   const Side b = parse_side("--b", options.b, options);
-  const std::vector<FoundFile> models_of_a = find_files({a.models}, ".onnx");
-  std::vector<FoundFile> models_of_b = find_files({b.models}, ".onnx");
+  const std::vector<FoundFile> models_of_a = find_files({a.models}, model_extensions);
+  std::vector<FoundFile> models_of_b = find_files({b.models}, model_extensions);
   std::vector<std::filesystem::path> all_models = paths_of(models_of_a);
   std::ranges::copy(paths_of(models_of_b), std::back_inserter(all_models));
   check_model_prefixes(options.setup.inputs, all_models);
@@ -197,23 +206,23 @@ Status compare_setups(const CompareOptions& options, Console& console) {
     models_of_b.front().name = models_of_a.front().name;  // Two files are a pair by any names.
   }
 
-  const auto compare_pair = [&](const FoundFile& of_a, const FoundFile& of_b) {
+  const auto compare_pair = [&](const WorkerJob& of_a, const WorkerJob& of_b) {
     const Comparison comparison =
-        run_ab(a.job(of_a), b.job(of_b), options.threshold_percent, options.most_rounds, console);
+        run_ab(of_a, of_b, options.threshold_percent, options.most_rounds, console);
     for (const std::string& note : comparison.a.notes) console.note(note);
     return comparison;
   };
-  return Outcomes(options.threshold_percent, console).match(models_of_a, models_of_b, compare_pair);
+  return Outcomes(options.threshold_percent, console)
+      .match(a.jobs(models_of_a, options.tokens), b.jobs(models_of_b, options.tokens),
+             compare_pair);
 }
 
 Status compare(const CompareOptions& options, Console& console) {
   const bool has_setups = !options.a.empty() || !options.b.empty();
   if (has_setups && options.paths.size() <= 1) return compare_setups(options, console);
-  const auto is_model = [](const std::filesystem::path& path) {
-    return path.extension() == ".onnx";
-  };
-  if (!has_setups && options.paths.size() == 2 && std::ranges::none_of(options.paths, is_model)) {
-    if (to_flags(options.setup) != to_flags({})) {
+  if (!has_setups && options.paths.size() == 2 &&
+      std::ranges::none_of(options.paths, is_named_as_model)) {
+    if (to_flags(options.setup) != to_flags({}) || options.tokens.is_given()) {
       fail(ErrorCode::invalid_argument,
            "records are compared as they are; flags such as --threads need --a or --b");
     }
@@ -247,6 +256,7 @@ Status compare_on_board(const CompareOptions& options, Console& console) {
   remote::JobBuilder job("compare", options.board);
   for (const auto& path : options.paths) job.add_operand(job.uploads().add_models(path));
   job.add_setup(options.setup);
+  job.add_tokens(options.tokens);
   job.add_flag("threshold", options.threshold_percent);
   job.add_flag("rounds", options.most_rounds);
   const bool a_has_build = add_side(job, "a", options.a);
@@ -280,6 +290,7 @@ Action define_compare(CLI::App& command) {
       ->check(at_least(fewest_rounds))
       ->capture_default_str();
   add_setup_flags(command, options->setup, DefaultTimeout::applied);
+  add_token_flags(command, options->tokens);
   add_remote_flags(command, options->board);
   return [options](Console& console) {
     return options->board.is_given() ? compare_on_board(*options, console)

@@ -6,6 +6,7 @@
 #include "tools/flags/shared_flags.h"
 #include "tools/measure/layer_recorder.h"
 #include "tools/runner/model_graph.h"
+#include "tools/runner/runner.h"
 
 namespace falconet::tools {
 namespace {
@@ -55,7 +56,9 @@ Table tabulate_file(const ModelFile& file, const GraphStatistics& statistics) {
   add("graph", metadata.graph_name);
   add("producer", metadata.producer_name + " " + metadata.producer_version);
   add("description", metadata.description);
-  add("format", message("IR {}; operator sets {}", metadata.ir_version, join(opsets, ", ")));
+  add("format", metadata.ir_version == 0
+                    ? join(opsets, ", ")
+                    : message("IR {}; operator sets {}", metadata.ir_version, join(opsets, ", ")));
   add("parameters",
       message("{} in {}", statistics.parameters, format_bytes(statistics.parameter_bytes)));
   for (const auto& [key, value] : metadata.properties) {
@@ -118,7 +121,7 @@ Table tabulate_cost(Runner& runner) {
 
 // What the file alone tells is printed first, so it is there even when the model cannot run.
 Status inspect(const InspectOptions& options, Console& console) {
-  const ModelFile file = read_graph(options.model).file;
+  const ModelFile file = read_graph(options.model, options.setup).file;
   GraphStatistics statistics;
   statistics.add(file.graph);
   for (const Table& table :
@@ -137,7 +140,7 @@ Status inspect(const InspectOptions& options, Console& console) {
 
 Action define_inspect(CLI::App& command) {
   const auto options = std::make_shared<InspectOptions>();
-  command.add_option("MODEL", options->model, "An ONNX file")->required();
+  command.add_option("MODEL", options->model, "An ONNX or TFLite file")->required();
   add_setup_flags(command, options->setup, DefaultTimeout::applied);
   return [options](Console& console) { return inspect(*options, console); };
 }

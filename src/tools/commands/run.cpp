@@ -1,4 +1,5 @@
 // `falconet run`: one run, with its outputs summarized, saved, named as classes or drawn.
+#include "falconet/operations.h"
 #include "files/file.h"
 #include "files/labels.h"
 #include "tools/commands/commands.h"
@@ -6,6 +7,7 @@
 #include "tools/outputs/classes.h"
 #include "tools/outputs/detections.h"
 #include "tools/outputs/output_files.h"
+#include "tools/runner/model_graph.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/values.h"
 
@@ -20,6 +22,15 @@ struct RunModelOptions {
   int top = 5;  // How many classes to name.
   DetectOptions detect;
 };
+
+// Scores and boxes are the real numbers that a quantized output stands for.
+std::vector<NamedTensor> dequantized(std::vector<NamedTensor> results, const Model& model) {
+  for (auto& [name, tensor] : results) {
+    tensor.set_quantization(quantization_of(model, name));
+    if (tensor.quantization()) tensor = convert(tensor, DType::f32);
+  }
+  return results;
+}
 
 Status run_model(const RunModelOptions& options, Console& console) {
   std::vector<std::string> labels;
@@ -52,10 +63,11 @@ Status run_model(const RunModelOptions& options, Console& console) {
       console.note(message("wrote {} to {}", quote(results[index].name), paths[index].string()));
     }
   }
+  const std::vector reals = dequantized(results, runner.session().model());
   if (!options.detect.head.empty()) {
-    print_detections(options.detect, results, pictures, labels, console);
+    print_detections(options.detect, reals, pictures, labels, console);
   } else if (!labels.empty()) {
-    print_classes(results, labels, options.labels, options.top, console);
+    print_classes(reals, labels, options.labels, options.top, console);
   }
   return Status::success;
 }
@@ -85,7 +97,7 @@ void add_detect_flags(CLI::App& command, DetectOptions& detect) {
 
 Action define_run(CLI::App& command) {
   const auto options = std::make_shared<RunModelOptions>();
-  command.add_option("MODEL", options->model, "An ONNX file")->required();
+  command.add_option("MODEL", options->model, "An ONNX or TFLite file")->required();
   command.add_option("--output", options->output_folder, "Writes each output to DIR/NAME.npy")
       ->type_name("DIR");
   auto* labels = command.add_option("--labels", options->labels, "Class names, one to a line")

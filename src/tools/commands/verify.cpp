@@ -30,7 +30,8 @@ Status verify_on_board(const VerifyOptions& options, Console& console) {
 Action define_verify(CLI::App& command) {
   const auto options = std::make_shared<VerifyOptions>();
   VerificationRequest& request = options->request;
-  command.add_option("MODEL", request.path, "An ONNX file, or a folder of ONNX test data")
+  command
+      .add_option("MODEL", request.path, "An ONNX or TFLite file, or a folder of ONNX test data")
       ->required();
   command
       .add_option("--tolerance", request.tolerance,

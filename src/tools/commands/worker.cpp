@@ -12,6 +12,7 @@ Action define_worker(CLI::App& command) {
   command.add_option("MODEL", request->model)->required();
   command.add_option("--protocol", request->protocol)->required();
   add_setup_flags(command, request->setup, DefaultTimeout::none);
+  add_token_flags(command, request->tokens);
   return [request](Console& /*console*/) { return serve_as_worker(*request); };
 }
 

@@ -11,6 +11,7 @@
 #include "onnx/document/serialization.h"
 #include "runtime/model_access.h"
 #include "tools/platform/file_sync.h"
+#include "tools/runner/model_graph.h"
 
 namespace falconet::tools {
 namespace {
@@ -60,8 +61,17 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
 }  // namespace
 
 LoadedModel load_model(const std::filesystem::path& path) {
+  return load_model(Model::open(path), path);
+}
+
+LoadedModel load_model(Model model, const std::filesystem::path& path) {
+  if (is_tflite(model)) {
+    fail(ErrorCode::invalid_argument,
+         "{} is a TFLite file, but convert and quantize take only ONNX. Falconet runs it as it is; "
+         "to change it, use the converter that made it.",
+         path.string());
+  }
   // The document comes from the very bytes that the model did, even if the files change meanwhile.
-  Model model = Model::open(path);
   const ModelFile& file = ModelAccess::file(model);
   const auto resolve = [&](const std::string& location) {
     const auto opened = file.external_data.find(location);

@@ -12,8 +12,10 @@ struct LoadedModel {
   Document document;
 };
 
-/// Refuses what Model::open does.
+/// Refuses what Model::open does, and TFLite files.
 LoadedModel load_model(const std::filesystem::path& path);
+/// For a model that has been opened from that path.
+LoadedModel load_model(Model model, const std::filesystem::path& path);
 
 /// The bytes of all initializers, in subgraphs too.
 std::int64_t weight_bytes(Document document);

@@ -8,6 +8,9 @@ namespace {
 // Past any real use, and small enough that no clock or counter overflows.
 constexpr double largest_number = 1e9;
 
+// A reply takes as long as hundreds of runs. The one to warm up packs the weights.
+constexpr RunCounts generation_counts{.loops = 5, .warmup = 1};
+
 CLI::Option* add_threads_flag(CLI::App& command, int& threads) {
   return command.add_option("--threads", threads, "0, the default, takes as many as really help")
       ->check(at_least(0));
@@ -78,6 +81,7 @@ void add_setup_flags(CLI::App& command, Setup& setup, DefaultTimeout timeout) {
   add("--cores", setup.cores, "big (default), little or all, where the processor has both kinds");
   add("--precision", setup.precision, "fp32 (default), fp16 or bf16");
   add("--isa", setup.isa, "Caps the instruction set, as FALCONET_MAX_ISA does");
+  add("--signature", setup.signature, "Of a TFLite file that has several");
   const bool has_default_timeout = timeout == DefaultTimeout::applied;
   add("--timeout", setup.timeout_seconds,
       message("Bounds the load and each run{}",
@@ -104,6 +108,22 @@ void add_loop_flags(CLI::App& command, RunCounts& counts) {
   command.add_option("--warmup", counts.warmup, "Untimed runs before them")
       ->check(at_least(0))
       ->capture_default_str();
+}
+
+void add_token_flags(CLI::App& command, TokenCounts& tokens) {
+  const auto add = [&](const char* flag, int& count, const char* help) {
+    return command.add_option(flag, count, help)->check(at_least(1))->group("Language models");
+  };
+  auto* prompt = add("--prompt", tokens.prompt, "Times the reading of this many tokens");
+  prompt->excludes("--input", "--shape");
+  add("--generate", tokens.generated, "And then the generating of this many")->needs(prompt);
+}
+
+RunCounts counts_for(const CLI::App& parsed, RunCounts counts) {
+  if (parsed.count("--prompt") == 0) return counts;
+  if (parsed.count("--loops") == 0) counts.loops = generation_counts.loops;
+  if (parsed.count("--warmup") == 0) counts.warmup = generation_counts.warmup;
+  return counts;
 }
 
 void add_remote_flags(CLI::App& command, remote::Board& board) {

@@ -7,7 +7,7 @@
 
 #include "tools/edit/model_files.h"
 #include "tools/remote/job_builder.h"
-#include "tools/runner/setup.h"
+#include "tools/runner/generation.h"
 
 namespace falconet::tools {
 
@@ -30,6 +30,10 @@ void add_setup_flags(CLI::App& command, Setup& setup, DefaultTimeout timeout);
 void add_editing_flags(CLI::App& command, std::filesystem::path& model, Destination& destination,
                        Setup& setup);
 void add_loop_flags(CLI::App& command, RunCounts& counts);
+/// --prompt and --generate. The command must have the setup's flags already.
+void add_token_flags(CLI::App& command, TokenCounts& tokens);
+/// The counts that were given, with fewer runs by default if each is a prompt or a reply.
+RunCounts counts_for(const CLI::App& parsed, RunCounts counts);
 /// The command must have --limit already.
 void add_remote_flags(CLI::App& command, remote::Board& board);
 

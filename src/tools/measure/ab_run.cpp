@@ -13,6 +13,8 @@ namespace {
 // find the caches as their own side left them.
 constexpr double turn_milliseconds = 20;
 constexpr int turns_per_round = 10;
+// A prompt or a reply is itself many runs, and much longer than a turn should be.
+constexpr int generation_turns_per_round = 3;
 constexpr std::int64_t most_runs_per_turn = 200;
 
 // A round has fresh processes, because the physical placement of its memory can cost a process a
@@ -35,8 +37,8 @@ std::pair<Measurement, Measurement> run_round(const WorkerJob& first_job,
       std::max(first_start.first_run_milliseconds, second_start.first_run_milliseconds);
   const auto runs = static_cast<std::int64_t>(
       std::clamp<double>(std::round(turn_milliseconds / slower), 1, most_runs_per_turn));
-  for (int turn = 0; turn <= turns_per_round && !first.has_failed() && !second.has_failed();
-       ++turn) {
+  const int turns = first_job.tokens.is_given() ? generation_turns_per_round : turns_per_round;
+  for (int turn = 0; turn <= turns && !first.has_failed() && !second.has_failed(); ++turn) {
     for (Supervisor* side : {&first, &second}) {
       side->request(turn == 0 ? Phase::warm_up : Phase::comparing, runs);
     }
@@ -55,11 +57,14 @@ Measurement pool(const std::vector<Measurement>& rounds) {
   Measurement pooled = rounds.front();
   pooled.samples.clear();
   std::vector<LayerTimes> times;
+  std::vector<double> planning;
   for (const Measurement& round : rounds) {
     pooled.samples.insert(pooled.samples.end(), round.samples.begin(), round.samples.end());
     times.push_back(round.times);
+    planning.push_back(round.planning_milliseconds.value_or(0));
   }
   pooled.times = typical_times(times);
+  pooled.planning_milliseconds = median(planning);
   return pooled;
 }
 

@@ -107,6 +107,11 @@ void print_causes(const Comparison& comparison, Console& console) {
     kinds.add(row_of(message("  {} x{}", kind.name, kind.count), kind));
   }
   kinds.add(row_of("  (between layers)", between));
+  const Difference planning{.a = {comparison.a.planning_milliseconds.value_or(0)},
+                            .b = {comparison.b.planning_milliseconds.value_or(0)}};
+  if (planning.a.milliseconds > 0 || planning.b.milliseconds > 0) {
+    kinds.add(row_of("  (of which planning)", planning));
+  }
   console.blank_line();
   console.print(kinds);
 

@@ -44,6 +44,10 @@ std::vector<std::string> LayerProfile::summary() const {
       message("{} layers take {:.3f} ms, and {:.3f} ms pass between them. Unprofiled, a run takes "
               "{:.3f} ms.",
               times.layers.size(), in_layers, times.between_milliseconds, unprofiled_milliseconds)};
+  if (planning_milliseconds > 0) {
+    lines.push_back(
+        message("Planning takes {:.3f} ms of the time between layers.", planning_milliseconds));
+  }
   if (session.gpu) lines.push_back("Asked of the driver: " + describe(session.gpu->driver_calls));
   std::ranges::copy(warnings_of(session), std::back_inserter(lines));
   if (!roofline) return lines;
@@ -60,14 +64,19 @@ std::vector<std::string> LayerProfile::summary() const {
   return lines;
 }
 
-LayerProfile measure_profile(Runner& runner, int loops) {
+LayerProfile measure_profile(Workload& workload, std::string name, int loops) {
   LayerProfile profile;
   LayerRecorder recorder;
   std::vector<double> unprofiled;
+  std::vector<double> profiled;
+  std::vector<double> planning;
   double shown_milliseconds = std::numeric_limits<double>::infinity();
   for (int loop = 0; loop < loops; ++loop) {
-    unprofiled.push_back(runner.run());
-    const double milliseconds = recorder.record(runner);
+    unprofiled.push_back(workload.time(nullptr).milliseconds);
+    profile.session = workload.report();  // Profiling changes a GPU driver's calls.
+    const Timing timing = recorder.record(workload);
+    const double milliseconds = profiled.emplace_back(timing.milliseconds);
+    planning.push_back(timing.planning_milliseconds);
     const double typical = median(unprofiled);
     if (std::abs(milliseconds - typical) < std::abs(shown_milliseconds - typical)) {
       shown_milliseconds = milliseconds;
@@ -75,9 +84,8 @@ LayerProfile measure_profile(Runner& runner, int loops) {
     }
   }
   profile.unprofiled_milliseconds = mean_at(middle_half(unprofiled), unprofiled);
-  profile.model = runner.session().model().name();
-  runner.run();  // A plain one, for the report's count of a driver's calls.
-  profile.session = runner.session().report();
+  profile.planning_milliseconds = mean_at(middle_half(profiled), planning);
+  profile.model = std::move(name);
   profile.times = recorder.times();
   if (profile.session.device == "cpu") {
     profile.roofline = measure_roofline(profile.session.isa, profile.session.threads);

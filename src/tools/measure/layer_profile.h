@@ -15,6 +15,7 @@ struct LayerProfile {
   SessionReport session;
   LayerTimes times;
   double unprofiled_milliseconds = 0;  ///< Averaged as the layers are.
+  double planning_milliseconds = 0;    ///< A part of the time between the layers.
   std::vector<LayerCall> timeline;     ///< Of a run that took about the median time.
   std::optional<Roofline> roofline;    ///< Only the CPU's is known.
 
@@ -23,7 +24,7 @@ struct LayerProfile {
 };
 
 /// Profiled and unprofiled runs alternate, so that their times can be compared.
-LayerProfile measure_profile(Runner& runner, int loops);
+LayerProfile measure_profile(Workload& workload, std::string name, int loops);
 
 struct LayerFigures {
   LayerFigures(const Layer& layer, const LayerProfile& profile);

@@ -22,7 +22,7 @@ double LayerTimes::in_layers_milliseconds() const {
   return sum;
 }
 
-double LayerRecorder::record(Runner& runner) {
+Timing LayerRecorder::record(Workload& workload) {
   for (Entry& entry : entries_) {
     Layer& layer = entry.this_run;
     layer.calls = layer.step.multiply_adds = layer.step.bytes_read = layer.step.bytes_written = 0;
@@ -30,14 +30,15 @@ double LayerRecorder::record(Runner& runner) {
   }
   timeline_.clear();
   since_start_ = {};
-  const double whole = runner.run(this);
+  const Timing timing = workload.time(this);
 
+  for (LayerCall& call : timeline_) call.start_milliseconds -= timing.set_up_milliseconds;
   for (Entry& entry : entries_) {
     entry.milliseconds_by_run.resize(total_by_run_.size());  // Zeros for the runs that it missed.
     entry.milliseconds_by_run.push_back(entry.this_run.milliseconds);
   }
-  total_by_run_.push_back(whole);
-  return whole;
+  total_by_run_.push_back(timing.milliseconds);
+  return timing;
 }
 
 LayerTimes LayerRecorder::times() const {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "falconet/run_options.h"
-#include "tools/runner/runner.h"
+#include "tools/runner/workload.h"
 
 namespace falconet::tools {
 
@@ -21,7 +21,7 @@ struct Layer {
 
 struct LayerTimes {
   std::vector<Layer> layers;  ///< In the order in which they first ran.
-  /// The rest of a run: binding inputs and outputs, finding plans, driving control flow,
+  /// The rest of a run: binding inputs and outputs, finding or making plans, driving control flow,
   /// and the recorder's own work.
   double between_milliseconds = 0;
 
@@ -40,10 +40,10 @@ class LayerRecorder : public RunObserver {
   /// Every event is passed on to `next`, if there is one.
   explicit LayerRecorder(RunObserver* next = nullptr) : next_(next) {}
 
-  /// Runs once, and returns the milliseconds that it took.
-  double record(Runner& runner);
-  /// Replaces the total time of the latest run, and returns the new one.
-  double override_total(double milliseconds) { return total_by_run_.back() = milliseconds; }
+  /// Runs once.
+  Timing record(Workload& workload);
+  /// Replaces the total time of the latest run.
+  void override_total(double milliseconds) { total_by_run_.back() = milliseconds; }
 
   /// Each layer's mean time over the runs so far, less the fastest and the slowest quarter of them.
   LayerTimes times() const;

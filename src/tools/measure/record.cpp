@@ -95,6 +95,7 @@ void fields(auto& field, Measurement& model) {
   field("load_ms", model.load_milliseconds);
   field("first_run_ms", model.first_run_milliseconds);
   field("samples_ms", model.samples);
+  field("planning_ms", model.planning_milliseconds);
   field("between_layers_ms", model.times.between_milliseconds);
   field("layers", model.times.layers);
 }

@@ -39,7 +39,8 @@ struct Measurement {
   SessionReport session;
   double load_milliseconds = 0;  ///< Opening the file, planning and packing.
   double first_run_milliseconds = 0;
-  std::vector<double> samples;  ///< The milliseconds of each timed run.
+  std::vector<double> samples;                  ///< The milliseconds of each timed run.
+  std::optional<double> planning_milliseconds;  ///< A part of their mean.
   LayerTimes times;
   std::int64_t peak_memory_bytes = 0;
   std::optional<double> temperature;  ///< In degrees Celsius, after the runs.

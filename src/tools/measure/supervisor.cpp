@@ -18,8 +18,14 @@ std::vector<std::string> worker_arguments(const WorkerJob& job) {
   std::vector<std::string> arguments = to_flags(with_default_timeout(job.setup));
   arguments.insert(arguments.begin(),
                    {"worker", message("--protocol={}", worker_protocol_version)});
+  std::ranges::copy(job.tokens.flags(), std::back_inserter(arguments));
   arguments.insert(arguments.end(), {"--", job.model.string()});
   return arguments;
+}
+
+// The timeout bounds the prompt and each generated token apart.
+double longest_run_seconds(const WorkerJob& job) {
+  return *with_default_timeout(job.setup).timeout_seconds * (1.0 + job.tokens.generated);
 }
 
 }  // namespace
@@ -27,7 +33,7 @@ std::vector<std::string> worker_arguments(const WorkerJob& job) {
 Supervisor::Supervisor(const WorkerJob& job, Console& console)
     : name_(job.name),
       hardware_(job.hardware),
-      timeout_seconds_(*with_default_timeout(job.setup).timeout_seconds),
+      timeout_seconds_(longest_run_seconds(job)),
       console_(console),
       worker_(job.program, worker_arguments(job)) {
   request(Phase::load, 0);

@@ -8,7 +8,7 @@
 #include "tools/measure/record.h"
 #include "tools/measure/worker_process.h"
 #include "tools/platform/process_control.h"
-#include "tools/runner/setup.h"
+#include "tools/runner/generation.h"
 
 namespace falconet::tools {
 
@@ -18,6 +18,7 @@ struct WorkerJob {
   Setup setup;
   std::string hardware;  ///< What the worker must find under the device's name, if that is known.
   std::filesystem::path program = platform::this_program();  ///< A build of the command.
+  TokenCounts tokens{};  ///< One part of a language model's work, or none for a plain run.
 };
 
 class Supervisor {

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <optional>
+#include <memory>
 #include <sstream>
 
 #include "core/fail.h"
@@ -11,9 +11,11 @@
 #include "falconet/version.h"
 #include "tools/measure/record.h"
 #include "tools/measure/worker_process.h"
+#include "tools/runner/model_graph.h"
 #include "tools/runner/runner.h"
 
 namespace falconet::tools {
+namespace {
 
 std::string hash_of(const std::filesystem::path& path) {
   constexpr std::uint64_t piece_bytes = 1 << 18;
@@ -28,8 +30,6 @@ std::string hash_of(const std::filesystem::path& path) {
   const XXH128_hash_t hash = XXH3_128bits_digest(&state);
   return message("xxh128:{:016x}{:016x}", hash.high64, hash.low64);
 }
-
-namespace {
 
 // Writes the current node's name and the number of finished runs into the shared memory.
 class ProgressReporter : public RunObserver {
@@ -74,32 +74,53 @@ class Worker {
  private:
   void work(Phase phase, std::int64_t runs) {
     if (phase == Phase::load) return load();
-    ensure(runner_.has_value(), "a worker loads before anything else");
+    ensure(workload_ != nullptr, "a worker loads before anything else");
     if (phase == Phase::report) return complete_measurement();
     const bool keeps_layers = phase == Phase::profiling || phase == Phase::comparing;
     const bool keeps_samples = phase == Phase::timing || phase == Phase::comparing;
     for (std::int64_t run = 0; run < runs; ++run) {
-      const double milliseconds = keeps_layers ? record() : runner_->run(&progress_);
-      if (keeps_samples) measurement_.samples.push_back(milliseconds);
-      if (phase == Phase::first_run) measurement_.first_run_milliseconds = milliseconds;
+      const Timing timing = keeps_layers ? record() : workload_->time(&progress_);
+      if (keeps_samples) add_sample(timing);
+      if (phase == Phase::first_run) measurement_.first_run_milliseconds = timing.milliseconds;
       progress_.count_run();
     }
     // Profiling changes a GPU driver's calls, so the report comes from a plain run.
-    if (phase != Phase::profiling) measurement_.session = runner_->session().report();
+    if (phase != Phase::profiling) measurement_.session = workload_->report();
+  }
+
+  void add_sample(const Timing& timing) {
+    measurement_.samples.push_back(timing.milliseconds);
+    planning_milliseconds_ += timing.planning_milliseconds;
+    measurement_.planning_milliseconds =
+        planning_milliseconds_ / static_cast<double>(measurement_.samples.size());
   }
 
   // Timing a GPU's steps changes how they are submitted, so the total comes from a separate run.
-  double record() {
-    const double milliseconds = recorder_.record(*runner_);
-    if (runner_->session().device().hardware().empty()) return milliseconds;
-    return recorder_.override_total(runner_->run(&progress_));
+  Timing record() {
+    Timing timing = recorder_.record(*workload_);
+    if (measurement_.session.gpu) {
+      timing = workload_->time(&progress_);
+      recorder_.override_total(timing.milliseconds);
+    }
+    return timing;
   }
 
   void load() {
     const Stopwatch opening;
-    const Model model = Model::open(request_.model);
-    const double open_milliseconds = opening.milliseconds();
+    const Model model = open_model(request_.model, request_.setup);
+    if (request_.tokens.is_given()) {
+      measurement_.inputs.push_back({"input_ids", "int64", {1, request_.tokens.prompt}});
+      workload_ = std::make_unique<Generation>(model, request_.setup, request_.tokens);
+      measurement_.load_milliseconds = opening.milliseconds();
+    } else {
+      measurement_.load_milliseconds = opening.milliseconds();
+      measurement_.load_milliseconds += prepare_runner(model);
+    }
+    measurement_.session = workload_->report();
+  }
 
+  // Returns the milliseconds that it took, without the making of inputs.
+  double prepare_runner(const Model& model) {
     const Feeds feeds = make_feeds(model, request_.setup.inputs);
     measurement_.notes = feeds.notes;
     for (const auto& [name, tensor] : feeds.tensors) {
@@ -107,11 +128,11 @@ class Worker {
     }
 
     const Stopwatch preparing;
-    runner_.emplace(Session(model, session_options(request_.setup)), feeds.tensors,
-                    run_options(request_.setup));
-    runner_->prepare(&progress_);
-    measurement_.load_milliseconds = open_milliseconds + preparing.milliseconds();
-    measurement_.session = runner_->session().report();
+    auto runner = std::make_unique<Runner>(Session(model, session_options(request_.setup)),
+                                           feeds.tensors, run_options(request_.setup));
+    runner->prepare(&progress_);
+    workload_ = std::move(runner);
+    return preparing.milliseconds();
   }
 
   void complete_measurement() {
@@ -127,8 +148,9 @@ class Worker {
   const WorkerRequest& request_;
   ProgressReporter progress_;
   LayerRecorder recorder_{&progress_};
-  std::optional<Runner> runner_;
+  std::unique_ptr<Workload> workload_;
   Measurement measurement_;
+  double planning_milliseconds_ = 0;  // In all the samples.
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "tools/console/status.h"
-#include "tools/runner/setup.h"
+#include "tools/runner/generation.h"
 
 namespace falconet::tools {
 
@@ -12,10 +12,8 @@ struct WorkerRequest {
   int protocol = 0;
   std::filesystem::path model;
   Setup setup;
+  TokenCounts tokens;
 };
-
-/// A model file's digest, as a record holds it.
-std::string hash_of(const std::filesystem::path& path);
 
 /// Answers a supervisor until that closes the stream.
 Status serve_as_worker(const WorkerRequest& request);

@@ -33,6 +33,10 @@ void JobBuilder::add_setup(Setup setup) {
   timeout_seconds_ = setup.timeout_seconds.value_or(timeout_seconds_);
 }
 
+void JobBuilder::add_tokens(const TokenCounts& tokens) {
+  std::ranges::copy(tokens.flags(), std::back_inserter(job_.arguments));
+}
+
 std::string JobBuilder::add_program(const std::filesystem::path& path) {
   job_.other_programs.push_back(path);
   return "./" + uploads().add_file(path);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tools/remote/remote_job.h"
-#include "tools/runner/setup.h"
+#include "tools/runner/generation.h"
 
 namespace falconet::tools::remote {
 
@@ -36,6 +36,7 @@ class JobBuilder {
   void add_report(const std::string& flag, const std::filesystem::path& path);
   /// The flags of a setup. Its input files are uploaded.
   void add_setup(Setup setup);
+  void add_tokens(const TokenCounts& tokens);
   /// Uploads a further build that the command starts, and returns its path on the board.
   std::string add_program(const std::filesystem::path& path);
 

@@ -55,7 +55,7 @@ void UploadSet::add_below(const fs::path& given, const fs::path& file) {
 }
 
 std::string UploadSet::add_models(const fs::path& path) {
-  for (const FoundFile& model : find_files({path}, ".onnx")) {
+  for (const FoundFile& model : find_files({path}, model_extensions)) {
     add_below(path, model.path);
     for (const fs::path& data : external_data_of(model.path)) add_below(path, data);
   }
@@ -64,7 +64,7 @@ std::string UploadSet::add_models(const fs::path& path) {
 
 std::string UploadSet::add_models_and_test_data(const fs::path& path) {
   if (!fs::is_directory(path)) return add_models(path);
-  for (const FoundFile& model : find_files({path}, ".onnx")) {
+  for (const FoundFile& model : find_files({path}, model_extensions)) {
     for (const fs::path& folder : test_data_sets_beside(model.path)) {
       for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         if (is_file(entry)) add_below(path, entry);

@@ -4,22 +4,28 @@
 #include <map>
 
 #include "core/fail.h"
+#include "tools/console/text.h"
 
 namespace falconet::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<FoundFile> search(const fs::path& folder, std::string_view extension) {
+bool has_extension(const fs::path& path, std::span<const std::string_view> extensions) {
+  return std::ranges::count(extensions, path.extension().string()) > 0;
+}
+
+std::vector<FoundFile> search(const fs::path& folder,
+                              std::span<const std::string_view> extensions) {
   std::vector<FoundFile> found;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (entry.path().extension() == extension && !entry.is_directory()) {
+    if (has_extension(entry, extensions) && !entry.is_directory()) {
       found.push_back({entry.path().lexically_relative(folder).string(), entry.path()});
     }
   }
   if (found.empty()) {
-    fail(ErrorCode::invalid_argument, "there is no {} file in or below {}", extension,
-         folder.string());
+    fail(ErrorCode::invalid_argument, "there is no {} file in or below {}",
+         join({extensions.begin(), extensions.end()}, " or "), folder.string());
   }
   std::ranges::sort(found, {}, &FoundFile::name);
   return found;
@@ -27,12 +33,17 @@ std::vector<FoundFile> search(const fs::path& folder, std::string_view extension
 
 }  // namespace
 
-std::vector<FoundFile> find_files(const std::vector<fs::path>& paths, std::string_view extension) {
+bool is_named_as_model(const fs::path& path) {
+  return has_extension(path, model_extensions);
+}
+
+std::vector<FoundFile> find_files(const std::vector<fs::path>& paths,
+                                  std::span<const std::string_view> extensions) {
   std::vector<FoundFile> found;
   for (const fs::path& path : paths) {
     if (!fs::exists(path)) fail(ErrorCode::io, "there is no file or folder {}", path.string());
     if (fs::is_directory(path)) {
-      std::ranges::move(search(path, extension), std::back_inserter(found));
+      std::ranges::move(search(path, extensions), std::back_inserter(found));
     } else {
       found.push_back({path.filename().string(), path});
     }

@@ -1,7 +1,9 @@
 // Finds the files behind the paths on a command line.
 #pragma once
 
+#include <array>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,10 +17,14 @@ struct FoundFile {
   std::filesystem::path path;
 };
 
-/// A folder stands for the files in and below it that have `extension`, in order of name. Throws
-/// if a path does not exist or a folder has no such file.
+inline constexpr std::array<std::string_view, 2> model_extensions = {".onnx", ".tflite"};
+
+bool is_named_as_model(const std::filesystem::path& path);
+
+/// A folder stands for the files in and below it that have one of the extensions, in order of name.
+/// Throws if a path does not exist or a folder has no such file.
 std::vector<FoundFile> find_files(const std::vector<std::filesystem::path>& paths,
-                                  std::string_view extension);
+                                  std::span<const std::string_view> extensions);
 
 std::vector<std::filesystem::path> paths_of(const std::vector<FoundFile>& files);
 

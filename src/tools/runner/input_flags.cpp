@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/console/console.h"
+#include "tools/runner/find_files.h"
 
 namespace falconet::tools {
 namespace {
@@ -70,11 +71,12 @@ std::map<std::string, T> match(const Model& model, std::string_view flag,
 }  // namespace
 
 PerModelValue::PerModelValue(std::string_view value) : rest(value) {
-  constexpr std::string_view marker = ".onnx:";
-  const std::size_t found = value.substr(0, value.find('=')).find(marker);
-  if (found == std::string_view::npos) return;
-  model = value.substr(0, found + marker.size() - 1);
-  rest.remove_prefix(model.size() + 1);
+  for (const std::string_view extension : model_extensions) {
+    const std::size_t found = value.substr(0, value.find('=')).find(std::string(extension) + ':');
+    if (found == std::string_view::npos) continue;
+    model = value.substr(0, found + extension.size());
+    rest = value.substr(model.size() + 1);
+  }
 }
 
 bool PerModelValue::is_for(const std::filesystem::path& path) const {

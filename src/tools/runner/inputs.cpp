@@ -11,7 +11,9 @@
 #include "image/channels.h"
 #include "onnx/reader.h"
 #include "tools/console/console.h"
+#include "tools/runner/find_files.h"
 #include "tools/runner/input_flags.h"
+#include "tools/runner/model_graph.h"
 
 namespace falconet::tools {
 namespace {
@@ -35,10 +37,11 @@ Tensor random_tensor(DType dtype, const Shape& shape, std::mt19937& generator) {
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   const HostView view = TensorAccess::view(tensor);
   // Bytes are taken for pixels. Other integers may be indices or masks, where 0 and 1 are safe.
-  const double limit = is_float(dtype) ? 1 : dtype == DType::u8 ? 256 : 2;
+  const double limit = is_float(dtype) ? 1 : is_byte(dtype) ? 256 : 2;
+  const double lowest = dtype == DType::i8 ? -128 : 0;
   for (Index index = 0, count = view.count(); index < count; ++index) {
     // The standard's distributions differ between libraries, but its generator does not.
-    const double value = static_cast<double>(generator() >> 8U) * 0x1p-24 * limit;
+    const double value = static_cast<double>(generator() >> 8U) * 0x1p-24 * limit + lowest;
     view.store(index, is_float(dtype) ? value : std::floor(value));
   }
   return tensor;
@@ -107,7 +110,7 @@ class FeedMaker {
     Tensor tensor = Tensor::uninitialized(input.dtype, resolve_shape(input));
     try {
       const Tensor pixels = picture.upright();
-      const Transform back = to_tensor(ImageView::of(pixels), tensor, picture_options_);
+      const Transform back = convert_picture(pixels, input, tensor);
       const Tensor planes = as_planes(tensor, picture_options_.layout);
       feeds_.pictures.push_back({pixels, back, without(planes.shape(), 0)});
     } catch (const Error& error) {
@@ -117,6 +120,19 @@ class FeedMaker {
       note(input, "gets its pixels divided by 255; --std sets another scale");
     }
     return tensor;
+  }
+
+  // Quantized models are mostly calibrated so that the pixels span their input's bytes.
+  Transform convert_picture(const Tensor& pixels, const ValueInfo& input, Tensor tensor) {
+    ToTensorOptions options = picture_options_;
+    const std::optional quantization = quantization_of(model_, input.name);
+    if (quantization && (options.deviation || options.mean != ToTensorOptions().mean)) {
+      tensor.set_quantization(quantization);
+    } else if (quantization && input.dtype == DType::i8) {
+      options.mean.fill(-std::numeric_limits<std::int8_t>::min());
+      note(input, "gets its pixels less 128; with --mean or --std, real values are quantized");
+    }
+    return to_tensor(ImageView::of(pixels), tensor, options);
   }
 
   Tensor generate(const ValueInfo& input) {
@@ -155,7 +171,7 @@ class FeedMaker {
     for (const Index extent : example) extents.push_back(std::to_string(extent));
     // With the model's name, the flag also works in a run over many models.
     const std::string file = std::filesystem::path(model_.name()).filename().string();
-    const std::string value = message("{}{}={}", file.ends_with(".onnx") ? file + ":" : "",
+    const std::string value = message("{}{}={}", is_named_as_model(file) ? file + ":" : "",
                                       input.name, join(extents, "x"));
     refuse(input, message("is declared as {}, which leaves sizes open. With yours in place of {}, "
                           "add: --shape {}{}",

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tools/runner/input_flags.h"
+#include "tools/runner/model_graph.h"
 
 namespace falconet::tools {
 
@@ -32,6 +33,12 @@ double Runner::run(RunObserver* observer) {
   return stopwatch.milliseconds();
 }
 
+Timing Runner::time(RunObserver* observer) {
+  const double planned = planning_milliseconds_so_far();
+  const double milliseconds = run(observer);
+  return {milliseconds, planning_milliseconds_so_far() - planned};
+}
+
 std::vector<NamedTensor> Runner::results() const {
   std::vector<NamedTensor> results;
   for (std::size_t index = 0; index < slots_.size(); ++index) {
@@ -55,7 +62,7 @@ Runner open_runner(const std::filesystem::path& path, const Setup& setup, Consol
                    std::vector<FedPicture>* pictures) {
   check_model_prefixes(setup.inputs, {path});
   const SessionOptions options = session_options(setup);
-  const Model model = Model::open(path);
+  const Model model = open_model(path, setup);
   const Feeds feeds = make_feeds(model, setup.inputs);
   for (const std::string& note : feeds.notes) console.note(note);
   if (pictures != nullptr) *pictures = feeds.pictures;

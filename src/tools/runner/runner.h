@@ -1,7 +1,6 @@
 // A session bound to its inputs and outputs, to be run again and again.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <vector>
 
@@ -10,22 +9,11 @@
 #include "tools/runner/inputs.h"
 #include "tools/runner/session_report.h"
 #include "tools/runner/values.h"
+#include "tools/runner/workload.h"
 
 namespace falconet::tools {
 
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - began_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point began_ = Clock::now();
-};
-
-class Runner {
+class Runner : public Workload {
  public:
   Runner(Session session, std::vector<NamedTensor> feeds, RunOptions options);
   Runner(const Runner&) = delete;
@@ -38,6 +26,8 @@ class Runner {
 
   /// Returns the milliseconds from the host's inputs to the host's outputs.
   double run(RunObserver* observer = nullptr);
+  Timing time(RunObserver* observer) override;
+  SessionReport report() const override { return session_.report(); }
 
   /// The latest run's outputs. A sequence gives NAME.0, NAME.1 and so on, and an empty optional
   /// gives nothing.

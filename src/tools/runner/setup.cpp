@@ -138,6 +138,7 @@ std::vector<std::string> to_flags(const Setup& setup) {
   for (const float value : setup.inputs.deviation) add("std", value);
   // The rest are left out by default, so that `compare` can start an older build.
   if (setup.cores != Setup().cores) add("cores", setup.cores);
+  if (!setup.signature.empty()) add("signature", setup.signature);
   const InputOptions usual;
   if (setup.inputs.resize != usual.resize) add("resize", setup.inputs.resize);
   if (setup.inputs.layout != usual.layout) add("layout", setup.inputs.layout);

@@ -36,6 +36,7 @@ struct Setup {
   std::string precision = "fp32";
   std::optional<double> timeout_seconds;
   InputOptions inputs;
+  std::string signature;  ///< Of a TFLite file.
 };
 
 /// For the tools that run unattended, or that are used to find out why a model hangs.

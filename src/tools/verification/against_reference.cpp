@@ -72,8 +72,8 @@ struct ValuePairs {
 
 class Verifier {
  public:
-  Verifier(const VerificationRequest& request, Console& console)
-      : request_(request), console_(console), loaded_(load_model(request.path)) {
+  Verifier(const Model& model, const VerificationRequest& request, Console& console)
+      : request_(request), console_(console), loaded_(load_model(model, request.path)) {
     const Feeds feeds = make_feeds(loaded_.model, request.setup.inputs);
     for (const std::string& note : feeds.notes) console.note(note);
     sample_ = feeds.tensors;
@@ -186,7 +186,7 @@ class Verifier {
     for (const auto& [name, tensor] : sample_) {
       if (has_nan(tensor)) return console_.print("FAILED: input {} already holds NaN", quote(name));
     }
-    const Graph graph = read_graph(request_.path).file.graph;
+    const Graph graph = read_graph(request_.path, request_.setup).file.graph;
     ValuePairs everything = trace(inner_values(graph));
     if (print_first_mismatch(graph, everything)) return;
     // Integer kernels run only where the floats between the roundings are not kept.
@@ -237,7 +237,9 @@ class Verifier {
 Status verify_against_reference(const VerificationRequest& request, Console& console) {
   check_model_prefixes(request.setup.inputs, {request.path});
   check(request.setup);
-  return Verifier(request, console).verify();
+  const Model model = open_model(request.path, request.setup);
+  if (is_tflite(model)) return verify_graph(model, request, console);
+  return Verifier(model, request, console).verify();
 }
 
 }  // namespace falconet::tools

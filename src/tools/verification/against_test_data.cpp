@@ -80,7 +80,7 @@ Status verify_against_test_data(const VerificationRequest& request, Console& con
          "test data brings its own inputs; leave out --input and --shape");
   }
   std::vector<Status> outcomes;
-  for (const FoundFile& model : find_files({request.path}, ".onnx")) {
+  for (const FoundFile& model : find_files({request.path}, model_extensions)) {
     const std::vector<fs::path> folders = test_data_sets_beside(model.path);
     if (folders.empty()) {
       console.note(message("{} has no test data beside it", model.path.string()));

@@ -20,11 +20,17 @@ constexpr double error_growth = 4;
 // The seeds of one draw. Most are written as floats, which hold whole numbers up to 2^24.
 constexpr int seeds_per_draw = 1 << 18;
 
+// Such a node may round its activations to int8, and not every device does.
+bool may_round_activations(const NodeProto& node) {
+  return (node.op_type == "MatMulNBits" || node.op_type == "QMoE") &&
+         node.integer("accuracy_level", 0) == 4;
+}
+
 // For a quantization or a random choice, a float input that scales what is rounded.
 std::optional<std::size_t> dithered_input(const NodeProto& node) {
   const std::string& op_type = node.op_type;
   if (op_type.starts_with("DynamicQuantize") || op_type == "QLinearConcat" ||
-      is_one_of(node, {"Bernoulli", "Multinomial"})) {
+      may_round_activations(node) || is_one_of(node, {"Bernoulli", "Multinomial"})) {
     return 0;
   }
   if (op_type == "QLinearWhere") return 2;
@@ -98,6 +104,7 @@ bool add_dither(Document& document, double amplitude, int draw) {
         nodes.push_back({"Mul", {input, factors}, {name_generator.fresh(factors + "_applied")}});
         input = nodes.back().outputs.front();
       }
+      if (may_round_activations(node) && draw % 2 == 1) node.set_integer("accuracy_level", 0);
       nodes.push_back(std::move(node));
     }
   });

@@ -18,7 +18,8 @@ Names rounded_values(const Document& document);
 Renaming cut_at(GraphProto& graph, const Values& values);
 
 /// Multiplies what each quantization and random choice reads by random factors within `amplitude`
-/// of one, at any depth. Each `draw` has other factors. False if there is no such node.
+/// of one, at any depth. Each `draw` has other factors, and every second one leaves out the
+/// roundings that a device is free to. False if there is no such node.
 bool add_dither(Document& document, double amplitude, int draw);
 
 /// Gives each random operator a seed of its own, which differs for each `draw`. False if there is

@@ -19,6 +19,9 @@ struct VerificationRequest {
 /// The path is a model. If its outputs differ, this names the first node whose output does.
 Status verify_against_reference(const VerificationRequest& request, Console& console);
 
+/// The same for a TFLite model.
+Status verify_graph(const Model& model, const VerificationRequest& request, Console& console);
+
 /// The path is a folder with models that have ONNX's test_data_set_N folders beside them.
 Status verify_against_test_data(const VerificationRequest& request, Console& console);
 

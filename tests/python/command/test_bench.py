@@ -154,7 +154,7 @@ def test_takes_the_arguments_and_prints_the_lines_of_mnn(command, save, tmp_path
         ("models --device abacus", "abacus"),
         ("models --shape other.onnx:x=1", "other.onnx"),
         ("nowhere", "nowhere"),
-        ("empty", "no .onnx file"),
+        ("empty", "no .onnx or .tflite file"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(command, save, tmp_path, arguments, cause):
@@ -186,4 +186,21 @@ def test_a_language_model_is_timed_in_tokens_a_second(command, save):
     shown = re.search(r"generate 4 after 20 +([\d.]+)", printed)[1]
     assert float(shown) == pytest.approx(speed, rel=0.01, abs=0.1)
     assert "prompt 20" in command("compare", "a.json", "a.json").stdout
-    assert "--generate" in command.refusal("bench", "model.onnx", "--prompt", 8)
+    assert "--prompt" in command.refusal("bench", "model.onnx", "--generate", 8)
+
+
+def test_planning_is_a_part_of_a_language_models_time(command, save):
+    printed = command("bench", save(decoders.optimum()), "--prompt", 20, "--json", "a.json").stdout
+    (reading,) = json.loads((command.folder / "a.json").read_text())["models"]
+    assert 0 < reading["planning_ms"] < max(reading["samples_ms"])
+    shown = re.search(r"of which planning\) +([\d.]+)", printed)[1]
+    assert float(shown) == pytest.approx(reading["planning_ms"], abs=0.001)
+    assert reading["layers"]
+    assert reading["peak_memory_bytes"] > 0
+
+
+def test_a_model_that_cannot_generate_does_not_stop_the_others(command, save):
+    models = save(samples.convolutional(), "a.onnx"), save(decoders.genai(), "b.onnx")
+    printed = command("bench", *models, "--prompt", 4, status=3).stdout
+    assert re.search(r"a.onnx: prompt 4 +FAILED", printed)
+    assert re.search(r"b.onnx: prompt 4 +\d", printed)

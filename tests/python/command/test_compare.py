@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import decoders
 import sample_models as samples
 
 STEADY = [1.0, 1.01, 0.99, 1.0, 1.02] * 4
@@ -233,3 +234,14 @@ def test_slower_submission_to_a_gpu_is_attributed_to_no_layer(compare):
     assert re.search(r"flushes 6,.*\n.*flushes 0,", text)
     assert "stem" not in text
     assert "stem" in compare(on_gpu(1, 5, 6), on_gpu(1, 8, 6), status=1)
+
+
+def test_two_setups_of_a_language_model_are_compared_in_reading_and_in_writing(command, save):
+    flags = "--prompt", 20, "--generate", 4, "--b", "device=reference", "--rounds", 4
+    printed = command("compare", save(decoders.genai()), *flags, "--threshold", 1e6).stdout
+    reading, writing = printed.split("model.onnx: generate 4 after 20: ")
+    assert reading.startswith("model.onnx: prompt 20: ")
+    for part in reading, writing:
+        assert "interleaved rounds" in part
+        assert " on reference" in part
+    assert "--a or --b" in command.refusal("compare", "a.json", "b.json", "--prompt", 8)

@@ -120,7 +120,7 @@ def test_chat_answers_each_line_in_the_light_of_those_before(example, tmp_path):
         return reply[: reply.index(stop)]
 
     question = [1, 5, 6, 2]
-    stop = oracle.reply(question, 4)[-1]
+    stop = oracle.reply(question, 6)[-1]
     first = answer(question, stop)
     second = answer([1, 5, 6, 1, *first, 1, 9, 2], stop)
     folder = decoders.save_folder(tmp_path / "model")

@@ -368,7 +368,7 @@ def test_block_quantized_weights_stay_small(matmul, bits, rows):
     actual = session.run(feeds)["y"]
     np.testing.assert_allclose(actual, expected, atol=1e-5 * np.abs(expected).max())
     # A block adds a scale and a zero point, and the sizes are rounded up.
-    assert session.report().weight_bytes < 1.1 * DEPTH * COLUMNS * (bits / 8 + 8 / BLOCK)
+    assert session.report().weight_bytes < 1.1 * DEPTH * COLUMNS * (bits / 8 + 5 / BLOCK)
 
 
 def test_activations_of_four_bits_are_refused():

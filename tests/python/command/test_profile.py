@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import decoders
 import sample_models as samples
 from sample_models import node, value
 
@@ -32,6 +33,18 @@ def test_lists_layers_under_the_names_of_their_nodes(command, save):
     assert "Conv+Relu" in stem
     assert "-> [1,16,20,20]" in stem
     assert "Measured roofline" in report
+
+
+def test_a_prompt_and_a_reply_are_profiled_apart(command, save, tmp_path):
+    counts = "--prompt", 20, "--generate", 7
+    report = command("profile", save(decoders.genai()), *counts, "--trace", "t.json").stdout
+    reading, writing = report.split(": prompt 20 on ")
+    assert "(planning)" in reading
+    assert " query_node x7 " in writing
+    assert ": generate 7 after 20 on " in writing
+    calls = read_trace(tmp_path / "t.json")
+    assert [call["name"] for call in calls].count("query_node") == 7
+    assert calls[0]["ts"] >= 0
 
 
 def test_rates_follow_from_the_work_and_the_time(command, save, tmp_path):

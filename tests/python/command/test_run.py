@@ -124,7 +124,7 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 
         ("a.onnx", samples.unary("Frobnicate").SerializeToString(), "Frobnicate"),
         ("a.mnn", b"\x20\0\0\0" + bytes(60), "MNN"),
         ("a.tnnproto", b'"1 2 1 4206624770 ,"', "TNN"),
-        ("a.tflite", b"\x1c\0\0\0TFL3" + bytes(60), "tf2onnx"),
+        ("a.tflite", b"\x1c\0\0\0TFL3" + bytes(60), "TFLite file"),
         ("a.pt", b"PK\x03\x04" + bytes(60), "torch.onnx.export"),
     ],
     ids=lambda parameter: parameter if isinstance(parameter, str) else "",

@@ -121,6 +121,21 @@ def test_a_correct_model_passes_though_it_rounds_or_is_random(command, save, end
     assert "OK" in command("verify", save(layers(ending)), "--device", device).stdout
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl"])
+def test_so_does_one_whose_matmuls_may_round_their_activations(command, save, device):
+    layer = """x{1} = com.microsoft.MatMulNBits
+        <K = 64, N = 64, block_size = 32, accuracy_level = 4> (x{0}, fields, scales)"""
+    body = " ".join(layer.format(n, n + 1) for n in range(4))
+    rng = np.random.default_rng(0)
+    model = parse(
+        f"g (float[50, 64] x0) => (float[50, 64] x4) {{ {body} }}",
+        fields=rng.integers(0, 256, (64, 2, 16), np.uint8),
+        scales=rng.standard_normal((64, 2), np.float32) / 32,
+    )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    assert "OK" in command("verify", save(model), "--device", device).stdout
+
+
 @each_ending
 def test_so_does_one_that_does_so_inside_a_branch(command, save, ending):
     branches = """result = If (always) <

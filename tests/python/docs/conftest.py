@@ -9,6 +9,7 @@ import pytest
 
 import decoders
 import sample_models as samples
+import tflite_files
 from bench.catalog import ROOT
 from sample_models import node, random, value
 
@@ -58,6 +59,34 @@ def voice_detector():
     return samples.model(nodes, inputs, [value("output", None), value("stateN", None)])
 
 
+def tflite_classifier():
+    pixels = tflite_files.quantized(random(1, 96, 96, 3))
+    pixels.name = "input"
+    reducer = tflite_files.options("Reducer")
+    graph = tflite_files.single("MEAN", pixels, tflite_files.i32(1, 2), options=reducer)
+    graph.outputs[0].name = "output"
+    return tflite_files.write(graph)
+
+
+def save_whisper(folder):
+    heard = [node("Identity", ["input_features"], "last_hidden_state")]
+    ends = [value("input_features", [1, 80, 3000])], [value("last_hidden_state", None)]
+    samples.save(samples.model(heard, *ends), folder / "encoder_model.onnx")
+    nodes = [
+        node("Add", ["past_key_values.0.decoder.key", "step"], "present.0.decoder.key"),
+        node("Identity", ["present.0.decoder.key"], "logits"),
+    ]
+    inputs = [
+        value("input_ids", [1, "tokens"], onnx.TensorProto.INT64),
+        value("encoder_hidden_states", None),
+        value("use_cache_branch", [1], onnx.TensorProto.BOOL),
+        value("past_key_values.0.decoder.key", [1, 1, 8]),
+    ]
+    outputs = [value("logits", None), value("present.0.decoder.key", None)]
+    decoder = samples.model(nodes, inputs, outputs, {"step": random(8)})
+    samples.save(decoder, folder / "decoder_model_merged.onnx")
+
+
 @pytest.fixture(scope="session")
 def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
@@ -65,7 +94,9 @@ def stand_ins(tmp_path_factory):
         samples.save(classifier(), folder / f"{name}.onnx")
     samples.save(yolox(), folder / "yolox_nano.onnx")
     samples.save(voice_detector(), folder / "silero_vad.onnx")
+    (folder / "model.tflite").write_bytes(tflite_classifier())
     decoders.save_folder(folder / "smollm2")
+    save_whisper(folder / "whisper")
     detector = yolov8()
     samples.save(detector, folder / "detector.onnx")
     detector.graph.input[0].CopyFrom(value("images", [1, 3, "height", "width"]))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import falconet
-from single_node import MICROSOFT, Node, integers, random, run_falconet
+from single_node import MICROSOFT, Node, integers, open_onnxruntime, random, run_falconet
 
 EXPERTS, WIDTH, HIDDEN = 6, 32, 64
 Experts = functools.partial(Node, domain=MICROSOFT, k=2, normalize_routing_weights=1)
@@ -50,6 +50,17 @@ def test_quantized_experts(bits, block, has_zero_points, count):
     zero_points = (None, None, None, first_zeros, second_zeros) if has_zero_points else ()
     options = CLAMPED | {"expert_weight_bits": bits} | ({"block_size": block} if block else {})
     Experts("QMoE", *tokens(count), *first, *second, *zero_points, **options).matches_onnxruntime()
+
+
+@pytest.mark.parametrize("count", [1, 30])
+@pytest.mark.parametrize(("bits", "block"), [(4, None), (4, 16), (8, 32)])
+def test_experts_in_int8_stay_near_the_float_result(bits, block, count):
+    first = quantized_layer(2 * HIDDEN, WIDTH, bits, block)[0]
+    inputs = *tokens(count), *first, *quantized_layer(WIDTH, HIDDEN, bits, block)[0]
+    options = SWIGLU | {"expert_weight_bits": bits} | ({"block_size": block} if block else {})
+    exact = Experts("QMoE", *inputs, **options)
+    (expected,) = open_onnxruntime(exact.model().SerializeToString()).run(None, exact.feeds)
+    Experts("QMoE", *inputs, **options, accuracy_level=4).gives(expected, tolerance=2e-2)
 
 
 @pytest.mark.parametrize("normalized", [0, 1])

@@ -130,6 +130,31 @@ def test_group_query_attention(options, batch, times, past, packed):
     ).matches_onnxruntime()
 
 
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("kind", ["PER_TENSOR", "PER_CHANNEL"])
+@pytest.mark.parametrize(("batch", "times", "past"), [(2, 5, 0), (2, 1, 6), (1, 3, 4)])
+def test_group_query_attention_with_a_quantized_cache(bits, kind, batch, times, past):
+    heads = np.split(random(batch, times, 2 * WIDTH), [WIDTH, WIDTH * 3 // 2], axis=2)
+    cache = integers(0, 256, 2, batch, HEADS // 2, past, SIZE * bits // 8, dtype=np.uint8)
+    lengths = np.full(batch, past + times - 1, np.int32), np.int32(past + times)
+    # Some values saturate.
+    scales = (1 + abs(random(2, 1 if kind == "PER_TENSOR" else WIDTH // 2))) / 2 ** (bits - 1)
+    Node(
+        "GroupQueryAttention",
+        *heads,
+        *cache.view(np.int8 if bits == 8 else np.uint8),
+        *lengths,
+        *[None] * 5,
+        *scales,
+        num_heads=HEADS,
+        kv_num_heads=HEADS // 2,
+        k_quant_type=kind,
+        v_quant_type=kind,
+        kv_cache_bit_width=bits,
+        outputs=3,
+    ).matches_onnxruntime()
+
+
 @pytest.mark.parametrize("quant_type", [0, 1])
 def test_bitsandbytes_weights(quant_type):
     # The blocks run across rows, and the last byte and the last block are half empty.

@@ -11,7 +11,7 @@ import falconet
 import sample_models as samples
 
 PROMPT = [3, 14, 15, 9, 26, 5, 35]
-FORMS = "optimum", "merged", "genai", "sliding", "pruned", "hybrid"
+FORMS = "optimum", "masked", "merged", "genai", "sliding", "pruned", "hybrid"
 
 
 def open_generator(model, **options):
@@ -72,6 +72,25 @@ def test_rewind_forgets_the_last_tokens(pair, length):
     assert reply(generator, [7], 3) == oracle.reply([7], 3)
 
 
+def test_a_text_that_outgrows_the_short_rotary_tables_is_read_with_the_long_ones():
+    model = decoders.long_rope()
+    generator, oracle = open_generator(model, prefill_chunk=4), decoders.Oracle(model)
+    for piece in PROMPT, PROMPT, [1], [2], [3]:
+        np.testing.assert_allclose(
+            generator.append(piece), oracle.logits(generator.tokens), atol=1e-3
+        )
+    generator.rewind(len(generator.tokens) - decoders.SHORT_LENGTH)
+    np.testing.assert_allclose(generator.append([]), oracle.logits(generator.tokens), atol=1e-3)
+
+
+def test_tokens_share_plans_where_every_cache_slides():
+    generator = open_generator(decoders.sliding())
+    reply(generator, PROMPT, 3)
+    plans = generator.report().plans_made
+    reply(generator, [], 30)
+    assert generator.report().plans_made == plans
+
+
 def test_a_reply_that_is_dropped_half_way_can_be_continued(generator, expected):
     tokens = generator.generate(PROMPT)
     assert [next(tokens), next(tokens)] == expected[:2]
@@ -126,6 +145,8 @@ def test_a_pickle_has_the_options_and_an_empty_context(expected):
     generator = open_generator(decoders.genai(), max_context=99)
     generator.append([1, 2])
     assert generator.report().state_bytes > 0
+    assert generator.report().plan_bytes > 0
+    assert generator.report().planning_seconds > 0
     twin = pickle.loads(pickle.dumps(generator))
     assert (twin.tokens, twin.max_context) == ([], 99)
     assert reply(twin, PROMPT, 3) == expected[:3]

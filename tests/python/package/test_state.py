@@ -91,6 +91,25 @@ def test_an_empty_output_leaves_its_state_as_it_was():
         assert session.get_state()["past"].tolist() == [[-1, -1]]
 
 
+def test_the_empty_output_of_a_growing_cache_may_have_any_rank():
+    def branch(source):
+        return helper.make_graph([source], "branch", [], [value(source.output[0], None)])
+
+    nothing = helper.make_tensor("nothing", samples.FLOAT, [0], [])
+    choice = node(
+        "If",
+        ["stores"],
+        "present",
+        then_branch=branch(node("Concat", ["past", "x"], "longer", axis=1)),
+        else_branch=branch(node("Constant", [], "dummy", value=nothing)),
+    )
+    inputs = [value("x", [1, 2]), value("stores", [], TensorProto.BOOL), value("past", [1, "n"])]
+    session = open_session([choice], inputs, ["present"], "auto")
+    for stores in True, False, True:
+        session.run(ONES | {"stores": np.array(stores)})
+    assert session.get_state()["past"].tolist() == [[1, 1, 1, 1]]
+
+
 def test_states_that_pass_values_along_see_those_of_the_run_before():
     nodes = [node("Identity", [a], b) for a, b in [("x", "a1"), ("a", "b1"), ("b", "y")]]
     inputs = [value(name, [1]) for name in ("x", "a", "b")]

@@ -17,4 +17,7 @@ public final class ModelOptions {
 
   /** What errors call the model. The default is its path. */
   public String name;
+
+  /** Which signature of a TFLite file to open. The default is that of its main graph. */
+  public String signature;
 }

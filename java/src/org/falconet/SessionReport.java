@@ -64,6 +64,12 @@ public final class SessionReport {
   /** The buffers of the state, with their room to grow. */
   public final long stateBytes;
 
+  /** An estimate for the plans in the cache. */
+  public final long planBytes;
+
+  /** Spent on all the plans made. The first one's time includes packing the weights. */
+  public final long planningNanos;
+
   SessionReport(
       String device,
       String isa,
@@ -75,7 +81,9 @@ public final class SessionReport {
       long weightBytes,
       long workingBytes,
       long plansMade,
-      long stateBytes) {
+      long stateBytes,
+      long planBytes,
+      long planningNanos) {
     this.device = device;
     this.isa = isa;
     this.gpu = gpu;
@@ -87,5 +95,7 @@ public final class SessionReport {
     this.workingBytes = workingBytes;
     this.plansMade = plansMade;
     this.stateBytes = stateBytes;
+    this.planBytes = planBytes;
+    this.planningNanos = planningNanos;
   }
 }

@@ -64,6 +64,8 @@ RoutinePtr make_fast_convolution(const Convolution& convolution, const StepConte
 /// The kernel that `make_direct` uses.
 GemmKernel direct_gemm(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context);
+/// A matmul's constant weights as `make_direct` packs them, unless it puts several in a lane.
+std::optional<PackedColumns> direct_weights(const Convolution& matmul, const StepContext& context);
 
 /// Whether a vector holds one or more whole groups, so that `make_depthwise` takes them too.
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context);

@@ -40,6 +40,12 @@ class FloatDirectRoutine final : public DirectRoutine {
     epilogue_.prefetch();
   }
 
+  PackedColumns columns() const {
+    const GemmFormat& format = gemm_.format();
+    return {weights_.shared(), format.weights,  panels_.columns,
+            depth(),           panels_.width(), format.lanes};
+  }
+
  private:
   void pack_lanes(const HostView& weights, float* packed) const {
     const auto read = [data = weights.data](Index offset) {
@@ -168,6 +174,12 @@ GemmKernel direct_gemm(const Convolution& convolution, const StepContext& contex
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context) {
   return std::make_unique<FloatDirectRoutine>(convolution, direct_gemm(convolution, context),
                                               context);
+}
+
+std::optional<PackedColumns> direct_weights(const Convolution& matmul, const StepContext& context) {
+  const GemmKernel gemm = direct_gemm(matmul, context);
+  if (gemm.format().lane_depth != 1) return std::nullopt;
+  return FloatDirectRoutine(matmul, gemm, context).columns();
 }
 
 }  // namespace falconet::cpu

@@ -28,12 +28,16 @@ class MapRoutine final : public Routine {
   MapRoutine(const Map& map, const StepContext& context)
       : interpreter_(context.kernels, map.expression) {
     kernel = "strips";
-    operands_.push_back(context.output());
+    const auto add = [&](const HostOperand& operand) {
+      operands_.push_back(operand.address());
+      strides_.push_back(operand.strides);
+    };
+    const HostOperand output = context.output();
+    add(output);
     for (const ValueId input : context.step.inputs) {
-      operands_.push_back(context.operand_like(input, layout_like(operands_.front())));
+      add(context.operand_like(input, layout_like(output)));
     }
-    for (const HostOperand& operand : operands_) strides_.push_back(operand.strides);
-    Shape extents = merge_axes(operands_.front().shape, strides_, 2);
+    Shape extents = merge_axes(output.shape, strides_, 2);
     lengthen_tiny_blocks(extents);
     loop_ = {extents, Cut::either, interpreter_.cycles_per_element(), context.threads()};
     if (outgrows_caches(context.program, context.step)) interpreter_.use_non_temporal_stores();
@@ -54,9 +58,10 @@ class MapRoutine final : public Routine {
   }
 
  private:
-  // Each block has a cost of its own, so the longest axis serves as the rows instead.
+  // Each block has a cost of its own, so the longest axis serves as the rows instead. That pays
+  // sooner where rows fill their cache lines, since their order then hardly matters.
   void lengthen_tiny_blocks(Shape& extents) {
-    constexpr Index least_block = 48;
+    const Index least_block = extents.back() >= max_lanes ? 256 : 48;
     const Index rows = extents.rank() - 2;
     if (extents[rows] * extents.back() >= least_block) return;
     const Index longest = std::max_element(extents.begin(), extents.end() - 1) - extents.begin();
@@ -65,8 +70,8 @@ class MapRoutine final : public Routine {
   }
 
   Interpreter interpreter_;
-  std::vector<HostOperand> operands_;  // The output, then the inputs.
-  std::vector<Strides> strides_;       // Theirs, over the merged axes.
+  SmallVector<HostAddress, 4> operands_;  // The output, then the inputs.
+  SmallVector<Strides, 4> strides_;       // Theirs, over the merged axes.
   BlockLoop loop_;
 };
 
@@ -136,6 +141,8 @@ class RasterRoutine final : public Routine {
 
   void run(const RunContext& context) const override {
     for (const auto& [source, target, copy] : copies_) {
+      // A KV cache that is updated in place is there already.
+      if (source.data(context) == target.data(context)) continue;
       copy.run(source.data(context), target.data(context), context);
     }
   }
@@ -171,6 +178,10 @@ extern constinit const RoutineTable elementwise_routines = {
      .set_traits = set_map_traits,
      .may_overwrite = always},
     {.primitive = kinds<Raster>, .make = construct<RasterRoutine>, .takes_types = always},
+    // The reference loops do it, in place, so it should not move a KV cache to another layout.
+    {.primitive = kinds<Scatter>,
+     .make = [](const StepContext& /*context*/) { return RoutinePtr{}; },
+     .set_traits = writes_any_layout},
 };
 
 }  // namespace falconet::cpu

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "backends/cpu/gemm/matmul.h"
+#include "backends/cpu/gemm/panel_gemm.h"
 #include "backends/cpu/parallel_loop.h"
 #include "backends/cpu/strided_copy.h"
 #include "core/fail.h"
@@ -66,16 +67,8 @@ class BatchedGemmRoutine final : public Routine {
     if (row != block.columns) std::fill_n(panel, row * depth_, 0.0F);
     (block.columns == panels_.width() ? pack_whole_ : pack_rest_)
         .run_here(right_.address(context, {at.sample, 0, 0, at.channel}), panel);
-    constexpr Index whole_row = 0;
-    gemm_({.input = left_.image<const float>(context, {at.sample, 0, at.x}),
-           .line_length = block.rows,
-           .pixels = block.rows,
-           .segment_offsets = &whole_row,
-           .segments = 1,
-           .segment_depth = depth_,
-           .weights = panel,
-           .panel_vectors = panels_.vectors,
-           .columns = block.columns},
+    const auto left = left_.image<const float>(context, {at.sample, 0, at.x});
+    gemm_(panel_job({left.data, left.pixel_stride}, block, depth_, panels_, panel),
           epilogue_.fused(context, at));
     epilogue_.apply_unfused(context, at, block);
   }

@@ -1,4 +1,7 @@
-// GEMV: up to three rows times a computed matrix that is not packed, such as a decoder's KV cache.
+// GEMV with a matrix that is not packed: up to three rows times it, as with a decoder's KV cache,
+// or it times one column.
+#include <array>
+
 #include "backends/cpu/gemm/matmul.h"
 #include "backends/cpu/parallel_loop.h"
 
@@ -50,13 +53,67 @@ class GemvRoutine final : public Routine {
   ParallelLoop tasks_;
 };
 
+// A GEMM would use one lane of each vector. So the column serves as the kernel's vector, the left
+// side as its transposed matrix, and the results that lie one below another as its row.
+class ColumnGemvRoutine final : public Routine {
+ public:
+  static bool suits(const Convolution& matmul, const ImageOperand& right) {
+    const auto is_dense = [](const ImageOperand& column) { return column.pixel_stride == 1; };
+    return matmul.group_outputs == 1 && right.line_stride == 1 &&
+           std::ranges::all_of(matmul.epilogue_operands, is_dense);
+  }
+
+  ColumnGemvRoutine(const Convolution& matmul, ImageOperand right, const StepContext& context)
+      : left_(matmul.input),
+        right_(std::move(right)),
+        epilogue_(matmul.plan_epilogue(context)),
+        depth_(matmul.group_inputs),
+        gemv_(context.kernels.find(kernel::gemv_transposed)) {
+    kernel = "gemv by a column";
+    const Index lanes = context.kernels.find(kernel::gemm_f32).format().lanes;
+    const double cycles = static_cast<double>(matmul.samples() * matmul.width) *
+                          static_cast<double>(2 * divide_up(depth_, lanes));
+    tasks_ = {matmul.samples(), matmul.width, rows_at_once, task_count(cycles, context.threads())};
+  }
+
+  void run(const RunContext& context) const override {
+    tasks_.run(context, [&](Index sample, Range rows, int /*thread*/) {
+      std::array<float, rows_at_once> biases{};  // The kernel reads one for each result.
+      biases.fill(*epilogue_.fused(context, {}).bias);
+      for (Index row = rows.begin; row < rows.end; row += rows_at_once) {
+        const Position at{sample, 0, row};
+        GemvJob job{.vector = right_.image<const float>(context, {sample}).data,
+                    .matrix = {left_.image<const float>(context, at).data, left_.pixel_stride},
+                    .depth = depth_,
+                    .columns = std::min(rows_at_once, rows.end - row),
+                    .epilogue = epilogue_.fused(context, at)};
+        job.epilogue.bias = biases.data();
+        gemv_(job);
+      }
+      epilogue_.apply_unfused(context, {sample, 0, rows.begin}, {rows.size(), 1});
+    });
+  }
+
+ private:
+  static constexpr Index rows_at_once = 64;
+
+  ImageOperand left_;
+  ImageOperand right_;
+  EpiloguePlan epilogue_;
+  Index depth_;
+  Kernel<void(const GemvJob&)> gemv_;
+  ParallelLoop tasks_;
+};
+
 }  // namespace
 
 RoutinePtr make_gemv(const Convolution& matmul, const ImageOperand& right,
                      const StepContext& context) {
-  if (matmul.width > most_gemv_rows || (right.channel_stride != 1 && right.line_stride != 1)) {
-    return nullptr;
+  if (matmul.width > most_gemv_rows) {
+    if (!ColumnGemvRoutine::suits(matmul, right)) return nullptr;
+    return std::make_unique<ColumnGemvRoutine>(matmul, right, context);
   }
+  if (right.channel_stride != 1 && right.line_stride != 1) return nullptr;
   return std::make_unique<GemvRoutine>(matmul, right, context);
 }
 

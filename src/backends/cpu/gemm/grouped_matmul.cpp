@@ -9,30 +9,37 @@
 namespace falconet::cpu {
 namespace {
 
-template <typename Gemm>
 class GroupedMatMulRoutine final : public Routine {
  public:
-  GroupedMatMulRoutine(Gemm gemm, const StepContext& context)
-      : gemm_(std::move(gemm)),
+  explicit GroupedMatMulRoutine(const StepContext& context)
+      : gemm_(make_gemm(context)),
         input_(context.input(0, Layout::rows)),
         bias_(context.input(2, Layout::rows)),
         groups_(context.operand(context.step.inputs.back(), Layout::rows)),
         output_(context.output()),
         group_count_(bias_.shape[0] / output_.shape[1]) {
     const Index rows = output_.shape[0];
-    kernel = "grouped " + gemm_.name(divide_up(rows, std::max<Index>(group_count_, 1)));
-    scratch.per_thread = gemm_.scratch_bytes(rows);
-    const Panels& panels = gemm_.panels();
-    const Index weight_reads = std::min(rows, group_count_);
-    const double cycles = panels.cycles * static_cast<double>(rows + weight_reads) *
-                          static_cast<double>(input_.shape[1]);
-    tasks_ = {1, panels.columns, panels.width(), task_count(cycles, context.threads())};
+    const PanelGemm::Plan plan =
+        gemm_->plan(context, rows, divide_up(rows, std::max<Index>(group_count_, 1)));
+    kernel = "grouped " + plan.name;
+    scratch = plan.scratch;
+    most_rows_ = plan.most_rows;
+    const auto tasks_for = [&](double cycles) { return task_count(cycles, context.threads()); };
+    if (plan.pack_cycles > 0) {
+      packing_ = {1, rows, 1, tasks_for(plan.pack_cycles * static_cast<double>(rows))};
+    }
+    tasks_ = {1, output_.shape[1], plan.granule,
+              tasks_for(plan.row_cycles * static_cast<double>(rows) +
+                        plan.read_cycles * static_cast<double>(std::min(rows, group_count_)))};
   }
 
   void run(const RunContext& context) const override {
     const std::span groups(groups_.data<const Index>(context),
                            static_cast<std::size_t>(output_.shape[0]));
     for (const Index group : groups) checked_index(group, group_count_);  // A task must not throw.
+    packing_.run(context, [&](Index /*run*/, Range rows, int /*thread*/) {
+      gemm_->pack_rows(context, input_at(context, rows.begin), rows);
+    });
     tasks_.run(context, [&](Index /*run*/, Range columns, int thread) {
       for (Range rows; rows.end < std::ssize(groups);) {
         rows = rows_of_one_group(groups, rows.end);
@@ -43,9 +50,18 @@ class GroupedMatMulRoutine final : public Routine {
   }
 
  private:
-  static Range rows_of_one_group(std::span<const Index> groups, Index first) {
+  static std::unique_ptr<PanelGemm> make_gemm(const StepContext& context) {
+    const std::optional format = context.primitive<GroupedMatMul>().format;
+    return format ? make_block_gemm(context, *format) : make_transposed_gemm(context);
+  }
+
+  Matrix<const float> input_at(const RunContext& context, Index row) const {
+    return {input_.data<float>(context) + row * input_.strides[0], input_.strides[0]};
+  }
+
+  Range rows_of_one_group(std::span<const Index> groups, Index first) const {
     const Index* group = groups.data();
-    const Index limit = std::min<Index>(first + most_rows_for_panel, std::ssize(groups));
+    const Index limit = std::min<Index>(first + most_rows_, std::ssize(groups));
     Index end = first + 1;
     while (end < limit && group[end] == group[first]) ++end;
     return {first, end};
@@ -60,19 +76,20 @@ class GroupedMatMulRoutine final : public Routine {
       return Epilogue{.output = {output + columns.begin + column, 0, stride},
                       .bias = bias_.data<float>(context) + first + column};
     };
-    const float* input = input_.data<float>(context) + rows.begin * input_.strides[0];
-    gemm_.multiply(
+    gemm_->multiply(
         context,
-        {{input, input_.strides[0]}, rows.size(), {first, first + columns.size()}, epilogue_at},
+        {input_at(context, rows.begin), rows, {first, first + columns.size()}, epilogue_at},
         thread);
   }
 
-  Gemm gemm_;
+  std::unique_ptr<PanelGemm> gemm_;
   HostOperand input_;
   HostOperand bias_;
   HostOperand groups_;
   HostOperand output_;
   Index group_count_;
+  Index most_rows_ = 0;
+  ParallelLoop packing_;
   ParallelLoop tasks_;
 };
 
@@ -84,13 +101,6 @@ bool supports_grouped_matmul(const Program& program, const Step& step) {
                       program.shape(step.outputs[0])[1] % max_lanes == 0));
 }
 
-RoutinePtr make_grouped_matmul(const StepContext& context) {
-  if (const std::optional format = context.primitive<GroupedMatMul>().format) {
-    return std::make_unique<GroupedMatMulRoutine<BlockGemm>>(BlockGemm(context, *format), context);
-  }
-  return std::make_unique<GroupedMatMulRoutine<TransposedGemm>>(TransposedGemm(context), context);
-}
-
 void needs_rows(const StepQuery& /*query*/, StepTraits& traits) {
   std::ranges::fill(traits.inputs, Layout::rows);
   traits.outputs[0] = Layout::rows;
@@ -100,7 +110,7 @@ void needs_rows(const StepQuery& /*query*/, StepTraits& traits) {
 
 extern constinit const RoutineTable grouped_matmul_routines = {
     {.primitive = kinds<GroupedMatMul>,
-     .make = make_grouped_matmul,
+     .make = construct<GroupedMatMulRoutine>,
      .takes_types = supports_grouped_matmul,
      .supports = supports_grouped_matmul,
      .set_traits = needs_rows,

@@ -1,6 +1,8 @@
 // The routine for MatMul: picks a GEMM with packed weights, a batched GEMM or a GEMV.
 #include "backends/cpu/gemm/matmul.h"
 
+#include "backends/cpu/gemm/narrow_weights.h"
+
 namespace falconet::cpu {
 namespace {
 
@@ -33,8 +35,9 @@ RoutinePtr make_matmul(const StepContext& context) {
   const ValueId right = context.step.inputs[1];
   const bool has_weights =
       context.program.shape(right).rank() == 2 && context.program.constant(right);
-  return has_weights ? make_direct(describe_matmul(context), context)
-                     : make_batched_matmul(context);
+  if (!has_weights) return make_batched_matmul(context);
+  return NarrowWeights::suit(context) ? make_narrow_matmul(context)
+                                      : make_direct(describe_matmul(context), context);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ Convolution describe_matmul(const StepContext& context);
 
 void set_matmul_traits(const StepQuery& query, StepTraits& traits);
 
+/// For a MatMul that NarrowWeights suit.
+RoutinePtr make_narrow_matmul(const StepContext& context);
+
 /// For a right side that is computed, or differs between samples. It is packed as it is used. The
 /// lines of `right` are its depth, and the channels are its columns.
 RoutinePtr make_batched_gemm(const Convolution& matmul, const ImageOperand& right,

@@ -20,6 +20,12 @@ HostView WeightSlice::apply(HostView weights) const {
           {strides[0], strides[1], strides[2] * tap_step[0], strides[3] * tap_step[1]}};
 }
 
+Matrix<const std::byte> PackedColumns::column(Index number) const {
+  const Index first = number - number % width;
+  return {data.get() + (first * depth + number - first) * bytes_of(dtype),
+          std::min(width, round_up(columns - first, lanes)) * bytes_of(dtype)};
+}
+
 PackedWeights::PackedWeights(const StepContext& context, const WeightSlice& choice,
                              const std::string& format, Index packed_bytes, Packer packer)
     : bytes_(static_cast<std::size_t>(packed_bytes)) {

@@ -10,9 +10,6 @@
 
 namespace falconet::cpu {
 
-/// Up to this many rows, a GEMV for each is quicker than making panels of the right side once.
-inline constexpr Index most_gemv_rows = 3;
-
 /// Which of a step's weights a convolution uses: all, or those of one phase of a transposed one.
 struct WeightSlice {
   /// Gives [outputs, inputs, kernel height, kernel width]. A MatMul's matrix is a 1x1 kernel.
@@ -21,6 +18,20 @@ struct WeightSlice {
   std::array<Index, 2> first_tap = {0, 0};
   std::array<Index, 2> tap_step = {1, 1};
   std::array<Index, 2> taps = {1, 1};
+};
+
+/// A constant matrix that is packed as [panel][depth][column]. The last panel is only as many
+/// vectors wide as it needs.
+struct PackedColumns {
+  /// A column's first element, and the bytes from each to the next.
+  Matrix<const std::byte> column(Index number) const;
+
+  std::shared_ptr<const std::byte> data;
+  DType dtype = DType::f32;
+  Index columns = 0;
+  Index depth = 0;
+  Index width = 0;  ///< Of a panel.
+  Index lanes = 0;
 };
 
 /// Constant weights are packed once for all plans, and others into the scratch at each run.
@@ -40,7 +51,8 @@ class PackedWeights {
   /// Prefetches the first weights. The kernels prefetch the others as they go.
   void prefetch() const;
 
-  /// Only for constant weights.
+  /// These two are only for constant weights.
+  const std::shared_ptr<const std::byte>& shared() const { return packed_; }
   template <typename T = std::byte>
   const T* packed() const {
     return reinterpret_cast<const T*>(packed_.get());

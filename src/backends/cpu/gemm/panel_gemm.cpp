@@ -1,107 +1,279 @@
 #include "backends/cpu/gemm/panel_gemm.h"
 
+#include <numeric>
+
+#include "backends/cpu/gemm/narrow_weights.h"
+#include "backends/cpu/kernels/elementwise/kernels.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
 namespace {
 
-Panels output_panels(const GemmKernel& gemm, const StepContext& context) {
-  return {gemm.format(), context.program.shape(context.step.outputs[0]).back()};
+// Enough rows to repay making a float panel many times over, and few enough to stay in the cache.
+constexpr Index most_rows_for_panel = 256;
+
+std::string blocks_kernel_name(bool is_gemv, const PackedBlocks& weights) {
+  return message("{} of {}-bit blocks", is_gemv ? "gemv" : "gemm", weights.bits());
 }
 
-// `make_panel` puts some columns of the weights into `panel`.
-void multiply_by_panels(const GemmKernel& gemm, const Panels& panels, const GemmPart& part,
-                        Index depth, const float* panel, FunctionRef<void(Range)> make_panel) {
-  constexpr Index whole_row = 0;
-  GemmJob job{.input = {part.input.data, 0, part.input.stride},
-              .line_length = part.rows,
-              .pixels = part.rows,
-              .segment_offsets = &whole_row,
-              .segments = 1,
-              .segment_depth = depth,
-              .weights = panel,
-              .panel_vectors = panels.vectors};
-  for (Index column = part.columns.begin; column < part.columns.end; column += job.columns) {
-    job.columns = std::min(panels.width(), part.columns.end - column);
-    make_panel({column, column + job.columns});
-    gemm(job, part.epilogue_at(0, column - part.columns.begin));
-  }
+// The kernels for fields of either width have the same lanes, and a build has both or neither.
+constexpr KernelVariant any_fields = {.size = 4};
+
+bool multiplies_in_int8(const StepContext& context, DequantizeBlocks format) {
+  const Index depth = context.program.shape(context.step.inputs[0]).back();
+  return format.allows_int8 && format.codebook == nullptr &&
+         (format.block % block_step == 0 || format.block >= depth) &&
+         context.kernels.find(kernel::gemm_int8_blocks, any_fields);
 }
+
+// What the GEMMs that multiply in floats share.
+class FloatPanelGemm : public PanelGemm {
+ protected:
+  explicit FloatPanelGemm(const StepContext& context)
+      : gemm_(context.kernels.find(kernel::gemm_f32)),
+        panels_(gemm_.format(), context.program.shape(context.step.outputs[0]).back()),
+        depth_(context.program.shape(context.step.inputs[0]).back()) {}
+
+  Plan float_plan(std::string name, Index scratch_floats, Index granule) const {
+    const double cycles = panels_.cycles * static_cast<double>(depth_);
+    return {.name = std::move(name),
+            .scratch = {.per_thread = TensorType{DType::f32, {scratch_floats}}.bytes()},
+            .most_rows = most_rows_for_panel,
+            .granule = granule,
+            .row_cycles = cycles,
+            .read_cycles = cycles};
+  }
+
+  // `make_panel` puts some columns of the weights into `panel`, and may say what to prefetch.
+  void multiply_by_panels(const GemmPart& part, const float* panel,
+                          FunctionRef<void(Range, GemmJob&)> make_panel) const {
+    for (Index column = part.columns.begin; column < part.columns.end; column += panels_.width()) {
+      const Range columns = {column, std::min(column + panels_.width(), part.columns.end)};
+      GemmJob job =
+          panel_job(part.input, {part.rows.size(), columns.size()}, depth_, panels_, panel);
+      make_panel(columns, job);
+      gemm_(job, part.epilogue_at(0, column - part.columns.begin));
+    }
+  }
+
+  GemmKernel gemm_;
+  Panels panels_;
+  Index depth_;
+};
+
+class FloatBlockGemm final : public FloatPanelGemm {
+ public:
+  FloatBlockGemm(const StepContext& context, DequantizeBlocks format)
+      : FloatPanelGemm(context),
+        weights_(pack_blocks(context, format)),
+        gemv_(context.kernels.find(kernel::gemv_blocks, weights_.variant())),
+        dequantize_(context.kernels.find(kernel::dequantize_blocks, weights_.variant())) {}
+
+  // A panel has room for a GEMV's packed row too.
+  Plan plan(const StepContext& /*context*/, Index rows, Index usual_rows) const override {
+    const Index depth = weights_.padded_depth();
+    const bool is_gemv = usual_rows <= most_gemv_rows;
+    return float_plan(blocks_kernel_name(is_gemv, weights_),
+                      rows <= most_gemv_rows ? depth + weights_.blocks() : depth * panels_.width(),
+                      is_gemv ? gemv_streams * panels_.format.lanes : panels_.width());
+  }
+
+  void multiply(const RunContext& context, const GemmPart& part, int thread) const override {
+    auto* scratch = context.scratch_of<float>(thread);
+    if (part.rows.size() > most_gemv_rows) {
+      return multiply_by_panels(part, scratch, [&](Range columns, GemmJob& job) {
+        const Index width = round_up(columns.size(), panels_.format.lanes);
+        const BlockWeights weights = weights_.columns(columns);
+        dequantize_(weights, {scratch, width});
+        job.prefetch_bytes_per_panel = width * weights_.padded_depth() * weights_.bits() / 8;
+        job.prefetch =
+            reinterpret_cast<const std::byte*>(weights.words) + job.prefetch_bytes_per_panel;
+      });
+    }
+    for (Index row = 0; row < part.rows.size(); ++row) {
+      gemv_(weights_.columns(part.columns), part.input.data + row * part.input.stride, depth_,
+            scratch, part.epilogue_at(row, 0));
+    }
+  }
+
+ private:
+  PackedBlocks weights_;
+  KernelFor<kernel::gemv_blocks> gemv_;
+  KernelFor<kernel::dequantize_blocks> dequantize_;
+};
+
+class Int8BlockGemm final : public PanelGemm {
+ public:
+  Int8BlockGemm(const StepContext& context, DequantizeBlocks format)
+      : weights_(pack_blocks(context, format)),
+        gemm_(context.kernels.find(kernel::gemm_int8_blocks, weights_.variant())),
+        depth_(context.program.shape(context.step.inputs[0]).back()),
+        group_(std::gcd(weights_.block(), gemm_.format().most_group)),
+        row_bytes_(weights_.padded_depth() / group_ * (group_ + Index{sizeof(GroupFooter)})) {}
+
+  Plan plan(const StepContext& context, Index rows, Index usual_rows) const override {
+    constexpr Index least_rows = 48;  // Fewer would not repay unpacking a panel.
+    constexpr double bytes_per_cycle = 8;
+    const Int8BlockFormat& format = gemm_.format();
+    const Index columns = context.program.shape(context.step.outputs[0]).back();
+    const Index steps = rows <= most_gemv_rows ? 0 : weights_.padded_depth() / block_step;
+    const auto weights = static_cast<double>(columns * depth_);
+    return {
+        .name = "int8 " + blocks_kernel_name(usual_rows <= most_gemv_rows, weights_),
+        .scratch = {TensorType{DType::u8, {rows, row_bytes_}}.bytes(),
+                    TensorType{DType::u8, {steps, format.panel_bytes}}.bytes()},
+        .most_rows = std::max(static_cast<Index>(context.cache_bytes) / 2 / row_bytes_, least_rows),
+        .granule = gemv_streams * format.lanes,
+        .row_cycles = weights / static_cast<double>(format.lanes) * format.cycles,
+        .read_cycles = weights * static_cast<double>(weights_.bits()) / 8 / bytes_per_cycle,
+        .pack_cycles = static_cast<double>(depth_)};
+  }
+
+  void pack_rows(const RunContext& context, Matrix<const float> input, Range rows) const override {
+    gemm_.format().round_rows({input, depth_, weights_.block(), rounded(context, rows)});
+  }
+
+  void multiply(const RunContext& context, const GemmPart& part, int thread) const override {
+    gemm_(weights_.columns(part.columns), rounded(context, part.rows),
+          context.scratch_of<std::byte>(thread), part.epilogue_at(0, 0));
+  }
+
+ private:
+  RoundedRows rounded(const RunContext& context, Range rows) const {
+    auto* all = reinterpret_cast<std::uint8_t*>(context.shared_scratch);
+    return {{all + rows.begin * row_bytes_, row_bytes_}, rows.size(), group_};
+  }
+
+  PackedBlocks weights_;
+  KernelFor<kernel::gemm_int8_blocks> gemm_;
+  Index depth_;
+  Index group_;
+  Index row_bytes_;
+};
+
+class NarrowGemm final : public FloatPanelGemm {
+ public:
+  explicit NarrowGemm(const StepContext& context)
+      : FloatPanelGemm(context),
+        weights_(context),
+        gemv_(context.kernels.find(kernel::gemv_narrow, {.from = weights_.all().dtype})),
+        widen_(context.kernels.find(kernel::convert,
+                                    {.from = weights_.all().dtype, .to = DType::f32})) {}
+
+  Plan plan(const StepContext& /*context*/, Index rows, Index usual_rows) const override {
+    const bool is_gemv = usual_rows <= most_gemv_rows;
+    return float_plan(message("{} of {} weights", is_gemv ? "gemv" : "gemm", weights_.all().dtype),
+                      rows <= most_gemv_rows ? 0 : depth_ * panels_.width(),
+                      is_gemv ? gemv_streams * panels_.format.lanes : panels_.width());
+  }
+
+  void multiply(const RunContext& context, const GemmPart& part, int thread) const override {
+    if (part.rows.size() > most_gemv_rows) {
+      auto* panel = context.scratch_of<float>(thread);
+      return multiply_by_panels(part, panel,
+                                [&](Range columns, GemmJob& job) { widen(columns, panel, job); });
+    }
+    for (Index row = 0; row < part.rows.size(); ++row) {
+      gemv_(weights_.columns(part.columns), part.input.data + row * part.input.stride,
+            part.epilogue_at(row, 0));
+    }
+  }
+
+ private:
+  void widen(Range columns, float* panel, GemmJob& job) const {
+    const PackedColumns& all = weights_.all();
+    const Index width = round_up(columns.size(), panels_.format.lanes);
+    for (Index first = 0; first < columns.size(); first += all.lanes) {
+      widen_({all.column(columns.begin + first),
+              {reinterpret_cast<std::byte*>(panel + first), width * bytes_of(DType::f32)},
+              {depth_, all.lanes}});
+    }
+    job.prefetch_bytes_per_panel = width * depth_ * bytes_of(all.dtype);
+    job.prefetch = all.column(columns.begin).data + job.prefetch_bytes_per_panel;
+  }
+
+  NarrowWeights weights_;
+  KernelFor<kernel::gemv_narrow> gemv_;
+  ConvertKernel widen_;
+};
+
+class TransposedGemm final : public FloatPanelGemm {
+ public:
+  explicit TransposedGemm(const StepContext& context)
+      : FloatPanelGemm(context),
+        gemv_(context.kernels.find(kernel::gemv_transposed)),
+        copies_(context.kernels),
+        weights_(context.input(1, Layout::rows)) {}
+
+  Plan plan(const StepContext& /*context*/, Index rows, Index usual_rows) const override {
+    return float_plan(usual_rows <= most_gemv_rows ? "gemv" : "gemm",
+                      rows <= most_gemv_rows ? 0 : depth_ * panels_.width(), panels_.width());
+  }
+
+  void multiply(const RunContext& context, const GemmPart& part, int thread) const override {
+    const HostView weights = weights_.view(context);
+    if (part.rows.size() > most_gemv_rows) {
+      auto* panel = context.scratch_of<float>(thread);
+      return multiply_by_panels(part, panel, [&](Range columns, GemmJob& /*job*/) {
+        panels_.pack(copies_,
+                     {weights.address(columns.begin * weights.strides[0]),
+                      DType::f32,
+                      {columns.size(), depth_, 1, 1},
+                      {weights.strides[0], 1, 0, 0}},
+                     panel);
+      });
+    }
+    const float* first = weights_.data<float>(context) + part.columns.begin * weights.strides[0];
+    for (Index row = 0; row < part.rows.size(); ++row) {
+      gemv_({.vector = part.input.data + row * part.input.stride,
+             .matrix = {first, weights.strides[0]},
+             .depth = depth_,
+             .columns = part.columns.size(),
+             .epilogue = part.epilogue_at(row, 0)});
+    }
+  }
+
+ private:
+  KernelFor<kernel::gemv_transposed> gemv_;
+  CopyKernels copies_;
+  HostOperand weights_;
+};
 
 }  // namespace
 
-BlockGemm::BlockGemm(const StepContext& context, DequantizeBlocks format)
-    : gemm_(context.kernels.find(kernel::gemm_f32)),
-      gemv_(context.kernels.find(kernel::gemv_blocks)),
-      dequantize_(context.kernels.find(kernel::dequantize_blocks)),
-      weights_(context, format),
-      panels_(output_panels(gemm_, context)),
-      depth_(context.program.shape(context.step.inputs[0]).back()) {}
-
-std::string BlockGemm::name(Index rows) const {
-  return message("{} of {}-bit blocks", rows <= most_gemv_rows ? "gemv" : "gemm", weights_.bits());
+std::unique_ptr<PanelGemm> make_block_gemm(const StepContext& context, DequantizeBlocks format) {
+  if (multiplies_in_int8(context, format)) return std::make_unique<Int8BlockGemm>(context, format);
+  return std::make_unique<FloatBlockGemm>(context, format);
 }
 
-// A panel has room for a GEMV's packed row too.
-std::size_t BlockGemm::scratch_bytes(Index most_rows) const {
-  const Index depth = weights_.padded_depth();
-  const Index floats =
-      most_rows <= most_gemv_rows ? depth + weights_.blocks() : depth * panels_.width();
-  return TensorType{DType::f32, {floats}}.bytes();
+PackedBlocks pack_blocks(const StepContext& context, DequantizeBlocks format) {
+  const Kernels& kernels = context.kernels;
+  return {context, format,
+          multiplies_in_int8(context, format)
+              ? kernels.find(kernel::gemm_int8_blocks, any_fields).format().lanes
+              : kernels.find(kernel::gemv_blocks, any_fields).format().lanes};
 }
 
-void BlockGemm::multiply(const RunContext& context, const GemmPart& part, int thread) const {
-  auto* scratch = context.scratch_of<float>(thread);
-  if (part.rows > most_gemv_rows) {
-    return multiply_by_panels(gemm_, panels_, part, depth_, scratch, [&](Range columns) {
-      dequantize_(weights_.columns(columns),
-                  {scratch, round_up(columns.size(), panels_.format.lanes)});
-    });
-  }
-  for (Index row = 0; row < part.rows; ++row) {
-    gemv_(weights_.columns(part.columns), part.input.data + row * part.input.stride, depth_,
-          scratch, part.epilogue_at(row, 0));
-  }
+std::unique_ptr<PanelGemm> make_narrow_gemm(const StepContext& context) {
+  return std::make_unique<NarrowGemm>(context);
 }
 
-TransposedGemm::TransposedGemm(const StepContext& context)
-    : gemm_(context.kernels.find(kernel::gemm_f32)),
-      gemv_(context.kernels.find(kernel::gemv_transposed)),
-      copies_(context.kernels),
-      weights_(context.input(1, Layout::rows)),
-      panels_(output_panels(gemm_, context)) {}
-
-std::string TransposedGemm::name(Index rows) {
-  return rows <= most_gemv_rows ? "gemv" : "gemm";
+std::unique_ptr<PanelGemm> make_transposed_gemm(const StepContext& context) {
+  return std::make_unique<TransposedGemm>(context);
 }
 
-std::size_t TransposedGemm::scratch_bytes(Index most_rows) const {
-  if (most_rows <= most_gemv_rows) return 0;
-  return TensorType{DType::f32, {weights_.shape[1], panels_.width()}}.bytes();
-}
-
-void TransposedGemm::multiply(const RunContext& context, const GemmPart& part, int thread) const {
-  const HostView weights = weights_.view(context);
-  const Index depth = weights.shape[1];
-  if (part.rows > most_gemv_rows) {
-    auto* panel = context.scratch_of<float>(thread);
-    return multiply_by_panels(gemm_, panels_, part, depth, panel, [&](Range columns) {
-      panels_.pack(copies_,
-                   {weights.address(columns.begin * weights.strides[0]),
-                    DType::f32,
-                    {columns.size(), depth, 1, 1},
-                    {weights.strides[0], 1, 0, 0}},
-                   panel);
-    });
-  }
-  const float* first = weights_.data<float>(context) + part.columns.begin * weights.strides[0];
-  for (Index row = 0; row < part.rows; ++row) {
-    gemv_({.vector = part.input.data + row * part.input.stride,
-           .matrix = {first, weights.strides[0]},
-           .depth = depth,
-           .columns = part.columns.size(),
-           .epilogue = part.epilogue_at(row, 0)});
-  }
+GemmJob panel_job(Matrix<const float> input, Block results, Index depth, const Panels& panels,
+                  const float* panel) {
+  static constexpr Index whole_row = 0;
+  return {.input = {input.data, 0, input.stride},
+          .line_length = results.rows,
+          .pixels = results.rows,
+          .segment_offsets = &whole_row,
+          .segments = 1,
+          .segment_depth = depth,
+          .weights = panel,
+          .panel_vectors = panels.vectors,
+          .columns = results.columns};
 }
 
 }  // namespace falconet::cpu

@@ -3,57 +3,55 @@
 #pragma once
 
 #include "backends/cpu/gemm/packed_blocks.h"
-#include "backends/cpu/gemm/packing.h"
 
 namespace falconet::cpu {
 
-/// Enough rows to repay making a panel many times over, and few enough to stay in the cache.
-inline constexpr Index most_rows_for_panel = 256;
-
 /// Some rows of floats, times some columns of the weights.
 struct GemmPart {
-  Matrix<const float> input;
-  Index rows;
-  Range columns;  ///< They begin at a multiple of the kernels' lanes.
+  Matrix<const float> input;  ///< At the first of `rows`.
+  Range rows;                 ///< Among all of the step's.
+  Range columns;              ///< They begin at a multiple of the kernels' lanes.
   /// For the results from this row and column of the part on.
   FunctionRef<Epilogue(Index row, Index column)> epilogue_at;
 };
 
-/// Multiplies by a step's block-quantized weights.
-class BlockGemm {
+/// Multiplies by a step's second input.
+class PanelGemm {
  public:
-  BlockGemm(const StepContext& context, DequantizeBlocks format);
+  /// What a routine plans its tasks with.
+  struct Plan {
+    std::string name;
+    ScratchSize scratch;
+    Index most_rows = 0;     ///< Of a part: they stay in the cache while the panels pass.
+    Index granule = 0;       ///< Parts are best cut at multiples of this many columns.
+    double row_cycles = 0;   ///< For one row and all columns.
+    double read_cycles = 0;  ///< For reading or unpacking the weights, which each part does.
+    double pack_cycles = 0;  ///< For packing one row. Zero where rows are not packed.
+  };
 
-  const Panels& panels() const { return panels_; }
-  std::string name(Index rows) const;
-  std::size_t scratch_bytes(Index most_rows) const;
-  void multiply(const RunContext& context, const GemmPart& part, int thread) const;
+  virtual ~PanelGemm() = default;
 
- private:
-  GemmKernel gemm_;
-  KernelFor<kernel::gemv_blocks> gemv_;
-  KernelFor<kernel::dequantize_blocks> dequantize_;
-  PackedBlocks weights_;
-  Panels panels_;
-  Index depth_;
+  /// For a step of so many rows in all, of which a part usually has `usual_rows`.
+  virtual Plan plan(const StepContext& context, Index rows, Index usual_rows) const = 0;
+  /// Packs rows into the shared scratch. All must be packed before any is multiplied.
+  virtual void pack_rows(const RunContext& /*context*/, Matrix<const float> /*input*/,
+                         Range /*rows*/) const {}
+  virtual void multiply(const RunContext& context, const GemmPart& part, int thread) const = 0;
 };
 
-/// The same for float weights that are stored as [columns][depth].
-class TransposedGemm {
- public:
-  explicit TransposedGemm(const StepContext& context);
+/// For block-quantized weights. It multiplies in int8 if their format and the build allow that.
+std::unique_ptr<PanelGemm> make_block_gemm(const StepContext& context, DequantizeBlocks format);
+/// The weights that `make_block_gemm` reads.
+PackedBlocks pack_blocks(const StepContext& context, DequantizeBlocks format);
 
-  const Panels& panels() const { return panels_; }
-  static std::string name(Index rows);
-  std::size_t scratch_bytes(Index most_rows) const;
-  void multiply(const RunContext& context, const GemmPart& part, int thread) const;
+/// For a MatMul that NarrowWeights suit.
+std::unique_ptr<PanelGemm> make_narrow_gemm(const StepContext& context);
 
- private:
-  GemmKernel gemm_;
-  KernelFor<kernel::gemv_transposed> gemv_;
-  CopyKernels copies_;
-  HostOperand weights_;
-  Panels panels_;
-};
+/// For float weights that are stored as [columns][depth].
+std::unique_ptr<PanelGemm> make_transposed_gemm(const StepContext& context);
+
+/// The job that multiplies contiguous rows by one panel.
+GemmJob panel_job(Matrix<const float> input, Block results, Index depth, const Panels& panels,
+                  const float* panel);
 
 }  // namespace falconet::cpu

@@ -1,10 +1,11 @@
-// The routines for Quantize, Lookup and CombineBytes.
+// The routines for ChooseQuantization, Quantize, Lookup and CombineBytes.
 #include <optional>
 #include <vector>
 
 #include "backends/cpu/block_loop.h"
 #include "backends/cpu/kernels/copy/kernels.h"
 #include "backends/cpu/kernels/integers/kernels.h"
+#include "backends/cpu/kernels/reduce/kernels.h"
 #include "backends/cpu/routines.h"
 
 namespace falconet::cpu {
@@ -97,6 +98,54 @@ Byte* as_bytes(std::byte* run) {
   return reinterpret_cast<Byte*>(run);
 }
 
+class ChooseQuantizationRoutine final : public Routine {
+ public:
+  explicit ChooseQuantizationRoutine(const StepContext& context)
+      : input_(context.input(0)),
+        output_(context.output().address()),
+        minimum_(context.kernels.find(kernel::reduce_rows, {.op = Op::minimum})),
+        maximum_(context.kernels.find(kernel::reduce_rows, {.op = Op::maximum})) {
+    kernel = "across";
+    const Axes order = memory_order(input_.shape, input_.strides);
+    strides_ = permuted(input_.strides, order);
+    rows_ = merge_axes(permuted(input_.shape, order), {&strides_, 1});
+    if (strides_.back() != 1) return;
+    row_length_ = rows_.back();
+    rows_.back() = 1;
+  }
+
+  void run(const RunContext& context) const override {
+    // The second kernel finds this many in the L1 cache.
+    constexpr Index most_at_once = 4096;
+    float lowest = 0;
+    float highest = 0;
+    AxisList index = AxisList::filled(rows_.rank(), 0);
+    do {
+      const float* row = input_.data<float>(context) + dot(index, strides_);
+      for (Index first = 0; first < row_length_; first += most_at_once) {
+        const Block block{1, std::min(most_at_once, row_length_ - first)};
+        minimum_({{row + first, 0}, {&lowest, 0}, block});
+        maximum_({{row + first, 0}, {&highest, 0}, block});
+      }
+    } while (advance(index, rows_));
+    std::ranges::copy(ChooseQuantization::for_range(lowest, highest), output_.data<float>(context));
+  }
+
+ private:
+  HostOperand input_;
+  HostAddress output_;
+  BlockKernel minimum_;
+  BlockKernel maximum_;
+  Shape rows_;  // Each is contiguous.
+  Strides strides_;
+  Index row_length_ = 1;
+};
+
+RoutinePtr make_choose_quantization(const StepContext& context) {
+  const bool is_empty = context.program.type(context.step.inputs[0]).count() == 0;
+  return is_empty ? nullptr : construct<ChooseQuantizationRoutine>(context);
+}
+
 class QuantizeRoutine final : public ContiguousRoutine {
  public:
   explicit QuantizeRoutine(const StepContext& context)
@@ -162,6 +211,7 @@ constexpr RoutineEntry elementwise_entry = {.primitive = kinds<SomePrimitive>,
 }  // namespace
 
 extern constinit const RoutineTable integer_elementwise_routines = {
+    {.primitive = kinds<ChooseQuantization>, .make = make_choose_quantization},
     elementwise_entry<Quantize, QuantizeRoutine>,
     elementwise_entry<Lookup, LookupRoutine>,
     elementwise_entry<CombineBytes, CombineRoutine>,

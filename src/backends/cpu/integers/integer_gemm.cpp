@@ -3,6 +3,7 @@
 
 #include "backends/cpu/conv/direct.h"
 #include "backends/cpu/gemm/matmul.h"
+#include "backends/cpu/kernels/integers/matmul_variants.h"
 
 namespace falconet::cpu {
 namespace {
@@ -10,10 +11,10 @@ namespace {
 class IntegerDirectRoutine final : public DirectRoutine {
  public:
   IntegerDirectRoutine(const Convolution& convolution, const IntegerGemmKernel& gemm,
-                       const StepContext& context)
+                       RequantizationPlan epilogue, const StepContext& context)
       : DirectRoutine(convolution, gemm.format(), context),
         gemm_(gemm),
-        epilogue_(convolution, gemm.format().input, context),
+        epilogue_(std::move(epilogue)),
         weights_(make_weights(context, [this](const HostView& weights, std::byte* packed) {
           pack_integers(panels_, weights, segment_taps_, packed);
         })) {
@@ -62,8 +63,9 @@ class IntegerDirectRoutine final : public DirectRoutine {
 };
 
 RoutinePtr make_integer_direct(const Convolution& convolution, const StepContext& context) {
+  const IntegerGemmKernel gemm = context.kernels.find(kernel::integer_gemm);
   return std::make_unique<IntegerDirectRoutine>(
-      convolution, context.kernels.find(kernel::integer_gemm), context);
+      convolution, gemm, RequantizationPlan(convolution, gemm.format().input, context), context);
 }
 
 RoutinePtr choose_integer_method(const Convolution& convolution, const StepContext& context) {
@@ -77,7 +79,21 @@ RoutinePtr make_integer_conv(const StepContext& context) {
 }
 
 RoutinePtr make_integer_matmul(const StepContext& context) {
-  return make_integer_direct(describe_matmul(context), context);
+  const Convolution matmul = describe_matmul(context);
+  IntegerGemmKernel gemm = context.kernels.find(kernel::integer_gemm);
+  const GemmFormat& usual = gemm.format();
+  RequantizationPlan epilogue(matmul, usual.input, context);
+  if (usual.weights == DType::i16) {
+    const bool has_seven_bits = epilogue.largest_weight() <= largest_seven_bit_weight;
+    const IntegerGemmKernel compact = context.kernels.find(
+        kernel::integer_gemm, has_seven_bits ? seven_bit_weights : byte_weights);
+    // It may belong to a set of narrower vectors.
+    if (compact && compact.format().lanes == usual.lanes) {
+      gemm = compact;
+      if (has_seven_bits) epilogue.take_bytes();
+    }
+  }
+  return std::make_unique<IntegerDirectRoutine>(matmul, gemm, std::move(epilogue), context);
 }
 
 bool has_constant_weights(const Program& program, const Step& step) {

@@ -6,14 +6,20 @@
 namespace falconet::cpu {
 namespace {
 
-std::vector<int> read_weight_zero_points(const StepContext& context) {
+PackedPtr pack_weight_zero_points(const StepContext& context) {
   const ValueIds& inputs = context.step.inputs;
-  const Constant& constant = *context.program.constant(inputs[integer_input::weight_zero_points]);
-  std::vector zero_points = evaluate(constant, context.compile.evaluator).view.to_vector<int>();
-  if (context.program.dtype(inputs[integer_input::weights]) == DType::u8) {
-    for (int& zero_point : zero_points) zero_point -= sign_shift;
-  }
-  return zero_points;
+  const bool are_unsigned = context.program.dtype(inputs[integer_input::weights]) == DType::u8;
+  const auto pack = [&](const HostView& elements) {
+    std::vector numbers = elements.to_vector<int>();
+    for (int& number : numbers) number -= are_unsigned ? sign_shift : 0;
+    numbers.push_back(static_cast<int>(std::ssize(numbers) - std::ranges::count(numbers, 0)));
+    Memory memory(numbers.size() * sizeof(int));
+    std::ranges::copy(numbers, memory.as<int>());
+    return memory;
+  };
+  return context.compile.constants.packed(
+      context.program.constant(inputs[integer_input::weight_zero_points]), PackedAs::operand,
+      are_unsigned ? "shifted ints" : "ints", context.compile.evaluator, pack);
 }
 
 void sum_weights(const HostView& weights, std::byte* packed) {
@@ -21,6 +27,7 @@ void sum_weights(const HostView& weights, std::byte* packed) {
   const auto& [shape, strides] = std::pair(weights.shape, weights.strides);
   const SignedWeights read(weights);
   Index largest = 0;
+  int largest_weight = 0;
   for (Index column = 0; column < shape[0]; ++column) {
     Index sum = 0;
     Index positives = 0;
@@ -31,12 +38,14 @@ void sum_weights(const HostView& weights, std::byte* packed) {
         const int weight = read(first + input * strides[1]);
         sum += weight;
         positives += std::max(weight, 0);
+        largest_weight = std::max(largest_weight, std::abs(weight));
       }
     }
     sums[column] = sum;
     largest = std::max({largest, positives, positives - sum});
   }
   sums[shape[0]] = largest;
+  sums[shape[0] + 1] = largest_weight;
 }
 
 }  // namespace
@@ -49,11 +58,12 @@ RequantizationPlan::RequantizationPlan(const Convolution& convolution, DType inp
       zero_point_(context.input(integer_input::zero_point)),
       scales_(context.input(integer_input::scale)),
       biases_(context.input(integer_input::bias)),
-      weight_zero_points_(read_weight_zero_points(context)),
-      sums_(context, convolution.filter, "sums",
-            (std::ssize(weight_zero_points_) + 1) * Index{sizeof(Index)}, sum_weights),
+      columns_(context.program.type(context.step.inputs[integer_input::scale]).count()),
+      zero_points_(pack_weight_zero_points(context)),
+      sums_(context, convolution.filter, "sums", (columns_ + 2) * Index{sizeof(Index)},
+            sum_weights),
       depth_(convolution.taps() * convolution.group_inputs),
-      padded_columns_(round_up(std::ssize(weight_zero_points_), max_lanes) + column_padding),
+      padded_columns_(round_up(columns_, max_lanes) + column_padding),
       range_(attributes_.rounding) {
   if (attributes_.combine) combine_.emplace(*attributes_.combine);
   if (zero_point_.constant() && scales_.constant() && biases_.constant()) {
@@ -63,13 +73,12 @@ RequantizationPlan::RequantizationPlan(const Convolution& convolution, DType inp
   }
 }
 
-bool RequantizationPlan::is_symmetric() const {
-  return std::all_of(weight_zero_points_.begin(), weight_zero_points_.end(),
-                     [](int zero_point) { return zero_point == 0; });
+Index RequantizationPlan::largest_weight() const {
+  return sums_.packed<Index>()[columns_ + 1];
 }
 
 Index RequantizationPlan::most_sum() const {
-  return sums_.packed<Index>()[weight_zero_points_.size()] * largest_byte;
+  return sums_.packed<Index>()[columns_] * largest_byte;
 }
 
 void RequantizationPlan::claim_scratch(ScratchSize& scratch) {
@@ -139,8 +148,9 @@ void RequantizationPlan::fill(const Columns& columns, float zero_point, const fl
   const Index input_zero =
       static_cast<Index>(zero_point) - (input_type_ == DType::i8 ? sign_shift : 0);
   const auto* sums = sums_.packed<Index>();
-  for (Index column = 0; column < std::ssize(weight_zero_points_); ++column) {
-    const int weight_zero = weight_zero_points_[column];
+  const int* weight_zeros = weight_zero_points().data();
+  for (Index column = 0; column < columns_; ++column) {
+    const int weight_zero = weight_zeros[column];
     columns.initial_sums[column] =
         static_cast<std::int32_t>(input_zero * (weight_zero * depth_ - sums[column]));
     columns.factors[column] = -weight_zero;

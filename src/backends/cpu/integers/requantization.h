@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/kernels/integers/kernels.h"
@@ -30,10 +30,17 @@ class RequantizationPlan {
   RequantizationPlan(const Convolution& convolution, DType input_type, const StepContext& context);
 
   /// For each output channel, shifted like the weights.
-  std::span<const int> weight_zero_points() const { return weight_zero_points_; }
-  bool is_symmetric() const;
+  std::span<const int> weight_zero_points() const {
+    return {zero_points_->memory.as<int>(), static_cast<std::size_t>(columns_)};
+  }
+  bool is_symmetric() const { return zero_points_->memory.as<int>()[columns_] == 0; }
   /// No sum over symmetric weights goes beyond this, whatever the input.
   Index most_sum() const;
+  /// In magnitude.
+  Index largest_weight() const;
+
+  /// For a kernel that multiplies unsigned bytes, in place of the int16 that it was made for.
+  void take_bytes() { input_type_ = DType::u8; }
 
   /// Parameters that are computed in each run take some shared scratch, after the routine's own.
   void claim_scratch(ScratchSize& scratch);
@@ -70,8 +77,11 @@ class RequantizationPlan {
   HostOperand zero_point_;
   HostOperand scales_;
   HostOperand biases_;
-  std::vector<int> weight_zero_points_;
-  PackedWeights sums_;  // Of each channel's weights, then the largest sum over weights of one sign.
+  Index columns_;
+  PackedPtr zero_points_;  // Of each channel's weights, then how many are not zero.
+  // Of each channel's weights, then the largest sum over weights of one sign, and the largest
+  // weight.
+  PackedWeights sums_;
   Index depth_;
   Index padded_columns_;
   OutputRange range_;

@@ -3,6 +3,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/instruction_sets.cmake)
 
 # The sources that are written for any vector. Each set adds the float32 GEMM that suits it.
 set(floats
+  attention/flash_attention.cpp
+  attention/partial_attention.cpp
   conv/depthwise.cpp
   copy/copies.cpp
   copy/masked_copies.cpp
@@ -12,6 +14,7 @@ set(floats
   elementwise/operations.cpp
   gemm/block_weights.cpp
   gemm/gemv.cpp
+  gemm/narrow_gemv.cpp
   pictures/pictures.cpp
   reduce/normalization.cpp
   reduce/reductions.cpp
@@ -19,6 +22,7 @@ set(floats
   winograd/winograd.cpp
 )
 set(integers
+  integers/integer_blocks.cpp
   integers/integer_depthwise.cpp
   integers/integer_elementwise.cpp
   integers/integer_gemm.cpp
@@ -41,7 +45,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
          $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
 
   falconet_instruction_set(avx2 NEEDS avx2 COST 40 LANES 8 REGISTERS 16
-    SOURCES ${all} gemm/float_gemm.cpp INTEGERS integers/avx2.h OPTIONS -march=x86-64-v3 -mprfchw)
+    SOURCES ${all} gemm/float_gemm.cpp integers/avx2_matmul.cpp INTEGERS integers/avx2.h
+    OPTIONS -march=x86-64-v3 -mprfchw)
   falconet_instruction_set(avx2_vnni NEEDS avx2 avx_vnni COST 30
     SOURCES ${integers} INTEGERS integers/avx2.h OPTIONS -march=x86-64-v3 -mavxvnni)
   falconet_instruction_set(avx512 NEEDS avx2 avx512 COST 20 LANES 16 REGISTERS 32

@@ -1,4 +1,4 @@
-// The kernels that multiply float matrices: GEMM, GEMV, and both with block-quantized weights.
+// The kernels that multiply float matrices: GEMM and GEMV.
 #pragma once
 
 #include <array>
@@ -79,6 +79,9 @@ struct GemmFormat {
   void (*pack_input)(const PackInputJob&) = nullptr;  ///< Null for float32.
 };
 
+/// Up to this many rows, a GEMV for each is quicker than making panels of the right side once.
+inline constexpr Index most_gemv_rows = 3;
+
 /// A vector times a matrix that is not packed.
 struct GemvJob {
   const float* vector = nullptr;
@@ -86,18 +89,6 @@ struct GemvJob {
   Index depth = 0;
   Index columns = 0;
   Epilogue epilogue{};
-};
-
-/// Some columns of a block-quantized matrix. A word holds unsigned fields of 4 or 8 `bits`, from
-/// the lowest up. Each array is [vector of columns][word or block][lane].
-struct BlockWeights {
-  const std::uint32_t* words = nullptr;
-  const float* scales = nullptr;
-  const float* zero_points = nullptr;
-  Index bits = 0;
-  Index block = 0;  ///< The fields that share a scale. They fill whole words.
-  Index blocks = 0;
-  Index columns = 0;
 };
 
 /// The format of a kernel whose weights are packed for its vectors.
@@ -121,15 +112,6 @@ inline constexpr GemmKind gemm_fp16("gemm_fp16");
 inline constexpr KernelKind<void(const GemvJob&)> gemv("gemv");
 /// The matrix is [columns][depth].
 inline constexpr KernelKind<void(const GemvJob&)> gemv_transposed("gemv_transposed");
-
-/// The scratch has `block + 1` floats for each block.
-inline constexpr KernelKind<void(const BlockWeights&, const float* row, Index depth, float* scratch,
-                                 const Epilogue&),
-                            LaneFormat>
-    gemv_blocks("gemv_blocks");
-/// Takes the layout of `gemv_blocks` to a panel for `gemm_f32`, in whole blocks and vectors.
-inline constexpr KernelKind<void(const BlockWeights&, Matrix<float> panel)> dequantize_blocks(
-    "dequantize_blocks");
 
 }  // namespace kernel
 

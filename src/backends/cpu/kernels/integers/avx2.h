@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#include "backends/cpu/kernels/integers/vectors.h"
+#include "backends/cpu/kernels/integers/x86_blocks.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
@@ -15,6 +15,24 @@ struct NativeIntegers : IntegerVectors<8> {
   }
   static Int16s widen_to_int16(const Byte* source) {
     return bits_as<Int16s>(_mm256_cvtepu8_epi16(load_as<__m128i>(source)));
+  }
+  static Vector widen_uint16(const void* source) {
+    return bits_as<Vector>(_mm256_cvtepu16_epi32(load_as<__m128i>(source)));
+  }
+  static Floats load_float16(const void* source) {
+    return _mm256_cvtph_ps(load_as<__m128i>(source));
+  }
+
+  static Floats fused_multiply_add(Floats a, Floats b, Floats sum) {
+    return _mm256_fmadd_ps(a, b, sum);
+  }
+
+  /// Unsigned bytes times signed ones, added in pairs.
+  static Int16s multiply_bytes(Vector a, Vector b) {
+    return bits_as<Int16s>(_mm256_maddubs_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b)));
+  }
+  static Vector add_pairs(Int16s x, std::int16_t factor) {
+    return bits_as<Vector>(_mm256_madd_epi16(bits_as<__m256i>(x), _mm256_set1_epi16(factor)));
   }
 
   FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
@@ -109,5 +127,12 @@ struct Microkernel : NativeIntegers {
     return multiply_add(load_as<__m256i>(inputs), weights, sum);
   }
 };
+
+template <int Bits, bool IsGemv>
+#ifdef __AVXVNNI__
+using BlockMicrokernel = BroadcastBlocks<VnniDot<Microkernel>, 6, 2>;
+#else
+using BlockMicrokernel = NibbleBlocks<NativeIntegers, Bits, 4>;
+#endif
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#include "backends/cpu/kernels/integers/vectors.h"
+#include "backends/cpu/kernels/integers/x86_blocks.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
@@ -15,6 +15,24 @@ struct NativeIntegers : IntegerVectors<16> {
   }
   static Int16s widen_to_int16(const Byte* source) {
     return bits_as<Int16s>(_mm512_cvtepu8_epi16(load_as<__m256i>(source)));
+  }
+  static Vector widen_uint16(const void* source) {
+    return bits_as<Vector>(_mm512_cvtepu16_epi32(load_as<__m256i>(source)));
+  }
+  static Floats load_float16(const void* source) {
+    return _mm512_cvtph_ps(load_as<__m256i>(source));
+  }
+
+  static Floats fused_multiply_add(Floats a, Floats b, Floats sum) {
+    return _mm512_fmadd_ps(a, b, sum);
+  }
+
+  /// Unsigned bytes times signed ones, added in pairs.
+  static Int16s multiply_bytes(Vector a, Vector b) {
+    return bits_as<Int16s>(_mm512_maddubs_epi16(bits_as<__m512i>(a), bits_as<__m512i>(b)));
+  }
+  static Vector add_pairs(Int16s x, std::int16_t factor) {
+    return bits_as<Vector>(_mm512_madd_epi16(bits_as<__m512i>(x), _mm512_set1_epi16(factor)));
   }
 
   FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
@@ -106,5 +124,12 @@ struct Microkernel : NativeIntegers {
     store_to(target, lanes);
   }
 };
+
+template <int Bits, bool IsGemv>
+#ifdef __AVX512VNNI__
+using BlockMicrokernel = BroadcastBlocks<VnniDot<Microkernel>, 8, 2>;
+#else
+using BlockMicrokernel = NibbleBlocks<NativeIntegers, Bits, 8>;
+#endif
 
 }  // namespace falconet::cpu::FALCONET_ISA

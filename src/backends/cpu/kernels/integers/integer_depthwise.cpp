@@ -86,7 +86,15 @@ class IntegerDepthwise {
     SixteenBytes runs[Q::lane_taps] = {};
     FALCONET_UNROLL
     for (int line = 0; line < Q::lane_taps; ++line) {
-      copy_bytes(lines[line], &runs[line], channels);
+      // Loading a vector from the pieces that were just stored would stall, so eight channels, as
+      // in the first layers of small networks, stay in a register.
+      if (channels == run / 2) {
+        using Halves = std::uint64_t __attribute__((vector_size(16)));
+        const Halves halves = {load_as<std::uint64_t>(lines[line]), 0};
+        runs[line] = __builtin_bit_cast(SixteenBytes, halves);
+      } else {
+        copy_bytes(lines[line], &runs[line], channels);
+      }
     }
     Q::interleave(runs, target);
   }

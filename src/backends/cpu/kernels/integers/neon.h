@@ -6,7 +6,7 @@
 
 #include "backends/cpu/kernels/arm/by_lane_loop.h"
 #include "backends/cpu/kernels/arm/mmla_loop.h"
-#include "backends/cpu/kernels/integers/vectors.h"
+#include "backends/cpu/kernels/integers/neon_blocks.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
@@ -20,6 +20,12 @@ struct NativeIntegers : IntegerVectors<4> {
   static Int16s widen_to_int16(const Byte* source) {
     return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(source)));
   }
+  static Vector widen_uint16(const void* source) { return vmovl_u16(load_as<uint16x4_t>(source)); }
+  static Floats load_float16(const void* source) {
+    return vcvt_f32_f16(load_as<float16x4_t>(source));
+  }
+
+  static Floats fused_multiply_add(Floats a, Floats b, Floats sum) { return vfmaq_f32(sum, a, b); }
 
   FALCONET_INLINE static Bytes narrow(const Floats (&steps)[4], const OutputRange& range) {
     // The conversion saturates, but would take a NaN to zero.

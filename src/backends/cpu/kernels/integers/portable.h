@@ -3,7 +3,8 @@
 // With sixteen lanes, the tests run AVX-512 VNNI's register tiles and tails on any machine.
 #pragma once
 
-#include "backends/cpu/kernels/integers/vectors.h"
+#include "backends/cpu/kernels/integers/block_microkernel.h"
+#include "core/element.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
@@ -17,6 +18,19 @@ struct PortableIntegers : IntegerVectors<Count> {
   /// Zero-extends a byte into each lane.
   static Vector widen(const Byte* source) { return widened<Vector, Count>(source); }
   static Int16s widen_to_int16(const Byte* source) { return widened<Int16s, 2 * Count>(source); }
+  static Vector widen_uint16(const void* source) {
+    return widened<Vector, Count>(static_cast<const std::uint16_t*>(source));
+  }
+  static Floats load_float16(const void* source) {
+    Floats floats{};
+    for (int lane = 0; lane < Count; ++lane) {
+      floats[lane] = to_float(static_cast<const Float16*>(source)[lane]);
+    }
+    return floats;
+  }
+
+  /// It is fused where the processor has an instruction for that.
+  static Floats fused_multiply_add(Floats a, Floats b, Floats sum) { return a * b + sum; }
 
   /// Quantizes four vectors to bytes, in order. They hold values that are already divided by the
   /// scale.
@@ -44,8 +58,8 @@ struct PortableIntegers : IntegerVectors<Count> {
   }
 
  private:
-  template <typename Wide, int Lanes>
-  static Wide widened(const Byte* source) {
+  template <typename Wide, int Lanes, typename Narrow>
+  static Wide widened(const Narrow* source) {
     Wide wide{};
     for (int lane = 0; lane < Lanes; ++lane) wide[lane] = source[lane];
     return wide;
@@ -109,5 +123,28 @@ struct PortableMicrokernel : PortableIntegers<Count> {
 using Microkernel =
     std::conditional_t<FALCONET_LANES == 16, PortableMicrokernel<16, 32, Byte, std::int8_t>,
                        PortableMicrokernel<4, 16, std::int16_t, std::int16_t>>;
+
+struct PortableDot : Int32Dot<Microkernel> {
+  static constexpr bool takes_signed = false;
+  static constexpr double cycles = 2;
+
+  // A product of two bytes fits int16, which any vector unit multiplies.
+  static Sums multiply_add(Vector inputs, Quad weights, Sums sums) {
+    using Int16s = Microkernel::Int16s;
+    const auto add_pairs = [](Int16s products) FALCONET_INLINE {
+      const auto pairs = bits_as<Vector>(products);
+      return bits_as<Vector>((bits_as<Microkernel::Integers>(pairs << 16) >> 16) +
+                             (bits_as<Microkernel::Integers>(pairs) >> 16));
+    };
+    const auto products = [&](int shift) FALCONET_INLINE {
+      return (bits_as<Int16s>(inputs << (8 - shift)) >> 8) *
+             bits_as<Int16s>(weights >> shift & 0x00FF00FFU);
+    };
+    return sums + add_pairs(products(0)) + add_pairs(products(8));
+  }
+};
+
+template <int Bits, bool IsGemv>
+using BlockMicrokernel = BroadcastBlocks<PortableDot, FALCONET_LANES == 16 ? 8 : 2, 2>;
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -1,7 +1,6 @@
 // The compiler's generic vectors, in which the integer kernels do all that needs no intrinsics.
 //
-// An instruction set adds `widen`, `widen_to_int16`, `narrow` and `look_up`, as PortableIntegers
-// shows, and a microkernel on top of those.
+// An instruction set adds the functions of PortableIntegers, and its microkernels on top of those.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/microkernel.h"

@@ -87,7 +87,7 @@ struct NativeLanes {
   static Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
   static float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(tag, value)); }
 
-#if FALCONET_LANES == 16
+#if FALCONET_LANES == 16 && !defined(FALCONET_PORTABLE)
   // For the paired GEMM, which only these vectors have.
   static Vector splat_pair(const float* source) {
     double pair = 0;
@@ -98,7 +98,9 @@ struct NativeLanes {
   static Vector splat_even(float value) {
     return Vector{_mm512_maskz_mov_ps(0x5555, splat(value).raw)};
   }
+#endif
 
+#ifndef FALCONET_PORTABLE  // Highway's scalar target has no pairs.
   static Vector add_pairs(Vector low, Vector high) {
     return hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
   }

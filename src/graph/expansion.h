@@ -5,7 +5,10 @@
 
 #include "graph/graph.h"
 
-namespace falconet::onnx {
+namespace falconet {
+
+/// Each call of a session matches them by name, which takes the square of their number.
+void check_input_and_output_counts(const Graph& graph);
 
 /// Each call throws ErrorCode::past_limit once the total is past the limit on nodes or nesting.
 class Expansion {
@@ -24,4 +27,4 @@ class Expansion {
   std::size_t copied_bytes_ = 0;
 };
 
-}  // namespace falconet::onnx
+}  // namespace falconet

@@ -1,14 +1,24 @@
-#include "onnx/expansion.h"
+#include "graph/expansion.h"
 
+#include <algorithm>
+
+#include "core/fail.h"
 #include "core/limits.h"
 
-namespace falconet::onnx {
+namespace falconet {
 namespace {
 
 // About what a node with long names takes in a file.
 constexpr std::size_t bytes_per_node = 256;
 
 }  // namespace
+
+void check_input_and_output_counts(const Graph& graph) {
+  constexpr std::size_t most = 16384;
+  if (std::max(graph.inputs.size(), graph.outputs.size()) <= most) return;
+  fail(ErrorCode::unsupported, "the model has {} inputs and {} outputs, but may have {} of each",
+       graph.inputs.size(), graph.outputs.size(), most);
+}
 
 void Expansion::add_nodes(std::size_t count, int depth) {
   nodes_ += count;
@@ -49,4 +59,4 @@ void Expansion::add_graph(const Graph& graph, int depth) {
   }
 }
 
-}  // namespace falconet::onnx
+}  // namespace falconet

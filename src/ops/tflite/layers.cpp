@@ -1,0 +1,182 @@
+// TFLite's convolutions and matmuls.
+//
+// In a dynamic-range file only the weights are quantized. As in LiteRT, each sample of an image and
+// each row of a matrix is then rounded to bytes over its own range, for the integer kernels.
+#include <algorithm>
+
+#include "ops/convolution.h"
+#include "ops/quantization.h"
+#include "ops/tflite/conventions.h"
+
+namespace falconet::tflite {
+namespace {
+
+Value rounded_to_bytes(Builder& b, const Value& x) {
+  return dequantize(b, quantize_dynamically(b, x));
+}
+
+// An integer matmul has one scale and one zero point, so those of each row are applied to its
+// result. A further row of ones gives the sums of the weights, which the zero points multiply.
+Value matmul_of_rounded_rows(Builder& b, const Value& x, const Value& weights) {
+  const Value rows = join_axes(b, x, 0, x.rank() - 1);
+  const Index count = rows.shape[0];
+  if (count == 1) return b.matmul(rounded_to_bytes(b, x), weights);
+  const Value lowest = b.map(Op::minimum, {b.reduce(rows, ReduceOp::minimum, {1}), 0});
+  const Value highest = b.map(Op::maximum, {b.reduce(rows, ReduceOp::maximum, {1}), 0});
+  const Value range = b.subtract(highest, lowest);
+  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, largest_byte));
+  const Value inverse_scale = b.map(Op::reciprocal, {scale});
+  const Value shift = b.map(Op::round, {b.multiply(lowest, inverse_scale)});
+  const Value bytes = quantize(b, b.subtract(b.multiply(rows, inverse_scale), shift),
+                               b.full(DType::f32, {}, 1), b.full(DType::u8, {}, 0));
+  const Value sums = b.matmul(b.cast(pad(b, bytes, 0, 0, 1, 1), DType::f32), weights);
+  const Value y = b.add(b.slice(sums, 0, 0, count), b.multiply(shift, b.slice(sums, 0, count, 1)));
+  return b.reshape(b.multiply(y, scale), with(x.shape, x.rank() - 1, weights.shape[1]));
+}
+
+Value add_bias_and_activate(Builder& b, const Node& node, const Value& y) {
+  if (!node.has_input(2)) return activate(b, node, y);
+  return activate(b, node, b.add(y, b.reshape(node.input(2), {y.shape.back()})));
+}
+
+// Takes channels first, and applies the node's activation.
+Value convolve_samples(Builder& b, const Node& node, const Value& x, const Value& weights,
+                       const std::optional<Value>& bias, const Convolution& convolution) {
+  const auto apply = [&](const Value& image) {
+    return activate(b, node, convolve(b, image, weights, bias, convolution));
+  };
+  if (!node.flag("dynamic_range") || x.count() == 0) return apply(x);
+  ValueList samples;
+  for (Index sample = 0; sample < x.shape[0]; ++sample) {
+    samples.push_back(apply(rounded_to_bytes(b, b.slice(x, 0, sample, 1))));
+  }
+  return b.concat(samples, 0);
+}
+
+// The weights are [M,C/groups,H,W] by now.
+void convolve_image(Builder& b, const Node& node, const Value& weights) {
+  const Value x = to_channels_first(b, node.input(0));
+  const Index groups = std::max<Index>(x.shape[1] / std::max<Index>(weights.shape[1], 1), 1);
+  const Convolution convolution{read_sliding_window(node, spatial_size(x), spatial_size(weights)),
+                                groups};
+  const Value y = convolve_samples(b, node, x, weights, node.optional_input(2), convolution);
+  node.set_output(0, to_channels_last(b, y));
+}
+
+// The weights are [M,H,W,C/groups]. To LiteRT a pointwise layer is a matmul, with a row for each
+// pixel.
+void conv_2d(Builder& b, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& weights = node.input(1);
+  const bool rounds_pixels = node.flag("dynamic_range") && x.rank() == 4 && x.count() > 0 &&
+                             weights.rank() == 4 &&
+                             without(weights.shape, 0) == Shape{1, 1, x.shape[3]} &&
+                             node.integer("stride_h") == 1 && node.integer("stride_w") == 1;
+  if (!rounds_pixels) return convolve_image(b, node, to_channels_first(b, weights));
+  node.ignore({"padding", "dilation_h", "dilation_w"});
+  const Value y = matmul_of_rounded_rows(b, x, transpose(b, join_axes(b, weights, 1, 4)));
+  node.set_output(0, add_bias_and_activate(b, node, y));
+}
+
+// The weights are [1,H,W,M].
+void depthwise_conv_2d(Builder& b, const Node& node) {
+  const Value& weights = node.input(1);
+  require(weights.rank() == 4 && weights.shape[0] == 1, "the weights have shape {}, not [1,H,W,M]",
+          weights.shape);
+  convolve_image(b, node, b.permute(weights, {3, 0, 1, 2}));
+}
+
+// The weights are [D,H,W,C,M].
+void conv_3d(Builder& b, const Node& node) {
+  require_rank(node.input(0), 5, "the input");
+  require_rank(node.input(1), 5, "the weights");
+  const Value x = move_axis(b, node.input(0), -1, 1);
+  const Value weights = b.permute(node.input(1), {4, 3, 0, 1, 2});
+  const Convolution convolution{read_sliding_window(node, spatial_size(x), spatial_size(weights))};
+  const Value y = convolve_samples(b, node, x, weights, node.optional_input(2), convolution);
+  node.set_output(0, move_axis(b, y, 1, -1));
+}
+
+// The window is that of the convolution which leads back from the output. The weights are
+// [M,H,W,C].
+void transpose_conv(Builder& b, const Node& node) {
+  const Value x = to_channels_first(b, node.input(2));
+  const Value weights = to_channels_first(b, node.input(1));
+  const Shape shape(b.need_integers(node.input(0)));
+  require(shape.rank() == 4 && shape[3] == weights.shape[0],
+          "the output's shape {} does not fit the weights {}", shape, node.input(1).shape);
+  const Shape size = {checked_setting(shape[1], 1, "the output's height"),
+                      checked_setting(shape[2], 1, "the output's width")};
+  SlidingWindow window = read_sliding_window(node, size, spatial_size(weights));
+  require(window.output_size == spatial_size(x), "an input of size {} cannot give an output of {}",
+          spatial_size(x), size);
+  window.output_size = size;
+  const Value y = convolve_samples(b, node, x, weights, node.optional_input(3), {window, 1, true});
+  node.set_output(0, to_channels_last(b, y));
+}
+
+// MediaPipe's has no input for the output's shape, and a SAME padding of its own.
+void transpose_conv_with_bias(Builder& b, const Node& node) {
+  const Value x = to_channels_first(b, node.input(0));
+  const Value weights = to_channels_first(b, node.input(1));
+  SlidingWindow window;
+  for (Index number = 2; const std::string_view stride : {"stride_h", "stride_w"}) {
+    const Index size = checked_setting(x.shape[number], 1, "the input's size");
+    WindowAxis axis{checked_setting(weights.shape[number++], 1, "the kernel's size"),
+                    checked_setting(node.integer(stride), 1, stride)};
+    const Index padding =
+        pads_to_same_size(node) ? std::max<Index>(axis.taps - 1 - (size - 1) % axis.stride, 0) : 0;
+    axis.pad_before = padding / 2;
+    axis.pad_after = padding - axis.pad_before;
+    window.axes.push_back(axis);
+    window.output_size.push_back(
+        checked_setting((size - 1) * axis.stride + axis.taps - padding, 1, "the output's size"));
+  }
+  node.set_output(0,
+                  to_channels_last(b, convolve(b, x, weights, node.input(2), {window, 1, true})));
+}
+
+Value multiply_matrices(Builder& b, const Node& node, const Value& x, const Value& weights) {
+  const bool rounds = node.flag("dynamic_range") && weights.rank() == 2 && x.count() > 0;
+  return rounds ? matmul_of_rounded_rows(b, x, weights) : b.matmul(x, weights);
+}
+
+// The weights are [M,K], and the input is any number of rows of K.
+void fully_connected(Builder& b, const Node& node) {
+  support_only(node, "weights_format", 0);
+  Value x = node.input(0);
+  const Value& weights = node.input(1);
+  require_rank(weights, 2, "the weights");
+  const Index depth = checked_setting(weights.shape[1], 1, "the weights' depth");
+  const bool keeps_axes = node.flag("keep_num_dims");
+  if (!keeps_axes) x = b.reshape(x, {x.count() / depth, depth});
+  require_least_rank(x, 1, "the input");
+  const Value y = multiply_matrices(b, node, x, transpose(b, weights));
+  node.set_output(0, add_bias_and_activate(b, node, y));
+}
+
+void batch_matmul(Builder& b, const Node& node) {
+  const auto side = [&](std::size_t input, std::string_view is_transposed) {
+    require_least_rank(node.input(input), 2, "a matrix");
+    return node.flag(is_transposed) ? transpose(b, node.input(input)) : node.input(input);
+  };
+  const Value left = side(0, "adj_x");
+  node.set_output(0, multiply_matrices(b, node, left, side(1, "adj_y")));
+}
+
+}  // namespace
+
+std::span<const Operator> layers_operators() {
+  static constexpr Operator table[] = {
+      litert("BATCH_MATMUL", batch_matmul),
+      litert("CONV_2D", conv_2d),
+      litert("CONV_3D", conv_3d),
+      litert("Convolution2DTransposeBias", transpose_conv_with_bias),
+      litert("DEPTHWISE_CONV_2D", depthwise_conv_2d),
+      litert("FULLY_CONNECTED", fully_connected, "No shuffled weights."),
+      litert("TRANSPOSE_CONV", transpose_conv),
+  };
+  return table;
+}
+
+}  // namespace falconet::tflite

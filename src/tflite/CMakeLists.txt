@@ -1,0 +1,11 @@
+target_sources(falconet PRIVATE
+  control_flow.cpp
+  graph_reader.cpp
+  graph_writer.cpp
+  operator_reader.cpp
+  reader.cpp
+  schema.cpp
+  sparse.cpp
+  table.cpp
+  tensor_reader.cpp
+)

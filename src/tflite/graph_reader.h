@@ -1,0 +1,68 @@
+// Turns one of a file's subgraphs into nodes.
+//
+// Operators see real numbers: a quantized tensor gets a QUANTIZE node after its producer, and a
+// DEQUANTIZE node before its readers. The passes turn that pattern back into integer kernels.
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tflite/graph_writer.h"
+#include "tflite/operator_reader.h"
+#include "tflite/tensor_reader.h"
+
+namespace falconet::tflite {
+
+/// Reads one use of a subgraph. Its nodes join those that the writer's graph already has.
+class GraphReader {
+ public:
+  /// `unsupported` collects the tensors that Falconet cannot hold. `depth` counts the branches,
+  /// loops and composite operators around this use.
+  GraphReader(OpenFile& file, Index subgraph, GraphWriter& writer,
+              std::vector<std::string>& unsupported, int depth = 0);
+
+  const Table& subgraph() const { return subgraph_; }
+  Expansion& expansion() { return file_.buffer.expansion; }
+  const TensorInfo& info(std::int32_t tensor) { return entry_of(tensor).info; }
+
+  /// Given the values of its inputs, adds its nodes and gives the values of its outputs.
+  std::vector<NameId> read(std::span<const NameId> inputs);
+
+ private:
+  struct Entry {
+    TensorInfo info;
+    NameId stored = omitted;     // Its elements as the file has them, or their real parts.
+    NameId real = omitted;       // What a quantized tensor stands for, once a node has read that.
+    NameId imaginary = omitted;  // Of a complex tensor.
+  };
+
+  Entry& entry_of(std::int32_t tensor);
+  void note_unsupported(const TensorInfo& tensor);
+  NameId stored(std::int32_t tensor);
+  NameId real(std::int32_t tensor);
+  void define(std::int32_t tensor, NameId value);
+
+  void add_operator(const Table& entry);
+  void add_node(BareNode bare, const Integers& inputs, const Integers& outputs);
+  bool computes_on_integers(Role role, const Integers& inputs, const Integers& outputs);
+  NameId quantize(NameId value, std::int32_t tensor);
+  void add_complex_node(BareNode bare, const Integers& inputs, std::int32_t output);
+
+  // In control_flow.cpp.
+  void add_control_flow(const BareNode& bare, const Integers& inputs, const Integers& outputs);
+  std::vector<NameId> call(Index subgraph, GraphWriter& writer, std::span<const NameId> inputs);
+  Subgraph read_branch(Index subgraph, std::span<const NameId> inputs);
+  NameId read_condition(Index subgraph, GraphWriter& writer, std::span<const NameId> inputs);
+  Subgraph read_loop_body(Index condition, Index body, std::size_t carried);
+
+  OpenFile& file_;
+  GraphWriter& writer_;
+  std::vector<std::string>& unsupported_;
+  int depth_;
+  Table subgraph_;
+  std::unordered_map<std::int32_t, Entry> entries_;
+};
+
+}  // namespace falconet::tflite

@@ -1,0 +1,203 @@
+"""Quantized operators are within one step of LiteRT's, and dynamic-range ones round as it does."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+from single_node import random
+from tflite_files import (
+    SAME,
+    VALID,
+    Graph,
+    Tensor,
+    assert_matches_litert,
+    i32,
+    options,
+    quantized,
+    run_litert,
+    single,
+    symmetric,
+    write,
+)
+
+IMAGE = random(2, 7, 9, 16)
+STRIDES = {"strideH": 2, "strideW": 1}
+POOL = options("Pool2D", padding=SAME, filterHeight=3, filterWidth=2, **STRIDES)
+BYTES = pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+
+# The operator, its weights, their axis of output channels, and its options.
+LAYERS = [
+    ("CONV_2D", random(24, 3, 3, 16), 0, options("Conv2D", padding=SAME, **STRIDES)),
+    ("CONV_2D", random(24, 1, 1, 16), 0, options("Conv2D", strideH=1, strideW=1)),
+    ("CONV_2D", random(24, 1, 1, 16), 0, options("Conv2D", **STRIDES)),
+    (
+        "DEPTHWISE_CONV_2D",
+        random(1, 3, 3, 16),
+        3,
+        options("DepthwiseConv2D", padding=VALID, depthMultiplier=1, **STRIDES),
+    ),
+    ("FULLY_CONNECTED", random(24, 16), 0, options("FullyConnected", fusedActivationFunction=1)),
+    ("TRANSPOSE_CONV", random(8, 3, 3, 16), 0, options("TransposeConv", padding=SAME, **STRIDES)),
+]
+EACH_LAYER = pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer[0])
+
+
+def layer_graph(layer, x, weights, bias, output):
+    kind, _, _, settings = layer
+    if kind == "TRANSPOSE_CONV":
+        inputs, fed = (i32(len(x.data), 14, 9, 8), weights, x, bias), (2,)
+    else:
+        inputs, fed = (x, weights, bias), (0,)
+    return single(kind, *inputs, options=settings, outputs=[output], fed=fed)
+
+
+def fitted_output(graph, dtype):
+    """With the range that the graph's result has in floats."""
+    (real,), _ = run_litert(write(graph), graph.feeds)
+    return quantized(real, dtype).like()
+
+
+def quantized_layer(layer, x, weights, bias_type=np.int32):
+    _, real, axis, _ = layer
+    offsets = random(real.shape[axis])
+    scale = x.scale * np.asarray(weights.scale)
+    bias = Tensor(np.round(offsets / scale).astype(bias_type), scale=scale)
+    output = fitted_output(layer_graph(layer, Tensor(IMAGE), real, offsets, Tensor()), x.dtype)
+    return layer_graph(layer, x, weights, bias, output)
+
+
+@EACH_LAYER
+def test_an_int8_layer_with_a_scale_for_each_channel(layer):
+    assert_matches_litert(quantized_layer(layer, quantized(IMAGE), symmetric(*layer[1:3])))
+
+
+@EACH_LAYER
+def test_a_uint8_layer_whose_weights_have_a_zero_point(layer):
+    weights = quantized(layer[1], np.uint8)
+    assert_matches_litert(quantized_layer(layer, quantized(IMAGE, np.uint8), weights))
+
+
+def test_a_convolution_of_int16_by_int8():
+    x = symmetric(IMAGE, most=32767, dtype=np.int16)
+    graph = quantized_layer(LAYERS[0], x, symmetric(*LAYERS[0][1:3]), np.int64)
+    graph.outputs[0].zero_point = 0
+    graph.outputs[0].scale *= 4
+    assert_matches_litert(graph)
+
+
+def test_weights_of_four_bits():
+    weights = symmetric(*LAYERS[0][1:3], most=7)
+    graph = quantized_layer(LAYERS[0], quantized(IMAGE), weights)
+    weights.fields = {"type": schema.TensorType.INT4, "shape": weights.data.shape}
+    low, high = (weights.data.view(np.uint8).reshape(-1, 2) & 15).T
+    weights.data = low | high << 4
+    assert_matches_litert(graph)
+
+
+@EACH_LAYER
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_dynamic_range_layer_rounds_each_sample_by_itself(layer, batch):
+    _, real, axis, _ = layer
+    x = Tensor(IMAGE[:batch] * np.float32([1, 30]).reshape(2, 1, 1, 1)[:batch])
+    graph = layer_graph(layer, x, symmetric(real, axis), random(real.shape[axis]), Tensor())
+    assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
+
+
+def test_a_dynamic_range_matmul_of_one_row():
+    dense = options("FullyConnected")
+    graph = single("FULLY_CONNECTED", random(1, 64), symmetric(random(24, 64)), None, options=dense)
+    assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
+
+
+@pytest.mark.parametrize("axis", [None, 0])
+def test_an_embedding_table_of_bytes(axis):
+    table = symmetric(random(9, 8), axis)
+    assert_matches_litert(single("EMBEDDING_LOOKUP", i32(8, 0, 3), table, outputs=[np.float32]))
+
+
+@BYTES
+@pytest.mark.parametrize(
+    ("kind", "constants", "settings"),
+    [
+        ("AVERAGE_POOL_2D", [], POOL),
+        ("MAX_POOL_2D", [], POOL),
+        ("RESHAPE", [i32(14, -1)], None),
+        ("TRANSPOSE", [i32(0, 3, 1, 2)], None),
+        ("PAD", [i32([0, 0], [1, 2], [2, 1], [0, 3])], None),
+        ("SLICE", [i32(0, 1, 2, 3), i32(1, 2, 3, 4)], None),
+        ("GATHER", [i32(3, 1)], options("Gather", axis=1)),
+        ("REDUCE_MAX", [i32(1, 2)], options("Reducer")),
+        ("RESIZE_BILINEAR", [i32(14, 18)], options("ResizeBilinear", halfPixelCenters=True)),
+        ("RESIZE_NEAREST_NEIGHBOR", [i32(14, 18)], options("ResizeNearestNeighbor")),
+    ],
+)
+def test_an_operator_that_keeps_its_inputs_scale(kind, constants, settings, dtype):
+    assert_matches_litert(single(kind, quantized(IMAGE, dtype), *constants, options=settings))
+
+
+@BYTES
+@pytest.mark.parametrize(
+    ("kind", "others", "settings"),
+    [
+        ("ADD", [IMAGE[::-1] * 3], options("Add", fusedActivationFunction=3)),
+        ("SUB", [random(16)], options("Sub")),
+        ("MUL", [random(2, 1, 1, 16)], options("Mul")),
+        ("PRELU", [random(1, 1, 16)], None),
+        ("MEAN", [i32(1, 2)], options("Reducer", keepDims=True)),
+        ("MEAN", [i32(3)], options("Reducer")),
+        ("SUM", [i32(3)], options("Reducer")),
+        ("RELU", [], None),
+        ("RELU6", [], None),
+        ("HARD_SWISH", [], None),
+        ("GELU", [], options("Gelu")),
+        ("LEAKY_RELU", [], options("LeakyRelu", alpha=0.2)),
+    ],
+)
+def test_an_operator_with_a_scale_of_its_own(kind, others, settings, dtype):
+    output = fitted_output(single(kind, IMAGE, *others, options=settings), dtype)
+    inputs = [quantized(x, dtype) if x.dtype == np.float32 else x for x in (IMAGE, *others)]
+    assert_matches_litert(single(kind, *inputs, options=settings, outputs=[output]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "steps", "zero_point", "settings"),
+    [
+        ("SOFTMAX", 256, -128, options("Softmax", beta=1)),
+        ("LOGISTIC", 256, -128, None),
+        ("TANH", 128, 0, None),
+        ("LOG_SOFTMAX", 16, 127, None),
+        ("L2_NORMALIZATION", 128, 0, options("L2Norm")),
+    ],
+)
+def test_an_operator_whose_scale_is_prescribed(kind, steps, zero_point, settings):
+    output = Tensor(None, np.int8, 1 / steps, zero_point)
+    assert_matches_litert(single(kind, quantized(IMAGE), options=settings, outputs=[output]))
+
+
+def test_a_matmul_of_two_activations():
+    sides, settings = (random(2, 5, 16), random(2, 16, 7)), options("BatchMatMul")
+    output = fitted_output(single("BATCH_MATMUL", *sides, options=settings), np.int8)
+    inputs = map(quantized, sides)
+    assert_matches_litert(
+        single("BATCH_MATMUL", *inputs, options=settings, outputs=[output], fed=(0, 1))
+    )
+
+
+def test_a_concatenation_of_different_scales():
+    parts = quantized(IMAGE, np.uint8), quantized(IMAGE + 2, np.uint8)
+    settings = options("Concatenation", axis=3)
+    assert_matches_litert(single("CONCATENATION", *parts, options=settings, fed=(0, 1)))
+
+
+def test_quantizing_requantizing_and_dequantizing():
+    graph = Graph(Tensor(IMAGE))
+    signed = graph.add("QUANTIZE", *graph.inputs, outputs=[quantized(IMAGE).like()])
+    unsigned = graph.add("QUANTIZE", signed, outputs=[quantized(IMAGE * 0.7, np.uint8).like()])
+    real = graph.add("DEQUANTIZE", signed, outputs=[np.float32])
+    assert_matches_litert(graph.giving(signed, unsigned, real))
+
+
+def test_bytes_are_moved_as_they_are_where_only_one_side_has_a_scale():
+    x = quantized(IMAGE)
+    assert_matches_litert(single("RESHAPE", x, i32([-1]), outputs=[np.int8]))
+    assert_matches_litert(single("RESHAPE", x.data, i32([-1]), outputs=[x.like()]))
