@@ -31,13 +31,18 @@ set_target_properties(falconet_python PROPERTIES
 if(SKBUILD)
   # The command is inside the package, where alone its place is certain.
   install(TARGETS falconet_python falconet_command DESTINATION falconet COMPONENT wheel)
+  # Where ONNX Runtime's wheel has it, which is where ONNX Runtime GenAI looks.
+  install(TARGETS falconet_onnxruntime DESTINATION falconet/ort/capi COMPONENT wheel)
 else()
   # Links make the build tree importable, and keep it current without a build.
-  file(MAKE_DIRECTORY ${package})
-  file(GLOB sources CONFIGURE_DEPENDS falconet/*.py)
+  set(origin ${CMAKE_CURRENT_SOURCE_DIR}/falconet)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${origin} ${origin}/*.py)
   foreach(source IN LISTS sources)
-    cmake_path(GET source FILENAME name)
-    file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+    cmake_path(GET source PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${package}/${folder})
+    file(CREATE_LINK ${origin}/${source} ${package}/${source} SYMBOLIC)
   endforeach()
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/ort/libonnxruntime.so
+       ${package}/ort/capi/libonnxruntime.so SYMBOLIC)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/falconet ${package}/falconet SYMBOLIC)
 endif()

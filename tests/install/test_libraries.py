@@ -64,6 +64,14 @@ def test_find_package(run, prefixes, app, check_programs, kind, components):
     assert is_shared == kind.startswith("shared")
 
 
+@pytest.mark.parametrize("kind", ["static", "shared"])
+def test_a_program_for_onnxruntime_links_the_drop_in_library(run, prefixes, app, kind):
+    run("cmake", "-S", app, "-B", app / "build", f"-DCMAKE_PREFIX_PATH={prefixes[kind]}")
+    run("cmake", "--build", app / "build", "--target", "release")
+    assert run(app / "build/release").startswith("1.")
+    assert (prefixes[kind] / "lib/falconet/libonnxruntime.so.1").is_file()
+
+
 def test_a_missing_component_says_how_to_get_it(run, prefixes, app, capfd):
     options = f"-DCMAKE_PREFIX_PATH={prefixes['shared']}", "-DCOMPONENTS=files"
     with pytest.raises(subprocess.CalledProcessError):

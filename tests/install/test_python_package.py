@@ -16,6 +16,11 @@ print(falconet.Session(model).run({"image": image})["logits"].argmax())
 assert falconet.__file__.startswith(sys.prefix)
 assert {"opencl", "vulkan"} <= set(falconet.Device.available())
 assert "Conv" in falconet.tools.inspect(model).text
+
+falconet.ort.install()
+import onnxruntime.capi
+
+assert onnxruntime.InferenceSession(model).get_inputs()[0].name == "image"
 """
 
 
@@ -69,6 +74,7 @@ def test_the_archives_hold_nothing_twice_and_nothing_built(built):
     assert sorted(name.split(".")[0] for name in binaries) == [
         "falconet/_native",
         "falconet/falconet",
+        "falconet/ort/capi/libonnxruntime",
     ]
     with tarfile.open(built["sdist"]) as sdist:
         assert not [name for name in sdist.getnames() if name.split("/")[1:2] == ["build"]]

@@ -14,6 +14,11 @@ endif()
 add_executable(best_class best_class.c)
 target_link_libraries(best_class PRIVATE falconet::falconet)
 
+if(NOT REPOSITORY)
+  add_executable(release release.c)
+  target_link_libraries(release PRIVATE falconet::onnxruntime)
+endif()
+
 if(REPOSITORY OR COMPONENTS)
   add_executable(classify classify.cpp)
   target_link_libraries(classify PRIVATE falconet::files)

@@ -1,0 +1,1 @@
+"""Programs that were published for ONNX Runtime, and the models that they run."""

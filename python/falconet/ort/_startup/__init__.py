@@ -1,0 +1,1 @@
+"""A folder that `install` puts on the path, which spawned processes inherit."""
