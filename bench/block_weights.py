@@ -1,5 +1,6 @@
 """Races MatMulNBits against ONNX Runtime on one thread, in layers of a small language model."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,14 +16,15 @@ from bench.record import Record, Row, argument_parser
 WIDTH = 2048
 LAYERS = 16  # Together they outgrow the caches, as a real model's do.
 BLOCK = 32
-generator = np.random.default_rng(0)
 
 
-def make_model(bits: int, accuracy_level: int = 0) -> bytes:
-    """A chain of square matmuls. At level 4, ONNX Runtime rounds the activations to 8 bits."""
+def make_model(bits: int, accuracy_level: int) -> bytes:
+    """A chain of square matmuls. At level 4, the activations may be rounded to 8 bits."""
+    generator = np.random.default_rng(bits)
     blocks = WIDTH // BLOCK
     weights = generator.integers(0, 256, (WIDTH, blocks, BLOCK * bits // 8), np.uint8)
     scales = generator.uniform(-6, 6, (WIDTH, blocks)) / 2**bits / WIDTH**0.5
+    scales = scales.astype(np.float16)  # As those of a model that was trained in 16 bits.
     nodes = []
     constants: list[TensorProto] = []
     for layer in range(LAYERS):
@@ -44,32 +46,28 @@ def make_model(bits: int, accuracy_level: int = 0) -> bytes:
     return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
-def race(bits: int, rounds: int) -> Iterator[Row]:
-    model = make_model(bits)
+def race(bits: int, level: int, rounds: int) -> Iterator[Row]:
+    model = make_model(bits, level)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     ours = falconet.Session(model, threads=1)
-    exact, rounding = (
-        onnxruntime.InferenceSession(each, options) for each in (model, make_model(bits, 4))
+    theirs, exact = (
+        onnxruntime.InferenceSession(each, options) for each in (model, make_model(bits, 0))
     )
     for rows in 1, 32:
-        feeds = {"x0": generator.standard_normal((rows, WIDTH), np.float32)}
+        feeds = {"x0": np.random.default_rng(rows).standard_normal((rows, WIDTH), np.float32)}
         error = relative_error(ours.run(feeds)[f"x{LAYERS}"], exact.run(None, feeds)[0])
         samples = [
-            (
-                milliseconds(ours.run, feeds),
-                milliseconds(exact.run, None, feeds),
-                milliseconds(rounding.run, None, feeds),
-            )
+            (milliseconds(ours.run, feeds), milliseconds(theirs.run, None, feeds))
             for _ in range(rounds)
         ]
-        engines = "falconet", "onnxruntime", "onnxruntime_level_4"
         yield {
             "bits": bits,
+            "level": level,
             "rows": rows,
-            **dict(zip(engines, np.transpose(samples).tolist(), strict=True)),
+            **dict(zip(("falconet", "onnxruntime"), np.transpose(samples).tolist(), strict=True)),
             "error": error,
-            "memory_over_file": ours.report().weight_bytes / len(model),
+            "bits_per_weight": ours.report().weight_bytes * 8 / (LAYERS * WIDTH**2),
         }
 
 
@@ -79,8 +77,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     record = Record.start(parser, arguments, ["onnxruntime"])
-    for bits in 4, 8:
-        for row in race(bits, arguments.rounds):
+    for bits, level in itertools.product((4, 8), (4, 0)):
+        for row in race(bits, level, arguments.rounds):
             record.add("block_weights", row)
     tables.report(record, arguments.json)
 

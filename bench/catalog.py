@@ -7,6 +7,15 @@ from typing import Literal
 ROOT = Path(__file__).resolve().parent.parent
 DEFAULT_FOLDER = ROOT / "build" / "models"
 ARCHITECTURES_FOLDER = DEFAULT_FOLDER / "architectures"
+FAMILIES_FOLDER = DEFAULT_FOLDER / "families"
+
+# What `bench/export --decoders` writes, below the models' folder.
+SMOLLM2_GENAI = "decoders/smollm2-genai"
+SMOLLM2_OPTIMUM = "decoders/smollm2-optimum"
+SMOLLM2_GGUF = "decoders/smollm2-gguf"
+WHISPER = "decoders/whisper-tiny"
+# What bench.published.models makes.
+PUBLISHED = "published"
 
 
 @dataclass(frozen=True)
@@ -89,6 +98,9 @@ SETS: dict[str, tuple[Network, ...]] = {
 NETWORKS = {network.name: network for networks in SETS.values() for network in networks}
 # These are also raced as int8 files, under their names with "_int8".
 QUANTIZED = ("yolov8n_160", "squeezenet1_1", "mobilenet_v2", "resnet50", "resnet101")
+
+# What `bench/export --tflite` converts.
+TFLITE = tuple(network.name for network in SETS["ten"])
 
 
 def select(name: str) -> tuple[Network, ...]:

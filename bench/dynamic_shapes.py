@@ -1,11 +1,11 @@
-"""The cost of dynamic shapes: a new input size, a varying number of boxes, a growing KV cache.
+"""The cost of dynamic shapes: a new input size, a varying number of boxes, ever new lengths.
 
-The models come from `bench/export`, alone, with --architectures and with --trained.
+The models come from `bench/export`, alone and with --decoders.
 """
 
 import itertools
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,18 @@ from numpy.typing import NDArray
 from onnx import compose, parser
 
 import falconet
+import falconet.ort
 from bench import catalog, hub, tables
+from bench.decoders.plain_run import PlainDecoder
 from bench.measure import median_milliseconds, milliseconds
 from bench.record import Record, Row, argument_parser
 from bench.workloads import SHARED_FOLDER
 
 Feeds = dict[str, NDArray[Any]]
 WARM_RUNS = 3
+PROMPT_TOKENS = 128
+REPLY_TOKENS = 128
+SENTENCE_LENGTHS = range(8, 41)
 
 # What follows a YOLOv8 head in an application: suppression, then work on each box that is left.
 BOX_SELECTION = """
@@ -99,28 +104,64 @@ def time_varying_box_count(path: Path, side: int, threads: int) -> Row:
     return {"model": path.stem, "ratio": np.median(varying / steady)}
 
 
-def time_kv_cache(path: Path, threads: int, tokens: int = 200) -> Row:
-    """The engines take turns, token by token, each feeding its own KV cache back."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    peer = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    session = falconet.Session(path, threads=threads)
-    engines: list[Callable[[Feeds], list[NDArray[Any]]]] = [
-        lambda feeds: list(session.run(feeds).values()),
-        lambda feeds: peer.run(None, feeds),
+def open_both(path: Path, threads: int) -> dict[str, Any]:
+    """Sessions with ONNX Runtime's interface."""
+    sessions = {}
+    for name, engine in ("falconet", falconet.ort), ("onnxruntime", onnxruntime):
+        options = engine.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        sessions[name] = engine.InferenceSession(str(path), options)
+    return sessions
+
+
+def race(name: str, runners: dict[str, Any], samples: Iterable[object]) -> Row:
+    """The engines take turns. The first sample only loads the model."""
+    first, *others = samples
+    for run in runners.values():
+        run(first)
+    times = [[milliseconds(run, sample) for run in runners.values()] for sample in others]
+    columns = dict(zip(runners, np.transpose(times), strict=True))
+    row: Row = {engine: column.mean() for engine, column in columns.items()}
+    return row | {"model": name, "ratio": np.median(columns["onnxruntime"] / columns["falconet"])}
+
+
+def time_tokens(name: str, path: Path, threads: int) -> Row:
+    """Each engine is fed its own KV cache back, so every token has a new length."""
+    sessions = open_both(path, threads)
+    readers = {engine: PlainDecoder(each, path.parent).read for engine, each in sessions.items()}
+    text = np.random.default_rng(0).integers(100, 20_000, PROMPT_TOKENS + REPLY_TOKENS).tolist()
+    return race(name, readers, [text[:PROMPT_TOKENS], *([token] for token in text[PROMPT_TOKENS:])])
+
+
+def time_sentences(name: str, path: Path, threads: int) -> Row:
+    """Each length comes once."""
+    rng = np.random.default_rng(0)
+    samples = [
+        {
+            "input_ids": rng.integers(1000, 20_000, (1, length)),
+            "attention_mask": np.ones((1, length), np.int64),
+            "token_type_ids": np.zeros((1, length), np.int64),
+        }
+        for length in (64, *rng.permutation(SENTENCE_LENGTHS))
     ]
-    prompt: Feeds = dict(np.load(path.with_suffix(".0.npz")))
-    caches = [run(prompt)[1:] for run in engines]
-    times = np.zeros((tokens, len(engines)))
-    for token, (number, run) in itertools.product(range(tokens), enumerate(engines)):
-        feeds = dict(zip(prompt, [np.array([[token]]), *caches[number]], strict=True))
-        start = time.perf_counter()
-        caches[number] = run(feeds)[1:]
-        times[token, number] = (time.perf_counter() - start) * 1000
-    ours, theirs = np.median(times, axis=0)
-    nodes = len(onnx.load(path).graph.node)
-    return {"model": path.stem, "nodes": nodes, "falconet": ours, "onnxruntime": theirs}
+    sessions = open_both(path, threads).items()
+    return race(name, {engine: partial(each.run, None) for engine, each in sessions}, samples)
+
+
+def time_new_lengths(folder: Path, threads: int) -> Iterable[Row]:
+    optimum = folder / catalog.SMOLLM2_OPTIMUM
+    decoders = {
+        "SmolLM2, GenAI's int4": folder / catalog.SMOLLM2_GENAI / "model.onnx",
+        "SmolLM2, optimum's fp32": optimum / "model.onnx",
+        "SmolLM2, optimum's int8": optimum / "model_int8.onnx",
+        "SmolLM2, optimum's q4": optimum / "model_q4.onnx",
+    }
+    for name, path in decoders.items():
+        yield time_tokens(name, path, threads)
+    yield time_sentences(
+        "MiniLM, int8", hub.fetch(hub.MINILM, "onnx/model_quantized.onnx"), threads
+    )
 
 
 def main() -> None:
@@ -137,8 +178,8 @@ def main() -> None:
     for side in (160, 640):
         path = folder / f"yolov8n_{side}.onnx"
         record.add("box_count", time_varying_box_count(path, side, threads))
-    for decoder in ("trained/distilgpt2", "architectures/llama", "architectures/gpt2"):
-        record.add("kv_cache", time_kv_cache(folder / f"{decoder}.onnx", threads))
+    for row in time_new_lengths(folder, threads):
+        record.add("new_lengths", row)
     tables.report(record, arguments.json)
 
 

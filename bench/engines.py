@@ -120,6 +120,23 @@ def _open_ncnn(job: Job) -> Run:
     return run
 
 
+def _open_litert(job: Job) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(job.path), num_threads=job.threads)  # With XNNPACK.
+    interpreter.allocate_tensors()
+    inputs = [each["index"] for each in interpreter.get_input_details()]
+    outputs = [each["index"] for each in interpreter.get_output_details()]
+
+    def run() -> list[NDArray[Any]]:
+        for index, value in zip(inputs, job.feeds.values(), strict=True):
+            interpreter.set_tensor(index, value)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
+
+
 def _call_converter(command: Sequence[str | Path], result: Path) -> Path:
     if not result.exists():
         # The exit status says little: converters crash after writing, and succeed without.
@@ -166,6 +183,7 @@ class Engine:
 FALCONET = "falconet"
 FALCONET_F32 = "falconet_f32"  # Runs beside Falconet in a race at a lower precision.
 ONNX_RUNTIME = "onnxruntime"  # Also gives the reference outputs.
+LITERT = "ai-edge-litert"  # Races only on TFLite files.
 ENGINES = {
     FALCONET: Engine("falconet", _open_falconet),
     FALCONET_F32: Engine("falconet", _open_falconet_in_f32, _float_model),
@@ -173,5 +191,6 @@ ENGINES = {
     "openvino": Engine("openvino", _open_openvino),
     "mnn": Engine("MNN", _open_mnn, _convert_for_mnn),
     "ncnn": Engine("ncnn", _open_ncnn, _convert_for_ncnn),
+    LITERT: Engine("ai_edge_litert.interpreter", _open_litert),
 }
-PEERS = tuple(name for name in ENGINES if name not in (FALCONET, FALCONET_F32))
+PEERS = tuple(name for name in ENGINES if name not in (FALCONET, FALCONET_F32, LITERT))

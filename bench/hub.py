@@ -7,6 +7,9 @@ import huggingface_hub
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 PIPER_VOICES = "rhasspy/piper-voices"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WHISPER = "openai/whisper-tiny"
+WHISPER_ONNX = "Xenova/whisper-tiny"
 
 
 class Unavailable(Exception):

@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+# OpenMP runtimes spin for up to 200 ms after their last piece of work.
+SETTLING_SECONDS = 0.25
+
 
 def milliseconds(function: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()

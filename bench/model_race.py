@@ -13,10 +13,8 @@ import onnx
 from bench.accuracy import Precision
 from bench.engine_process import EngineProcess, FirstResult
 from bench.engines import ENGINES, ONNX_RUNTIME, PEERS, Job
+from bench.measure import SETTLING_SECONDS
 from bench.workloads import Workload
-
-# OpenMP runtimes spin for up to 200 ms after their last piece of work.
-_SETTLING_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class ModelRace:
             for place in range(len(engines)):
                 engine = engines[(first + place) % len(engines)]
                 if not self._results[engine].failure:
-                    time.sleep(_SETTLING_SECONDS if self._settings.threads > 1 else 0)
+                    time.sleep(SETTLING_SECONDS if self._settings.threads > 1 else 0)
                     yield engine
 
     @contextlib.contextmanager

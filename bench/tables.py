@@ -6,17 +6,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.engines import FALCONET, FALCONET_F32, ONNX_RUNTIME, PEERS
+from bench.engines import FALCONET, FALCONET_F32, LITERT, ONNX_RUNTIME, PEERS
 from bench.record import Record, Row
 
 TITLES = {
     "onnxruntime": "ONNX Runtime",
+    "onnxruntime-genai": "ONNX Runtime GenAI",
+    "llama-cpp-python": "llama.cpp from llama-cpp-python",
+    "sherpa-onnx": "sherpa-onnx",
     "openvino": "OpenVINO",
     "mnn": "MNN",
     "ncnn": "ncnn",
+    LITERT: "LiteRT",
     "falconet": "Falconet",
     "numpy": "NumPy",
     "opencv-python-headless": "OpenCV",
+}
+_LANGUAGE_ENGINES = {
+    "genai": "ONNX Runtime GenAI",
+    "llama_cpp": "llama.cpp",
+    "llama_cpp_flash": "llama.cpp with flash attention",
+    FALCONET: "Falconet",
 }
 
 
@@ -53,8 +63,8 @@ def speedup(row: Row, baseline: str, engine: str = FALCONET) -> float | None:
     return float(statistics.median(slow / fast for slow, fast in zip(theirs, ours, strict=True)))
 
 
-def speedup_over_best_peer(row: Row) -> float | None:
-    finishers = [peer for peer in PEERS if isinstance(row.get(peer), list)]
+def speedup_over_best_peer(row: Row, peers: Sequence[str] = PEERS) -> float | None:
+    finishers = [peer for peer in peers if isinstance(row.get(peer), list)]
     return speedup(row, min(finishers, key=lambda peer: statistics.median(row[peer])))
 
 
@@ -64,6 +74,25 @@ def _race(unit: str, format: str, ratio: str) -> list[Column]:
         *(Column(TITLES[engine], engine, format) for engine in (*PEERS, FALCONET)),
         Column(ratio, speedup_over_best_peer, "{:.2f}x", has_mean=True),
     ]
+
+
+def _tokens_a_second(work: str) -> list[Column]:
+    """The record has milliseconds per token."""
+
+    def speed(engine: str) -> Callable[[Row], float]:
+        return lambda row: float(1000 / statistics.median(row[engine]))
+
+    peers = [engine for engine in _LANGUAGE_ENGINES if engine != FALCONET]
+    return [
+        Column(f"Threads ({work}, tokens a second)", "threads"),
+        Column("Prompt", "prompt", "{:,}"),
+        *(Column(title, speed(engine), "{:,.0f}") for engine, title in _LANGUAGE_ENGINES.items()),
+        Column("Speedup", lambda row: speedup_over_best_peer(row, peers), "{:.2f}x"),
+    ]
+
+
+def _language_engines(format: str) -> list[Column]:
+    return [Column(title, engine, format) for engine, title in _LANGUAGE_ENGINES.items()]
 
 
 def _worst_gpu_error(precision: str) -> Callable[[Row], float]:
@@ -80,16 +109,23 @@ COLUMNS = {
         Column("Over own fp32", lambda row: speedup(row, FALCONET_F32), "{:.2f}x", has_mean=True),
         Column("Falconet's error", lambda row: row["errors"].get(FALCONET), "{:.1e}"),
     ],
+    "tflite": [
+        Column("TFLite file (latency in ms)", "model"),
+        Column("LiteRT", LITERT, "{:.3f}"),
+        Column("Falconet", FALCONET, "{:.3f}"),
+        Column("Speedup", lambda row: speedup(row, LITERT), "{:.2f}x", has_mean=True),
+        Column("Difference", "error", "{:.1e}"),
+    ],
     "first_result": _race("ms to the first result", "{:.0f}", "Speedup"),
     "peak_memory": _race("peak MiB", "{:.0f}", "Smaller by"),
     "block_weights": [
         Column("Bits", "bits"),
+        Column("`accuracy_level`", "level"),
         Column("Rows", "rows"),
         Column("ONNX Runtime, ms", ONNX_RUNTIME, "{:.1f}"),
-        Column("With `accuracy_level` 4, ms", "onnxruntime_level_4", "{:.1f}"),
         Column("Falconet, ms", FALCONET, "{:.1f}"),
         Column("Falconet's error", "error", "{:.1e}"),
-        Column("Its weights over the file's size", "memory_over_file", "{:.2f}x"),
+        Column("Its bits for a weight", "bits_per_weight", "{:.2f}"),
     ],
     "new_shapes": [
         Column("Model", "model"),
@@ -107,11 +143,44 @@ COLUMNS = {
             "{:.3f}x",
         ),
     ],
-    "kv_cache": [
-        Column("Decoder (ms per token)", "model"),
-        Column("Nodes", "nodes"),
+    "new_lengths": [
+        Column("Every run at a new length (mean ms)", "model"),
         Column("ONNX Runtime", ONNX_RUNTIME, "{:.2f}"),
         Column("Falconet", FALCONET, "{:.2f}"),
+        Column("Median speed-up", "ratio", "{:.2f}x"),
+    ],
+    "reading": _tokens_a_second("reading"),
+    "writing": _tokens_a_second("writing"),
+    "reply_memory": [
+        Column("Tokens in the reply (peak MiB)", "reply", "{:,}"),
+        *_language_engines("{:.0f}"),
+    ],
+    "perplexity": [
+        Column("Tokens scored (perplexity in 4 bits)", "tokens", "{:,}"),
+        *_language_engines("{:.2f}"),
+        Column("Falconet's over GenAI's", "difference", "{:+.2%}"),
+    ],
+    "greedy": [
+        Column("Greedy tokens in float32", "tokens"),
+        Column("The same as ONNX Runtime's", "same"),
+    ],
+    "whisper": [
+        Column("Threads (latency in ms)", "threads"),
+        Column("ONNX Runtime", ONNX_RUNTIME, "{:.0f}"),
+        Column("Falconet", FALCONET, "{:.0f}"),
+        Column("Speedup", speedup_over_best_peer, "{:.2f}x"),
+        Column(
+            "Tokens",
+            lambda row: f"{row['tokens']}, {'the same' if row['agrees'] else 'not the same'}",
+        ),
+    ],
+    "swapped_library": [
+        Column("Model (seconds for the whole command)", "model"),
+        Column("Threads", "threads"),
+        Column("ONNX Runtime", ONNX_RUNTIME, "{:.2f}"),
+        Column("Falconet", FALCONET, "{:.2f}"),
+        Column("Speedup", lambda row: speedup(row, ONNX_RUNTIME), "{:.2f}x"),
+        Column("After loading", lambda row: speedup(row["after_loading"], ONNX_RUNTIME), "{:.2f}x"),
     ],
     "gpu_latency": [
         Column("Model (latency in ms)", "model"),
