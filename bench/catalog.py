@@ -21,11 +21,16 @@ PUBLISHED = "published"
 @dataclass(frozen=True)
 class Network:
     name: str
-    library: Literal["torchvision", "timm", "ultralytics"]
+    library: Literal["torchvision", "timm", "ultralytics", "transformers"]
     architecture: str
     side: int = 224
     # Rows of the output at which values of another scale begin, such as scores after boxes.
     row_breaks: tuple[int, ...] = ()
+    sound: tuple[int, int] | None = None  # Bands and frames, if the input is no picture.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (1, *(self.sound or (3, self.side, self.side)))
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
@@ -55,6 +60,15 @@ SETS: dict[str, tuple[Network, ...]] = {
     "extra": (
         _torchvision("resnet101"),
         Network("yolov8n_pose", "ultralytics", "yolov8n-pose", side=640, row_breaks=(4, 5)),
+    ),
+    # bench.workloads adds four published models to these.
+    "today": (
+        Network("yolo26n", "ultralytics", "yolo26n", side=640),
+        Network("rt_detr_r18", "transformers", "rt_detr_r18", side=320),
+        Network("depth_anything_small", "transformers", "depth_anything_small", side=266),
+        Network("segformer_b0", "transformers", "segformer_b0", side=512),
+        Network("swin_tiny", "timm", "swin_tiny_patch4_window7_224"),
+        Network("whisper_tiny_encoder", "transformers", "whisper_tiny_encoder", sound=(80, 3000)),
     ),
     "varied": (
         _torchvision("regnet_y_400mf"),

@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from bench.engines import ENGINES, Job, Run
 from bench.measure import mebibytes
 
 _MINIMUM_RUNS = 2
+_FRESH_INTERPRETERS = multiprocessing.get_context("spawn")
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class FirstResult:
 
 
 class EngineProcess:
-    def __init__(self, engine: str, job: Job) -> None:
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    def __init__(self, engine: str, job: Job, context: BaseContext = _FRESH_INTERPRETERS) -> None:
+        self._process = ProcessPoolExecutor(1, context)
         self.first_result = self._process.submit(_open_and_run, engine, job).result()
 
     def time(self, seconds: float) -> list[float]:

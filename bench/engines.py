@@ -127,9 +127,14 @@ def _open_litert(job: Job) -> Run:
     interpreter.allocate_tensors()
     inputs = [each["index"] for each in interpreter.get_input_details()]
     outputs = [each["index"] for each in interpreter.get_output_details()]
+    # A converted model takes its picture with the channels last. LiteRT is not charged for that.
+    values = [
+        np.ascontiguousarray(x if x.shape == tuple(each["shape"]) else np.moveaxis(x, 1, -1))
+        for each, x in zip(interpreter.get_input_details(), job.feeds.values(), strict=True)
+    ]
 
     def run() -> list[NDArray[Any]]:
-        for index, value in zip(inputs, job.feeds.values(), strict=True):
+        for index, value in zip(inputs, values, strict=True):
             interpreter.set_tensor(index, value)
         interpreter.invoke()
         return [interpreter.get_tensor(index) for index in outputs]
@@ -166,6 +171,13 @@ def _convert_for_ncnn(workload: Workload, feeds: Feeds, folder: Path) -> Path:
     return _call_converter(command, folder / "model.ncnn.param")
 
 
+def _converted_for_litert(workload: Workload, feeds: Feeds, folder: Path) -> Path:
+    result = workload.path.with_suffix(".tflite")
+    if not result.exists():  # The converter needs TensorFlow, in an environment of its own.
+        raise RuntimeError(f"there is no {result.name}; bench/export --tflite converts the ten")
+    return result
+
+
 def _float_model(workload: Workload, feeds: Feeds, folder: Path) -> Path:
     return workload.original or workload.path
 
@@ -183,7 +195,7 @@ class Engine:
 FALCONET = "falconet"
 FALCONET_F32 = "falconet_f32"  # Runs beside Falconet in a race at a lower precision.
 ONNX_RUNTIME = "onnxruntime"  # Also gives the reference outputs.
-LITERT = "ai-edge-litert"  # Races only on TFLite files.
+LITERT = "ai-edge-litert"
 ENGINES = {
     FALCONET: Engine("falconet", _open_falconet),
     FALCONET_F32: Engine("falconet", _open_falconet_in_f32, _float_model),
@@ -191,6 +203,6 @@ ENGINES = {
     "openvino": Engine("openvino", _open_openvino),
     "mnn": Engine("MNN", _open_mnn, _convert_for_mnn),
     "ncnn": Engine("ncnn", _open_ncnn, _convert_for_ncnn),
-    LITERT: Engine("ai_edge_litert.interpreter", _open_litert),
+    LITERT: Engine("ai_edge_litert.interpreter", _open_litert, _converted_for_litert),
 }
-PEERS = tuple(name for name in ENGINES if name not in (FALCONET, FALCONET_F32, LITERT))
+PEERS = tuple(name for name in ENGINES if name not in (FALCONET, FALCONET_F32))

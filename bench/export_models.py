@@ -1,4 +1,4 @@
-"""Exports the benchmark networks to ONNX, with seeded random weights."""
+"""Exports the benchmark networks to ONNX, nearly all with seeded random weights."""
 
 import argparse
 import warnings
@@ -7,14 +7,27 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
+import transformers
 from torch import nn
 from ultralytics.nn import modules as yolo_modules
 from ultralytics.nn import tasks as yolo_tasks
 
-from bench import catalog
+from bench import catalog, hub
 
 OPSET = 17
 CALIBRATION_BATCH = 4
+
+
+class Outputs(nn.Module):  # type: ignore[misc]
+    """Picks some of a network's named results."""
+
+    def __init__(self, network: nn.Module, *names: str) -> None:
+        super().__init__()
+        self.network, self.names = network, names
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        results = self.network(pixels)
+        return tuple(results[name] for name in self.names)
 
 
 def build_yolo(architecture: str) -> nn.Module:
@@ -29,9 +42,47 @@ def build_yolo(architecture: str) -> nn.Module:
     return model
 
 
+def rt_detr_r18() -> nn.Module:
+    backbone = transformers.RTDetrResNetConfig(
+        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]
+    )
+    config = transformers.RTDetrConfig(
+        backbone_config=backbone,
+        freeze_backbone_batch_norms=False,  # So that they can be calibrated.
+        encoder_in_channels=[128, 256, 512],
+        hidden_expansion=0.5,
+        decoder_layers=3,
+        num_labels=80,
+    )
+    return Outputs(transformers.RTDetrForObjectDetection(config), "logits", "pred_boxes")
+
+
+def depth_anything_small() -> nn.Module:
+    network = transformers.DepthAnythingForDepthEstimation(transformers.DepthAnythingConfig())
+    return Outputs(network, "predicted_depth")
+
+
+def segformer_b0() -> nn.Module:
+    config = transformers.SegformerConfig(num_labels=150)
+    return Outputs(transformers.SegformerForSemanticSegmentation(config), "logits")
+
+
+def whisper_tiny_encoder() -> nn.Module:
+    network = transformers.WhisperModel.from_pretrained(hub.WHISPER, dtype=torch.float32)
+    return Outputs(network.encoder, "last_hidden_state")
+
+
+TRANSFORMERS = {
+    each.__name__: each
+    for each in (rt_detr_r18, depth_anything_small, segformer_b0, whisper_tiny_encoder)
+}
+
+
 def build(network: catalog.Network) -> nn.Module:
     if network.library == "ultralytics":
         return build_yolo(network.architecture)
+    if network.library == "transformers":
+        return TRANSFORMERS[network.architecture]()
     if network.library == "timm":
         return timm.create_model(network.architecture)
     if network.architecture == "googlenet":
@@ -69,12 +120,13 @@ def calibrate(model: nn.Module, side: int) -> None:
 def export(network: catalog.Network, path: Path) -> None:
     torch.manual_seed(0)
     model = build(network)
-    randomize(model)
-    calibrate(model, network.side)
+    if network.sound is None:  # Whisper is trained.
+        randomize(model)
+        calibrate(model, network.side)
     unfinished = path.with_suffix(".part")
     torch.onnx.export(
-        model,
-        (torch.rand(1, 3, network.side, network.side),),
+        model.eval(),
+        (torch.rand(network.shape),),
         str(unfinished),
         input_names=["input"],
         output_names=["output"],

@@ -7,6 +7,7 @@ import huggingface_hub
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 PIPER_VOICES = "rhasspy/piper-voices"
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WHISPER = "openai/whisper-tiny"
 WHISPER_ONNX = "Xenova/whisper-tiny"

@@ -28,6 +28,8 @@ _LANGUAGE_ENGINES = {
     "llama_cpp_flash": "llama.cpp with flash attention",
     FALCONET: "Falconet",
 }
+# A case of the sweep is slow if it takes more than this many times as long as in ONNX Runtime.
+SLOW_CASE = 1.3
 
 
 @dataclass(frozen=True)
@@ -225,6 +227,21 @@ COLUMNS = {
         Column("Lowest speedup", "lowest", "{:.2f}x"),
         Column("Median", "median", "{:.2f}x"),
         Column("Highest", "highest", "{:.2f}x"),
+    ],
+    "sweep": [
+        Column("Kind (time over ONNX Runtime's)", "kind"),
+        Column("Cases", "cases"),
+        Column("Geometric mean", "mean", "{:.2f}"),
+        Column(f"Cases over {SLOW_CASE}", "slow"),
+        Column("Worst", "time", "{:.2f}"),
+        Column("Worst peak memory", "memory", "{:.2f}"),
+    ],
+    "sweep_cases": [
+        Column("Time over ONNX Runtime's", "time", "{:.2f}"),
+        Column("Peak memory", "memory", "{:.2f}"),
+        Column("Falconet, ms", "ms", "{:.3f}"),
+        Column("Output", lambda row: None if row["agrees"] else "differs"),
+        Column("Case", lambda row: f"`{row['case']}`"),
     ],
     "quantization": [
         Column("Model", "model"),

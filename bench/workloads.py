@@ -1,7 +1,9 @@
 """Models together with the inputs that they are timed and checked on."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,19 +74,50 @@ _SHARED = (
 )
 _SHARED_SETS = {"shared": _SHARED} | {workload.name: (workload,) for workload in _SHARED}
 
-INT8_NAMES = tuple(f"{name}_int8" for name in catalog.QUANTIZED)
-SET_NAMES = (*catalog.SETS, "shared", "int8")
-NAMES = (*SET_NAMES, *catalog.NETWORKS, *_SHARED_SETS, *INT8_NAMES, "minilm", "minilm_int8")
 
-
-def _minilm() -> Workload:
-    tokens = np.random.default_rng(0).integers(1000, 30000, (1, 64))
+def _minilm(name: str, length: int) -> Workload:
+    tokens = np.random.default_rng(0).integers(1000, 30000, (1, length))
     inputs = {
         "input_ids": tokens,
         "attention_mask": np.ones_like(tokens),
         "token_type_ids": np.zeros_like(tokens),
     }
-    return Workload("minilm", hub.fetch(hub.MINILM, "onnx/model.onnx"), {}, fixed=inputs)
+    return Workload(name, hub.fetch(hub.MINILM, "onnx/model.onnx"), {}, fixed=inputs)
+
+
+def piper(name: str, length: int = 60) -> Workload:
+    """Without its noise, so that engines can be compared."""
+    inputs = {
+        "input": np.random.default_rng(0).integers(14, 60, (1, length)),
+        "input_lengths": np.array([length]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+    return Workload(name, hub.fetch(hub.PIPER_VOICES, hub.PIPER_VOICE), {}, fixed=inputs)
+
+
+def kokoro(name: str, file: str = "model.onnx", length: int = 20) -> Workload:
+    """With a made-up voice."""
+    random = np.random.default_rng(0)
+    inputs = {
+        "input_ids": np.pad(random.integers(43, 69, (1, length - 2)), ((0, 0), (1, 1))),
+        "style": random.normal(0, 0.1, (1, 256)).astype(np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+    return Workload(name, hub.fetch(hub.KOKORO, f"onnx/{file}"), {}, fixed=inputs)
+
+
+# Each is made from its name. They are fetched from Hugging Face.
+_TODAY: dict[str, Callable[[str], Workload]] = {
+    "minilm_128": partial(_minilm, length=128),
+    "piper": piper,
+    "kokoro": kokoro,
+    "kokoro_quantized": partial(kokoro, file="model_quantized.onnx"),
+}
+_PUBLISHED = _TODAY | {"minilm": partial(_minilm, length=64)}
+
+INT8_NAMES = tuple(f"{name}_int8" for name in catalog.QUANTIZED)
+SET_NAMES = (*catalog.SETS, "shared", "int8")
+NAMES = (*SET_NAMES, *catalog.NETWORKS, *_SHARED_SETS, *_PUBLISHED, *INT8_NAMES, "minilm_int8")
 
 
 def _quantized(name: str, folder: Path) -> Workload:
@@ -102,16 +135,17 @@ def select(name: str, folder: Path) -> list[Workload]:
     """The workloads of a set, or the one of that name. Exported networks lie in `folder`."""
     if name.endswith("int8"):
         return [_quantized(each, folder) for each in (INT8_NAMES if name == "int8" else [name])]
-    if name == "minilm":
-        return [_minilm()]
+    if name in _PUBLISHED:
+        return [_PUBLISHED[name](name)]
     if name in _SHARED_SETS:
         return list(_SHARED_SETS[name])
-    return [
+    exported = [
         Workload(
             network.name,
             network.path(folder),
-            {"input": (1, 3, network.side, network.side)},
+            {"input": network.shape},
             network.row_breaks,
         )
         for network in catalog.select(name)
     ]
+    return exported + [make(each) for each, make in _TODAY.items() if name == "today"]
