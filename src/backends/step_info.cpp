@@ -45,7 +45,7 @@ StepInfo describe_step(const Program& program, const Step& step) {
     info.output_shapes.push_back(program.shape(output));
     info.bytes_written += distinct_bytes(program.values[output]);
   }
-  if (step.as<Gather>() || step.as<GatherElements>()) {  // They read only what they pick.
+  if (step.is<Gather, PartialGather, GatherElements>()) {  // They read only what they pick.
     info.bytes_read = info.bytes_written + distinct_bytes(program.values[step.inputs[1]]);
   }
   return info;

@@ -30,6 +30,13 @@ template <typename... Arguments>
   fail_with_arguments(code, pattern, fmt::make_format_args(arguments...));
 }
 
+/// Throws ErrorCode::invalid_argument with the message unless the condition holds.
+template <typename... Arguments>
+void require(bool holds, fmt::format_string<const Arguments&...> pattern,
+             const Arguments&... arguments) {
+  if (!holds) fail(ErrorCode::invalid_argument, pattern, arguments...);
+}
+
 /// Checks an invariant of Falconet's own, in every build type.
 inline void ensure(bool holds, std::string_view invariant) {
   if (!holds) fail(ErrorCode::internal, "internal error, please report it: {}", invariant);

@@ -6,8 +6,10 @@ target_sources(falconet PRIVATE
   constant_pool.cpp
   decomposition.cpp
   expression.cpp
+  idioms.cpp
   primitive.cpp
   program.cpp
+  sampling.cpp
   view.cpp
   weight_reader.cpp
 )

@@ -194,7 +194,6 @@ class Builder {
   const Step& add_step(Primitive&& primitive, std::span<const Value> inputs,
                        std::span<const TensorType> output_types);
   Value emit_map(Instruction last, std::span<const Value> arguments, const Shape& shape);
-  void compare_as_floats(std::span<Value> sides, const Shape& shape);
   Value emit_matmul(const Value& left, const Value& right, const Shape& shape);
 
   Program& program_;

@@ -1,6 +1,5 @@
 // The Builder's computing steps.
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.h"
 #include "core/limits.h"
@@ -82,25 +81,6 @@ Value Builder::emit_map(Instruction last, std::span<const Value> arguments, cons
   return emit_one(Map{std::move(expression)}, inputs, {last.dtype, shape});
 }
 
-// A mask compares each of many positions with each other. Wide integers have no vector kernels, so
-// constants that are much smaller than the result become floats, if those hold them exactly.
-void Builder::compare_as_floats(std::span<Value> sides, const Shape& shape) {
-  constexpr Index least_repeats = 64;
-  constexpr double largest_exact = 1 << 24;
-  const DType dtype = sides[0].dtype;
-  if (is_float(dtype) || size_of(dtype) < 4 || !are_constants(sides)) return;
-  const Index most = checked_count({DType::boolean, shape}) / least_repeats;
-  ValueList compact;
-  for (const Value& side : sides) {
-    const ConstantPtr distinct = without_repeats(program_.constant(side.id));
-    if (distinct->type.count() > most) return;
-    compact.push_back(constant(distinct));
-    const auto is_exact = [](double number) { return std::abs(number) <= largest_exact; };
-    if (!std::ranges::all_of(need_reals(compact.back()), is_exact)) return;
-  }
-  for (std::size_t i = 0; i < sides.size(); ++i) sides[i] = cast(compact[i], DType::f32);
-}
-
 Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
   ensure(arguments.size() == argument_count(op), "an operation gets all its arguments");
   const std::size_t first_typed = op == Op::select ? 1 : 0;
@@ -128,10 +108,7 @@ Value Builder::map(Op op, std::initializer_list<Operand> arguments) {
   if (op == Op::select && values.front().dtype != DType::boolean) {
     fail(ErrorCode::invalid_argument, "the condition is {}, not bool", values.front().dtype);
   }
-  if (is_comparison(op)) {
-    compare_as_floats(values, shape);
-    return emit_map({op, DType::boolean}, values, shape);
-  }
+  if (is_comparison(op)) return emit_map({op, DType::boolean}, values, shape);
   return cast(emit_map({op, wide}, values, shape), typical->dtype);
 }
 
@@ -171,6 +148,13 @@ Value Builder::reduce(const Value& x, ReduceOp op, const Axes& axes) {
   }
   if (shape == x.shape) return x;
   const Value wide = widen(x);
+  if (op == ReduceOp::mean && wide.dtype != DType::f32) {
+    const bool is_real = is_float(x.dtype);
+    const DType roomy = is_real || size_of(x.dtype) == 8 ? x.dtype : DType::i64;
+    const Index count = element_count(permuted(x.shape, sorted));
+    const Value sum = reduce(cast(x, roomy), ReduceOp::sum, sorted);
+    return cast(count > 0 || is_real ? divide(sum, count) : sum, x.dtype);
+  }
   return cast(emit(Reduce{op, sorted}, {wide}, {wide.dtype, shape}), x.dtype);
 }
 

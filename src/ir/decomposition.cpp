@@ -1,10 +1,11 @@
 #include "ir/decomposition.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.h"
 #include "ir/attention.h"
+#include "ir/idioms.h"
+#include "ir/sampling.h"
 
 namespace falconet {
 namespace {
@@ -48,15 +49,60 @@ Value decomposed(Builder& b, const Quantize& quantize, const ValueList& inputs,
 
 Value decomposed(Builder& b, const ChooseQuantization& /*choice*/, const ValueList& inputs,
                  const TensorType& /*type*/) {
-  constexpr double unbounded = std::numeric_limits<double>::infinity();
   const auto extreme = [&](ReduceOp op) {
     return b.reshape(b.reduce(inputs[0], op, all_axes(inputs[0].rank())), {1});
   };
-  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -unbounded, 0);
-  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, unbounded), lowest);
+  const Value lowest = b.clamp(extreme(ReduceOp::minimum), -infinity, 0);
+  const Value range = b.subtract(b.clamp(extreme(ReduceOp::maximum), 0, infinity), lowest);
   const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, largest_byte));
   const Value zero_point = b.saturate(b.divide(b.map(Op::negate, {lowest}), scale), DType::u8);
   return b.concat({scale, b.cast(zero_point, DType::f32)}, 0);
+}
+
+Value decomposed(Builder& b, const Sample& sample, const ValueList& inputs,
+                 const TensorType& /*type*/) {
+  return spell_out_sampling(b, sample, inputs[0], std::span(inputs).subspan(1));
+}
+
+// Takes as many taps at once as overlap no other window's.
+Value decomposed(Builder& b, const OverlapAdd& overlap, const ValueList& inputs,
+                 const TensorType& type) {
+  const auto& [axis, window] = overlap;
+  const Value& x = inputs[0];
+  const Index windows = x.shape[axis];
+  const Index run = window.dilation == 1 ? window.stride : 1;
+  // Windows and taps play the same part, so the loop can go over those that are fewer.
+  if (windows < divide_up(window.taps, run)) {
+    const WindowAxis swapped{windows, window.dilation, window.stride, window.pad_before};
+    return decomposed(b, OverlapAdd{axis, swapped}, {move_axis(b, x, axis, axis + 1)}, type);
+  }
+  std::optional<Value> sum;
+  for (Index first = 0; first < window.taps; first += run) {
+    const Index count = std::min(run, window.taps - first);
+    const Index gap = windows > 1 ? window.stride - count : 0;
+    const Value line = join_axes(b, pad(b, b.slice(x, axis + 1, first, count), axis + 1, 0, gap, 0),
+                                 axis, axis + 2);
+    const Index start = first * window.dilation - window.pad_before;
+    const Index rest = type.shape[axis] - start - line.shape[axis];
+    const Value term = pad_or_crop(b, line, axis, start, rest, 0);
+    sum = sum ? b.add(*sum, term) : term;
+  }
+  return *sum;
+}
+
+Value decomposed(Builder& b, const Softmax& softmax, const ValueList& inputs,
+                 const TensorType& /*type*/) {
+  const Value largest = b.reduce(inputs[0], ReduceOp::maximum, {softmax.axis});
+  const Value powers = b.map(Op::exp, {b.subtract(inputs[0], largest)});
+  return b.divide(powers, b.reduce(powers, ReduceOp::sum, {softmax.axis}));
+}
+
+Value decomposed(Builder& b, const Normalize& normalize, const ValueList& inputs,
+                 const TensorType& /*type*/) {
+  const auto mean = [&](const Value& x) { return b.reduce(x, ReduceOp::mean, {-1}); };
+  const Value y = normalize.centered ? b.subtract(inputs[0], mean(inputs[0])) : inputs[0];
+  const Value deviation = b.map(Op::sqrt, {b.add(mean(square(b, y)), normalize.epsilon)});
+  return b.add(b.multiply(b.divide(y, deviation), inputs[1]), inputs[2]);
 }
 
 template <typename Kind>

@@ -1,9 +1,9 @@
-#include "ops/idioms.h"
+#include "ir/idioms.h"
 
 #include <algorithm>
 
-#include "ops/arguments.h"
-#include "ops/tables.h"
+#include "core/fail.h"
+#include "ir/tables.h"
 
 namespace falconet {
 
@@ -14,11 +14,6 @@ Shape joined(Shape first, const Shape& second) {
 
 Axes axes_from(Index first, int rank) {
   return sublist(all_axes(rank), first, rank);
-}
-
-Shape spatial_size(const Value& x) {
-  require_least_rank(x, 2, "a tensor with batch and channels");
-  return sublist(x.shape, 2, x.rank());
 }
 
 Value unsqueeze(Builder& b, const Value& x, Index axis) {
@@ -148,6 +143,18 @@ Value tile(Builder& b, const Value& x, Index axis, Index times) {
   if (times == 1) return x;
   axis = checked_axis(axis, x.rank());
   return join_axes(b, repeat(b, unsqueeze(b, x, axis), axis, times), axis, axis + 2);
+}
+
+Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size) {
+  const Shape shape = with(without(x.shape, axis), axis, size);
+  if (x.count() == 0) return b.full(x.dtype, shape, 0);
+  if (window.taps == window.stride && window.dilation == 1) {  // The windows just touch.
+    const Value line = join_axes(b, x, axis, axis + 2);
+    const Index after = size + window.pad_before - line.shape[axis];
+    return pad_or_crop(b, line, axis, -window.pad_before, after, 0);
+  }
+  const Value wide = b.widen(x);
+  return b.cast(b.emit(OverlapAdd{axis, window}, {wide}, {wide.dtype, shape}), x.dtype);
 }
 
 Value iota(Builder& b, Index count) {

@@ -1,4 +1,5 @@
-// Small compositions of primitives that many operators share. Axes may count from the end.
+// Small compositions of primitives that operators, decompositions and rules share.
+// Axes may count from the end.
 #pragma once
 
 #include <limits>
@@ -14,8 +15,6 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 Shape joined(Shape first, const Shape& second);
 /// The axes from `first` to the last.
 Axes axes_from(Index first, int rank);
-/// The extents of a tensor's axes after batch and channels.
-Shape spatial_size(const Value& x);
 
 Value unsqueeze(Builder& b, const Value& x, Index axis);
 Value squeeze(Builder& b, const Value& x, Index axis);
@@ -51,6 +50,8 @@ Value pad_or_crop(Builder& b, const Value& x, Index axis, Index before, Index af
                   const Operand& filler);
 /// Repeats all of an axis `times`.
 Value tile(Builder& b, const Value& x, Index axis, Index times);
+/// The opposite of sliding a window: see OverlapAdd. The axis counts from the front.
+Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size);
 
 /// The int64 constant 0, 1, ..., count - 1.
 Value iota(Builder& b, Index count);

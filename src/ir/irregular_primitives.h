@@ -30,6 +30,14 @@ struct GatherElements {
   bool operator==(const GatherElements&) const = default;
 };
 
+/// A Gather with a third input, an int64 scalar that says how many of the indices are real. The
+/// rest of the output is left unwritten.
+struct PartialGather {
+  static constexpr std::string_view name = "PartialGather";
+  Index axis = 0;
+  bool operator==(const PartialGather&) const = default;
+};
+
 /// Inputs: data, indices, and updates of the indices' shape. The output is the data, after each
 /// update in row-major order has gone to the place that GatherElements would read. Once the
 /// program is laid out, the data lies where the output does, so the step writes only the updates.
@@ -49,15 +57,16 @@ struct Sort {
   bool operator==(const Sort&) const = default;
 };
 
-// The next three have a last output, an int64 scalar, that says how many results there are.
+// The next three have a last output, an int64 scalar, that says how many results there are. What
+// follows those in a list is left unwritten.
 
-/// Input: bools. Output: the coordinates of the true ones [rank,count], then zeros.
+/// Input: bools. Output: the coordinates of the true ones [rank,count].
 struct NonZero {
   static constexpr std::string_view name = "NonZero";
   bool operator==(const NonZero&) const = default;
 };
 
-/// Input: rows [R,L]. Outputs, each [R]: where each distinct row first occurs, then zeros; which
+/// Input: rows [R,L]. Outputs, each [R]: where each distinct row first occurs; which
 /// distinct row each row is; how often each distinct row occurs.
 struct Unique {
   static constexpr std::string_view name = "Unique";
@@ -73,26 +82,15 @@ struct NonMaxSuppression {
   bool operator==(const NonMaxSuppression&) const = default;
 };
 
-enum class RegionSampling : std::uint8_t {
-  average,  ///< Of a grid of bilinear samples.
-  maximum,  ///< Of the weighted corners of those samples.
-  pixels,   ///< The maximum of the pixels that a bin touches, or zero.
-};
-
-/// Inputs: x [N,C,H,W], regions [R,4] as left, top, width and height in pixels, and each one's
-/// sample [R]. Cuts each region into bins. Output: [R,C,rows,columns].
-struct RegionPool {
-  static constexpr std::string_view name = "RegionPool";
-  RegionSampling sampling = RegionSampling::average;
-  Index grid = 0;  ///< Samples along a bin's side. Zero means one for each pixel.
-  bool operator==(const RegionPool&) const = default;
-};
-
 /// The discrete Fourier transform of real signals [...,L,1] or complex ones [...,L,2]. The output
 /// [...,K,2] has the first K frequencies. The inverse is divided by L.
+///
+/// With a `hop`, it is a short-time transform. A second input is a window [L], the signals are
+/// longer, and the output [...,frames,K,2] has the transform of each frame times the window.
 struct Fourier {
   static constexpr std::string_view name = "Fourier";
   bool inverse = false;
+  Index hop = 0;  ///< The samples from one frame to the next.
   bool operator==(const Fourier&) const = default;
 };
 
@@ -110,16 +108,10 @@ struct Reinterpret {
 
 struct RandomStream;
 
-enum class Distribution : std::uint8_t {
-  uniform,  ///< In [0, 1).
-  normal,   ///< With mean 0 and deviation 1.
-};
-
-/// No inputs; the output is float32 or float64. With a seed, each run goes on where the last one
-/// stopped. Without one, two equal steps give different numbers.
+/// No inputs; the output is float32 or float64, uniform in [0, 1). With a seed, each run goes on
+/// where the last one stopped. Without one, two equal steps give different numbers.
 struct Random {
   static constexpr std::string_view name = "Random";
-  Distribution distribution = Distribution::uniform;
   std::optional<std::uint32_t> seed{};
   RandomStream* stream = nullptr;  ///< The runtime sets it where there is a seed.
   bool operator==(const Random&) const = default;

@@ -16,6 +16,7 @@
 #include "ir/integer_primitives.h"
 #include "ir/irregular_primitives.h"
 #include "ir/picture.h"
+#include "ir/sampling_primitives.h"
 #include "ir/window.h"
 
 namespace falconet {
@@ -81,11 +82,14 @@ enum class ReduceOp : std::uint8_t {
   arg_maximum
 };
 
-/// The output keeps the reduced axes, with extent one. Reducing nothing gives the identity.
+/// The output keeps the reduced axes, with extent one. Reducing nothing gives the identity. Only
+/// float32 has a `mean`.
 struct Reduce {
   static constexpr std::string_view name = "Reduce";
   ReduceOp op = ReduceOp::sum;
   Axes axes;
+  /// If there is one, what is reduced is this Map of the inputs, in float32.
+  Expression prologue{};
   bool operator==(const Reduce&) const = default;
 };
 
@@ -127,6 +131,23 @@ struct Pool {
   PoolOp op = PoolOp::maximum;
   Window window{};
   bool operator==(const Pool&) const = default;
+};
+
+/// For each window of a maximum Pool, where its first maximum is: `y * W + x`, in int64.
+struct ArgPool {
+  static constexpr std::string_view name = "ArgPool";
+  Window window{};
+  bool operator==(const ArgPool&) const = default;
+};
+
+/// The opposite of sliding a window, as in col2im. The input has windows along `axis`, and their
+/// taps along the next. The output has one axis in place of both, where each element is the sum of
+/// the taps that lie on it.
+struct OverlapAdd {
+  static constexpr std::string_view name = "OverlapAdd";
+  Index axis = 0;
+  WindowAxis window{};
+  bool operator==(const OverlapAdd&) const = default;
 };
 
 /// Resizes one or two axes, listed in rising order.
@@ -212,7 +233,7 @@ using Primitive =
                  IntegerResample, DequantizeBlocks, BlockMatMul, GroupedMatMul, Attention,       //
                  Cumulative, GatherElements, Scatter, Sort, NonZero, Unique, NonMaxSuppression,
                  RegionPool, Fourier, Determinant, Reinterpret, Random, Recurrent, Picture,
-                 ChooseQuantization>;
+                 ChooseQuantization, PartialGather, ArgPool, OverlapAdd, Sample>;
 
 /// A set of the alternatives of Primitive, with a bit for each.
 using PrimitiveKinds = std::uint64_t;

@@ -2,7 +2,6 @@ target_sources(falconet PRIVATE
   arguments.cpp
   heads.cpp
   quantized_cache.cpp
-  idioms.cpp
   node.cpp
   operator.cpp
   window.cpp

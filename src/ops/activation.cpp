@@ -1,9 +1,9 @@
 // Activation functions, and the softmax family.
 #include "ops/activation.h"
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

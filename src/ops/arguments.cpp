@@ -20,10 +20,21 @@ void require_shape(const Value& x, const Shape& shape, std::string_view role) {
   require(x.shape == shape, "{} must have shape {}, not {}", role, shape, x.shape);
 }
 
+Shape spatial_size(const Value& x) {
+  require_least_rank(x, 2, "a tensor with batch and channels");
+  return sublist(x.shape, 2, x.rank());
+}
+
 Index checked_setting(Index value, Index least, std::string_view name) {
   require(value >= least && value <= max_setting, "{} must be from {} to {}, not {}", name, least,
           max_setting, value);
   return value;
+}
+
+Index checked_position(Index position, Index length, Index last) {
+  require(last >= 0 && position >= -length && position <= last,
+          "there is no position {} in a sequence of {} tensors", position, length);
+  return position < 0 ? position + length : position;
 }
 
 void support_only(const Node& node, std::string_view attribute, Index value) {

@@ -12,17 +12,13 @@
 
 namespace falconet {
 
-/// Throws ErrorCode::invalid_argument with the message unless the condition holds.
-template <typename... Arguments>
-void require(bool holds, fmt::format_string<const Arguments&...> pattern,
-             const Arguments&... arguments) {
-  if (!holds) fail(ErrorCode::invalid_argument, pattern, arguments...);
-}
-
 // `role` names the tensor in the message, as in "the weights".
 void require_rank(const Value& x, int rank, std::string_view role);
 void require_least_rank(const Value& x, int rank, std::string_view role);
 void require_shape(const Value& x, const Shape& shape, std::string_view role);
+
+/// The extents of a tensor's axes after batch and channels.
+Shape spatial_size(const Value& x);
 
 /// The largest stride, padding, count or size that a node may ask for along one axis. The product
 /// of two such numbers cannot overflow.
@@ -30,6 +26,9 @@ inline constexpr Index max_setting = (Index{1} << 31) - 1;
 
 /// Gives back `value` if it lies from `least` to `max_setting`.
 Index checked_setting(Index value, Index least, std::string_view name);
+
+/// Turns a position in a sequence, which may count from the end, into one of [0, last], or throws.
+Index checked_position(Index position, Index length, Index last);
 
 /// Refuses any other value of an integer attribute than the one that it has when absent.
 void support_only(const Node& node, std::string_view attribute, Index value);

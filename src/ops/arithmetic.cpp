@@ -1,7 +1,7 @@
 // Elementwise arithmetic, comparisons, logic and casts.
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

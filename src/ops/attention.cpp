@@ -1,10 +1,10 @@
 // ONNX's own attention and rotary embedding.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/heads.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

@@ -2,9 +2,9 @@
 #include <bit>
 #include <numeric>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

@@ -1,11 +1,11 @@
 // Operators whose weights alone are quantized, to a few bits, with a scale for each block.
 #include "ops/block_quantization.h"
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/quantization.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {

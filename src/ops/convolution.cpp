@@ -3,11 +3,10 @@
 
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/activation.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {
@@ -45,20 +44,44 @@ Value convolve_line(Builder& b, const Value& x, const Value& weights,
       b, convolve_plane(b, unsqueeze(b, x, 2), unsqueeze(b, weights, 2), bias, convolution), 2);
 }
 
-// For each output and each tap along one axis, the input that it reads, or -1 in the padding.
-Value tap_sources(Builder& b, const WindowAxis& axis, bool transposed, Index inputs,
-                  Index outputs) {
-  return tabulate(b, {outputs, axis.taps}, [&](Index entry) {
-    const Index output = entry / axis.taps;
-    const Index offset = entry % axis.taps * axis.dilation - axis.pad_before;
-    if (transposed && (output - offset) % axis.stride != 0) return Index{-1};
-    const Index source =
-        transposed ? (output - offset) / axis.stride : output * axis.stride + offset;
-    return source >= 0 && source < inputs ? source : -1;
-  });
+// Moves the first spatial axis into the batch, and back.
+Value planes_of(Builder& b, const Value& volume) {
+  return join_axes(b, move_axis(b, volume, 2, 1), 0, 2);
 }
 
-// Removes the first spatial axis: its outputs join the batch, and its taps join the channels.
+Value volume_of(Builder& b, const Value& planes, Index batch, Index depth) {
+  return move_axis(b, split_axis(b, planes, 0, {batch, depth}), 1, 2);
+}
+
+// The two functions below remove the first spatial axis, whose window is `axis`. This one adds up a
+// convolution for each of its taps.
+Value convolve_by_taps(Builder& b, const Value& x, const Value& weights,
+                       const std::optional<Value>& bias, const Convolution& planar,
+                       const WindowAxis& axis, Index depth) {
+  const Index read = (depth - 1) * axis.stride + axis.span();
+  const Value padded = pad_or_crop(b, move_axis(b, x, 1, -1), 1, axis.pad_before,
+                                   read - axis.pad_before - x.shape[2], 0);
+  std::optional<Value> sum;
+  for (Index tap = 0; tap < axis.taps; ++tap) {
+    const Value slices = b.slice(padded, 1, tap * axis.dilation, depth, axis.stride);
+    const Value term = convolve(b, move_axis(b, join_axes(b, slices, 0, 2), -1, 1),
+                                pick(b, weights, 2, tap), sum ? std::nullopt : bias, planar);
+    sum = sum ? b.add(*sum, term) : term;
+  }
+  return volume_of(b, *sum, x.shape[0], depth);
+}
+
+// For a transposed convolution, the taps join the output channels.
+Value scatter_taps(Builder& b, const Value& x, const Value& weights,
+                   const std::optional<Value>& bias, const Convolution& planar,
+                   const WindowAxis& axis, Index depth) {
+  const Value filters = join_axes(b, move_axis(b, weights, 2, 1), 0, 2);
+  const Value planes = convolve(b, planes_of(b, x), filters, std::nullopt, planar);
+  const Value taps = split_axis(b, planes, 1, {weights.shape[0], axis.taps});
+  const Value y = overlap_add(b, volume_of(b, taps, x.shape[0], x.shape[2]), 2, axis, depth);
+  return bias ? b.add(y, along_axis(b, *bias, 1, y.rank())) : y;
+}
+
 Value convolve_volume(Builder& b, const Value& x, const Value& weights,
                       const std::optional<Value>& bias, Convolution convolution) {
   auto& [axes, size] = convolution.window;
@@ -66,13 +89,9 @@ Value convolve_volume(Builder& b, const Value& x, const Value& weights,
   const Index depth = size[0];
   axes.erase(axes.begin());
   size.erase(0);
-
-  // As an index, -1 reads the slice of zeros at the end.
-  const Value sources = tap_sources(b, axis, convolution.transposed, x.shape[2], depth);
-  const Value taps = b.gather(pad(b, x, 2, 0, 1, 0), sources, 2);
-  const Value planes = join_axes(b, join_axes(b, move_axis(b, taps, 2, 1), 2, 4), 0, 2);
-  const Value result = convolve(b, planes, join_axes(b, weights, 1, 3), bias, convolution);
-  return move_axis(b, split_axis(b, result, 0, {x.shape[0], depth}), 1, 2);
+  if (bias) require_shape(*bias, {weights.shape[0]}, "the bias");
+  return (convolution.transposed ? scatter_taps : convolve_by_taps)(b, x, weights, bias,
+                                                                    convolution, axis, depth);
 }
 
 Value convolve_inputs(Builder& b, const Node& node) {

@@ -3,9 +3,9 @@
 #include <cctype>
 #include <string>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

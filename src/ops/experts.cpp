@@ -1,8 +1,8 @@
 // Mixtures of experts: each token is multiplied by the few matrices that a router picks for it.
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/block_quantization.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/indexing.h"
 
 namespace falconet {

@@ -1,13 +1,13 @@
 // The attention operators that ONNX Runtime's transformer optimizer and model builder write.
 #include <algorithm>
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/heads.h"
-#include "ops/idioms.h"
 #include "ops/indexing.h"
 #include "ops/quantization.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {

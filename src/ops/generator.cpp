@@ -1,9 +1,9 @@
 // Operators that make a tensor from a few numbers.
 #include <cmath>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

@@ -4,11 +4,11 @@
 // small whole numbers exactly, so that every back end has vector kernels for all of it.
 #include <cmath>
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/gguf_codebooks.h"
-#include "ops/idioms.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {

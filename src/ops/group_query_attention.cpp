@@ -2,13 +2,13 @@
 // length of its own.
 #include <algorithm>
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
 #include "ops/heads.h"
-#include "ops/idioms.h"
 #include "ops/indexing.h"
 #include "ops/quantized_cache.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {

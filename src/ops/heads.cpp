@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 

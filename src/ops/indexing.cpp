@@ -1,9 +1,9 @@
 // Operators that read or write at indices which are data.
 #include "ops/indexing.h"
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/window.h"
 
 namespace falconet {

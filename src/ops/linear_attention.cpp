@@ -1,11 +1,11 @@
 // The layers that carry a state of fixed size along a sequence, in place of a KV cache.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/convolution.h"
 #include "ops/families.h"
 #include "ops/heads.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

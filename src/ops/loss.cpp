@@ -1,7 +1,7 @@
 // Losses, which models also use to score a given answer.
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/indexing.h"
 
 namespace falconet {

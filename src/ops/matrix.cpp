@@ -1,8 +1,8 @@
 // Matmuls and determinants.
+#include "ir/idioms.h"
 #include "ops/activation.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

@@ -1,9 +1,9 @@
 // Operators that move elements to places that do not depend on data.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/window.h"
 
 namespace falconet {

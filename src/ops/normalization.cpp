@@ -1,7 +1,7 @@
 // Operators that bring values to a common scale.
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/quantization.h"
 
 namespace falconet {
@@ -15,8 +15,9 @@ struct Moments {
 
 Moments moments(Builder& b, const Value& x, const Axes& axes) {
   const Value mean = b.reduce(x, ReduceOp::mean, axes);
-  const Value deviations = b.subtract(x, mean);
-  return {mean, deviations, b.reduce(square(b, deviations), ReduceOp::mean, axes)};
+  // With a subtraction each, both readers fuse theirs, and the deviations are never stored.
+  return {mean, b.subtract(x, mean),
+          b.reduce(square(b, b.subtract(x, mean)), ReduceOp::mean, axes)};
 }
 
 float read_epsilon(const Node& node, float otherwise = 1e-5F) {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
-#include "ops/tables.h"
+#include "ops/indexing.h"
 #include "ops/window.h"
 
 namespace falconet {
@@ -16,21 +16,50 @@ SlidingWindow read_pooling_window(const Node& node, const Value& x) {
   return read_window(node, spatial_size(x), Shape(node.integers("kernel_shape")));
 }
 
-// Maxima and averages are separable, so axes beyond two are pooled in turn.
-Value pool(Builder& b, const Value& x, PoolOp op, const SlidingWindow& window) {
+// A window of one axis or two, with its output size.
+std::pair<Window, std::array<Index, 2>> planar_window(const SlidingWindow& window) {
   const auto& [axes, size] = window;
-  if (axes.size() == 1) {
-    return squeeze(b, b.pool(unsqueeze(b, x, 2), {op, {WindowAxis{}, axes[0]}}, {1, size[0]}), 2);
-  }
-  if (axes.size() == 2) return b.pool(x, {op, {axes[0], axes[1]}}, {size[0], size[1]});
+  if (axes.size() == 1) return {{WindowAxis{}, axes[0]}, {1, size[0]}};
+  return {{axes[0], axes[1]}, {size[0], size[1]}};
+}
 
-  const Shape inner_size = without(size, 0);
-  const Index area = element_count(inner_size);
-  const Value inner =
-      pool(b, join_axes(b, x, 1, 3), op, {{axes.begin() + 1, axes.end()}, inner_size});
-  const Value columns = b.reshape(inner, joined(sublist(x.shape, 0, 3), {area}));
-  return split_axis(b, b.pool(columns, {op, {axes[0], WindowAxis{}}}, {size[0], area}), 3,
-                    inner_size);
+// Maxima and averages are separable, so a volume is pooled a slice at a time, and then across them.
+struct SlicedPool {
+  SlicedPool(const Value& x, const SlidingWindow& window)
+      : inner{{window.axes.begin() + 1, window.axes.end()}, without(window.output_size, 0)},
+        across{{window.axes[0], WindowAxis{}},
+               {window.output_size[0], element_count(inner.output_size)}},
+        columns(joined(sublist(x.shape, 0, 3), {across.output_size[1]})) {}
+
+  SlidingWindow inner;
+  SlidingWindow across;
+  Shape columns;  // Of the slices' results: [N,C,slices,all other axes].
+};
+
+Value slices_of(Builder& b, const Value& x) {
+  return join_axes(b, move_axis(b, x, 2, 1), 0, 2);
+}
+
+Value as_columns(Builder& b, const Value& slices, const Shape& columns) {
+  return move_axis(b, b.reshape(slices, permuted(columns, {0, 2, 1, 3})), 1, 2);
+}
+
+Value as_plane(Builder& b, const Value& x) {
+  return x.rank() == 3 ? unsqueeze(b, x, 2) : x;
+}
+
+Value with_spatial_size(Builder& b, const Value& x, const Shape& size) {
+  return b.reshape(x, joined(sublist(x.shape, 0, 2), size));
+}
+
+Value pool(Builder& b, const Value& x, PoolOp op, const SlidingWindow& window) {
+  if (window.axes.size() <= 2) {
+    const auto [plane, size] = planar_window(window);
+    return with_spatial_size(b, b.pool(as_plane(b, x), {op, plane}, size), window.output_size);
+  }
+  const SlicedPool parts(x, window);
+  const Value columns = as_columns(b, pool(b, slices_of(b, x), op, parts.inner), parts.columns);
+  return with_spatial_size(b, pool(b, columns, op, parts.across), window.output_size);
 }
 
 // With padding under every window, all averages are over the same number of taps.
@@ -42,46 +71,42 @@ void average_pool(Builder& b, const Node& node) {
   node.set_output(0, average_over_windows(b, node, node.input(0)));
 }
 
-// For each window and each tap along one axis, the input that it reads. A tap in the padding
-// repeats the nearest of its window's real ones.
-Value real_tap_sources(Builder& b, const WindowAxis& axis, Index inputs, Index windows) {
-  return tabulate(b, {windows, axis.taps}, [&](Index entry) {
-    const Index start = entry / axis.taps * axis.stride - axis.pad_before;
-    const Index first = divide_up(std::max<Index>(-start, 0), axis.dilation);
-    const Index last = divide_down(inputs - 1 - start, axis.dilation);
-    const Index tap = std::min(std::max(entry % axis.taps, first), last);
-    return std::clamp<Index>(start + tap * axis.dilation, 0, inputs - 1);
-  });
-}
-
-// For each window and each tap, the place that it reads in a plane of these strides.
-Value real_tap_places(Builder& b, const SlidingWindow& window, const Shape& size,
-                      const Strides& strides) {
-  Value places = b.full(DType::i64, {1, 1}, 0);
-  for (Index axis = 0; const WindowAxis& along : window.axes) {
-    const Value sources = real_tap_sources(b, along, size[axis], window.output_size[axis]);
-    const Value offsets = unsqueeze(b, b.multiply(sources, strides[axis++]), 1);
-    const Value sums = b.add(unsqueeze(b, unsqueeze(b, places, 1), 3), offsets);
-    places = join_axes(b, join_axes(b, sums, 2, 4), 0, 2);
+// Where each window's first maximum is, among the elements of its channel in row-major order.
+Value maximum_places(Builder& b, const Value& x, const SlidingWindow& window) {
+  if (window.axes.size() <= 2) {
+    const auto [plane, size] = planar_window(window);
+    const TensorType type{DType::i64, {x.shape[0], x.shape[1], size[0], size[1]}};
+    return with_spatial_size(b, b.emit(ArgPool{plane}, {as_plane(b, b.widen(x))}, type),
+                             window.output_size);
   }
-  return places;
+  const SlicedPool parts(x, window);
+  const Value slices = slices_of(b, x);
+  const Value maxima = as_columns(b, pool(b, slices, PoolOp::maximum, parts.inner), parts.columns);
+  const Value slice = b.divide(maximum_places(b, maxima, parts.across), parts.columns[3]);
+  const Value within = as_columns(b, maximum_places(b, slices, parts.inner), parts.columns);
+  const Value places = b.add(b.multiply(slice, element_count(spatial_size(slices))),
+                             gather_elements(b, within, slice, 2));
+  return with_spatial_size(b, places, window.output_size);
 }
 
-// Where in the flattened input each window's first maximum is.
+Value in_column_major_order(Builder& b, Value places, const Shape& size) {
+  Value result = b.full(DType::i64, {}, 0);
+  for (int axis = size.rank() - 1; axis >= 0; --axis) {
+    result = b.add(b.multiply(result, size[axis]), b.map(Op::remainder, {places, size[axis]}));
+    places = b.divide(places, size[axis]);
+  }
+  return result;
+}
+
+// The same places in the whole flattened input.
 Value maximum_indices(Builder& b, const Value& x, const SlidingWindow& window, bool column_major) {
-  const Shape shape = joined(sublist(x.shape, 0, 2), window.output_size);
-  if (x.count() == 0) return b.full(DType::i64, shape, 0);
+  const Shape planes = sublist(x.shape, 0, 2);
+  if (x.count() == 0) return b.full(DType::i64, joined(planes, window.output_size), 0);
   const Shape size = spatial_size(x);
-  Axes order = all_axes(size.rank());
-  if (column_major) std::ranges::reverse(order);
-  const Value sources = real_tap_places(b, window, size, dense_strides(size));
-  const Value numbers = real_tap_places(b, window, size, strides_in_order(size, order));
-  const Value planes = join_axes(b, join_axes(b, x, 2, x.rank()), 0, 2);
-  const Value tap =
-      squeeze(b, b.reduce(b.gather(planes, sources, 1), ReduceOp::arg_maximum, {2}), 2);
-  const Value entries = b.add(b.multiply(iota(b, sources.shape[0]), sources.shape[1]), tap);
-  const Value starts = b.multiply(positions(b, tap.shape, 0), element_count(size));
-  return b.reshape(b.add(starts, b.gather(flatten(b, numbers), entries, 0)), shape);
+  const Value places = maximum_places(b, x, window);
+  const Value starts = b.multiply(iota(b, element_count(planes)), element_count(size));
+  return b.add(b.reshape(starts, joined(planes, Shape::filled(size.rank(), 1))),
+               column_major ? in_column_major_order(b, places, size) : places);
 }
 
 void max_pool(Builder& b, const Node& node) {

@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "ir/decomposition.h"
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/block_quantization.h"
 #include "ops/convolution.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

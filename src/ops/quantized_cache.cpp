@@ -1,8 +1,8 @@
 #include "ops/quantized_cache.h"
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/block_quantization.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

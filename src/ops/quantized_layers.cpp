@@ -1,8 +1,8 @@
 // The layers that ONNX Runtime's quantizer writes as single operators. Each dequantizes its inputs,
 // computes in floats and quantizes, which back ends with integer kernels recognize.
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/pooling.h"
 #include "ops/quantization.h"
 

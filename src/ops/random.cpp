@@ -1,9 +1,11 @@
 // Operators that draw random numbers.
 #include <bit>
+#include <numbers>
 
+#include "core/limits.h"
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {
@@ -21,13 +23,26 @@ Value draw(Builder& b, const Random& random, DType dtype, const Shape& shape) {
   return b.emit(random, {}, {dtype == DType::f64 ? dtype : DType::f32, shape});
 }
 
+// By Box and Muller's method, which makes two normal numbers of two uniform ones.
+Value draw_normal(Builder& b, const Random& random, DType dtype, const Shape& shape) {
+  const Index count = checked_count({dtype, shape});
+  const Value uniform = draw(b, random, dtype, {2, divide_up(count, 2)});
+  const Value logarithm = b.map(Op::log, {b.subtract(1, pick(b, uniform, 0, 0))});
+  const Value radius = b.map(Op::sqrt, {b.multiply(logarithm, -2)});
+  const Value angle = b.multiply(pick(b, uniform, 0, 1), 2 * std::numbers::pi);
+  const auto side = [&](Op op) { return b.multiply(radius, b.map(op, {angle})); };
+  return b.reshape(b.slice(b.concat({side(Op::cos), side(Op::sin)}, 0), 0, 0, count), shape);
+}
+
+enum class Distribution : std::uint8_t { uniform, normal };
+
 template <Distribution distribution>
 void generate(Builder& b, const Node& node, const TensorType& like) {
   const DType dtype = dtype_attribute(node, "dtype", like.dtype);
   const bool is_normal = distribution == Distribution::normal;
   const double shift = node.real(is_normal ? "mean" : "low", 0);
   const double scale = is_normal ? node.real("scale", 1) : node.real("high", 1) - shift;
-  const Value standard = draw(b, {distribution, read_seed(node)}, dtype, like.shape);
+  const Value standard = (is_normal ? draw_normal : draw)(b, {read_seed(node)}, dtype, like.shape);
   node.set_output(0, b.cast(b.add(b.multiply(standard, scale), shift), dtype));
 }
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <cctype>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/quantization.h"
 
 namespace falconet {

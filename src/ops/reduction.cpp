@@ -1,9 +1,9 @@
 // Operators that combine the elements along some axes.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

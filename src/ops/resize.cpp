@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/quantization.h"
-#include "ops/tables.h"
 
 namespace falconet {
 namespace {

@@ -1,125 +1,25 @@
 // Operators that read an image at positions which are data.
 #include <optional>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/convolution.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {
 
-enum class GridFilter : std::uint8_t { nearest, linear, cubic };
-enum class GridBorder : std::uint8_t { zeros, edge, reflection };
-
-struct Sampler {
-  GridFilter filter = GridFilter::linear;
-  GridBorder border = GridBorder::zeros;
-  bool align_corners = false;
-};
-
-// For each point, a pixel to read (as a whole float) and its weight. A pixel of minus infinity is
-// the zero outside the image, since a weight of zero would not silence an infinite border.
-struct Tap {
-  Value pixel;
-  Value weight;
-};
-
-// Keys' cubic with a = -0.75, within one pixel of the point and then within two.
-constexpr double cubic_a = -0.75;
-
-Value near_cubic(Builder& b, const Value& distance) {
-  const Value slope = b.subtract(b.multiply(distance, cubic_a + 2), cubic_a + 3);
-  return b.add(b.multiply(slope, square(b, distance)), 1);
-}
-
-Value far_cubic(Builder& b, const Value& distance) {
-  const Value inner = b.add(b.multiply(b.subtract(distance, 5), distance), 8);
-  return b.multiply(b.subtract(b.multiply(inner, distance), 4), cubic_a);
-}
-
-std::vector<Tap> filter_taps(Builder& b, const Value& position, GridFilter filter) {
-  if (filter == GridFilter::nearest) {
-    return {{b.map(Op::round, {position}), b.full(position.dtype, position.shape, 1)}};
-  }
-  const Value low = b.map(Op::floor, {position});
-  const Value past = b.subtract(position, low);
-  const Value ahead = b.subtract(1, past);
-  if (filter == GridFilter::linear) return {{low, ahead}, {b.add(low, 1), past}};
-  return {{b.subtract(low, 1), far_cubic(b, b.add(past, 1))},
-          {low, near_cubic(b, past)},
-          {b.add(low, 1), near_cubic(b, ahead)},
-          {b.add(low, 2), far_cubic(b, b.add(ahead, 1))}};
-}
-
-// The mirrors stand on the outer pixels' centres if corners are aligned, else on their far edges.
-Value reflect(Builder& b, const Value& position, Index extent, bool align_corners) {
-  const double first = align_corners ? 0 : -0.5;
-  const double span = static_cast<double>(extent - 1) - 2 * first;
-  if (span == 0) return position;
-  const Value phase = b.map(Op::modulo, {b.subtract(position, first), 2 * span});
-  return b.subtract(first + span, b.map(Op::absolute, {b.subtract(phase, span)}));
-}
-
-// The taps along one axis.
-std::vector<Tap> axis_taps(Builder& b, Value position, Index extent, const Sampler& sampler) {
-  const auto mirror = [&](const Value& x) {
-    return sampler.border == GridBorder::reflection ? reflect(b, x, extent, sampler.align_corners)
-                                                    : x;
-  };
-  // A cubic's taps meet the border one by one; the other filters' points do so as a whole.
-  const bool by_tap = sampler.filter == GridFilter::cubic;
-  if (!by_tap && sampler.border != GridBorder::zeros) {
-    position = b.clamp(mirror(position), 0, extent - 1);
-  }
-  std::vector taps = filter_taps(b, position, sampler.filter);
-  for (auto& [pixel, weight] : taps) {
-    const Value inside = b.clamp(by_tap ? mirror(pixel) : pixel, 0, extent - 1);
-    if (sampler.border == GridBorder::zeros) {
-      const Value is_inside = b.map(Op::equal, {pixel, inside});
-      weight = b.select(is_inside, weight, 0);
-      pixel = b.select(is_inside, inside, -infinity);
-    } else {
-      pixel = inside;
-    }
-  }
-  return taps;
-}
-
 // Samples x [N,C,...] at points given as one [N,P] coordinate in pixels for each spatial axis.
-// The result is [N,P,C], so that each tap copies a pixel's channels together.
 Value sample(Builder& b, const Value& x, std::span<const Value> coordinates,
-             const Sampler& sampler) {
-  constexpr int max_axes = 3;
-  require(x.rank() - 2 <= max_axes && element_count(spatial_size(x)) > 0,
+             const Sample& attributes) {
+  require(x.rank() - 2 <= max_sampled_axes && element_count(spatial_size(x)) > 0,
           "cannot sample {}: it must have up to {} spatial axes, none of them empty", x.shape,
-          max_axes);
+          max_sampled_axes);
   const Value& first = coordinates.front();
-  const Value image = join_axes(b, move_axis(b, b.cast(x, first.dtype), 1, -1), 0, x.rank() - 1);
-  const Value pixels = pad(b, image, 0, 0, 1, 0);  // As an index, -1 reads this zero.
-  const DType exact = pixels.shape[0] <= (Index{1} << 24) ? first.dtype : DType::f64;
-
-  std::vector<Tap> corners = {
-      {b.cast(positions(b, first.shape, 0), exact), b.full(first.dtype, {}, 1)}};
-  for (Index axis = 2; const Value& position : coordinates) {
-    const Index extent = x.shape[axis++];
-    std::vector<Tap> next;
-    for (const Tap& tap : axis_taps(b, position, extent, sampler)) {
-      for (const Tap& corner : corners) {
-        next.push_back({b.add(b.multiply(corner.pixel, extent), b.cast(tap.pixel, exact)),
-                        b.multiply(corner.weight, tap.weight)});
-      }
-    }
-    corners = std::move(next);
-  }
-
-  std::optional<Value> sum;
-  for (const Tap& corner : corners) {
-    const Value places = b.cast(b.clamp(corner.pixel, -1, infinity), DType::i64);
-    const Value term = b.multiply(b.gather(pixels, places, 0), unsqueeze(b, corner.weight, -1));
-    sum = sum ? b.add(*sum, term) : term;
-  }
-  return *sum;
+  require(is_float(first.dtype), "the positions are {}, not floats", first.dtype);
+  ValueList inputs = {b.cast(x, first.dtype)};
+  inputs.append(coordinates);
+  return b.emit(attributes, inputs, {{first.dtype, {x.shape[0], x.shape[1], first.shape[1]}}})[0];
 }
 
 // The grid runs from -1 to 1 across the image, and lists the last axis first.
@@ -130,30 +30,31 @@ void grid_sample(Builder& b, const Node& node) {
   require(!size.empty() && grid.rank() == x.rank() && grid.shape[0] == x.shape[0] &&
               grid.shape.back() == size.rank(),
           "a grid of shape {} does not fit the input {}", grid.shape, x.shape);
-  const Sampler sampler{choice<GridFilter>(node, "mode",
-                                           {{"linear", GridFilter::linear},
-                                            {"bilinear", GridFilter::linear},
-                                            {"nearest", GridFilter::nearest},
-                                            {"cubic", GridFilter::cubic},
-                                            {"bicubic", GridFilter::cubic}}),
-                        choice<GridBorder>(node, "padding_mode",
-                                           {{"zeros", GridBorder::zeros},
-                                            {"border", GridBorder::edge},
-                                            {"reflection", GridBorder::reflection}}),
-                        node.flag("align_corners")};
+  const bool aligned = node.flag("align_corners");
+  const SampleBorder mirror =
+      aligned ? SampleBorder::reflect_at_centres : SampleBorder::reflect_at_edges;
+  const Sample attributes{choice<SampleFilter>(node, "mode",
+                                               {{"linear", SampleFilter::linear},
+                                                {"bilinear", SampleFilter::linear},
+                                                {"nearest", SampleFilter::nearest},
+                                                {"cubic", SampleFilter::cubic},
+                                                {"bicubic", SampleFilter::cubic}}),
+                          choice<SampleBorder>(node, "padding_mode",
+                                               {{"zeros", SampleBorder::zeros},
+                                                {"border", SampleBorder::edge},
+                                                {"reflection", mirror}})};
 
   const Value points = join_axes(b, grid, 1, grid.rank() - 1);
   std::vector<Value> coordinates;
   for (int axis = 0; axis < size.rank(); ++axis) {
     const auto extent = static_cast<double>(size[axis]);
     const Value from_corner = b.add(pick(b, points, 2, size.rank() - 1 - axis), 1);
-    coordinates.push_back(sampler.align_corners
-                              ? b.multiply(from_corner, (extent - 1) / 2)
-                              : b.subtract(b.multiply(from_corner, extent / 2), 0.5));
+    coordinates.push_back(aligned ? b.multiply(from_corner, (extent - 1) / 2)
+                                  : b.subtract(b.multiply(from_corner, extent / 2), 0.5));
   }
-  const Value y =
-      split_axis(b, sample(b, x, coordinates, sampler), 1, sublist(grid.shape, 1, grid.rank() - 1));
-  node.set_output(0, b.cast(move_axis(b, y, -1, 1), x.dtype));
+  const Value y = split_axis(b, sample(b, x, coordinates, attributes), 2,
+                             sublist(grid.shape, 1, grid.rank() - 1));
+  node.set_output(0, b.cast(y, x.dtype));
 }
 
 // Applies each sample's affine map to a regular grid from -1 to 1.
@@ -178,7 +79,7 @@ void affine_grid(Builder& b, const Node& node) {
   node.set_output(0, b.cast(grid, node.input(0).dtype));
 }
 
-// Where along one axis each tap of each window lies, as [taps,windows].
+// Where along one axis each tap of each window lies, as [windows,taps].
 Value tap_positions(Builder& b, const SlidingWindow& window, int axis) {
   const WindowAxis& along = window.axes[static_cast<std::size_t>(axis)];
   const auto strided_positions = [&](const Shape& shape, Index step) {
@@ -186,10 +87,11 @@ Value tap_positions(Builder& b, const SlidingWindow& window, int axis) {
   };
   const Value starts =
       b.subtract(strided_positions(window.output_size, along.stride), along.pad_before);
-  return b.add(unsqueeze(b, strided_positions(window.kernel(), along.dilation), 1), starts);
+  return b.add(strided_positions(window.kernel(), along.dilation), unsqueeze(b, starts, 1));
 }
 
-// A convolution whose taps are moved by offsets: samples them all, then multiplies matrices.
+// A convolution whose taps are moved by offsets: samples them all, and convolves an image that has
+// a line of taps for each window.
 void deform_conv(Builder& b, const Node& node) {
   const Value x = b.widen(node.input(0));
   const Value weights = b.widen(node.input(1));
@@ -206,19 +108,20 @@ void deform_conv(Builder& b, const Node& node) {
   std::vector<Value> coordinates;
   for (int axis = 0; axis < axes; ++axis) {
     const Value regular = b.cast(tap_positions(b, window, axis), x.dtype);
-    coordinates.push_back(join_axes(b, b.add(pick(b, offsets, 2, axis), regular), 1, 3));
+    const Value moved = b.add(transpose(b, pick(b, offsets, 2, axis)), regular);
+    coordinates.push_back(join_axes(b, moved, 1, 3));
   }
-  Value samples = sample(b, planes, coordinates, {});
+  Value samples = split_axis(b, sample(b, planes, coordinates, {}), 2, {windows, taps});
   if (node.has_input(4)) {
-    samples = b.multiply(samples, b.reshape(b.widen(node.input(4)), with(samples.shape, 2, 1)));
+    const Value mask = b.reshape(b.widen(node.input(4)), {planes.shape[0], 1, taps, windows});
+    samples = b.multiply(samples, transpose(b, mask));
   }
-  const Value filters = join_axes(b, split_axis(b, weights, 0, {groups, weights.shape[0] / groups}),
-                                  2, weights.rank() + 1);
-  const Value columns =
-      b.reshape(transpose(b, samples), {batch, groups, filters.shape[2], windows});
-  Value y =
-      b.reshape(b.matmul(filters, columns), joined({batch, weights.shape[0]}, window.output_size));
-  if (node.has_input(3)) y = b.add(y, along_axis(b, b.widen(node.input(3)), 1, y.rank()));
+  const std::optional bias =
+      node.has_input(3) ? std::optional(b.widen(node.input(3))) : std::nullopt;
+  const Value sums = convolve(b, b.reshape(samples, {batch, x.shape[1], windows, taps}),
+                              unsqueeze(b, join_axes(b, weights, 2, weights.rank()), 2), bias,
+                              {{{WindowAxis{}, WindowAxis{taps}}, {windows, 1}}, groups});
+  const Value y = b.reshape(sums, joined({batch, weights.shape[0]}, window.output_size));
   node.set_output(0, b.cast(y, node.input(0).dtype));
 }
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/indexing.h"
 
 namespace falconet {
@@ -47,6 +47,14 @@ void non_zero(Builder& b, const Node& node) {
   node.set_trimmed_output(0, b.slice(found.coordinates, 0, 0, x.rank()), 1, found.count);
 }
 
+// Sets output 0 to the slices of `x` at the first `count` of the indices.
+void set_selected(Builder& b, const Node& node, const Value& x, Index axis, const Value& indices,
+                  const Value& count) {
+  const TensorType room{x.dtype, with(x.shape, axis, indices.count())};
+  node.set_trimmed_output(0, b.emit(PartialGather{axis}, {x, flatten(b, indices), count}, room),
+                          axis, count);
+}
+
 // The condition may be shorter than the axis.
 void compress(Builder& b, const Node& node) {
   const Value x = node.has("axis") ? node.input(0) : flatten(b, node.input(0));
@@ -56,7 +64,7 @@ void compress(Builder& b, const Node& node) {
   const Index length = std::min(condition.count(), x.shape[axis]);
   if (length == 0) return node.set_output(0, b.slice(x, axis, 0, 0));
   const Found found = find_non_zero(b, b.slice(condition, 0, 0, length));
-  node.set_trimmed_output(0, b.gather(x, flatten(b, found.coordinates), axis), axis, found.count);
+  set_selected(b, node, x, axis, found.coordinates, found.count);
 }
 
 // Sets the distinct slices of `x` along an axis as output 0. Gives the primitive's outputs.
@@ -65,7 +73,7 @@ std::vector<Value> set_distinct(Builder& b, const Node& node, const Value& x, In
   const Value rows = join_axes(b, move_axis(b, x, axis, 0), 1, x.rank());
   const TensorType list = indices_of({rows.shape[0]});
   std::vector outputs = b.emit(Unique{sorted}, {&rows, 1}, {list, list, list, indices_of({})});
-  node.set_trimmed_output(0, b.gather(x, outputs[0], axis), axis, outputs[3]);
+  set_selected(b, node, x, axis, outputs[0], outputs[3]);
   return outputs;
 }
 

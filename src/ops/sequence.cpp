@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {
@@ -12,9 +12,7 @@ namespace {
 // The position that an input gives, or else `last`, which is also the highest one allowed.
 Index read_position(Builder& b, const Node& node, std::size_t input, Index length, Index last) {
   const Index position = node.has_input(input) ? b.need_integer(node.input(input)) : last;
-  require(last >= 0 && position >= -length && position <= last,
-          "there is no position {} in a sequence of {} tensors", position, length);
-  return position < 0 ? position + length : position;
+  return checked_position(position, length, last);
 }
 
 void sequence_empty(Builder& /*b*/, const Node& node) {

@@ -1,9 +1,9 @@
 // Operators that read or change only a tensor's shape.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {

@@ -3,11 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/idioms.h"
+#include "ir/tables.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
-#include "ops/tables.h"
-#include "ops/window.h"
 
 namespace falconet {
 namespace {
@@ -77,11 +76,13 @@ void stft(Builder& b, const Node& node) {
       node.has_input(3) ? b.need_integer(node.input(3)) : window_length, 1, "frame_length");
   require(length <= samples, "a frame of {} samples does not fit in a signal of {}", length,
           samples);
-  Value frames = unfold(b, read_signal(b, signal), 1, length, step);
-  if (node.has_input(2)) {
-    frames = b.multiply(frames, b.reshape(b.widen(node.input(2)), {length, 1}));
-  }
-  node.set_output(0, b.cast(transform(b, frames, {}, node.flag("onesided", true)), signal.dtype));
+  const Value x = read_signal(b, signal);
+  const Value window = node.has_input(2) ? b.reshape(b.cast(node.input(2), x.dtype), {length})
+                                         : b.full(x.dtype, {length}, 1);
+  const Index kept = node.flag("onesided", true) ? length / 2 + 1 : length;
+  const Shape shape = {x.shape[0], (samples - length) / step + 1, kept, 2};
+  node.set_output(
+      0, b.cast(b.emit(Fourier{.hop = step}, {x, window}, {x.dtype, shape}), signal.dtype));
 }
 
 DType read_output_type(const Node& node) {
@@ -152,12 +153,9 @@ void mel_weight_matrix(Builder& b, const Node& node) {
 
 std::span<const Operator> signal_operators() {
   static constexpr Operator table[] = {
-      {"BlackmanWindow", blackman_window},
-      {"DFT", dft, "Slow for a length with a large prime factor."},
-      {"HammingWindow", hamming_window},
-      {"HannWindow", hann_window},
-      {"MelWeightMatrix", mel_weight_matrix},
-      {"STFT", stft},
+      {"BlackmanWindow", blackman_window},    {"DFT", dft},
+      {"HammingWindow", hamming_window},      {"HannWindow", hann_window},
+      {"MelWeightMatrix", mel_weight_matrix}, {"STFT", stft},
   };
   return table;
 }

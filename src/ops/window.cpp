@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
-#include "ops/idioms.h"
 
 namespace falconet {
 namespace {
@@ -138,29 +138,6 @@ Value unfold(Builder& b, const Value& x, Index axis, Index taps, Index stride) {
                             std::min(stride, taps - first)));
   }
   return b.concat(parts, axis + 1);
-}
-
-// Takes as many taps at once as overlap no other window's.
-Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size) {
-  const Index windows = x.shape[axis];
-  const Index run = window.dilation == 1 ? window.stride : 1;
-  if (windows == 0) return b.full(x.dtype, with(without(x.shape, axis), axis, size), 0);
-  // Windows and taps play the same part, so the loop can go over those that are fewer.
-  if (windows < divide_up(window.taps, run)) {
-    const WindowAxis swapped{windows, window.dilation, window.stride, window.pad_before};
-    return overlap_add(b, move_axis(b, x, axis, axis + 1), axis, swapped, size);
-  }
-  std::optional<Value> sum;
-  for (Index first = 0; first < window.taps; first += run) {
-    const Index count = std::min(run, window.taps - first);
-    const Index gap = windows > 1 ? window.stride - count : 0;
-    const Value line = join_axes(b, pad(b, b.slice(x, axis + 1, first, count), axis + 1, 0, gap, 0),
-                                 axis, axis + 2);
-    const Index start = first * window.dilation - window.pad_before;
-    const Value term = pad_or_crop(b, line, axis, start, size - start - line.shape[axis], 0);
-    sum = sum ? b.add(*sum, term) : term;
-  }
-  return *sum;
 }
 
 }  // namespace falconet

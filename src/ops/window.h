@@ -24,8 +24,4 @@ SlidingWindow read_transposed_window(const Node& node, const Shape& input_size,
 /// Replaces an axis with two: windows that lie `stride` apart, and their `taps` elements.
 Value unfold(Builder& b, const Value& x, Index axis, Index taps, Index stride);
 
-/// The opposite of sliding a window. Replaces the windows at `axis` and their taps after it with
-/// one axis of `size`, where each element is the sum of the taps that lie on it.
-Value overlap_add(Builder& b, const Value& x, Index axis, const WindowAxis& window, Index size);
-
 }  // namespace falconet

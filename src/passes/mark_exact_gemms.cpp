@@ -133,6 +133,7 @@ class ExactnessTracer {
     }
     if (wanted != Exactness::nothing) set_exact(step.primitive);
     if (step.is<Attention>()) require(step.inputs[attention_input::values], wanted);
+    if (step.is<Sample>()) return visit_sample(step, wanted);
     const Exactness need = need_of_inputs(step, wanted);
     for (const ValueId input : step.inputs) require(input, need);
   }
@@ -167,6 +168,15 @@ class ExactnessTracer {
     for (std::size_t side = 0; side < argument_count(op); ++side) {
       const std::optional value = operation.arguments.at(side).value;
       if (value) require(*value, need_of_argument(operation, side, wanted));
+    }
+  }
+
+  // Only the nearest pixel jumps when a position is off by a rounding error.
+  void visit_sample(const Step& step, Exactness wanted) {
+    require(step.inputs[0], wanted);
+    const bool jumps = step.as<Sample>()->filter == SampleFilter::nearest;
+    for (const ValueId positions : std::span(step.inputs).subspan(1)) {
+      require(positions, jumps ? Exactness::values : wanted);
     }
   }
 
@@ -236,7 +246,7 @@ class ExactnessTracer {
   // For all steps but a Map.
   Exactness need_of_inputs(const Step& step, Exactness wanted) {
     const auto* reduce = step.as<Reduce>();
-    const bool ranks = step.is<Sort, Unique, NonMaxSuppression>() ||
+    const bool ranks = step.is<Sort, Unique, NonMaxSuppression, ArgPool>() ||
                        (reduce != nullptr && reduce->op >= ReduceOp::arg_minimum);
     if (ranks || step.as<Reinterpret>()) return Exactness::values;
     if (wanted == Exactness::nothing || step.is<Normalize, Recurrent>()) {

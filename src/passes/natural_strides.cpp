@@ -11,8 +11,7 @@ std::vector<bool> find_channels_last_demand(const Program& program,
   std::vector<bool> demanded(program.values.size());
   for (std::size_t number = program.steps.size(); number-- > 0;) {
     const Step& step = program.steps[number];
-    const bool passes_on =
-        (step.as<Map>() || step.as<Concat>() || step.as<Slice>()) && demanded[step.outputs[0]];
+    const bool passes_on = step.is<Map, Concat, Slice, Pool>() && demanded[step.outputs[0]];
     for (std::size_t input = 0; input < step.inputs.size(); ++input) {
       const bool demands =
           !is_logical(step.primitive) && layouts[number].inputs[input] == Layout::channels_last;

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/tensor_access.h"
 #include "graph/node_error.h"
+#include "ops/arguments.h"
 #include "runtime/stack.h"
 
 namespace falconet {
@@ -35,6 +36,7 @@ class ControlFlowRunner {
   void run_scan();
   void run_batched_scan();
   void run_sequence_map();
+  void run_on_sequence();
 
  private:
   struct Scanned {
@@ -66,6 +68,7 @@ class ControlFlowRunner {
 
   // A body must see carried values as data, or it would be planned again for each new constant.
   Slot as_data(Slot slot) {
+    if (std::exchange(slot.is_materialized, true)) return slot;
     for (Datum& datum : slot.data) datum = materialized(datum, evaluator_);
     return slot;
   }
@@ -140,7 +143,7 @@ void ControlFlowRunner::iterate(GraphRunner& body, std::size_t first_input,
   }
   body.run(call_);
   std::size_t output = first_output;
-  for (Slot& slot : carried) slot = as_data(body.output(output++));
+  for (Slot& slot : carried) slot = as_data(body.take(body.graph().outputs[output++]));
   for (Stack& stack : stacks) stack.push(datum_in(body.output(output++)));
 }
 
@@ -294,6 +297,35 @@ void ControlFlowRunner::run_sequence_map() {
   for (std::size_t i = 0; i < results.size(); ++i) set_output(i, std::move(results[i]));
 }
 
+// See Schedule::leave_given_sequences_to_runtime.
+void ControlFlowRunner::run_on_sequence() {
+  const std::string& kind = node_.info.op_type;
+  const bool inserts = kind == "SequenceInsert";
+  const std::size_t position_input = inserts ? 2 : 1;
+  const bool has_position = kind != "Identity" && kind != "SequenceLength";
+  attributes_.refuse_unread_attributes();
+  if (input(0).kind != Item::Kind::sequence ||
+      node_.inputs.size() > position_input + has_position) {
+    fail(ErrorCode::invalid_model, "it takes a sequence, and up to {} more inputs",
+         position_input + has_position - 1);
+  }
+  const Index length = std::ssize(input(0).data);
+  if (kind == "SequenceLength") {
+    return TensorAccess::view(outer_.make_tensor(node_.outputs[0], {DType::i64})).store(0, length);
+  }
+  if (!has_position) return set_output(0, outer_.take(node_.inputs[0], &node_));
+
+  const Index last = inserts ? length : length - 1;
+  const Index position = checked_position(
+      has_input(position_input) ? scalar_in(input(position_input)) : last, length, last);
+  if (kind == "SequenceAt") return set_output(0, input(0).data.begin()[position]);
+  const std::optional added = inserts ? std::optional(datum_in(input(1))) : std::nullopt;
+  Slot sequence = outer_.take(node_.inputs[0], &node_);
+  const auto place = sequence.data.begin() + position;
+  added ? sequence.data.insert(place, *added) : sequence.data.erase(place);
+  set_output(0, std::move(sequence));
+}
+
 std::vector<std::string> describe_slots(std::span<const NameId> names, GraphRunner& runner) {
   std::vector<std::string> texts;
   for (const NameId name : names) {
@@ -319,6 +351,7 @@ void run_control_flow(const GraphNode& node, GraphRunner& runner, const Call& ca
     if (kind == "If") return control_flow.run_if();
     if (kind == "Loop") return control_flow.run_loop();
     if (kind == "SequenceMap") return control_flow.run_sequence_map();
+    if (kind != "Scan") return control_flow.run_on_sequence();
     return node.opset < 9 ? control_flow.run_batched_scan() : control_flow.run_scan();
   } catch (const Error& error) {
     // When time runs out in a loop, the loop is what is stuck, whichever step was running.

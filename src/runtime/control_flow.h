@@ -1,4 +1,5 @@
-// Runs the nodes that have subgraphs: If, Loop, Scan and SequenceMap. Nothing is unrolled.
+// Runs the nodes that have subgraphs: If, Loop, Scan and SequenceMap. Nothing is unrolled. Within
+// those graphs, it also runs the nodes that work on a sequence from outside.
 #pragma once
 
 #include "runtime/graph_runner.h"

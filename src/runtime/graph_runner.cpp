@@ -60,6 +60,18 @@ void GraphRunner::send_output_to(std::size_t number, const Destination& destinat
   destinations_[schedule_.outputs[number]] = destination;
 }
 
+Slot GraphRunner::take(NameId name, const GraphNode* reader) {
+  Slot& slot = frame_[name];
+  if (slot.kind != Item::Kind::sequence || !is_subgraph_) return slot;
+  const auto returns = std::ranges::count(schedule_.outputs, name);
+  const bool is_last =
+      reader == nullptr
+          ? returns == 1
+          : returns == 0 && schedule_.entries[schedule_.read_until[name] - 1].node == reader;
+  const bool serves_next_run = std::ranges::count(graph().captures, name) > 0;
+  return is_last && !serves_next_run ? std::exchange(slot, {}) : slot;
+}
+
 void GraphRunner::detach_outputs_from(std::span<const NameId> inputs) {
   for (const NameId name : schedule_.outputs) {
     const Destination& destination = destinations_[name];
@@ -257,6 +269,7 @@ GraphRunner& GraphRunner::enter(const Subgraph& subgraph) {
   if (!runner) {
     runner = std::make_unique<GraphRunner>(session_, inner, inner.outputs, false);
     runner->is_subgraph_ = true;
+    runner->schedule_.leave_given_sequences_to_runtime();
   }
   for (std::size_t i = 0; i < inner.captures.size(); ++i) {
     runner->slot(inner.captures[i]) = frame_[subgraph.captured[i]];

@@ -45,6 +45,9 @@ class GraphRunner {
   const Target& target() const { return session_.target; }
   Slot& slot(NameId name) { return frame_[name]; }
   const Slot& output(std::size_t number) const { return frame_[schedule_.outputs[number]]; }
+  /// A copy of a slot, for `reader` or else for the graph's caller. A subgraph's sequence that
+  /// nobody else will read is moved, so that a loop appends to it in constant time.
+  Slot take(NameId name, const GraphNode* reader = nullptr);
   /// Copies an output that is one of these inputs under another name, so that they can be written.
   void detach_outputs_from(std::span<const NameId> inputs);
 

@@ -36,4 +36,25 @@ Schedule::Schedule(const Graph& source, std::vector<NameId> wanted)
   }
 }
 
+void Schedule::leave_given_sequences_to_runtime() {
+  std::vector<bool> is_given(graph.names.size());
+  std::vector<bool> is_edited(graph.names.size());
+  for (const NameId name : graph.inputs) is_given[name] = true;
+  for (const NameId name : graph.captures) is_given[name] = true;
+  for (auto& [node, lower] : entries) {
+    if (!node->domain.empty() || node->inputs.empty() || node->inputs[0] == omitted ||
+        node->outputs.size() != 1 || !is_given[node->inputs[0]]) {
+      continue;
+    }
+    const std::string& kind = node->info.op_type;
+    if (kind == "SequenceInsert" || kind == "SequenceErase" ||
+        (kind == "Identity" && is_edited[node->inputs[0]])) {
+      is_given[node->outputs[0]] = is_edited[node->outputs[0]] = true;
+    } else if (kind != "SequenceAt" && kind != "SequenceLength") {
+      continue;
+    }
+    lower = nullptr;
+  }
+}
+
 }  // namespace falconet

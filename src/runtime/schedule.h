@@ -11,9 +11,13 @@ namespace falconet {
 struct Schedule {
   Schedule(const Graph& source, std::vector<NameId> wanted);
 
+  /// Leaves to the runtime the nodes that edit or read a sequence which the graph is given. A
+  /// loop's sequence has a new length in each iteration, and a stage would be planned for each.
+  void leave_given_sequences_to_runtime();
+
   struct Entry {
     const GraphNode* node;
-    Lowering lower;  ///< Null for control flow.
+    Lowering lower;  ///< Null for a node that the runtime runs itself.
   };
 
   const Graph& graph;

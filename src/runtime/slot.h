@@ -30,16 +30,19 @@ struct Datum {
 struct Slot {
   Item::Kind kind = Item::Kind::nothing;
   std::vector<Datum> data;
+  /// Whether it is known that none of the data are constants. It saves a search of a long sequence.
+  bool is_materialized = false;
 
   /// Keeps the vector's capacity, like `set`, so that a warm run allocates nothing.
   void clear() {
     kind = Item::Kind::nothing;
     data.clear();
+    is_materialized = false;
   }
 
   void set(Datum datum) {
+    clear();
     kind = Item::Kind::tensor;
-    data.clear();
     data.push_back(std::move(datum));
   }
 };

@@ -12,6 +12,7 @@ target_sources(falconet PRIVATE
   elementwise/interpreter_plan.cpp
   elementwise/masked_copy.cpp
   elementwise/patterns.cpp
+  elementwise/typed_interpreter.cpp
   gemm/batched_gemm.cpp
   gemm/epilogue.cpp
   gemm/gemv.cpp
@@ -19,11 +20,13 @@ target_sources(falconet PRIVATE
   gemm/packed_blocks.cpp
   gemm/packing.cpp
   gemm/panel_gemm.cpp
+  gemm/tied_embeddings.cpp
   integers/integer_depthwise.cpp
   integers/requantization.cpp
   pictures/resizer.cpp
   pictures/taps.cpp
   pictures/warper.cpp
+  winograd/float_routine.cpp
   winograd/winograd.cpp
 )
 
@@ -43,24 +46,34 @@ falconet_list_cpu_sources(routine_tables routines HEADER routines.h TYPE Routine
   attention/attention.cpp
   conv/float_conv.cpp
   elementwise/elementwise.cpp
+  fourier.cpp
   gemm/grouped_matmul.cpp
   gemm/matmul.cpp
   gemm/panel_matmul.cpp
-  gemm/tied_embeddings.cpp
+  gemm/typed_matmul.cpp
+  indexing/gather_scatter.cpp
+  indexing/non_zero.cpp
+  indexing/sort.cpp
+  indexing/suppression.cpp
   integers/integer_elementwise.cpp
   integers/integer_gemm.cpp
   integers/integer_pools.cpp
   integers/integer_resize.cpp
   pictures/picture.cpp
   recurrent.cpp
-  reductions.cpp
-  sampling.cpp
+  reduce/normalization.cpp
+  reduce/reduce.cpp
+  sampling/overlap_add.cpp
+  sampling/points.cpp
+  sampling/pools.cpp
+  sampling/resample.cpp
 )
 
 falconet_list_cpu_sources(fast_convolution_methods method
   HEADER conv/convolution.h TYPE ConvolutionMethod SOURCES
-  winograd/float_winograd.cpp
   winograd/integer_winograd.cpp
+  winograd/line_winograd.cpp
+  winograd/square_winograd.cpp
 )
 
 add_subdirectory(kernels)

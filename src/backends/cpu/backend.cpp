@@ -57,7 +57,7 @@ class CpuBackend final : public HostBackend {
 
   BackendTraits traits() const override { return {.cache_bytes = setup_.cache_bytes}; }
 
-  // The reference loops are the CPU's own way to sort, index and count.
+  // The reference loops are the CPU's own way for the few primitives that have no routine.
   bool supports(const Program& program, const Step& step) const override {
     const RoutineEntry* entry = entry_for(program, step);
     return entry != nullptr ? entry->supports(program, step) : !has_decomposition(step.primitive);

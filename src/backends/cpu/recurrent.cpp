@@ -1,5 +1,5 @@
-// The routine for Recurrent (LSTM, GRU, RNN): each time step is a GEMV and a few elementwise
-// kernels.
+// The routine for Recurrent (LSTM, GRU, RNN): each time step of a block of samples is a GEMM and
+// a few elementwise kernels.
 #include <algorithm>
 #include <optional>
 
@@ -13,10 +13,10 @@
 namespace falconet::cpu {
 namespace {
 
-// Multiplies a state by some columns of the step's weights.
-class StateGemv {
+// Multiplies states by some columns of the step's weights.
+class StateGemm {
  public:
-  StateGemv(const StepContext& context, Index depth, Range columns)
+  StateGemm(const StepContext& context, Index depth, Range columns)
       : gemm_(context.kernels.find(kernel::gemm_f32)),
         depth_(depth),
         panels_(gemm_.format(), columns.size()),
@@ -30,18 +30,19 @@ class StateGemv {
                                reinterpret_cast<float*>(packed));
                  }) {}
 
-  void run(const RunContext& context, const float* state, const float* addend, float* sums) const {
+  void run(const RunContext& context, Index rows, Matrix<float> states, Matrix<float> addends,
+           Matrix<float> sums) const {
     constexpr Index whole_row = 0;
-    gemm_({.input = {state},
-           .line_length = 1,
-           .pixels = 1,
+    gemm_({.input = {states.data, 0, states.stride},
+           .line_length = rows,
+           .pixels = rows,
            .segment_offsets = &whole_row,
            .segments = 1,
            .segment_depth = depth_,
            .weights = weights_.prepare(context),
            .panel_vectors = panels_.vectors,
            .columns = panels_.columns},
-          {.output = {sums}, .residual = {addend}});
+          {.output = {sums.data, 0, sums.stride}, .residual = {addends.data, 0, addends.stride}});
   }
 
  private:
@@ -85,10 +86,15 @@ class RecurrentRoutine final : public Routine {
     kernel = "gemm and strips";
     if (is_gru(layer.cell)) candidate_.emplace(context, size_, Range{2 * size_, 3 * size_});
     if (layer.cell == Cell::gru_reset_after) reset_bias_ = context.input(4, Layout::rows);
-    scratch.per_thread = TensorType{DType::f32, {projected_.shape[2]}}.bytes();
+    scratch.per_thread =
+        TensorType{DType::f32,
+                   {std::min(most_block_samples, projected_.shape[1]), projected_.shape[2]}}
+            .bytes();
     const double cycles =
         0.1 * static_cast<double>(element_count(projected_.shape)) * static_cast<double>(size_);
-    samples_ = {1, projected_.shape[1], 1, task_count(cycles, context.threads())};
+    // Each task reads all the weights in every time step, so there are no spare ones.
+    samples_ = {1, projected_.shape[1], 1,
+                std::min<Index>(task_count(cycles, context.threads()), context.threads())};
   }
 
   void run(const RunContext& context) const override {
@@ -96,94 +102,116 @@ class RecurrentRoutine final : public Routine {
       reference::check_length(length_of(context, sample), projected_.shape[0]);
     }
     samples_.run(context, [&](Index /*run*/, Range samples, int thread) {
-      for (Index sample = samples.begin; sample < samples.end; ++sample) {
-        run_sample(context, sample, context.scratch_of<float>(thread));
+      for (Range block{samples.begin, samples.begin}; block.end < samples.end;) {
+        block.begin = block.end++;
+        while (block.end < samples.end && block.size() < most_block_samples &&
+               length_of(context, block.end) == length_of(context, block.begin)) {
+          ++block.end;
+        }
+        run_block(context, block, context.scratch_of<float>(thread));
       }
     });
     context.deadline.check();
   }
 
  private:
-  // What one time step of one sample works on.
+  // Samples of one length share a GEMM. The gates of so many stay in the cache.
+  static constexpr Index most_block_samples = 48;
+
+  using Rows = Matrix<float>;  // One for each sample.
+
+  // What one time step of a block works on.
   struct TimeStep {
-    const float* projected;
-    float* gates;
-    float* hidden;
-    float* cell;
+    Index samples;
+    Rows projected;
+    Rows gates;
+    Rows hidden;
+    Rows cell;
   };
+
+  Rows gate(Rows gates, Index number) const { return {gates.data + number * size_, gates.stride}; }
 
   Index length_of(const RunContext& context, Index sample) const {
     return lengths_.view(context).load<Index>(sample * lengths_.strides[0]);
   }
 
   // The last states are updated in place.
-  void run_sample(const RunContext& context, Index sample, float* gates) const {
-    const auto row = [&](const HostOperand& operand, Index first) {
-      return operand.data<float>(context) + first * operand.strides[0] +
-             sample * operand.strides[1];
+  void run_block(const RunContext& context, Range samples, float* gates) const {
+    const auto rows = [&](const HostOperand& operand, Index first) {
+      return Rows{operand.data<float>(context) + dot({first, samples.begin}, operand.strides),
+                  operand.strides[1]};
+    };
+    const auto copy = [&](Rows source, Rows target) {
+      for (Index i = 0; i < samples.size(); ++i) {
+        std::copy_n(source.data + i * source.stride, size_, target.data + i * target.stride);
+      }
     };
     const Index states = last_states_.shape[0];
-    for (Index state = 0; state < states; ++state) {
-      std::copy_n(row(first_states_, state), size_, row(last_states_, state));
-    }
-    const Index length = length_of(context, sample);
+    for (Index state = 0; state < states; ++state)
+      copy(rows(first_states_, state), rows(last_states_, state));
+    const Index length = length_of(context, samples.begin);
     for (Index step = 0; step < length && !context.deadline.has_passed(); ++step) {
       const Index time = layer_.backward ? length - 1 - step : step;
-      const TimeStep now{row(projected_, time), gates, row(last_states_, 0),
-                         row(last_states_, states - 1)};
-      gates_.run(context, now.hidden, now.projected, gates);
+      const TimeStep now{samples.size(),
+                         rows(projected_, time),
+                         {gates, projected_.shape[2]},
+                         rows(last_states_, 0),
+                         rows(last_states_, states - 1)};
+      gates_.run(context, now.samples, now.hidden, now.projected, now.gates);
       if (layer_.cell == Cell::lstm) {
         update_lstm(now);
       } else if (is_gru(layer_.cell)) {
         update_gru(context, now);
       } else {
-        apply(kernels_.tanh, now.hidden, gates);
+        apply(now, kernels_.tanh, now.hidden, now.gates);
       }
-      std::copy_n(now.hidden, size_, row(history_, time));
+      copy(now.hidden, rows(history_, time));
     }
     for (Index time = length; time < history_.shape[0]; ++time) {
-      std::fill_n(row(history_, time), size_, 0.0F);
+      std::fill_n(rows(history_, time).data, samples.size() * size_, 0.0F);
     }
   }
 
   void update_lstm(const TimeStep& now) const {
-    float* const input = now.gates;
-    float* const output = input + size_;
-    float* const forget = output + size_;
-    float* const candidate = forget + size_;
-    for (float* gate : {input, output, forget}) apply(kernels_.sigmoid, gate, gate);
-    apply(kernels_.tanh, candidate, candidate);
-    apply(kernels_.multiply, candidate, candidate, input);
-    apply(kernels_.multiply, now.cell, now.cell, forget);
-    apply(kernels_.add, now.cell, now.cell, candidate);
-    apply(kernels_.tanh, now.hidden, now.cell);
-    apply(kernels_.multiply, now.hidden, now.hidden, output);
+    const Rows input = gate(now.gates, 0);
+    const Rows output = gate(now.gates, 1);
+    const Rows forget = gate(now.gates, 2);
+    const Rows candidate = gate(now.gates, 3);
+    for (const Rows each : {input, output, forget}) apply(now, kernels_.sigmoid, each, each);
+    apply(now, kernels_.tanh, candidate, candidate);
+    apply(now, kernels_.multiply, candidate, candidate, input);
+    apply(now, kernels_.multiply, now.cell, now.cell, forget);
+    apply(now, kernels_.add, now.cell, now.cell, candidate);
+    apply(now, kernels_.tanh, now.hidden, now.cell);
+    apply(now, kernels_.multiply, now.hidden, now.hidden, output);
   }
 
   void update_gru(const RunContext& context, const TimeStep& now) const {
-    float* const update = now.gates;
-    float* const reset = update + size_;
-    float* const candidate = reset + size_;
-    const float* const projected = now.projected + 2 * size_;
-    for (float* gate : {update, reset}) apply(kernels_.sigmoid, gate, gate);
+    const Rows update = gate(now.gates, 0);
+    const Rows reset = gate(now.gates, 1);
+    const Rows candidate = gate(now.gates, 2);
+    const Rows projected = gate(now.projected, 2);
+    for (const Rows each : {update, reset}) apply(now, kernels_.sigmoid, each, each);
     if (layer_.cell == Cell::gru_reset_after) {
-      candidate_->run(context, now.hidden, reset_bias_.data<float>(context), candidate);
-      apply(kernels_.multiply, candidate, candidate, reset);
-      apply(kernels_.add, candidate, candidate, projected);
+      candidate_->run(context, now.samples, now.hidden, {reset_bias_.data<float>(context), 0},
+                      candidate);
+      apply(now, kernels_.multiply, candidate, candidate, reset);
+      apply(now, kernels_.add, candidate, candidate, projected);
     } else {
-      apply(kernels_.multiply, reset, reset, now.hidden);
-      candidate_->run(context, reset, projected, candidate);
+      apply(now, kernels_.multiply, reset, reset, now.hidden);
+      candidate_->run(context, now.samples, reset, projected, candidate);
     }
-    apply(kernels_.tanh, candidate, candidate);
+    apply(now, kernels_.tanh, candidate, candidate);
     // candidate + update * (hidden - candidate)
-    apply(kernels_.subtract, now.hidden, now.hidden, candidate);
-    apply(kernels_.multiply, now.hidden, now.hidden, update);
-    apply(kernels_.add, now.hidden, now.hidden, candidate);
+    apply(now, kernels_.subtract, now.hidden, now.hidden, candidate);
+    apply(now, kernels_.multiply, now.hidden, now.hidden, update);
+    apply(now, kernels_.add, now.hidden, now.hidden, candidate);
   }
 
-  void apply(const ElementwiseKernel& operation, float* result, const float* a,
-             const float* b = nullptr) const {
-    operation({{{{a, 0, false}, {b, 0, false}}}, {result}, {1, size_}});
+  void apply(const TimeStep& now, const ElementwiseKernel& operation, Rows result, Rows a,
+             Rows b = {}) const {
+    operation(
+        {{{{a.data, a.stride, false}, {b.data, b.stride, false}}}, result, {now.samples, size_}});
   }
 
   Recurrent layer_;
@@ -195,8 +223,8 @@ class RecurrentRoutine final : public Routine {
   HostOperand history_;
   HostOperand last_states_;
   Index size_;
-  StateGemv gates_;
-  std::optional<StateGemv> candidate_;  // A GRU's third gate, which waits for the reset gate.
+  StateGemm gates_;
+  std::optional<StateGemm> candidate_;  // A GRU's third gate, which waits for the reset gate.
   ParallelLoop samples_;
 };
 

@@ -10,6 +10,7 @@ target_sources(falconet PRIVATE
   movement.cpp
   numerics.cpp
   picture.cpp
+  points.cpp
   recurrent.cpp
   reductions.cpp
   sampling.cpp

@@ -53,11 +53,15 @@ void run(const Softmax& softmax, const Operands& operands);
 void run(const Normalize& normalize, const Operands& operands);
 
 void run(const Pool& pool, const Operands& operands);
+void run(const ArgPool& pool, const Operands& operands);
+void run(const OverlapAdd& overlap, const Operands& operands);
+void run(const Sample& sample, const Operands& operands);
 void run(const Resample& resample, const Operands& operands);
 void run(const Picture& picture, const Operands& operands);
 
 void run(const Cumulative& cumulative, const Operands& operands);
 void run(const Gather& gather, const Operands& operands);
+void run(const PartialGather& gather, const Operands& operands);
 void run(const GatherElements& gather, const Operands& operands);
 void run(const Scatter& scatter, const Operands& operands);
 void run(const Sort& sort, const Operands& operands);

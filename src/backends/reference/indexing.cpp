@@ -12,18 +12,6 @@
 namespace falconet::reference {
 namespace {
 
-template <typename T>
-T combined(Combine combine, T before, T value) {
-  switch (combine) {
-    case Combine::add: return wrapping_add(before, value);
-    case Combine::multiply: return wrapping_multiply(before, value);
-    case Combine::minimum: return smaller(before, value);
-    case Combine::maximum: return larger(before, value);
-    case Combine::replace: break;
-  }
-  return value;
-}
-
 // Fixed sizes let the compiler use a single move.
 void copy_element(const std::byte* source, std::byte* target, Index size) {
   switch (size) {
@@ -52,24 +40,6 @@ void follow_indices(const HostView& data, const HostView& indices, const HostVie
             other_row + i * other.strides[last]);
     }
   });
-}
-
-// Copies whole rows, if each has one index and is contiguous, as in a KV cache.
-bool scatter_rows(Index axis, const Operands& operands) {
-  const HostView& indices = operands.inputs[1];
-  const HostView& updates = operands.inputs[2];
-  const HostView& output = operands.outputs[0];
-  const int last = indices.shape.rank() - 1;
-  if (axis == last || indices.strides[last] != 0 || updates.strides[last] != 1 ||
-      output.strides[last] != 1) {
-    return false;
-  }
-  const std::size_t bytes = TensorType{output.dtype, {updates.shape[last]}}.bytes();
-  follow_indices(output, indices.part(last, 0, 1), updates, axis, operands.deadline,
-                 [&](Index target, Index source) {
-                   std::memcpy(output.address(target), updates.address(source), bytes);
-                 });
-  return true;
 }
 
 // Keys order as their values do, with NaN last, so one comparison serves every type.
@@ -108,15 +78,6 @@ std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, const Dea
   groups.reserve(members.size());
   for (auto& [row, group] : members) groups.push_back(std::move(group));
   return groups;
-}
-
-// Fills `output` along one axis from `first` on with zeros.
-void clear_from(const HostView& output, Index axis, Index first) {
-  static constexpr Index zero = 0;
-  const HostView rest = output.part(axis, first, output.shape[axis] - first);
-  HostView zeros = HostView::dense(&zero, rest.type());
-  zeros.strides = Strides::filled(rest.shape.rank(), 0);
-  copy_elements(zeros, rest);
 }
 
 }  // namespace
@@ -172,6 +133,13 @@ void run(const Gather& gather, const Operands& operands) {
   });
 }
 
+void run(const PartialGather& gather, const Operands& operands) {
+  const auto count = operands.inputs[2].load<Index>(0);
+  const std::array inputs = {operands.inputs[0], operands.inputs[1].part(0, 0, count)};
+  const HostView output = operands.outputs[0].part(gather.axis, 0, count);
+  if (count > 0) run(Gather{gather.axis}, {inputs, {&output, 1}, operands.deadline});
+}
+
 void run(const GatherElements& gather, const Operands& operands) {
   const HostView& data = operands.inputs[0];
   const HostView& output = operands.outputs[0];
@@ -186,7 +154,6 @@ void run(const Scatter& scatter, const Operands& operands) {
   const HostView& updates = operands.inputs[2];
   const HostView& output = operands.outputs[0];
   copy_elements(operands.inputs[0], output);
-  if (scatter.combine == Combine::replace && scatter_rows(scatter.axis, operands)) return;
   const auto for_each_update = [&](auto visit) {
     follow_indices(output, operands.inputs[1], updates, scatter.axis, operands.deadline, visit);
   };
@@ -242,7 +209,6 @@ void run(const NonZero& /*non_zero*/, const Operands& operands) {
       ++count;
     }
   });
-  clear_from(coordinates, 1, count);
   operands.outputs[1].store(0, count);
 }
 
@@ -260,7 +226,6 @@ void run(const Unique& unique, const Operands& operands) {
     for (const Index row : group) memberships.store(row * memberships.strides[0], count);
     ++count;
   }
-  clear_from(firsts, 0, count);
   operands.outputs[3].store(0, count);
 }
 

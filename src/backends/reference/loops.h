@@ -13,6 +13,7 @@
 #include "core/geometry.h"
 #include "core/host_view.h"
 #include "ir/checked_index.h"
+#include "ir/irregular_primitives.h"
 
 namespace falconet::reference {
 
@@ -74,6 +75,18 @@ T larger(T a, T b) {
 template <typename T>
 T smaller(T a, T b) {
   return a < b || std::isnan(a) ? a : b;
+}
+
+template <typename T>
+T combined(Combine combine, T before, T value) {
+  switch (combine) {
+    case Combine::add: return wrapping_add(before, value);
+    case Combine::multiply: return wrapping_multiply(before, value);
+    case Combine::minimum: return smaller(before, value);
+    case Combine::maximum: return larger(before, value);
+    case Combine::replace: break;
+  }
+  return value;
 }
 
 /// The ends of a type's range, infinite for floats, in its wide type `T`.

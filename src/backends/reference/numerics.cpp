@@ -66,6 +66,17 @@ class FourierPlan {
   std::vector<Complex> spare_;
 };
 
+// The signals, or their frames as a view in which they overlap.
+HostView frames_of(const Fourier& fourier, std::span<const HostView> inputs, const Shape& output) {
+  HostView frames = inputs[0];
+  if (fourier.hop == 0) return frames;
+  const int axis = frames.shape.rank() - 2;
+  frames.shape[axis] = inputs[1].shape[0];
+  frames.shape.insert(axis, output[axis]);
+  frames.strides.insert(axis, fourier.hop * frames.strides[axis]);
+  return frames;
+}
+
 // Gaussian elimination with partial pivoting.
 double determinant_of(std::vector<double> matrix, std::size_t size, const Deadline& deadline) {
   const auto row = [&](std::size_t number) {
@@ -92,38 +103,37 @@ double determinant_of(std::vector<double> matrix, std::size_t size, const Deadli
   return product;
 }
 
-// The standard's distributions differ between libraries; these two are the same everywhere.
+// The standard's distributions differ between libraries. This is NumPy's, as ONNX's tests expect.
 double draw_uniform(std::mt19937& generator) {
-  const auto high = static_cast<double>(generator() >> 5U);
-  const auto low = static_cast<double>(generator() >> 6U);
-  return (high * 0x1p26 + low) * 0x1p-53;
-}
-
-// By Box and Muller's method.
-double draw_normal(std::mt19937& generator) {
-  const double radius = std::sqrt(-2 * std::log(1 - draw_uniform(generator)));
-  return radius * std::cos(2 * std::numbers::pi * draw_uniform(generator));
+  const auto high = static_cast<std::int64_t>(generator() >> 5U);
+  const auto low = static_cast<std::int64_t>(generator() >> 6U);
+  return static_cast<double>((high << 26) + low) * 0x1p-53;
 }
 
 }  // namespace
 
 void run(const Fourier& fourier, const Operands& operands) {
-  const HostView& input = operands.inputs[0];
+  const HostView input = frames_of(fourier, operands.inputs, operands.outputs[0].shape);
   const HostView& output = operands.outputs[0];
   const int axis = input.shape.rank() - 2;
   const double scale = fourier.inverse ? 1 / static_cast<double>(input.shape[axis]) : 1;
-  check_memory_limit(3 * input.shape[axis] * Index{sizeof(Complex)});
+  check_memory_limit(4 * input.shape[axis] * Index{sizeof(Complex)});
   std::vector<Complex> signal(static_cast<std::size_t>(input.shape[axis]));
+  const std::vector window =
+      fourier.hop > 0 ? operands.inputs[1].to_vector<double>() : std::vector(signal.size(), 1.0);
   const bool is_real = input.shape.back() == 1;
   const auto kept = static_cast<std::size_t>(output.shape[axis]);
   FourierPlan plan(signal.size(), fourier.inverse);
   for_each_index(sublist(input.shape, 0, axis), operands.deadline, [&](const AxisList& index) {
-    for (Index source = dot(index, input.strides); Complex & value : signal) {
-      value = {input.load<double>(source),
-               is_real ? 0 : input.load<double>(source + input.strides.back())};
-      source += input.strides[axis];
+    Index source = dot(index, input.strides);
+    for (std::size_t i = 0; i < signal.size(); ++i, source += input.strides[axis]) {
+      signal[i] =
+          window[i] * Complex(input.load<double>(source),
+                              is_real ? 0 : input.load<double>(source + input.strides.back()));
     }
     plan.transform(signal, operands.deadline);
+    // Rounding would leave noise of either sign there.
+    if (is_real && signal.size() % 2 == 0) signal[signal.size() / 2].imag(0);
     for (Index target = dot(index, output.strides);
          const Complex& value : std::span(signal).first(kept)) {
       output.store(target, value.real() * scale);
@@ -148,13 +158,17 @@ void run(const Random& random, const Operands& operands) {
   std::optional<RandomStream> fresh;
   if (random.stream == nullptr) fresh.emplace(random.seed ? *random.seed : std::random_device{}());
   std::mt19937& generator = (fresh ? *fresh : *random.stream).generator;
+  constexpr Index draws_per_check = 1 << 16;
+  const Index count = output.count();
+  const auto fill = [&]<typename T>(T highest) {
+    for (Index i = 0; i < count; ++i) {
+      if (i % draws_per_check == 0) operands.deadline.check();
+      const T value = std::min(static_cast<T>(draw_uniform(generator)), highest);
+      std::memcpy(output.data + i * Index{sizeof(T)}, &value, sizeof(T));
+    }
+  };
   // Rounding to float32 must not reach one.
-  const double highest = output.dtype == DType::f32 ? 1 - 0x1p-24 : 1;
-  for_each_index(output.shape, operands.deadline, [&](const AxisList& index) {
-    output.store(dot(index, output.strides), random.distribution == Distribution::normal
-                                                 ? draw_normal(generator)
-                                                 : std::min(draw_uniform(generator), highest));
-  });
+  output.dtype == DType::f32 ? fill(1 - 0x1p-24F) : fill(1.0);
 }
 
 }  // namespace falconet::reference

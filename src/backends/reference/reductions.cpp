@@ -4,6 +4,7 @@
 
 #include "backends/reference/compute.h"
 #include "backends/reference/loops.h"
+#include "core/memory.h"
 
 namespace falconet::reference {
 namespace {
@@ -80,7 +81,7 @@ void reduce_as(const Reduce& reduce, const Operands& operands) {
     const Index place = dot(index, output.strides);
     if (reduce.op == ReduceOp::arg_minimum || reduce.op == ReduceOp::arg_maximum) {
       output.store(place, last_change);
-    } else if (reduce.op == ReduceOp::mean && (count > 0 || is_float(input.dtype))) {
+    } else if (reduce.op == ReduceOp::mean) {
       output.store(place, result / static_cast<T>(count));
     } else {
       output.store(place, result);
@@ -111,6 +112,13 @@ void transform_rows(const Operands& operands, Index axis, Transform transform) {
 }  // namespace
 
 void run(const Reduce& reduce, const Operands& operands) {
+  if (!reduce.prologue.empty()) {
+    const TensorType type{DType::f32, operands.inputs[0].shape};
+    const Memory terms(type.bytes());
+    const HostView view = HostView::dense(terms.data(), type);
+    run(Map{reduce.prologue}, {operands.inputs, {&view, 1}, operands.deadline});
+    return run(Reduce{reduce.op, reduce.axes}, {{&view, 1}, operands.outputs, operands.deadline});
+  }
   visit_wide(operands.inputs[0].dtype,
              [&]<typename T>(T /*tag*/) { reduce_as<T>(reduce, operands); });
 }

@@ -3,9 +3,9 @@
 
 #include <string_view>
 
+#include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
-#include "ops/idioms.h"
 #include "ops/tflite/orientation.h"
 #include "ops/window.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/tables.h"
+#include "ir/tables.h"
 #include "ops/tflite/conventions.h"
 
 namespace falconet::tflite {

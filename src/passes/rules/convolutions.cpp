@@ -1,6 +1,7 @@
 // Rules that let a convolution do the padding or reordering around it, or take a faster form.
 #include <algorithm>
 
+#include "ir/idioms.h"
 #include "passes/rules/rules.h"
 
 namespace falconet {
@@ -128,33 +129,41 @@ std::optional<Value> fold_space_to_depth(Rewriter& rewriter, const Step& step) {
   return b.conv(image, filter, b.value(step.inputs[2]), conv, {output[2], output[3]});
 }
 
-// A transposed convolution whose windows just touch becomes a pointwise one and a pixel shuffle.
-// Segmentation networks end in such a layer with one channel, which would fill one lane of a
-// vector.
-std::optional<Value> deconvolve_by_pixel_shuffle(Rewriter& rewriter, const Step& step) {
-  constexpr Index most_channels = 4;  // More fill their vectors well enough without the shuffle.
-  const Conv& conv = *step.as<Conv>();
+// A convolution to very few channels would fill a lane or two of each vector. Segmentation networks
+// and vocoders end in one. With its taps as channels it is a pointwise layer, whose results are
+// then added up where they overlap. If the windows just touch, that is a pixel shuffle.
+std::optional<Value> make_taps_channels(Rewriter& rewriter, const Step& step) {
+  // With more outputs or fewer inputs, adding up would cost more than the fuller vectors save.
+  constexpr Index most_transposed_outputs = 4;
+  constexpr Index most_outputs = 2;
+  constexpr Index least_inputs = 8;
+  Conv conv = *step.as<Conv>();
   Builder& b = rewriter.builder();
   const Value x = b.value(step.inputs[0]);
   const Shape shape = b.value(step.outputs[0]).shape;
-  const auto windows_touch = [&](const WindowAxis& window, Index axis) {
-    return window.taps == window.stride && window.dilation == 1 && window.pad_before == 0 &&
-           shape[axis] == x.shape[axis] * window.stride;
-  };
-  if (!conv.transposed || conv.groups != 1 || !conv.epilogue.empty() || shape[1] > most_channels ||
-      !windows_touch(conv.window[0], 2) || !windows_touch(conv.window[1], 3)) {
-    return std::nullopt;
+  auto& [down, across] = conv.window;
+  const Index taps = down.taps * across.taps;
+  const bool touches = down.taps == down.stride && across.taps == across.stride;
+  const bool gains =
+      conv.transposed
+          ? shape[1] <= most_transposed_outputs && (touches || x.shape[1] >= least_inputs)
+          : shape[1] <= most_outputs && x.shape[1] >= least_inputs * shape[1] && down.stride == 1 &&
+                across.stride == 1 && taps * shape[1] <= x.shape[1];
+  if (!gains || taps == 1 || conv.groups != 1 || !conv.epilogue.empty()) return std::nullopt;
+
+  Value weights = b.value(step.inputs[1]);
+  if (!conv.transposed) {  // It is a transposed one with its taps reversed.
+    weights = reverse(b, reverse(b, weights, 2), 3);
+    for (WindowAxis& axis : conv.window) axis.pad_before = axis.span() - 1 - axis.pad_before;
   }
-  const Index down = conv.window[0].taps;
-  const Index across = conv.window[1].taps;
-  const Index outputs = down * across * shape[1];
-  const Value weights = b.permute(b.value(step.inputs[1]), {2, 3, 0, 1});
-  const Value bias = b.broadcast(b.value(step.inputs[2]), {down * across, shape[1]});
-  const Value y =
-      b.conv(x, b.reshape(weights, {outputs, x.shape[1], 1, 1}), b.reshape(bias, {outputs}),
-             {.exact = conv.exact}, {x.shape[2], x.shape[3]});
-  const Value apart = b.reshape(y, {shape[0], down, across, shape[1], x.shape[2], x.shape[3]});
-  return b.reshape(b.permute(apart, {0, 3, 4, 1, 5, 2}), shape);
+  weights = b.reshape(b.permute(weights, {2, 3, 0, 1}), {taps * shape[1], x.shape[1], 1, 1});
+  const Value products = b.conv(x, weights, {}, {.exact = conv.exact}, {x.shape[2], x.shape[3]});
+  // As [N,H,taps,W,taps,M].
+  Value y =
+      b.permute(split_axis(b, products, 1, {down.taps, across.taps, shape[1]}), {0, 4, 1, 5, 2, 3});
+  y = overlap_add(b, overlap_add(b, y, 3, across, shape[3]), 1, down, shape[2]);
+  y = b.add(move_axis(b, y, -1, 1), along_axis(b, b.value(step.inputs[2]), 1, 4));
+  return touches || rewriter.emitted_steps_are_supported() ? std::optional(y) : std::nullopt;
 }
 
 }  // namespace
@@ -163,8 +172,7 @@ std::span<const Rule> convolution_rules() {
   static constexpr Rule table[] = {
       {"fold_padding", kinds<Conv>, fold_padding},
       {"fold_space_to_depth", kinds<Conv>, fold_space_to_depth},
-      // Late, since no scale could be folded into the weights through the shuffle.
-      {"deconvolve_by_pixel_shuffle", kinds<Conv>, deconvolve_by_pixel_shuffle, Phase::fuse},
+      {"make_taps_channels", kinds<Conv>, make_taps_channels},
   };
   return table;
 }

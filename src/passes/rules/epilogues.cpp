@@ -1,4 +1,5 @@
-// Rules that make an elementwise step the epilogue of the GEMM whose result only it reads.
+// Rules that make an elementwise step the epilogue of the GEMM whose result only it reads, or the
+// prologue of the reduction that alone reads it.
 #include "passes/rules/rules.h"
 
 namespace falconet {
@@ -36,6 +37,24 @@ std::optional<Value> fuse_epilogue(Rewriter& rewriter, const Step& map) {
     if (input != *result) gemm.inputs.push_back(map.inputs[input]);
   }
   return rewriter.emit_again(std::move(gemm));
+}
+
+std::optional<Value> fuse_prologue(Rewriter& rewriter, const Step& step) {
+  Reduce reduce = *step.as<Reduce>();
+  const Step* map = rewriter.sole_producer(step.inputs[0]);
+  if (map == nullptr || !map->is<Map>() || !reduce.prologue.empty() ||
+      rewriter.program().dtype(step.inputs[0]) != DType::f32 ||
+      reduce.op >= ReduceOp::arg_minimum) {
+    return std::nullopt;
+  }
+  reduce.prologue = map->as<Map>()->expression;
+  Builder& b = rewriter.builder();
+  ValueList inputs;
+  for (const ValueId input : map->inputs) inputs.push_back(b.value(input));
+  const Value result = b.emit(std::move(reduce), inputs, {b.value(step.outputs[0]).type()})[0];
+  if (!rewriter.emitted_steps_are_supported()) return std::nullopt;
+  rewriter.absorb_nodes_of(*map);
+  return result;
 }
 
 // The residual comes last in an integer epilogue, so nothing can follow it.
@@ -78,6 +97,7 @@ std::optional<Value> fuse_integer_residual(Rewriter& rewriter, const Step& step)
 std::span<const Rule> epilogue_rules() {
   static constexpr Rule table[] = {
       {"fuse_epilogue", kinds<Map>, fuse_epilogue, Phase::fuse},
+      {"fuse_prologue", kinds<Reduce>, fuse_prologue, Phase::fuse},
       {"fuse_lookup", kinds<Lookup>, fuse_lookup, Phase::fuse},
       {"fuse_integer_residual", kinds<CombineBytes>, fuse_integer_residual, Phase::fuse},
   };

@@ -1,4 +1,5 @@
 // Rules for layer and RMS normalization that a model spells out in means and elementwise steps.
+#include "ir/idioms.h"
 #include "passes/rules/rules.h"
 
 namespace falconet {
@@ -48,6 +49,33 @@ struct NormalizationMatcher {
   const Rewriter& rewriter;
 };
 
+// Whether the value's last axis is a convolution's width, as in a vocoder's instance normalization.
+// Its channels are then contiguous, and a Normalize would cost two transposes.
+bool lies_along_pixels(const Rewriter& rewriter, ValueId value, int patience = 6) {
+  const Step* step = rewriter.producer(value);
+  if (step == nullptr || patience == 0) return false;
+  const Program& program = rewriter.program();
+  if (step->is<Conv>()) return program.shape(value)[1] > 1;
+  const auto leads_there = [&](ValueId input) {
+    const Shape& shape = program.shape(input);
+    return !shape.empty() && shape.back() == program.shape(value).back() &&
+           lies_along_pixels(rewriter, input, patience - 1);
+  };
+  return step->is<Map, Reshape, Concat>() &&
+         std::ranges::any_of(
+             std::span(step->inputs).first(std::min<std::size_t>(step->inputs.size(), 2)),
+             leads_there);
+}
+
+// With a subtraction each, the variance and the result fuse theirs, and no deviations are stored.
+Value normalize_in_steps(Builder& b, const Value& x, const Normalize& normalize) {
+  const auto mean_of = [&](const Value& terms) { return b.reduce(terms, ReduceOp::mean, {-1}); };
+  const std::optional mean = normalize.centered ? std::optional(mean_of(x)) : std::nullopt;
+  const auto deviations = [&] { return mean ? b.subtract(x, *mean) : x; };
+  const Value variance = b.add(mean_of(square(b, deviations())), normalize.epsilon);
+  return b.multiply(deviations(), b.divide(1, b.map(Op::sqrt, {variance})));
+}
+
 // `y / sqrt(mean(y * y) + epsilon)`, or the same with a reciprocal, becomes a Normalize.
 std::optional<Value> recognize_normalization(Rewriter& rewriter, const Step& step) {
   const std::optional last = Operation::of(&step);
@@ -67,9 +95,10 @@ std::optional<Value> recognize_normalization(Rewriter& rewriter, const Step& ste
   const Match source = match.centered(y);
   Builder& b = rewriter.builder();
   const Value x = b.value(source.value_or(*y));
+  const Normalize normalize{static_cast<float>(sum->arguments[1].number), source.has_value()};
+  if (lies_along_pixels(rewriter, x.id)) return normalize_in_steps(b, x, normalize);
   const Shape row = {x.shape.back()};
-  return b.normalize(x, b.full(x.dtype, row, 1), b.full(x.dtype, row, 0),
-                     {static_cast<float>(sum->arguments[1].number), source.has_value()});
+  return b.normalize(x, b.full(x.dtype, row, 1), b.full(x.dtype, row, 0), normalize);
 }
 
 // A constant scale or shift of a Normalize's result joins its own scale and bias.

@@ -32,7 +32,8 @@ bool tiles_well(const StepQuery& query) {
   const TensorType& weights = program.type(step.inputs[1]);
   const Index least_inputs = conv.groups == 1 ? few_channels : least_winograd_group(kernels);
   const bool may_take_winograd = !conv.exact && weights.shape[1] >= least_inputs &&
-                                 conv.window[0].taps == 3 && conv.window[0].stride == 1;
+                                 conv.window[0].taps * conv.window[1].taps > 1 &&
+                                 conv.window[0].stride == 1;
   return takes_float32(program, step) && program.constant(step.inputs[1]) &&
          weights.bytes() <= cache_bytes / 4 && !may_take_winograd;
 }

@@ -1,11 +1,14 @@
 // The routines for Map and Raster.
+#include <atomic>
 #include <vector>
 
 #include "backends/cpu/elementwise/interpreter.h"
 #include "backends/cpu/elementwise/masked_copy.h"
+#include "backends/cpu/elementwise/typed_interpreter.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/strided_copy.h"
 #include "backends/step_info.h"
+#include "core/fail.h"
 
 namespace falconet::cpu {
 namespace {
@@ -23,11 +26,12 @@ bool outgrows_caches(const Program& program, const Step& step) {
   return traffic.bytes_read + 2 * traffic.bytes_written > non_temporal_bytes;
 }
 
+template <typename SomeInterpreter>
 class MapRoutine final : public Routine {
  public:
   MapRoutine(const Map& map, const StepContext& context)
       : interpreter_(context.kernels, map.expression) {
-    kernel = "strips";
+    kernel = in_floats ? "strips" : "typed strips";
     const auto add = [&](const HostOperand& operand) {
       operands_.push_back(operand.address());
       strides_.push_back(operand.strides);
@@ -40,10 +44,13 @@ class MapRoutine final : public Routine {
     Shape extents = merge_axes(output.shape, strides_, 2);
     lengthen_tiny_blocks(extents);
     loop_ = {extents, Cut::either, interpreter_.cycles_per_element(), context.threads()};
-    if (outgrows_caches(context.program, context.step)) interpreter_.use_non_temporal_stores();
+    if constexpr (in_floats) {
+      if (outgrows_caches(context.program, context.step)) interpreter_.use_non_temporal_stores();
+    }
   }
 
   void run(const RunContext& context) const override {
+    std::atomic<bool> divides_by_zero = false;
     loop_.run(context, [&](const BlockLoop::Place& place, int /*thread*/) {
       std::array<BlockOperand, max_instructions> blocks;
       for (std::size_t i = 0; i < operands_.size(); ++i) {
@@ -53,11 +60,19 @@ class MapRoutine final : public Routine {
         blocks.at(i) = {operands_[i].data(context) + offset, dtype, strides[strides.rank() - 2],
                         strides.back()};
       }
-      interpreter_.run(std::span(blocks).subspan(1, operands_.size() - 1), blocks[0], place.block);
+      const std::span inputs = std::span(blocks).subspan(1, operands_.size() - 1);
+      if constexpr (in_floats) {
+        interpreter_.run(inputs, blocks[0], place.block);
+      } else if (!interpreter_.run(inputs, blocks[0], place.block)) {
+        divides_by_zero = true;
+      }
     });
+    require(!divides_by_zero, "an integer is divided by zero");
   }
 
  private:
+  static constexpr bool in_floats = std::is_same_v<SomeInterpreter, Interpreter>;
+
   // Each block has a cost of its own, so the longest axis serves as the rows instead. That pays
   // sooner where rows fill their cache lines, since their order then hardly matters.
   void lengthen_tiny_blocks(Shape& extents) {
@@ -69,7 +84,7 @@ class MapRoutine final : public Routine {
     for (Strides& strides : strides_) std::swap(strides[longest], strides[rows]);
   }
 
-  Interpreter interpreter_;
+  SomeInterpreter interpreter_;
   SmallVector<HostAddress, 4> operands_;  // The output, then the inputs.
   SmallVector<Strides, 4> strides_;       // Theirs, over the merged axes.
   BlockLoop loop_;
@@ -160,8 +175,12 @@ class RasterRoutine final : public Routine {
 RoutinePtr make_map(const StepContext& context) {
   const auto& map = context.primitive<Map>();
   if (RoutinePtr routine = make_masked_copy(map, context)) return routine;
-  if (!Interpreter::accepts(map.expression)) return nullptr;
-  return std::make_unique<MapRoutine>(map, context);
+  const bool fits_floats = Interpreter::accepts(map.expression);
+  const bool has_floats = std::ranges::any_of(map.expression, is_float, &Instruction::dtype);
+  if (!(fits_floats && has_floats) && TypedInterpreter::accepts(context.kernels, map.expression)) {
+    return std::make_unique<MapRoutine<TypedInterpreter>>(map, context);
+  }
+  return fits_floats ? std::make_unique<MapRoutine<Interpreter>>(map, context) : nullptr;
 }
 
 void set_map_traits(const StepQuery& query, StepTraits& traits) {
@@ -178,10 +197,6 @@ extern constinit const RoutineTable elementwise_routines = {
      .set_traits = set_map_traits,
      .may_overwrite = always},
     {.primitive = kinds<Raster>, .make = construct<RasterRoutine>, .takes_types = always},
-    // The reference loops do it, in place, so it should not move a KV cache to another layout.
-    {.primitive = kinds<Scatter>,
-     .make = [](const StepContext& /*context*/) { return RoutinePtr{}; },
-     .set_traits = writes_any_layout},
 };
 
 }  // namespace falconet::cpu

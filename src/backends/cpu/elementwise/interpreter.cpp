@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backends/reference/scalar_math.h"
 #include "core/element.h"
 #include "core/memory.h"
 
@@ -36,50 +35,15 @@ Matrix<float> as_floats(Matrix<std::byte> bytes) {
   return {reinterpret_cast<float*>(bytes.data), bytes.stride / Index{sizeof(float)}};
 }
 
-template <typename From, typename To, typename Convert>
-void convert_scalar(const ConvertJob job, Convert convert) {
+// For the types that are wider than a float.
+void cast_rows(const TypedKernel& cast, DType to, const ConvertJob& job) {
   for (Index row = 0; row < job.block.rows; ++row) {
     const std::byte* source = job.input.data + row * job.input.stride;
-    std::byte* target = job.output.data + row * job.output.stride;
-    for (Index i = 0; i < job.block.columns; ++i) {
-      const To value = convert(read_unaligned<From>(source + i * sizeof(From)));
-      std::memcpy(target + i * sizeof(To), &value, sizeof(To));
-    }
-  }
-}
-
-// These two are for the types that are wider than a float.
-void load_scalar(DType dtype, const ConvertJob& job) {
-  visit_element(dtype, [&]<typename T>(T /*tag*/) {
-    if constexpr (sizeof(T) >= 4)
-      convert_scalar<T, float>(job, [](T x) { return cast_element<float>(x); });
-  });
-}
-
-void store_scalar(Op op, DType dtype, const ConvertJob& job) {
-  visit_element(dtype, [&]<typename T>(T /*tag*/) {
-    if constexpr (sizeof(T) >= 4) {
-      convert_scalar<float, T>(job, [&](float value) {
-        if constexpr (std::is_integral_v<T>) {
-          if (op == Op::saturate) return saturate_element<T>(value);
-        }
-        return cast_element<T>(value);
-      });
-    }
-  });
-}
-
-void run_scalar(Op op, const ElementwiseJob& job) {
-  for (Index row = 0; row < job.block.rows; ++row) {
-    for (Index column = 0; column < job.block.columns; ++column) {
-      std::array<double, 3> values{};
-      for (std::size_t i = 0; i < argument_count(op); ++i) {
-        const ElementwiseArgument& argument = job.arguments.at(i);
-        values.at(i) = argument.data[row * argument.stride + (argument.is_broadcast ? 0 : column)];
-      }
-      job.output.data[row * job.output.stride + column] =
-          static_cast<float>(reference::apply(op, values[0], values[1], values[2]));
-    }
+    cast({Op::cast,
+          to,
+          {source, source, source},
+          job.output.data + row * job.output.stride,
+          job.block.columns});
   }
 }
 
@@ -258,7 +222,6 @@ class Interpreter::Execution {
     switch (pass.kind) {
       case Pass::Kind::load: return load(pass, target);
       case Pass::Kind::vector: pass.elementwise(elementwise_job(pass, target)); break;
-      case Pass::Kind::scalar: run_scalar(pass.op, elementwise_job(pass, target)); break;
       case Pass::Kind::narrow: narrow(pass, broadcast(values_[a]), target); break;
       case Pass::Kind::store:
         store(pass, {broadcast(values_[a]), target, block_, pass.rescale});
@@ -281,12 +244,12 @@ class Interpreter::Execution {
         gather(operand, is_plain && !is_last ? target.data : buffers_[0]);
     if (is_plain) return source;
     const ConvertJob job{{source.data, source.stride}, target, block_, pass.rescale, non_temporal_};
-    pass.convert ? pass.convert(job) : load_scalar(pass.dtype, job);
+    pass.convert ? pass.convert(job) : cast_rows(pass.cast, DType::f32, job);
     return target;
   }
 
   static void store(const Pass& pass, const ConvertJob& job) {
-    pass.convert ? pass.convert(job) : store_scalar(pass.op, pass.dtype, job);
+    pass.convert ? pass.convert(job) : cast_rows(pass.cast, pass.dtype, job);
   }
 
   // Expands a broadcast value to full rows, since only the elementwise kernels read it as it is.

@@ -53,7 +53,6 @@ class Interpreter {
       constant,
       load,    ///< The first argument is the operand's number.
       vector,  ///< By `elementwise`.
-      scalar,  ///< An operation without a kernel.
       narrow,  ///< Through a 16-bit float and back.
       store,
       combine,  ///< The whole expression, from the operands that the first two arguments number.
@@ -64,8 +63,9 @@ class Interpreter {
     DType dtype = DType::f32;  ///< What is loaded, stored or narrowed to.
     std::array<std::size_t, 3> arguments{};
     ElementwiseKernel elementwise{};
-    ConvertKernel convert{};  ///< False for a load or a store that goes element by element.
-    ConvertKernel widen{};    ///< Undoes the `convert` of a pass that narrows.
+    ConvertKernel convert{};  ///< False for a load or a store that `cast` does, or that is plain.
+    TypedKernel cast{};
+    ConvertKernel widen{};  ///< Undoes the `convert` of a pass that narrows.
     Rescale rescale{};
     float constant = 0;
   };

@@ -17,8 +17,9 @@ bool is_conversion(const Instruction& instruction) {
 
 bool stays_in_floats(const Expression& expression, const Instruction& instruction) {
   const Op op = instruction.op;
-  if (op == Op::operand) return true;
+  if (op == Op::operand) return instruction.dtype != DType::u64;
   if (op == Op::cast && instruction.dtype == DType::f32) return true;
+  if (op == Op::shift_left || op == Op::shift_right) return false;
   const bool only_picks =
       op == Op::minimum || op == Op::maximum || op == Op::select || op == Op::clamp;
   if (is_integer(instruction.dtype) && !only_picks && !is_conversion(instruction)) return false;
@@ -46,7 +47,9 @@ bool Interpreter::composes(const Expression& expression) {
 
 bool Interpreter::accepts(const Expression& expression) {
   const Instruction& last = expression.back();
-  const bool only_stores = is_conversion(last) && fits_a_float(expression[last.arguments[0]].dtype);
+  const bool has_kernel =
+      last.op == Op::cast || (last.op == Op::saturate && last.dtype == DType::i32);
+  const bool only_stores = has_kernel && fits_a_float(expression[last.arguments[0]].dtype);
   return std::all_of(expression.begin(), expression.end() - (only_stores ? 1 : 0),
                      [&](const Instruction& each) { return stays_in_floats(expression, each); });
 }
@@ -74,6 +77,7 @@ class Interpreter::Planner {
     } else if (is_conversion(instruction) && !fits_a_float(dtype)) {
       value.place = instruction.arguments[0];
       store.convert = {};
+      store.cast = cast_from(DType::f32);
     }
     store.arguments = {pass_for(value.place)};
     store.rescale = value.rescale;
@@ -84,6 +88,10 @@ class Interpreter::Planner {
  private:
   ConvertKernel converter(DType from, DType to) const {
     return kernels_.find(kernel::convert, {.from = from, .to = to});
+  }
+
+  TypedKernel cast_from(DType dtype) const {
+    return kernels_.find(kernel::typed_elementwise, {.from = dtype});
   }
 
   ElementwiseKernel operation(Op op) const {
@@ -118,7 +126,8 @@ class Interpreter::Planner {
           {.kind = Pass::Kind::load,
            .dtype = instruction.dtype,
            .arguments = instruction.arguments,
-           .convert = is_float32 ? ConvertKernel() : converter(instruction.dtype, DType::f32)});
+           .convert = is_float32 ? ConvertKernel() : converter(instruction.dtype, DType::f32),
+           .cast = cast_from(instruction.dtype)});
     }
     const Rescaled peeled = peel_rescale(expression_, place);
     if (peeled.place != place && load_directly(peeled, DType::f32)) return passes_.size() - 1;
@@ -141,8 +150,8 @@ class Interpreter::Planner {
   }
 
   std::size_t plan_operation(const Instruction& instruction) {
-    Pass pass{.op = instruction.op, .elementwise = operation(instruction.op)};
-    pass.kind = pass.elementwise ? Pass::Kind::vector : Pass::Kind::scalar;
+    Pass pass{
+        .kind = Pass::Kind::vector, .op = instruction.op, .elementwise = operation(instruction.op)};
     for (std::size_t i = 0; i < argument_count(instruction.op); ++i) {
       pass.arguments.at(i) = pass_for(instruction.arguments.at(i));
     }
@@ -207,12 +216,14 @@ Interpreter::Interpreter(const Kernels& kernels, const Expression& expression)
 
 double Interpreter::cycles_per_element() const {
   constexpr double vector_cycles = 0.4;
-  constexpr double scalar_cycles = 40;
+  constexpr double long_function_cycles = 3;
   double cycles = vector_cycles;
   for (const Pass& pass : passes_) {
     const bool is_free =
         pass.kind == Pass::Kind::constant || (pass.kind == Pass::Kind::load && !pass.convert);
-    if (!is_free) cycles += pass.kind == Pass::Kind::scalar ? scalar_cycles : vector_cycles;
+    const bool is_long = (pass.op >= Op::tan && pass.op <= Op::atanh && pass.op != Op::tanh) ||
+                         (pass.op >= Op::modulo && pass.op <= Op::power);
+    if (!is_free) cycles += is_long ? long_function_cycles : vector_cycles;
   }
   return cycles;
 }

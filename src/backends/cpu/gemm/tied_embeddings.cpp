@@ -3,6 +3,8 @@
 // It reads the packed weights, so the table needs no memory of its own. Files tie embeddings by
 // sharing an initializer through a Transpose, a Reshape or a Cast, or by writing it twice. So the
 // two are compared by content, once for a session.
+#include "backends/cpu/gemm/tied_embeddings.h"
+
 #include "backends/cpu/gemm/matmul.h"
 #include "backends/cpu/gemm/narrow_weights.h"
 #include "backends/cpu/gemm/panel_gemm.h"
@@ -126,6 +128,8 @@ bool is_stored(const Constant& constant) {
                                is_stored(*recipe->operands.front()));
 }
 
+}  // namespace
+
 RoutinePtr make_tied_gather(const StepContext& context) {
   const ConstantPtr& table = context.program.constant(context.step.inputs[0]);
   if (!table || table->type.shape.rank() != 2 || context.primitive<Gather>().axis != 0 ||
@@ -147,11 +151,5 @@ RoutinePtr make_tied_gather(const StepContext& context) {
   packed->data = {tie, tie->memory.data()};
   return std::make_unique<TiedGatherRoutine>(std::move(*packed), context);
 }
-
-}  // namespace
-
-extern constinit const RoutineTable tied_embeddings_routines = {
-    {.primitive = kinds<Gather>, .make = make_tied_gather, .takes_types = always},
-};
 
 }  // namespace falconet::cpu

@@ -103,8 +103,7 @@ class ChooseQuantizationRoutine final : public Routine {
   explicit ChooseQuantizationRoutine(const StepContext& context)
       : input_(context.input(0)),
         output_(context.output().address()),
-        minimum_(context.kernels.find(kernel::reduce_rows, {.op = Op::minimum})),
-        maximum_(context.kernels.find(kernel::reduce_rows, {.op = Op::maximum})) {
+        reduce_(context.kernels.find(kernel::reduce, {.from = DType::f32})) {
     kernel = "across";
     const Axes order = memory_order(input_.shape, input_.strides);
     strides_ = permuted(input_.strides, order);
@@ -123,9 +122,15 @@ class ChooseQuantizationRoutine final : public Routine {
     do {
       const float* row = input_.data<float>(context) + dot(index, strides_);
       for (Index first = 0; first < row_length_; first += most_at_once) {
-        const Block block{1, std::min(most_at_once, row_length_ - first)};
-        minimum_({{row + first, 0}, {&lowest, 0}, block});
-        maximum_({{row + first, 0}, {&highest, 0}, block});
+        const auto fold = [&](Op op, float& extreme) {
+          reduce_({.op = op,
+                   .input = {reinterpret_cast<const std::byte*>(row + first)},
+                   .block = {1, std::min(most_at_once, row_length_ - first)},
+                   .output = reinterpret_cast<std::byte*>(&extreme),
+                   .is_first = false});
+        };
+        fold(Op::minimum, lowest);
+        fold(Op::maximum, highest);
       }
     } while (advance(index, rows_));
     std::ranges::copy(ChooseQuantization::for_range(lowest, highest), output_.data<float>(context));
@@ -134,8 +139,7 @@ class ChooseQuantizationRoutine final : public Routine {
  private:
   HostOperand input_;
   HostAddress output_;
-  BlockKernel minimum_;
-  BlockKernel maximum_;
+  KernelFor<kernel::reduce> reduce_;
   Shape rows_;  // Each is contiguous.
   Strides strides_;
   Index row_length_ = 1;

@@ -11,14 +11,23 @@ set(floats
   copy/odd_transposes.cpp
   copy/transposes.cpp
   elementwise/conversions.cpp
+  elementwise/double_functions.cpp
   elementwise/operations.cpp
+  elementwise/typed_operations.cpp
+  fourier/butterflies.cpp
   gemm/block_weights.cpp
   gemm/gemv.cpp
   gemm/narrow_gemv.cpp
+  gemm/typed_gemm.cpp
   pictures/pictures.cpp
   reduce/normalization.cpp
   reduce/reductions.cpp
+  reduce/typed_reductions.cpp
+  sampling/planes.cpp
+  sampling/points.cpp
   sampling/sampling.cpp
+  select/selection.cpp
+  winograd/lines.cpp
   winograd/winograd.cpp
 )
 set(integers

@@ -34,8 +34,10 @@ function(falconet_compile_kernels name)
   # Optimized in every build type. That also inlines every shared inline function, whose
   # out-of-line copy could carry wider instructions into the rest of the program.
   # Kernels never throw, and GCC 12 and 13 crash on some of them when they might.
-  # They fuse a multiply and an add only where they say so.
-  target_compile_options(${target} PRIVATE -O2 -fno-exceptions -ffp-contract=off ${ARG_OPTIONS})
+  # They fuse a multiply and an add only where they say so. The last line lets the compiler vectorize
+  # the loops that ask for it, where it can.
+  target_compile_options(${target} PRIVATE -O2 -fno-exceptions -ffp-contract=off ${ARG_OPTIONS}
+    -fopenmp-simd -fno-trapping-math -fno-math-errno $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
   list(TRANSFORM ARG_SOURCES PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
   target_sources(${target} PRIVATE ${ARG_SOURCES})

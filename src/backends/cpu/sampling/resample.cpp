@@ -1,4 +1,4 @@
-// The routines for Pool and Resample.
+// The routine for Resample.
 #include <algorithm>
 #include <vector>
 
@@ -8,49 +8,6 @@
 
 namespace falconet::cpu {
 namespace {
-
-class PoolRoutine final : public Routine {
- public:
-  explicit PoolRoutine(const StepContext& context)
-      : input_(context.input(0, Layout::channels_last)), output_(context.output()) {
-    const auto& pool = context.primitive<Pool>();
-    const bool is_maximum = pool.op == PoolOp::maximum;
-    pool_ = context.kernels.find(is_maximum ? kernel::max_pool : kernel::average_pool);
-    kernel = is_maximum ? "maximum" : "average";
-    const auto& [vertical, horizontal] = pool.window;
-    const auto counted = [&](const WindowAxis& axis, Index size) {
-      return counted_by_average(axis, size, pool.op == PoolOp::padded_average);
-    };
-    job_ = {.window = {.input = {nullptr, input_.strides[2], input_.strides[3]},
-                       .vertical = spatial_axis(vertical, input_.shape[2]),
-                       .horizontal = spatial_axis(horizontal, input_.shape[3]),
-                       .width = output_.shape[3],
-                       .channels = output_.shape[1]},
-            .output = {nullptr, output_.strides[2], output_.strides[3]},
-            .counted_lines = counted(vertical, input_.shape[2]),
-            .counted_pixels = counted(horizontal, input_.shape[3])};
-    const double cycles = 0.15 * static_cast<double>(element_count(output_.shape)) *
-                          static_cast<double>(vertical.taps) * static_cast<double>(horizontal.taps);
-    lines_ = {output_.shape[0], output_.shape[2], 1, task_count(cycles, context.threads())};
-  }
-
-  void run(const RunContext& context) const override {
-    lines_.run(context, [&](Index sample, Range lines, int /*thread*/) {
-      PoolJob job = job_;
-      job.window.input.data = input_.data<float>(context) + sample * input_.strides[0];
-      job.window.lines = lines;
-      job.output.data = output_.data<float>(context) + sample * output_.strides[0];
-      pool_(job);
-    });
-  }
-
- private:
-  HostOperand input_;
-  HostOperand output_;
-  Kernel<void(const PoolJob&)> pool_;
-  PoolJob job_;
-  ParallelLoop lines_;
-};
 
 // One resampled axis, with offsets in place of indices.
 struct ResampledAxis {
@@ -141,11 +98,6 @@ class ResampleRoutine final : public Routine {
   ParallelLoop lines_;
 };
 
-void set_pool_traits(const StepQuery& query, StepTraits& traits) {
-  needs_channels_last(query, traits);
-  traits.tiles_well = takes_float32(query.program, query.step);
-}
-
 bool resample_takes_types(const Program& program, const Step& step) {
   return takes_float32(program, step) ||
          (program.dtype(step.inputs[0]) == DType::u8 && only_selects(step.primitive));
@@ -153,8 +105,7 @@ bool resample_takes_types(const Program& program, const Step& step) {
 
 }  // namespace
 
-extern constinit const RoutineTable sampling_routines = {
-    {.primitive = kinds<Pool>, .make = construct<PoolRoutine>, .set_traits = set_pool_traits},
+extern constinit const RoutineTable resample_routines = {
     {.primitive = kinds<Resample>,
      .make = construct<ResampleRoutine>,
      .takes_types = resample_takes_types,

@@ -24,7 +24,7 @@ class IntegerWinogradRoutine final : public WinogradRoutine {
  public:
   IntegerWinogradRoutine(const Convolution& convolution, RequantizationPlan epilogue,
                          const IntegerWinogradKernels& kernels, const StepContext& context)
-      : WinogradRoutine(convolution, kernels.gemm.format(), kernels.size, context),
+      : WinogradRoutine(convolution, kernels.gemm.format(), square_tile(kernels.size), context),
         kernels_(kernels),
         epilogue_(std::move(epilogue)),
         weights_(pack(context)) {
@@ -77,20 +77,21 @@ class IntegerWinogradRoutine final : public WinogradRoutine {
 RoutinePtr make_integer_winograd(const Convolution& convolution, const StepContext& context) {
   if (!context.step.is<IntegerConv>() || convolution.groups > 1) return nullptr;
   const GemmFormat& format = context.kernels.find(kernel::integer_gemm).format();
-  if (format.input != DType::i16 || !suits_winograd(convolution, context, 2 * format.lanes)) {
+  if (format.input != DType::i16 || !suits_square_tiles(convolution, context) ||
+      !suits_winograd(convolution, context, 2 * format.lanes)) {
     return nullptr;
   }
   RequantizationPlan epilogue(convolution, format.input, context);
   if (!epilogue.is_symmetric()) return nullptr;
   std::uint8_t best = 1;
-  double least = winograd_cycles(convolution, format, context, 1);
+  double least = winograd_cycles(convolution, format, context, direct_tile(convolution));
   for (const std::uint8_t size : {2, 4}) {
     const auto weights = context.kernels.find(kernel::integer_winograd_weights, {.size = size});
     if (!weights || weights.format().lanes != format.lanes ||
         epilogue.most_sum() > weights.format().most_sum) {
       continue;
     }
-    const double cycles = winograd_cycles(convolution, format, context, size);
+    const double cycles = winograd_cycles(convolution, format, context, square_tile(size));
     if (cycles >= least) continue;
     best = size;
     least = cycles;

@@ -14,6 +14,8 @@ constexpr Index product_bytes = 4;
 
 // The image that stands in for one whose size the model leaves open.
 constexpr Index typical_side = 40;
+// The same for a sound, in values: a network shortens it as it adds channels.
+constexpr Index typical_sound = 1 << 16;
 // Such an image may be smaller than a tile with a wider dilation.
 constexpr Index most_dilation_at_any_size = 4;
 
@@ -52,13 +54,19 @@ Range places_inside(Index first, Index count, Index dilation, Index end) {
 }
 
 // To transform one vector of one tile position.
-double cycles_per_transform(const GemmFormat& format, Index size) {
-  return 1 + transform_cycles * static_cast<double>(size * format.lanes);
+double cycles_per_transform(const GemmFormat& format, const WinogradTile& tile) {
+  return 1 + transform_cycles * tile.effort * static_cast<double>(format.lanes);
 }
 
 }  // namespace
 
 bool suits_winograd(const Convolution& convolution, const StepContext& context, Index channels) {
+  return convolution.input.channel_stride == 1 && convolution.group_inputs >= channels &&
+         convolution.group_outputs >= channels &&
+         context.program.constant(context.step.inputs[1]) != nullptr;
+}
+
+bool suits_square_tiles(const Convolution& convolution, const StepContext& context) {
   const auto is_plain = [&](const SpatialAxis& axis, Index outputs) {
     if (axis.taps != 3 || axis.stride != 1) return false;
     // Every tile must touch the image.
@@ -67,45 +75,48 @@ bool suits_winograd(const Convolution& convolution, const StepContext& context, 
            (context.program.sizes_are_fixed || axis.dilation <= most_dilation_at_any_size);
   };
   return is_plain(convolution.vertical, convolution.height) &&
-         is_plain(convolution.horizontal, convolution.width) &&
-         convolution.input.channel_stride == 1 && convolution.group_inputs >= channels &&
-         convolution.group_outputs >= channels &&
-         context.program.constant(context.step.inputs[1]) != nullptr;
+         is_plain(convolution.horizontal, convolution.width);
 }
 
 double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
-                       const StepContext& context, Index size) {
-  const bool fixed = context.program.sizes_are_fixed;
+                       const StepContext& context, const WinogradTile& tile) {
+  Block image{convolution.height, convolution.width};
+  if (!context.program.sizes_are_fixed) {
+    const Index length = divide_up(typical_sound, convolution.groups * convolution.group_inputs);
+    image = convolution.vertical.taps == 1 ? Block{1, length} : Block{typical_side, typical_side};
+  }
   const auto tiles = static_cast<double>(
-      tiles_along(fixed ? convolution.height : typical_side, size, convolution.vertical.dilation) *
-      tiles_along(fixed ? convolution.width : typical_side, size, convolution.horizontal.dilation));
+      tiles_along(image.rows, tile.outputs.rows, convolution.vertical.dilation) *
+      tiles_along(image.columns, tile.outputs.columns, convolution.horizontal.dilation));
   const Panels panels(format, convolution.group_outputs);
-  const auto positions = static_cast<double>((size + 2) * (size + 2));
-  const auto depth = static_cast<double>(convolution.group_inputs);
+  const bool transforms = tile.effort > 0;
+  const auto positions = static_cast<double>(tile.positions);
+  const auto depth = static_cast<double>(tile.pieces * convolution.group_inputs);
   const double weight_bytes =
       positions * depth * static_cast<double>(panels.padded_columns() * bytes_of(format.weights));
   const double multiplying =
-      tiles * positions * (depth + (size > 1 ? steps_per_sum : 0)) * panels.cycles;
+      tiles * positions * (depth + (transforms ? steps_per_sum : 0)) * panels.cycles;
   const double loading = weight_bytes / memory_bytes_per_cycle;
-  const auto vectors = static_cast<double>(divide_up(convolution.group_inputs, format.lanes) +
-                                           divide_up(convolution.group_outputs, format.lanes));
+  const auto vectors =
+      static_cast<double>(tile.pieces * divide_up(convolution.group_inputs, format.lanes) +
+                          divide_up(convolution.group_outputs, format.lanes));
   const double transforming =
-      size > 1 ? tiles * vectors * positions * cycles_per_transform(format, size) : 0;
+      transforms ? tiles * vectors * positions * cycles_per_transform(format, tile) : 0;
   return std::max(multiplying, loading) + unhidden_share * std::min(multiplying, loading) +
          transforming;
 }
 
 WinogradRoutine::WinogradRoutine(const Convolution& convolution, const GemmFormat& format,
-                                 Index size, const StepContext& context)
+                                 const WinogradTile& tile, const StepContext& context)
     : shape_(convolution),
       panels_(format, shape_.group_outputs),
-      depth_(round_up(shape_.group_inputs, format.step_depth)),
-      size_(size),
-      positions_((size + 2) * (size + 2)),
+      depth_(round_up(tile.pieces * shape_.group_inputs, format.step_depth)),
+      tile_(tile),
+      positions_(tile.positions),
       element_bytes_(bytes_of(format.input)),
-      tiles_per_line_(tiles_along(shape_.width, size, shape_.horizontal.dilation)),
+      tiles_per_line_(tiles_along(shape_.width, tile.outputs.columns, shape_.horizontal.dilation)),
       tiles_per_sample_(tiles_per_line_ *
-                        tiles_along(shape_.height, size, shape_.vertical.dilation)),
+                        tiles_along(shape_.height, tile.outputs.rows, shape_.vertical.dilation)),
       tiles_(shape_.samples() * tiles_per_sample_),
       chunks_(divide_up(panels_.count(), divide_up(chunk_columns, panels_.width()))) {
   // The chunks shape the packed weights, so they must not depend on the batch size.
@@ -114,7 +125,7 @@ WinogradRoutine::WinogradRoutine(const Convolution& convolution, const GemmForma
     const Index whole_panels = panels_.columns / panels_.width();
     chunks_ = std::max(chunks_, std::min(round_up(chunks_, threads), whole_panels));
   }
-  kernel = message("winograd {0}x{0}", size);
+  kernel = message("winograd {}x{}", tile.outputs.rows, tile.outputs.columns);
   if (format.input != DType::f32) kernel += message(" of {}", format.weights);
   choose_blocks(context);
 }
@@ -136,8 +147,8 @@ PackedWeights WinogradRoutine::make_weights(const StepContext& context,
     }
   };
   return {context, shape_.filter,
-          message("winograd {}, {} groups of {} chunks, panels of {} {}", size_, shape_.groups,
-                  chunks_, panels_.width(), panels_.format.weights),
+          message("{} in {} positions, {} groups of {} chunks, panels of {} {}", kernel, positions_,
+                  shape_.groups, chunks_, panels_.width(), panels_.format.weights),
           chunk_offset(shape_.groups, {}), pack};
 }
 
@@ -223,8 +234,8 @@ Range WinogradRoutine::tiles_of(Index block) const {
 Position WinogradRoutine::corner_of(Index tile) const {
   const Index place = tile % tiles_per_sample_;
   return {tile % tiles_ / tiles_per_sample_,
-          first_output(place / tiles_per_line_, size_, shape_.vertical.dilation),
-          first_output(place % tiles_per_line_, size_, shape_.horizontal.dilation)};
+          first_output(place / tiles_per_line_, tile_.outputs.rows, shape_.vertical.dilation),
+          first_output(place % tiles_per_line_, tile_.outputs.columns, shape_.horizontal.dilation)};
 }
 
 // The fewest parts to cut each group into that leave the threads idle for at most a fifth of the
@@ -252,9 +263,9 @@ bool WinogradRoutine::divide_columns(int threads) {
   const double longest =
       (multiplying * static_cast<double>(std::min(most_panels, panels_.count())) /
            static_cast<double>(panels_.count()) +
-       cycles_per_transform(panels_.format, size_)) *
+       cycles_per_transform(panels_.format, tile_)) *
       static_cast<double>(divide_up(granules, blocks)) / static_cast<double>(granules);
-  const double even = (multiplying + cycles_per_transform(panels_.format, size_)) / threads;
+  const double even = (multiplying + cycles_per_transform(panels_.format, tile_)) / threads;
   if (parts * blocks != threads || longest > even * (1 + most_repeated_share)) return false;
   column_parts_ = parts;
   return true;
@@ -304,12 +315,15 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
 WinogradRoutine::InputTile WinogradRoutine::inputs_of(Index tile) const {
   const SpatialAxis& vertical = shape_.vertical;
   const SpatialAxis& horizontal = shape_.horizontal;
-  const Index span = size_ + 2;
   const Position corner = corner_of(tile);
-  const Index top = corner.y - vertical.pad;
-  const Index left = corner.x - horizontal.pad;
-  const Range lines = places_inside(top, span, vertical.dilation, vertical.input_size);
-  const Range pixels = places_inside(left, span, horizontal.dilation, horizontal.input_size);
+  const Index top = corner.y * vertical.stride - vertical.pad;
+  const Index left = corner.x * horizontal.stride - horizontal.pad;
+  const auto places = [](const SpatialAxis& axis, Index first, Index outputs) {
+    return places_inside(first, (outputs - 1) * axis.stride + axis.taps, axis.dilation,
+                         axis.input_size);
+  };
+  const Range lines = places(vertical, top, tile_.outputs.rows);
+  const Range pixels = places(horizontal, left, tile_.outputs.columns);
   const Position first{corner.sample, top + lines.begin * vertical.dilation,
                        left + pixels.begin * horizontal.dilation,
                        group_of(tile) * shape_.group_inputs};
@@ -354,8 +368,10 @@ void WinogradRoutine::transform_outputs(const RunContext& context, const Work& w
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, products += product_pitch_) {
     Position at = corner_of(tile);
     at.channel = channel;
-    const Index lines = places_inside(at.y, size_, shape_.vertical.dilation, shape_.height).end;
-    const Index pixels = places_inside(at.x, size_, shape_.horizontal.dilation, shape_.width).end;
+    const Index lines =
+        places_inside(at.y, tile_.outputs.rows, shape_.vertical.dilation, shape_.height).end;
+    const Index pixels =
+        places_inside(at.x, tile_.outputs.columns, shape_.horizontal.dilation, shape_.width).end;
     const OutputTile outputs{at, {lines, pixels}, columns.size()};
     if (work.is_well_conditioned[tile - tiles.begin]) {
       transform_output(context, {products, product_stride_ / product_bytes}, outputs);

@@ -1,5 +1,4 @@
-// 3x3 convolution by Winograd's method in any number format, and the cost model that picks its tile
-// size.
+// Convolution by Winograd's method in any number format, and the cost model that picks its tile.
 //
 // A block of tiles is transformed, multiplied by one matrix per tile position, and transformed
 // back, a chunk of output channels at a time so that the products stay in cache. With a dilation, a
@@ -13,12 +12,30 @@
 
 namespace falconet::cpu {
 
-/// Whether the shape allows the method, for kernels that take at least this many channels.
-bool suits_winograd(const Convolution& convolution, const StepContext& context, Index channels);
+struct WinogradTile {
+  Block outputs{1, 1};  ///< Lines by pixels.
+  Index positions = 1;  ///< It is transformed to this many values for each channel and piece.
+  Index pieces = 1;     ///< Of the filter. Each has the inputs again, as further channels.
+  double effort = 0;    ///< Of the transforms, as the side of a square tile that costs as much.
+};
 
-/// The cycles for one sample with tiles of this size, where size one is the direct method.
+/// For a 3x3 filter.
+inline WinogradTile square_tile(Index size) {
+  return {{size, size}, (size + 2) * (size + 2), 1, static_cast<double>(size)};
+}
+
+/// The direct method, as the cost model sees it.
+inline WinogradTile direct_tile(const Convolution& convolution) {
+  return {.positions = convolution.taps()};
+}
+
+/// Whether the operands allow the method, for kernels that take at least this many channels.
+bool suits_winograd(const Convolution& convolution, const StepContext& context, Index channels);
+bool suits_square_tiles(const Convolution& convolution, const StepContext& context);
+
+/// For one sample.
 double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
-                       const StepContext& context, Index size);
+                       const StepContext& context, const WinogradTile& tile);
 
 class WinogradRoutine : public Routine {
  protected:
@@ -39,8 +56,8 @@ class WinogradRoutine : public Routine {
     Index channels;
   };
 
-  WinogradRoutine(const Convolution& convolution, const GemmFormat& format, Index size,
-                  const StepContext& context);
+  WinogradRoutine(const Convolution& convolution, const GemmFormat& format,
+                  const WinogradTile& tile, const StepContext& context);
 
   /// The weights are constant, so `pack_panel` is not kept.
   PackedWeights make_weights(const StepContext& context, PanelPacker pack_panel) const;
@@ -55,7 +72,7 @@ class WinogradRoutine : public Routine {
 
   Convolution shape_;
   Panels panels_;
-  Index depth_;  ///< In whole steps.
+  Index depth_;  ///< Of all pieces, in whole steps.
 
  private:
   // The inputs are [position][tile][input channel], and the products of each chunk
@@ -101,7 +118,7 @@ class WinogradRoutine : public Routine {
   void convolve_chunk(const RunContext& context, const Work& work, Index tile, Range columns,
                       OutputTile outputs) const;
 
-  Index size_;
+  WinogradTile tile_;
   Index positions_;
   Index element_bytes_;  // Of a transformed input, and of a weight.
   Index tiles_per_line_;

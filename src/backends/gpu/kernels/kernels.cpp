@@ -86,6 +86,9 @@ std::optional<std::string> why_unsupported(const Program& program, const Step& s
   if (const DType dtype = program.dtype(step.inputs[0]); !takes_type(step, dtype)) {
     return message("there is no GPU kernel for {} of {}", name, dtype);
   }
+  if (const auto* reduce = step.as<Reduce>(); reduce != nullptr && !reduce->prologue.empty()) {
+    return "there is no GPU kernel for a Reduce with a prologue";
+  }
   for (const ValueIds* operands : {&step.inputs, &step.outputs}) {
     for (const ValueId value : *operands) {
       if (auto reason = why_operand_is_unsupported(program, step, value, traits)) return reason;

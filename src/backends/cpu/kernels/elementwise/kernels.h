@@ -1,4 +1,4 @@
-// The elementwise kernels: one operation on floats, or one conversion between types.
+// The elementwise kernels: one operation, or one conversion between types.
 #pragma once
 
 #include <array>
@@ -50,13 +50,24 @@ struct CombineJob {
   bool non_temporal = false;
 };
 
+/// One operation on contiguous elements in their own type, which may be unaligned. The output may
+/// be an argument of its own size. All three arguments point to something, even if unused.
+struct TypedJob {
+  Op op = Op::add;
+  DType to = DType::f32;  ///< Of a cast, which is to no 16-bit float.
+  std::array<const std::byte*, 3> arguments{};
+  std::byte* output = nullptr;
+  Index count = 0;
+};
+
+using TypedKernel = Kernel<bool(const TypedJob&)>;
 using ElementwiseKernel = Kernel<void(const ElementwiseJob&)>;
 using ConvertKernel = Kernel<void(const ConvertJob&)>;
 using CombineKernel = Kernel<void(const CombineJob&)>;
 
 namespace kernel {
 
-/// Has a variant for each `op` with a vector form. `cast` is to bool, and `saturate` takes the
+/// Has a variant for each `op` on floats and bools. `cast` is to bool, and `saturate` takes the
 /// limits of its type as its second and third arguments.
 inline constexpr KernelKind<void(const ElementwiseJob&)> elementwise("elementwise");
 /// Casts, with wraparound, to the integer type whose limits are the second and third arguments.
@@ -66,6 +77,13 @@ inline constexpr KernelKind<void(const ElementwiseJob&)> wrapping_cast("wrapping
 inline constexpr KernelKind<void(const ConvertJob&)> convert("convert");
 /// Has variants for the `op` add or multiply, `to` an 8-bit integer or int16.
 inline constexpr KernelKind<void(const CombineJob&)> combine("combine");
+/// Gives false, having written nothing, if an integer is divided by zero. It has variants `from`
+/// bool, 8- and 32-bit integers and int64, with all their operations but `saturate`; from float64,
+/// with those that are exact, and sqrt; and from float32, with cast, add, multiply, minimum and
+/// maximum.
+inline constexpr KernelKind<bool(const TypedJob&)> typed_elementwise("typed_elementwise");
+/// Has a variant for some more of the `op`s on float64.
+inline constexpr KernelKind<bool(const TypedJob&)> double_function("double_function");
 
 }  // namespace kernel
 

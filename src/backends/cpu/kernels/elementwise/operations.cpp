@@ -1,11 +1,7 @@
 // One loop for each elementwise operation.
-#include <hwy/highway.h>
-// Highway's own header comes first.
-#include <hwy/contrib/math/math-inl.h>
-
 #include "backends/cpu/kernels/elementwise/kernels.h"
 #include "backends/cpu/kernels/entry.h"
-#include "backends/cpu/kernels/simd/vector_math.h"
+#include "backends/cpu/kernels/simd/checked_math.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 namespace {
@@ -35,6 +31,82 @@ HWY_INLINE Vector log_one_plus(Vector x) {
   const Vector sum = hn::Add(x, one);
   const auto is_itself = hn::Or(hn::Eq(sum, one), hn::Eq(x, L::splat(infinity)));
   return hn::IfThenElse(is_itself, x, hn::Mul(logarithm(sum), hn::Div(x, hn::Sub(sum, one))));
+}
+
+HWY_INLINE Vector arctangent(Vector x) {
+  const auto is_steep = hn::Lt(L::splat(1), hn::Abs(x));
+  const Vector slope = hn::IfThenElse(is_steep, hn::Div(L::splat(1), hn::Abs(x)), hn::Abs(x));
+  const Vector angle =
+      hn::Mul(slope, polynomial(hn::Mul(slope, slope), 1, -0.333331525F, 0.199937731F,
+                                -0.142110556F, 0.106660038F, -0.0755221173F, 0.0432118252F,
+                                -0.0163679048F, 0.00292068603F));
+  const Vector quarter_turn = L::splat(std::numbers::pi_v<float> / 2);
+  return hn::CopySign(hn::IfThenElse(is_steep, hn::Sub(quarter_turn, angle), angle), x);
+}
+
+// Past a half, both go through asin(x) = pi / 2 - 2 asin(sqrt((1 - x) / 2)).
+template <bool IsCosine>
+HWY_INLINE Vector arcsine(Vector x) {
+  const auto is_large = hn::Lt(L::splat(0.5F), hn::Abs(x));
+  const Vector square =
+      hn::IfThenElse(is_large, polynomial(hn::Abs(x), 0.5F, -0.5F), hn::Mul(x, x));
+  const Vector small = hn::CopySign(hn::IfThenElse(is_large, hn::Sqrt(square), x), x);
+  const Vector angle = hn::Mul(small, polynomial(square, 1, 0.166667521F, 0.0749529749F,
+                                                 0.0454703793F, 0.0241795015F, 0.0421663336F));
+  const Vector twice = hn::Add(angle, angle);
+  const Vector quarter_turn =
+      hn::CopySign(L::splat(std::numbers::pi_v<float> / 2), IsCosine ? hn::Abs(x) : x);
+  if (!IsCosine) return hn::IfThenElse(is_large, hn::Sub(quarter_turn, twice), angle);
+  const Vector start =
+      hn::IfThenElseZero(hn::Lt(x, hn::Zero(tag)), L::splat(std::numbers::pi_v<float>));
+  return hn::IfThenElse(is_large, hn::Add(start, twice), hn::Sub(quarter_turn, angle));
+}
+
+// exp(|x|) / 2, in two factors so that it does not overflow early.
+HWY_INLINE Vector half_exp(Vector x) {
+  const Vector root = exp(hn::Mul(hn::Abs(x), L::splat(0.5F)));
+  return hn::Mul(hn::Mul(root, L::splat(0.5F)), root);
+}
+
+HWY_INLINE Vector hyperbolic_sine(Vector x) {
+  const Vector half = half_exp(x);
+  const Vector series =
+      hn::Mul(x, polynomial(hn::Mul(x, x), 1, 1.0F / 6, 1.0F / 120, 1.0F / 5040, 1.0F / 362880));
+  return hn::IfThenElse(is_within(tag, x, 1), series,
+                        hn::CopySign(hn::Sub(half, hn::Div(L::splat(0.25F), half)), x));
+}
+
+// log(1 + near) where x is small. Where its square would overflow, that is log(2 x).
+HWY_INLINE Vector hyperbolic_angle(Vector x, Vector near) {
+  const auto is_far = hn::Lt(L::splat(0x1p24F), x);
+  return hn::Add(log_one_plus(hn::IfThenElse(is_far, x, near)),
+                 hn::IfThenElseZero(is_far, L::splat(std::numbers::ln2_v<float>)));
+}
+
+HWY_INLINE Vector inverse_hyperbolic_sine(Vector x) {
+  const Vector one = L::splat(1);
+  const Vector square = hn::Mul(x, x);
+  const Vector excess = hn::Div(square, hn::Add(one, hn::Sqrt(hn::Add(one, square))));
+  return hn::CopySign(hyperbolic_angle(hn::Abs(x), hn::Add(hn::Abs(x), excess)), x);
+}
+
+HWY_INLINE Vector inverse_hyperbolic_cosine(Vector x) {
+  const Vector past = hn::Sub(x, L::splat(1));
+  return hyperbolic_angle(x, hn::MulAdd(hn::Sqrt(past), hn::Sqrt(hn::Add(x, L::splat(1))), past));
+}
+
+HWY_INLINE Vector inverse_hyperbolic_tangent(Vector x) {
+  const Vector size = hn::Abs(x);
+  const Vector twice = log_one_plus(hn::Div(hn::Add(size, size), hn::Sub(L::splat(1), size)));
+  return hn::CopySign(hn::Mul(twice, L::splat(0.5F)), x);
+}
+
+// With the divisor's sign.
+HWY_INLINE Vector floored_remainder(Vector x, Vector y) {
+  const Vector rest = truncated_remainder(x, y);
+  const Vector zero = hn::Zero(tag);
+  const auto signs_differ = hn::Lt(hn::Mul(rest, hn::CopySign(L::splat(1), y)), zero);
+  return hn::CopySign(hn::IfThenElse(signs_differ, hn::Add(rest, y), rest), y);
 }
 
 HWY_INLINE Vector gelu_tanh(Vector x) {
@@ -69,6 +141,9 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::saturate: return saturated(a, b, c);
     case Op::negate: return hn::Neg(a);
     case Op::absolute: return hn::Abs(a);
+    case Op::sign:
+      return hn::IfThenElse(hn::IsNaN(a), a,
+                            hn::Sub(as_number(hn::Lt(zero, a)), as_number(hn::Lt(a, zero))));
     case Op::bit_not: return hn::Sub(one, a);
     case Op::floor: return hn::Floor(a);
     case Op::ceil: return hn::Ceil(a);
@@ -79,6 +154,17 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::expm1: return exp_minus_one(a);
     case Op::log: return logarithm(a);
     case Op::log1p: return log_one_plus(a);
+    case Op::sin: return sine(a);
+    case Op::cos: return cosine(a);
+    case Op::tan: return hn::Div(sine(a), cosine(a));
+    case Op::asin: return arcsine<false>(a);
+    case Op::acos: return arcsine<true>(a);
+    case Op::atan: return arctangent(a);
+    case Op::sinh: return hyperbolic_sine(a);
+    case Op::cosh: return hn::Add(half_exp(a), hn::Div(L::splat(0.25F), half_exp(a)));
+    case Op::asinh: return inverse_hyperbolic_sine(a);
+    case Op::acosh: return inverse_hyperbolic_cosine(a);
+    case Op::atanh: return inverse_hyperbolic_tangent(a);
     case Op::tanh: return tanh(a);
     case Op::erf: return erf(a);
     case Op::sigmoid: return hn::Div(one, sigmoid_divisor(a));
@@ -93,6 +179,9 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     case Op::multiply:
     case Op::bit_and: return hn::Mul(a, b);
     case Op::divide: return hn::Div(a, b);
+    case Op::modulo: return floored_remainder(a, b);
+    case Op::remainder: return truncated_remainder(a, b);
+    case Op::power: return power(a, b);
     case Op::minimum: return smaller(a, b);
     case Op::maximum:
     case Op::bit_or: return larger(a, b);
@@ -161,6 +250,18 @@ void operate(const ElementwiseJob& job) {
   run_rows<count, apply<Operation>>(job);
 }
 
+// A long function that is rarely used is called, where inlining would make three copies of it.
+template <Op Operation>
+HWY_NOINLINE Vector call(Vector a, Vector b, Vector c) {
+  return apply<Operation>(a, b, c);
+}
+
+template <Op Operation>
+constexpr KernelEntry rare_operation() {
+  return entry<kernel::elementwise, run_rows<kernel_arguments(Operation), call<Operation>>>(
+      {.op = Operation});
+}
+
 template <Op Operation>
 constexpr KernelEntry operation() {
   return entry<kernel::elementwise, operate<Operation>>({.op = Operation});
@@ -169,45 +270,33 @@ constexpr KernelEntry operation() {
 }  // namespace
 
 extern constinit const KernelTable operations_kernels = {
-    operation<Op::cast>(),
-    operation<Op::saturate>(),
-    operation<Op::negate>(),
-    operation<Op::absolute>(),
-    operation<Op::bit_not>(),
-    operation<Op::floor>(),
-    operation<Op::ceil>(),
-    operation<Op::round>(),
-    operation<Op::reciprocal>(),
-    operation<Op::sqrt>(),
-    operation<Op::exp>(),
-    operation<Op::expm1>(),
-    operation<Op::log>(),
-    operation<Op::log1p>(),
-    operation<Op::tanh>(),
-    operation<Op::erf>(),
-    operation<Op::sigmoid>(),
-    operation<Op::softplus>(),
-    operation<Op::silu>(),
-    operation<Op::hard_swish>(),
-    operation<Op::gelu>(),
-    operation<Op::gelu_tanh>(),
-    operation<Op::add>(),
-    operation<Op::subtract>(),
-    operation<Op::multiply>(),
-    operation<Op::divide>(),
-    operation<Op::minimum>(),
-    operation<Op::maximum>(),
-    operation<Op::leaky_relu>(),
-    operation<Op::bit_and>(),
-    operation<Op::bit_or>(),
-    operation<Op::bit_xor>(),
-    operation<Op::equal>(),
-    operation<Op::less>(),
-    operation<Op::less_equal>(),
-    operation<Op::select>(),
-    operation<Op::scale_shift>(),
-    operation<Op::clamp>(),
-    entry<kernel::wrapping_cast, run_rows<3, wrapped>>(),
+    operation<Op::cast>(),        operation<Op::saturate>(),
+    operation<Op::negate>(),      operation<Op::absolute>(),
+    operation<Op::sign>(),        operation<Op::bit_not>(),
+    operation<Op::floor>(),       operation<Op::ceil>(),
+    operation<Op::round>(),       operation<Op::reciprocal>(),
+    operation<Op::sqrt>(),        operation<Op::exp>(),
+    operation<Op::expm1>(),       operation<Op::log>(),
+    operation<Op::log1p>(),       operation<Op::sin>(),
+    operation<Op::cos>(),         rare_operation<Op::tan>(),
+    rare_operation<Op::asin>(),   rare_operation<Op::acos>(),
+    rare_operation<Op::atan>(),   rare_operation<Op::sinh>(),
+    rare_operation<Op::cosh>(),   rare_operation<Op::asinh>(),
+    rare_operation<Op::acosh>(),  rare_operation<Op::atanh>(),
+    operation<Op::tanh>(),        operation<Op::erf>(),
+    operation<Op::sigmoid>(),     operation<Op::softplus>(),
+    operation<Op::silu>(),        operation<Op::hard_swish>(),
+    operation<Op::gelu>(),        operation<Op::gelu_tanh>(),
+    operation<Op::add>(),         operation<Op::subtract>(),
+    operation<Op::multiply>(),    operation<Op::divide>(),
+    rare_operation<Op::modulo>(), rare_operation<Op::remainder>(),
+    rare_operation<Op::power>(),  operation<Op::minimum>(),
+    operation<Op::maximum>(),     operation<Op::leaky_relu>(),
+    operation<Op::bit_and>(),     operation<Op::bit_or>(),
+    operation<Op::bit_xor>(),     operation<Op::equal>(),
+    operation<Op::less>(),        operation<Op::less_equal>(),
+    operation<Op::select>(),      operation<Op::scale_shift>(),
+    operation<Op::clamp>(),       entry<kernel::wrapping_cast, run_rows<3, wrapped>>(),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

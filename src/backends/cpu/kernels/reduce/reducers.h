@@ -12,6 +12,26 @@ struct Sum {
   static Vector reduce_lanes(Vector value) { return hn::SumOfLanes(tag, value); }
 };
 
+HWY_INLINE Vector unless_any_nan(Vector checked, Vector result) {
+  return hn::AllFalse(tag, hn::IsNaN(checked)) ? result : hn::NaN(tag);
+}
+
+struct Maximum {
+  static constexpr float identity = -infinity;
+  static Vector combine(Vector a, Vector b) { return larger(a, b); }
+  static Vector reduce_lanes(Vector value) {
+    return unless_any_nan(value, hn::MaxOfLanes(tag, value));
+  }
+};
+
+struct Minimum {
+  static constexpr float identity = infinity;
+  static Vector combine(Vector a, Vector b) { return smaller(a, b); }
+  static Vector reduce_lanes(Vector value) {
+    return unless_any_nan(value, hn::MinOfLanes(tag, value));
+  }
+};
+
 /// Replaces the lanes that `access` does not read with the reduction's identity.
 template <typename Reducer>
 HWY_INLINE Vector real_lanes(AllLanes<L> /*access*/, Vector value) {

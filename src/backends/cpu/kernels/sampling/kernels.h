@@ -13,6 +13,13 @@ struct PoolJob {
   Range counted_pixels{};
 };
 
+/// A pool of one channel whose pixels are contiguous.
+struct PlanePoolJob {
+  PoolJob pool{};
+  const float* counts = nullptr;  ///< For each output of a line, its taps within `counted_pixels`.
+  float* line = nullptr;          ///< Room for what a line of windows reads, with its padding.
+};
+
 /// One line of a resized image.
 struct ResampleJob {
   const float* input = nullptr;
@@ -26,6 +33,8 @@ namespace kernel {
 
 inline constexpr KernelKind<void(const PoolJob&)> max_pool("max_pool");
 inline constexpr KernelKind<void(const PoolJob&)> average_pool("average_pool");
+inline constexpr KernelKind<void(const PlanePoolJob&)> max_pool_plane("max_pool_plane");
+inline constexpr KernelKind<void(const PlanePoolJob&)> average_pool_plane("average_pool_plane");
 inline constexpr KernelKind<void(const ResampleJob&)> resample("resample");
 
 }  // namespace kernel

@@ -14,13 +14,37 @@
 
 namespace falconet::cpu {
 
+/// A window of a uniform patch has a seventh of the energy, or more. One with this share has at
+/// most 24 times the usual relative error, and ordinary activations hardly ever fall below it.
+inline constexpr float least_window_share = 0x1p-12F;
+
+FALCONET_INLINE inline const float* pixel_at(const WinogradPatch& patch, Index y, Index x) {
+  return patch.image.data + (y - patch.lines.begin) * patch.image.line_stride +
+         (x - patch.pixels.begin) * patch.image.pixel_stride;
+}
+
+FALCONET_INLINE inline bool is_inside(const WinogradPatch& patch, Index y, Index x) {
+  return y >= patch.lines.begin && y < patch.lines.end && x >= patch.pixels.begin &&
+         x < patch.pixels.end;
+}
+
+template <typename L>
+FALCONET_INLINE inline float energy_of(const float* pixel, Index channels) {
+  auto sum = L::splat(0);
+  for (Index next = 0; next < channels; next += L::count) {
+    const auto value = L::load(pixel + overlapping_vector<L>(next, channels));
+    sum = L::multiply_add(value, value, sum);
+  }
+  return L::sum_of_lanes(sum);
+}
+
 template <typename L, int Size>
 class WinogradGuard {
  public:
   /// Whether the patch's energy is finite, and every window has its share of it.
   FALCONET_INLINE static bool is_well_conditioned(const WinogradPatch& patch, float energy) {
     if (!(energy <= std::numeric_limits<float>::max())) return false;
-    const float least = energy * least_share;
+    const float least = energy * least_window_share;
     return probes_reach(patch, least) || windows_reach(patch, least);
   }
 
@@ -55,10 +79,6 @@ class WinogradGuard {
   using Vector = typename L::Vector;
   static constexpr int span = Size + 2;
 
-  // A window of a uniform patch has a seventh of the energy, or more. One with this share has at
-  // most 24 times the usual relative error, and ordinary activations hardly ever fall below it.
-  static constexpr float least_share = 0x1p-12F;
-
   // The taps and pixels of this many input channels stay in the L1 cache.
   static constexpr Index slice_depth = 32;
 
@@ -67,25 +87,6 @@ class WinogradGuard {
     float inputs[span][span][slice_depth];
     Index depth;
   };
-
-  FALCONET_INLINE static const float* pixel_at(const WinogradPatch& patch, Index y, Index x) {
-    return patch.image.data + (y - patch.lines.begin) * patch.image.line_stride +
-           (x - patch.pixels.begin) * patch.image.pixel_stride;
-  }
-
-  FALCONET_INLINE static bool is_inside(const WinogradPatch& patch, Index y, Index x) {
-    return y >= patch.lines.begin && y < patch.lines.end && x >= patch.pixels.begin &&
-           x < patch.pixels.end;
-  }
-
-  FALCONET_INLINE static float energy_of(const float* pixel, Index channels) {
-    Vector sum = L::splat(0);
-    for (Index next = 0; next < channels; next += L::count) {
-      const Vector value = L::load(pixel + overlapping_vector<L>(next, channels));
-      sum = L::multiply_add(value, value, sum);
-    }
-    return L::sum_of_lanes(sum);
-  }
 
   // A quick, sufficient test. Every window holds one of the pixels that lie three apart, or else
   // the nearest one that is not padding. If each of those has enough energy alone, so has every
@@ -97,7 +98,7 @@ class WinogradGuard {
     for (Index y = 2; y < span; y += 3) {
       for (Index x = 2; x < span; x += 3) {
         const float* probe = pixel_at(patch, nearest(y, patch.lines), nearest(x, patch.pixels));
-        if (energy_of(probe, patch.channels) < least) return false;
+        if (energy_of<L>(probe, patch.channels) < least) return false;
       }
     }
     return true;
@@ -107,7 +108,7 @@ class WinogradGuard {
     float energies[span][span] = {};
     for (Index y = patch.lines.begin; y < patch.lines.end; ++y) {
       for (Index x = patch.pixels.begin; x < patch.pixels.end; ++x) {
-        energies[y][x] = energy_of(pixel_at(patch, y, x), patch.channels);
+        energies[y][x] = energy_of<L>(pixel_at(patch, y, x), patch.channels);
       }
     }
     for (Index y = 0; y < Size && y < patch.lines.end; ++y) {

@@ -1,4 +1,4 @@
-// The transforms of Winograd's F(size x size, 3 x 3) in float32.
+// The transforms of Winograd's method in float32: F(size x size, 3 x 3), and F(m, r) along lines.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/kernels.h"
@@ -40,7 +40,7 @@ struct WinogradDirectJob {
   Epilogue epilogue{};
 };
 
-/// Takes nine arrays of `count` weights, one for each tap, to an array for each tile position.
+/// Takes an array of `count` weights for each tap to one for each tile position and piece.
 struct WinogradWeightsJob {
   const float* input = nullptr;
   Index count = 0;  ///< Whole vectors.
@@ -48,9 +48,33 @@ struct WinogradWeightsJob {
   Index position_stride = 0;
 };
 
+/// How a filter of any size is applied along lines. It is cut into pieces of equally many taps: for
+/// each of its lines, and each phase of the stride. The pieces' inputs are further channels.
+struct WinogradLine {
+  /// Calls `visit(line, first tap, taps)` for each piece. Its taps lie `stride` apart, and the last
+  /// of a phase may have fewer.
+  template <typename Visit>
+  __attribute__((always_inline)) void for_each_piece(Visit visit) const {
+    for (Index line = 0; line < lines; ++line) {
+      for (Index phase = 0; phase < stride; ++phase) {
+        for (Index first = phase; first < taps; first += piece_taps * stride) {
+          const Index rest = stride == 1 ? taps - first : divide_up(taps - first, stride);
+          visit(line, first, rest < piece_taps ? rest : piece_taps);
+        }
+      }
+    }
+  }
+
+  Index lines = 1;  ///< Of the filter, like the taps in each.
+  Index taps = 1;
+  Index stride = 1;
+  Index piece_taps = 1;
+  Index outputs = 1;  ///< Of a tile. With the piece's taps, they make one more than its positions.
+};
+
 namespace kernel {
 
-// All have a variant for each `size` of the output tile: 2, 4 and 6.
+// These have a variant for each `size` of the output tile: 2, 4 and 6.
 
 inline constexpr KernelKind<void(const WinogradWeightsJob&), LaneFormat> winograd_weights(
     "winograd_weights");
@@ -58,6 +82,17 @@ inline constexpr KernelKind<void(const WinogradWeightsJob&), LaneFormat> winogra
 inline constexpr KernelKind<bool(const WinogradInputJob&)> winograd_input("winograd_input");
 inline constexpr KernelKind<void(const WinogradOutputJob&)> winograd_output("winograd_output");
 inline constexpr KernelKind<void(const WinogradDirectJob&)> winograd_direct("winograd_direct");
+
+// The same along lines. Their `size` is the number of positions: 8 or 12.
+
+inline constexpr KernelKind<void(const WinogradLine&, const WinogradWeightsJob&), LaneFormat>
+    line_weights("line_weights");
+inline constexpr KernelKind<bool(const WinogradLine&, const WinogradInputJob&)> line_input(
+    "line_input");
+inline constexpr KernelKind<void(const WinogradLine&, const WinogradOutputJob&)> line_output(
+    "line_output");
+inline constexpr KernelKind<void(const WinogradLine&, const WinogradDirectJob&)> line_direct(
+    "line_direct");
 
 }  // namespace kernel
 

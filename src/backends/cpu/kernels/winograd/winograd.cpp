@@ -1,47 +1,13 @@
 // The transforms of Winograd's F(Size x Size, 3 x 3), with vectors across the channels.
-//
-// They follow from Toom-Cook interpolation at 0, infinity and Size / 2 pairs of points +p and -p.
-// A pair's two rows share their even and odd halves, which about halves the arithmetic.
-#include <array>
-
 #include "backends/cpu/kernels/entry.h"
 #include "backends/cpu/kernels/simd/float_lanes.h"
 #include "backends/cpu/kernels/winograd/guard.h"
+#include "backends/cpu/kernels/winograd/transforms.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 
-template <int Pairs>
-struct WinogradPoints {
-  static constexpr std::array<double, 3> points = {1, 2, 0.5};
-
-  /// The coefficient of `u^power` in the product of `u - p * p` over all pairs but `skipped`.
-  static constexpr double coefficient(int power, int skipped = -1) {
-    std::array<double, Pairs + 1> product = {1};
-    for (int pair = 0; pair < Pairs; ++pair) {
-      if (pair == skipped) continue;
-      for (int i = Pairs; i >= 0; --i) {
-        product[i] = (i > 0 ? product[i - 1] : 0) - product[i] * points[pair] * points[pair];
-      }
-    }
-    return product[power];
-  }
-
-  static constexpr double raised(int pair, int power) {
-    return power == 0 ? 1 : points[pair] * raised(pair, power - 1);
-  }
-
-  /// What the weights at a pair's points are divided by, so that the other transforms need not be.
-  static constexpr double divisor(int pair) {
-    double value = 0;
-    for (int power = 0; power < Pairs; ++power) {
-      value += coefficient(power, pair) * raised(pair, 2 * power);
-    }
-    return 2 * raised(pair, 2) * value;
-  }
-};
-
 template <typename L, int Size>
-class Winograd {
+class Winograd : WinogradTransforms<L, Size + 2> {
  public:
   static void weights(const WinogradWeightsJob& job) {
     for (Index position = 0; position < job.count; position += L::count) {
@@ -102,20 +68,10 @@ class Winograd {
 
  private:
   using Vector = typename L::Vector;
-  static constexpr int pairs = Size / 2;
   static constexpr int span = Size + 2;
-  using Points = WinogradPoints<pairs>;
-
-  // `sum + factor * value`. The factor is a constant once inlined, so the branches vanish.
-  FALCONET_INLINE static Vector add_scaled(Vector sum, double factor, Vector value) {
-    if (factor == 1) return L::add(sum, value);
-    if (factor == -1) return L::subtract(sum, value);
-    return L::multiply_add(L::splat(static_cast<float>(factor)), value, sum);
-  }
-
-  FALCONET_INLINE static Vector scaled(double factor, Vector value) {
-    return L::multiply(L::splat(static_cast<float>(factor)), value);
-  }
+  using Base = WinogradTransforms<L, span>;
+  using Points = typename Base::Points;
+  using Base::add_scaled, Base::pairs, Base::scaled, Base::transform_input, Base::without_noise;
 
   FALCONET_INLINE static void transform_weights(const Vector (&taps)[3], Vector (&result)[span]) {
     constexpr double at_zero = 1 / Points::coefficient(0);
@@ -141,7 +97,6 @@ class Winograd {
     taps[2] = at_position(span - 1);
   }
 
-  // Makes a pruned tap zero again, or an outlier would multiply its rounding error.
   FALCONET_INLINE static void clear_noise(Vector (&taps)[3][3]) {
     constexpr double noise_share = 0x1p-21;
     Vector bound = L::splat(0);
@@ -149,39 +104,9 @@ class Winograd {
       for (const Vector tap : line) bound = L::at_least(L::at_least(bound, tap), scaled(-1, tap));
     }
     bound = scaled(noise_share, bound);
-    const auto bounded = [&](Vector x) FALCONET_INLINE {
-      return L::at_most(L::at_least(x, scaled(-1, bound)), bound);
-    };
     for (Vector* tap : {&taps[0][1], &taps[1][0], &taps[1][1], &taps[1][2], &taps[2][1]}) {
-      const Vector excess = L::subtract(*tap, bounded(*tap));
-      *tap = L::add(excess, bounded(excess));
+      *tap = without_noise(*tap, bound);
     }
-  }
-
-  // Every other value from `First`, weighted by the product polynomial without the pair `Skipped`.
-  template <int First, int Skipped>
-  FALCONET_INLINE static Vector alternate_sum(const Vector (&values)[span]) {
-    constexpr int degree = Skipped < 0 ? pairs : pairs - 1;
-    Vector sum = values[First + 2 * degree];
-    unroll<degree>([&](auto power) FALCONET_INLINE {
-      constexpr double factor = Points::coefficient(power, Skipped);
-      sum = add_scaled(sum, factor, values[First + 2 * power]);
-    });
-    return sum;
-  }
-
-  // Calls `store(position, value)` for each position in turn.
-  template <typename Store>
-  FALCONET_INLINE static void transform_input(const Vector (&values)[span], Store store) {
-    store(0, alternate_sum<0, -1>(values));
-    unroll<pairs>([&](auto pair) FALCONET_INLINE {
-      constexpr double point = Points::points[pair];
-      const Vector even = alternate_sum<2, pair>(values);
-      const Vector odd = alternate_sum<1, pair>(values);
-      store(1 + 2 * pair, add_scaled(even, point, odd));
-      store(2 + 2 * pair, add_scaled(even, -point, odd));
-    });
-    store(span - 1, alternate_sum<1, -1>(values));
   }
 
   FALCONET_INLINE static void transform_output(const Vector (&values)[span],

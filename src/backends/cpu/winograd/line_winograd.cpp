@@ -1,0 +1,98 @@
+// Winograd's method along one axis, for the filters that square tiles do not take: those of 1-D
+// convolutions, with any stride and dilation, and others such as 1x7 and 5x5.
+#include "backends/cpu/winograd/float_routine.h"
+
+namespace falconet::cpu {
+namespace {
+
+// Transformed weights are larger, and slower to load. A smaller gain does not repay that.
+constexpr double least_line_gain = 1.15;
+
+WinogradTile tile_of(const WinogradLine& line) {
+  Index pieces = 0;
+  line.for_each_piece([&](Index /*line*/, Index /*first*/, Index /*taps*/) { ++pieces; });
+  const Index positions = line.outputs + line.piece_taps - 1;
+  return {{1, line.outputs}, positions, pieces, static_cast<double>(positions) / 4};
+}
+
+class LineWinogradRoutine final : public FloatWinogradRoutine {
+ public:
+  LineWinogradRoutine(const Convolution& convolution, const WinogradLine& line,
+                      const StepContext& context)
+      : FloatWinogradRoutine(convolution, tile_of(line), context), line_(line) {
+    const KernelVariant variant{.size =
+                                    static_cast<std::uint8_t>(line.outputs + line.piece_taps - 1)};
+    input_ = context.kernels.find(kernel::line_input, variant);
+    output_ = context.kernels.find(kernel::line_output, variant);
+    direct_ = context.kernels.find(kernel::line_direct, variant);
+    const auto weights = context.kernels.find(kernel::line_weights, variant);
+    pack(context, [&](const WinogradWeightsJob& job) { weights(line_, job); });
+  }
+
+ private:
+  bool transform_input(const RunContext& context, const InputTile& tile,
+                       Matrix<void> positions) const override {
+    return input_(line_, input_job(context, tile, positions));
+  }
+
+  void transform_output(const RunContext& context, Matrix<const void> positions,
+                        const OutputTile& tile) const override {
+    output_(line_, output_job(context, positions, tile));
+  }
+
+  void convolve(const RunContext& context, const InputTile& inputs, Matrix<const void> weights,
+                const OutputTile& tile) const override {
+    direct_(line_, direct_job(context, inputs, weights, tile));
+  }
+
+  WinogradLine line_;
+  KernelFor<kernel::line_input> input_;
+  KernelFor<kernel::line_output> output_;
+  KernelFor<kernel::line_direct> direct_;
+};
+
+// A filter of one column runs along the transposed image. Its taps keep their order.
+Convolution along_lines(Convolution convolution) {
+  if (convolution.horizontal.taps > 1) return convolution;
+  std::swap(convolution.vertical, convolution.horizontal);
+  std::swap(convolution.height, convolution.width);
+  std::swap(convolution.input.line_stride, convolution.input.pixel_stride);
+  for (ImageOperand& operand : convolution.epilogue_operands)
+    std::swap(operand.line_stride, operand.pixel_stride);
+  return convolution;
+}
+
+RoutinePtr make_line_winograd(const Convolution& given, const StepContext& context) {
+  if (given.taps() == 1 || !suits_float_winograd(given, context)) return nullptr;
+  const Convolution convolution = along_lines(given);
+  const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
+  const bool is_left_to_others =
+      vertical.taps > 1 && (horizontal.stride > 1 || (vertical.taps == 3 && horizontal.taps == 3));
+  if (is_left_to_others) return nullptr;
+
+  const GemmFormat& format = context.kernels.find(kernel::gemm_f32).format();
+  const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
+  std::optional<WinogradLine> best;
+  double least = winograd_cycles(convolution, direct_gemm(convolution, context).format(), context,
+                                 direct_tile(convolution)) /
+                 least_line_gain;
+  for (const std::uint8_t positions : {8, 12}) {
+    const auto weights = context.kernels.find(kernel::line_weights, {.size = positions});
+    if (!weights || weights.format().lanes != format.lanes) continue;
+    for (Index taps = 2; taps < positions && taps <= phase_taps; ++taps) {
+      const WinogradLine line{vertical.taps, horizontal.taps, horizontal.stride, taps,
+                              positions + 1 - taps};
+      const double cycles = winograd_cycles(convolution, format, context, tile_of(line));
+      if (cycles >= least) continue;
+      best = line;
+      least = cycles;
+    }
+  }
+  return best ? std::make_unique<LineWinogradRoutine>(convolution, *best, context) : nullptr;
+}
+
+}  // namespace
+
+extern constinit const ConvolutionMethod line_winograd_method = make_line_winograd;
+
+}  // namespace falconet::cpu
