@@ -8,4 +8,5 @@ target_sources(falconet PRIVATE
   node_error.cpp
   stored_tensors.cpp
   topological_order.cpp
+  variables.cpp
 )

@@ -1,6 +1,7 @@
 #include "falconet/session.h"
 
 #include "core/thread_placement.h"
+#include "graph/variables.h"
 #include "runtime/binding.h"
 #include "runtime/engine.h"
 #include "runtime/model_errors.h"
@@ -62,11 +63,12 @@ Session::Session(const Model& model, const SessionOptions& options)
     for_each_resized_weight(model.file_->graph, [&](const StoredTensor& tensor) {
       if (tensor.file) weights.read(tensor);
     });
-    Engine::Setup setup{model.file_, target, placement, options.extra_outputs,
-                        find_state_pairs(*model.file_, options)};
-    setup.caches = find_growing_caches(*model.file_, setup.state);
+    const std::shared_ptr file = options.auto_state ? expose_variables(model.file_) : model.file_;
+    Engine::Setup setup{file, target, placement, options.extra_outputs,
+                        find_state_pairs(*file, options)};
+    setup.caches = find_growing_caches(*file, setup.state);
     if (!setup.caches.empty()) {
-      auto copy = std::make_shared<ModelFile>(*model.file_);
+      auto copy = std::make_shared<ModelFile>(*file);
       store_token_major(copy->graph, setup.caches);
       setup.model = std::move(copy);
     }

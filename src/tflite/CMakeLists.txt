@@ -3,6 +3,7 @@ target_sources(falconet PRIVATE
   graph_reader.cpp
   graph_writer.cpp
   operator_reader.cpp
+  quantization.cpp
   reader.cpp
   schema.cpp
   sparse.cpp

@@ -5,15 +5,6 @@
 namespace falconet::tflite {
 namespace {
 
-GraphNode onnx_node(std::string_view type, std::vector<NameId> inputs) {
-  constexpr std::int64_t opset = 16;
-  GraphNode node{};
-  node.info.op_type = type;
-  node.opset = opset;
-  node.inputs = std::move(inputs);
-  return node;
-}
-
 void add_outputs(Graph& graph, std::span<const NameId> values) {
   for (const NameId value : values) {
     graph.outputs.push_back(value);

@@ -6,30 +6,9 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "graph/node_error.h"
+#include "graph/variables.h"
 
 namespace falconet::tflite {
-namespace {
-
-constexpr std::int32_t no_tensor = -1;
-
-void add_quantization(GraphNode& node, const TensorInfo& tensor) {
-  if (!tensor.quantization) return;
-  node.attributes.push_back({"scales", tensor.quantization->scales});
-  node.attributes.push_back({"zero_points", tensor.quantization->zero_points});
-  node.attributes.push_back({"quantized_axis", tensor.quantization->axis});
-}
-
-void add_type(GraphNode& node, const TensorInfo& tensor) {
-  if (tensor.unsupported.empty()) node.attributes.push_back({"dtype", tensor.element_type});
-}
-
-// The input that an operator of this role looks up rows of.
-std::optional<std::size_t> table_input(Role role) {
-  if (role == Role::table) return 0;
-  return role == Role::lookup ? std::optional<std::size_t>(1) : std::nullopt;
-}
-
-}  // namespace
 
 GraphReader::GraphReader(OpenFile& file, Index subgraph, GraphWriter& writer,
                          std::vector<std::string>& unsupported, int depth)
@@ -55,6 +34,7 @@ std::vector<NameId> GraphReader::read(std::span<const NameId> inputs) {
   for (const std::int32_t tensor : subgraph_[SubgraphTable::outputs]) {
     outputs.push_back(stored(tensor));
   }
+  name_updated_variables();
   return outputs;
 }
 
@@ -66,43 +46,34 @@ GraphReader::Entry& GraphReader::entry_of(std::int32_t tensor) {
   return entries_.emplace(tensor, Entry{describe_tensor(table, number)}).first->second;
 }
 
-void GraphReader::note_unsupported(const TensorInfo& tensor) {
+void GraphReader::note_unsupported(const TensorInfo& tensor, std::string_view what) {
   constexpr std::size_t most_noted = 16;
-  if (tensor.unsupported.empty() || unsupported_.size() == most_noted) return;
-  std::string text = message("tensor {}: {}", quote(tensor.name), tensor.unsupported);
+  if (what.empty() || unsupported_.size() == most_noted) return;
+  std::string text = message("tensor {}: {}", quote(tensor.name), what);
   if (std::ranges::count(unsupported_, text) == 0) unsupported_.push_back(std::move(text));
 }
 
 NameId GraphReader::stored(std::int32_t tensor) {
   Entry& entry = entry_of(tensor);
-  note_unsupported(entry.info);
+  const TensorInfo& described = entry.info;
+  note_unsupported(described, described.unsupported);
   if (entry.stored != omitted) return entry.stored;
   std::optional<StoredTensor> elements;
   try {
-    elements = entry.info.unsupported.empty() ? file_.elements_of(entry.info)
-                                              : StoredTensor{{DType::f32, {0}}};
+    elements = described.unsupported.empty() ? file_.elements_of(described)
+                                             : StoredTensor{{DType::f32, {0}}};
   } catch (const Error& error) {
-    fail(error.code(), "tensor {}: {}", quote(entry.info.name), error.what());
+    fail(error.code(), "tensor {}: {}", quote(described.name), error.what());
   }
   if (!elements) {
     fail(ErrorCode::invalid_model, "nothing computes the tensor {} before it is read",
-         quote(entry.info.name));
+         quote(described.name));
   }
-  entry.stored = writer_.define(entry.info.name);
+  const std::string_view prefix = described.is_variable() ? past_variable_prefix : "";
+  entry.stored = writer_.define(std::string(prefix) + described.name);
   writer_.graph.initializers.push_back({entry.stored, *std::move(elements)});
+  if (described.is_variable()) variables_.push_back({tensor, entry.stored});
   return entry.stored;
-}
-
-NameId GraphReader::real(std::int32_t tensor) {
-  Entry& entry = entry_of(tensor);
-  if (!entry.info.quantization) return stored(tensor);
-  if (entry.real == omitted) {
-    GraphNode node = node_of_type("DEQUANTIZE");
-    node.inputs = {stored(tensor)};
-    add_quantization(node, entry.info);
-    entry.real = writer_.add_with_one_output(std::move(node), entry.info.name + ":dequantized");
-  }
-  return entry.real;
 }
 
 void GraphReader::define(std::int32_t tensor, NameId value) {
@@ -110,8 +81,19 @@ void GraphReader::define(std::int32_t tensor, NameId value) {
   if (entry.stored != omitted) {
     fail(ErrorCode::invalid_model, "the tensor {} is defined twice", quote(entry.info.name));
   }
-  note_unsupported(entry.info);
+  note_unsupported(entry.info, entry.info.unsupported);
+  if (entry.info.has_four_bits()) note_unsupported(entry.info, "only weights may have four bits");
   entry.stored = value;
+}
+
+void GraphReader::name_updated_variables() {
+  for (const auto& [tensor, past] : variables_) {
+    // Its value would have to pass from one call of the subgraph to the next.
+    if (depth_ > 0) note_unsupported(info(tensor), "a variable in a subgraph is not supported");
+    const std::string name = writer_.graph.names[past].substr(past_variable_prefix.size());
+    writer_.add_with_one_output(onnx_node("Identity", {stored(tensor)}),
+                                std::string(present_variable_prefix) + name);
+  }
 }
 
 void GraphReader::add_operator(const Table& entry) {
@@ -139,42 +121,17 @@ void GraphReader::add_operator(const Table& entry) {
   }
 }
 
-// Some files give a scale to only one side of an operator that moves bytes.
-bool GraphReader::computes_on_integers(Role role, const Integers& inputs, const Integers& outputs) {
-  const auto is_plain_byte = [&](std::int32_t tensor) {
-    return is_byte(info(tensor).dtype()) && !info(tensor).quantization;
-  };
-  const auto is_real = [&](std::int32_t tensor) {
-    return tensor != no_tensor && (info(tensor).quantization || is_float(info(tensor).dtype()));
-  };
-  return role == Role::cast || std::ranges::any_of(outputs, is_plain_byte) ||
-         std::ranges::none_of(inputs, is_real);
-}
-
 void GraphReader::add_node(BareNode bare, const Integers& inputs, const Integers& outputs) {
-  auto& [node, role] = bare;
-  const bool on_integers = computes_on_integers(role, inputs, outputs);
-  for (const std::int32_t tensor : inputs) {
-    // A variable is the first state of a recurrent layer, which is zero in each run.
-    if (tensor == no_tensor || info(tensor).table[TensorTable::is_variable] != 0) {
-      node.inputs.push_back(omitted);
-    } else if (!on_integers && node.inputs.size() == table_input(role)) {
-      add_quantization(node, info(tensor));
-      node.inputs.push_back(stored(tensor));
-    } else {
-      node.inputs.push_back(on_integers ? stored(tensor) : real(tensor));
+  const bool on_integers = computes_on_integers(bare.role, inputs, outputs);
+  for (std::size_t number = 0; number < inputs.size(); ++number) {
+    NameId input = omitted;
+    if (inputs[number] != no_tensor) {
+      input =
+          on_integers ? stored(inputs[number]) : real_input(bare, inputs, number, info(outputs[0]));
     }
+    bare.node.inputs.push_back(input);
   }
-
-  if (!outputs.empty()) {
-    const TensorInfo& result = info(outputs.back());
-    if (role == Role::typed || role == Role::cast || role == Role::quantize) add_type(node, result);
-    if (role == Role::quantize) add_quantization(node, result);
-    if (role == Role::gemm && inputs.size() > 1 && inputs[1] != no_tensor &&
-        info(inputs[1]).quantization && is_float(result.dtype())) {
-      node.attributes.push_back({"dynamic_range", Index{1}});
-    }
-  }
+  if (!outputs.empty()) describe_result(bare, inputs, info(outputs.back()));
 
   const auto needs_rounding = [&](std::int32_t tensor) {
     return info(tensor).quantization && !on_integers && bare.role != Role::quantize;
@@ -183,18 +140,48 @@ void GraphReader::add_node(BareNode bare, const Integers& inputs, const Integers
   for (const std::int32_t tensor : outputs) {
     names.push_back(info(tensor).name + (needs_rounding(tensor) ? ":real" : ""));
   }
-  const std::vector results = writer_.add(std::move(node), names);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    define(outputs[i], needs_rounding(outputs[i]) ? quantize(results[i], outputs[i]) : results[i]);
+  const Integers updated = bare.role == Role::recurrent ? lstm_state(inputs) : Integers();
+  for (const std::int32_t tensor : updated) names.push_back(info(tensor).name + ":next");
+
+  const std::vector results = writer_.add(std::move(bare.node), names);
+  auto result = results.begin();
+  for (const std::int32_t tensor : outputs) {
+    define(tensor, needs_rounding(tensor) ? quantize(*result, info(tensor)) : *result);
+    ++result;
+  }
+  for (const std::int32_t tensor : updated) entry_of(tensor).stored = *result++;
+}
+
+// The attributes that follow from the output's type.
+void GraphReader::describe_result(BareNode& bare, const Integers& inputs,
+                                  const TensorInfo& result) {
+  auto& [node, role] = bare;
+  const bool is_typed = role == Role::typed || role == Role::cast || role == Role::quantize;
+  if (is_typed && result.unsupported.empty()) {
+    node.attributes.push_back({"dtype", result.element_type});
+  }
+  if (role == Role::quantize) add_scales(node, result.quantization);
+  if (role != Role::gemm || inputs.size() < 2 || inputs[1] == no_tensor) return;
+  const TensorInfo& weights = info(inputs[1]);
+  if (weights.quantization && is_float(result.dtype())) {
+    node.attributes.push_back({"dynamic_range", Index{1}});
+  }
+  if (is_byte(weights.dtype()) && result.dtype() == DType::i32) {
+    note_unsupported(result, "a layer that gives its sums in int32 is not supported");
   }
 }
 
-NameId GraphReader::quantize(NameId value, std::int32_t tensor) {
-  GraphNode node = node_of_type("QUANTIZE");
-  node.inputs = {value};
-  add_quantization(node, info(tensor));
-  add_type(node, info(tensor));
-  return writer_.add_with_one_output(std::move(node), info(tensor).name);
+// The variables that hold the last output and the cell.
+Integers GraphReader::lstm_state(const Integers& inputs) {
+  Integers state;
+  for (const std::size_t number : {18U, 19U}) {
+    if (number >= inputs.size() || inputs[number] == no_tensor ||
+        !info(inputs[number]).is_variable()) {
+      fail(ErrorCode::invalid_model, "input {} must be a variable", number);
+    }
+    state.push_back(inputs[number]);
+  }
+  return state;
 }
 
 // A complex tensor is a pair of values, which only these operators take.

@@ -38,17 +38,32 @@ class GraphReader {
     NameId imaginary = omitted;  // Of a complex tensor.
   };
 
+  struct Variable {
+    std::int32_t tensor;
+    NameId past;
+  };
+
   Entry& entry_of(std::int32_t tensor);
-  void note_unsupported(const TensorInfo& tensor);
+  void note_unsupported(const TensorInfo& tensor, std::string_view what);
   NameId stored(std::int32_t tensor);
-  NameId real(std::int32_t tensor);
   void define(std::int32_t tensor, NameId value);
+  void name_updated_variables();
 
   void add_operator(const Table& entry);
   void add_node(BareNode bare, const Integers& inputs, const Integers& outputs);
-  bool computes_on_integers(Role role, const Integers& inputs, const Integers& outputs);
-  NameId quantize(NameId value, std::int32_t tensor);
+  void describe_result(BareNode& bare, const Integers& inputs, const TensorInfo& result);
+  Integers lstm_state(const Integers& inputs);
   void add_complex_node(BareNode bare, const Integers& inputs, std::int32_t output);
+
+  // In quantization.cpp.
+  bool computes_on_integers(Role role, const Integers& inputs, const Integers& outputs);
+  std::optional<Scales> scales_of_bias(const Integers& inputs, std::size_t number);
+  NameId real_input(BareNode& bare, const Integers& inputs, std::size_t number,
+                    const TensorInfo& result);
+  NameId real(std::int32_t tensor);
+  NameId dequantize(NameId integers, const std::string& name, const std::optional<Scales>& scales);
+  NameId quantize(NameId value, const TensorInfo& tensor);
+  void add_scales(GraphNode& node, const std::optional<Scales>& scales);
 
   // In control_flow.cpp.
   void add_control_flow(const BareNode& bare, const Integers& inputs, const Integers& outputs);
@@ -63,6 +78,7 @@ class GraphReader {
   int depth_;
   Table subgraph_;
   std::unordered_map<std::int32_t, Entry> entries_;
+  std::vector<Variable> variables_;
 };
 
 }  // namespace falconet::tflite

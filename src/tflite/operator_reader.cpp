@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/element.h"
 #include "core/fail.h"
 
 namespace falconet::tflite {
@@ -82,7 +83,8 @@ Attributes read_detection_options(Blob bytes) {
   Attributes attributes;
   for (const char* key : integers) {
     const flexbuffers::Reference value = map[key];
-    if (value.IsIntOrUint() || value.IsBool()) attributes.push_back({key, Index{value.AsInt64()}});
+    if (!value.IsNumeric() && !value.IsBool()) continue;
+    attributes.push_back({key, cast_element<Index>(value.AsDouble())});
   }
   for (const char* key : reals) {
     if (map[key].IsNumeric()) attributes.push_back({key, map[key].AsFloat()});
@@ -111,6 +113,15 @@ GraphNode node_of_type(std::string_view type) {
   node.info.op_type = type;
   node.domain = tflite_domain;
   node.opset = schema_version;
+  return node;
+}
+
+GraphNode onnx_node(std::string_view type, std::vector<NameId> inputs) {
+  constexpr std::int64_t opset = 16;
+  GraphNode node{};
+  node.info.op_type = type;
+  node.opset = opset;
+  node.inputs = std::move(inputs);
   return node;
 }
 

@@ -14,6 +14,8 @@ struct BareNode {
 
 /// A node of TFLite's domain.
 GraphNode node_of_type(std::string_view type);
+/// One of ONNX's.
+GraphNode onnx_node(std::string_view type, std::vector<NameId> inputs);
 
 /// Also takes an operator that Falconet lacks, so that one error can list them all.
 BareNode read_operator(const Table& model, const Table& entry);

@@ -43,8 +43,9 @@ std::vector<ValueInfo> declare(GraphReader& reader, const Integers& tensors, con
   std::vector<ValueInfo> declared;
   for (const std::int32_t tensor : tensors) {
     const TensorInfo& info = reader.info(tensor);
-    reader.expansion().add_copy(info.name.size());
     ValueInfo& value = declared.emplace_back(info.declaration());
+    reader.expansion().add_copy(sizeof(value) + value.name.size() +
+                                std::span(*value.shape).size_bytes());
     if (const auto alias = names.find(static_cast<std::uint32_t>(tensor)); alias != names.end()) {
       value.name = names.extract(alias).mapped();
     }

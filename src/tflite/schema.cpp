@@ -29,18 +29,15 @@ constexpr Option fully_connected_fields[] = {
 constexpr Option softmax_fields[] = {{"beta", real}};
 constexpr Option concatenation_fields[] = {axis, activation};
 constexpr Option add_fields[] = {activation, unread};
-constexpr Option l2_normalization_fields[] = {activation};
+constexpr Option activation_fields[] = {activation};
 constexpr Option response_normalization_fields[] = {
     {"radius"}, {"bias", real}, {"alpha", real}, {"beta", real}};
 constexpr Option bilinear_fields[] = {
     unread, unread, {"align_corners", byte}, {"half_pixel_centers", byte}};
 constexpr Option reshape_fields[] = {{"new_shape", integers}};
-constexpr Option space_to_depth_fields[] = {{"block_size"}};
-constexpr Option multiply_fields[] = {activation};
+constexpr Option block_fields[] = {{"block_size"}};
 constexpr Option gather_fields[] = {axis, {"batch_dims"}};
 constexpr Option reducer_fields[] = {{"keep_dims", byte}};
-constexpr Option subtract_fields[] = {activation, unread};
-constexpr Option divide_fields[] = {activation};
 constexpr Option squeeze_fields[] = {{"squeeze_dims", integers}};
 constexpr Option strided_slice_fields[] = {{"begin_mask"},       {"end_mask"},
                                            {"ellipsis_mask"},    {"new_axis_mask"},
@@ -62,7 +59,6 @@ constexpr Option mirror_pad_fields[] = {{"symmetric", byte}};
 constexpr Option reverse_sequence_fields[] = {{"time_axis"}, {"batch_axis"}};
 constexpr Option if_fields[] = {{"then_subgraph"}, {"else_subgraph"}};
 constexpr Option while_fields[] = {{"condition_subgraph"}, {"body_subgraph"}};
-constexpr Option depth_to_space_fields[] = {{"block_size"}};
 constexpr Option batch_matmul_fields[] = {{"adj_x", byte}, {"adj_y", byte}, unread};
 constexpr Option cumsum_fields[] = {{"exclusive", byte}, {"reverse", byte}};
 constexpr Option convolution_3d_fields[] = {padding,    {"stride_d"}, stride_w,
@@ -73,53 +69,57 @@ constexpr Option gelu_fields[] = {{"approximate", byte}};
 // Each with the number of its options in the schema's union. Ten to a paragraph.
 // clang-format off
 constexpr Builtin builtin_table[] = {
-    {"ADD", {11, add_fields}}, {"AVERAGE_POOL_2D", {5, pool_fields}},
+    {"ADD", {11, add_fields}}, {"AVERAGE_POOL_2D", {5, pool_fields}, keeps_scale},
     {"CONCATENATION", {10, concatenation_fields}}, {"CONV_2D", {1, convolution_fields}, gemm},
     {"DEPTHWISE_CONV_2D", {2, depthwise_fields}, gemm},
-    {"DEPTH_TO_SPACE", {94, depth_to_space_fields}}, {"DEQUANTIZE"},
+    {"DEPTH_TO_SPACE", {94, block_fields}, keeps_scale}, {"DEQUANTIZE"},
     {"EMBEDDING_LOOKUP", {}, lookup}, {"FLOOR"},
     {"FULLY_CONNECTED", {8, fully_connected_fields}, gemm},
 
-    {"HASHTABLE_LOOKUP"}, {"L2_NORMALIZATION", {12, l2_normalization_fields}},
+    {"HASHTABLE_LOOKUP"}, {"L2_NORMALIZATION", {12, activation_fields}},
     {"L2_POOL_2D", {5, pool_fields}},
     {"LOCAL_RESPONSE_NORMALIZATION", {13, response_normalization_fields}}, {"LOGISTIC"},
-    {"LSH_PROJECTION"}, {"LSTM"}, {"MAX_POOL_2D", {5, pool_fields}}, {"MUL", {21, multiply_fields}},
-    {"RELU"},
+    {"LSH_PROJECTION"}, {"LSTM"}, {"MAX_POOL_2D", {5, pool_fields}, keeps_scale},
+    {"MUL", {21, activation_fields}}, {"RELU"},
 
     {"RELU_N1_TO_1"}, {"RELU6"}, {"RESHAPE", {17, reshape_fields}, moves},
-    {"RESIZE_BILINEAR", {15, bilinear_fields}}, {"RNN"}, {"SOFTMAX", {9, softmax_fields}},
-    {"SPACE_TO_DEPTH", {19, space_to_depth_fields}}, {"SVDF"}, {"TANH"}, {"CONCAT_EMBEDDINGS"},
+    {"RESIZE_BILINEAR", {15, bilinear_fields}, keeps_scale}, {"RNN"},
+    {"SOFTMAX", {9, softmax_fields}}, {"SPACE_TO_DEPTH", {19, block_fields}, keeps_scale}, {"SVDF"},
+    {"TANH"}, {"CONCAT_EMBEDDINGS"},
 
-    {"SKIP_GRAM"}, {"CALL"}, {"CUSTOM", {}, custom}, {"EMBEDDING_LOOKUP_SPARSE"}, {"PAD"},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN"}, {"GATHER", {23, gather_fields}, table}, {"BATCH_TO_SPACE_ND"},
+    {"SKIP_GRAM"}, {"CALL"}, {"CUSTOM", {}, custom}, {"EMBEDDING_LOOKUP_SPARSE"},
+    {"PAD", {}, keeps_scale}, {"UNIDIRECTIONAL_SEQUENCE_RNN"},
+    {"GATHER", {23, gather_fields}, table}, {"BATCH_TO_SPACE_ND"},
     {"SPACE_TO_BATCH_ND"}, {"TRANSPOSE", {}, moves},
 
-    {"MEAN", {27, reducer_fields}}, {"SUB", {28, subtract_fields}}, {"DIV", {29, divide_fields}},
+    {"MEAN", {27, reducer_fields}}, {"SUB", {28, add_fields}}, {"DIV", {29, activation_fields}},
     {"SQUEEZE", {30, squeeze_fields}, moves},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", {71, sequence_lstm_fields}},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", {71, sequence_lstm_fields}, recurrent},
     {"STRIDED_SLICE", {32, strided_slice_fields}, moves}, {"BIDIRECTIONAL_SEQUENCE_RNN"}, {"EXP"},
-    {"TOPK_V2", {}, typed}, {"SPLIT"},
+    {"TOPK_V2", {}, typed}, {"SPLIT", {}, keeps_scale},
 
     {"LOG_SOFTMAX"}, {"DELEGATE"}, {"BIDIRECTIONAL_SEQUENCE_LSTM"}, {"CAST", {}, cast}, {"PRELU"},
     {"MAXIMUM"}, {"ARG_MAX", {}, typed}, {"MINIMUM"}, {"LESS"}, {"NEG"},
 
     {"PADV2"}, {"GREATER"}, {"GREATER_EQUAL"}, {"LESS_EQUAL"}, {"SELECT"}, {"SLICE", {}, moves},
     {"SIN"}, {"TRANSPOSE_CONV", {49, transposed_convolution_fields}, gemm}, {"SPARSE_TO_DENSE"},
-    {"TILE"},
+    {"TILE", {}, keeps_scale},
 
     {"EXPAND_DIMS", {}, moves}, {"EQUAL"}, {"NOT_EQUAL"}, {"LOG"}, {"SUM", {27, reducer_fields}},
     {"SQRT"}, {"RSQRT"}, {"SHAPE", {}, typed}, {"POW"}, {"ARG_MIN", {}, typed},
 
     {"FAKE_QUANT"}, {"REDUCE_PROD", {27, reducer_fields}}, {"REDUCE_MAX", {27, reducer_fields}},
     {"PACK", {59, pack_fields}}, {"LOGICAL_OR"}, {"ONE_HOT", {61, one_hot_fields}}, {"LOGICAL_AND"},
-    {"LOGICAL_NOT"}, {"UNPACK", {64, unpack_fields}}, {"REDUCE_MIN", {27, reducer_fields}},
+    {"LOGICAL_NOT"}, {"UNPACK", {64, unpack_fields}, keeps_scale},
+    {"REDUCE_MIN", {27, reducer_fields}},
 
     {"FLOOR_DIV"}, {"REDUCE_ANY", {27, reducer_fields}}, {"SQUARE"}, {"ZEROS_LIKE"}, {"FILL"},
-    {"FLOOR_MOD"}, {"RANGE"}, {"RESIZE_NEAREST_NEIGHBOR", {74, nearest_fields}},
+    {"FLOOR_MOD"}, {"RANGE"}, {"RESIZE_NEAREST_NEIGHBOR", {74, nearest_fields}, keeps_scale},
     {"LEAKY_RELU", {75, leaky_relu_fields}}, {"SQUARED_DIFFERENCE"},
 
-    {"MIRROR_PAD", {77, mirror_pad_fields}}, {"ABS"}, {"SPLIT_V"}, {"UNIQUE"}, {"CEIL"},
-    {"REVERSE_V2"}, {"ADD_N"}, {"GATHER_ND"}, {"COS"}, {"WHERE"},
+    {"MIRROR_PAD", {77, mirror_pad_fields}, keeps_scale}, {"ABS"}, {"SPLIT_V", {}, keeps_scale},
+    {"UNIQUE"}, {"CEIL"}, {"REVERSE_V2", {}, keeps_scale}, {"ADD_N"},
+    {"GATHER_ND", {}, keeps_scale}, {"COS"}, {"WHERE"},
 
     {"RANK"}, {"ELU"}, {"REVERSE_SEQUENCE", {87, reverse_sequence_fields}}, {"MATRIX_DIAG"},
     {"QUANTIZE", {}, quantize}, {"MATRIX_SET_DIAG"}, {"ROUND"}, {"HARD_SWISH"},

@@ -12,6 +12,9 @@ namespace falconet::tflite {
 
 inline constexpr std::uint32_t schema_version = 3;
 
+/// In a list of an operator's inputs, one that is left out.
+inline constexpr std::int32_t no_tensor = -1;
+
 using Integers = std::vector<std::int32_t>;
 using Text = std::string_view;
 using Blob = std::span<const std::byte>;
@@ -96,7 +99,7 @@ struct OperatorCodeTable {
 
 struct OperatorTable {
   static constexpr Field<std::uint32_t> code{0};
-  static constexpr Field<Integers> inputs{1};  ///< With -1 for one that is left out.
+  static constexpr Field<Integers> inputs{1};
   static constexpr Field<Integers> outputs{2};
   static constexpr Field<std::uint8_t> options_type{3};
   static constexpr Field<Table> options{4};
@@ -132,7 +135,9 @@ enum class Role : std::uint8_t {
   gemm,          ///< With floats and quantized weights, it has the attribute `dynamic_range`.
   table,         ///< It reads the integers of its first input, whose quantization it is given.
   lookup,        ///< The same for its second input.
-  moves,         ///< It only moves its first input, which may therefore be complex.
+  keeps_scale,   ///< It passes integers on as they are, even to an output with another scale.
+  moves,         ///< The same, and its first input may be complex.
+  recurrent,     ///< It has two more outputs, for the next values of its variables.
   to_complex,    ///< It has two outputs for one: the real and the imaginary part.
   from_complex,  ///< It has two such inputs for one.
   branch,

@@ -16,6 +16,7 @@ namespace {
 // ONNX's number for each of TFLite's types. Resources and variants have none.
 constexpr std::array<std::uint8_t, 23> onnx_types = {1,  10, 6, 2,  7, 8, 9,  5,  14, 3,  11, 15,
                                                      13, 0,  0, 12, 4, 3, 16, 26, 21, 17, 19};
+constexpr std::int64_t onnx_float32 = 1;
 constexpr std::int64_t onnx_complex64 = 14;
 constexpr std::uint8_t tflite_int4 = 17;
 
@@ -51,9 +52,15 @@ std::optional<Scales> read_quantization(const TensorInfo& tensor) {
   return found;
 }
 
+// As in LiteRT, a buffer may be longer than its tensor.
+Blob without_padding(Blob bytes, const TensorType& type) {
+  return bytes.first(std::min(bytes.size(), type.bytes()));
+}
+
 // Two to a byte, the first in the lower half.
 StoredTensor widen_four_bits(std::span<const std::byte> packed, const TensorType& type) {
-  require_size(packed.size(), {DType::u8, {divide_up(type.count(), 2)}});
+  const TensorType pairs{DType::u8, {divide_up(type.count(), 2)}};
+  require_size(without_padding(packed, pairs).size(), pairs);
   const auto memory = zeros_for(type);
   for (std::size_t i = 0; i < type.bytes(); ++i) {
     const auto upper = std::to_integer<std::int8_t>(packed[i / 2] << (i % 2 == 0 ? 4 : 0));
@@ -66,6 +73,10 @@ StoredTensor widen_four_bits(std::span<const std::byte> packed, const TensorType
 
 bool TensorInfo::is_complex() const {
   return element_type == onnx_complex64;
+}
+
+bool TensorInfo::has_four_bits() const {
+  return table[TensorTable::type] == tflite_int4;
 }
 
 DType TensorInfo::dtype() const {
@@ -95,6 +106,8 @@ TensorInfo describe_tensor(const Table& tensor, std::size_t number) {
     info.unsupported = "quantization in blocks or along several axes is not supported";
   } else if (tensor[TensorTable::external_buffer] != 0) {
     info.unsupported = "weights in another file are not supported";
+  } else if (info.is_variable() && !is_float(info.dtype())) {
+    info.element_type = onnx_float32;  // Nothing is rounded within an LSTM.
   } else {
     info.quantization = read_quantization(info);
   }
@@ -110,26 +123,27 @@ OpenFile::OpenFile(SnapshotPtr file)
 std::optional<StoredTensor> OpenFile::elements_of(const TensorInfo& tensor) const {
   const TensorType type{tensor.dtype(), shape_of(tensor.table[TensorTable::shape])};
   const bool is_empty = checked_count(type) == 0;
+  if (tensor.is_variable()) return stored_in(zeros_for(type), type);
   const Table holder = model[ModelTable::buffers].at(tensor.table[TensorTable::buffer], "buffer");
   const Table sparsity = tensor.table[TensorTable::sparsity];
-  const bool has_four_bits = tensor.table[TensorTable::type] == tflite_int4;
+  const bool has_four_bits = tensor.has_four_bits();
 
   Bytes bytes{holder[BufferTable::data]};
   if (const std::uint64_t offset = holder[BufferTable::offset]; offset > 1) {
     const std::uint64_t size = holder[BufferTable::size];
     buffer.require(offset <= snapshot->size() && size <= snapshot->size() - offset,
                    "a tensor runs past its end");
-    if (size == type.bytes() && !sparsity && !has_four_bits) {
-      const bool stays = !snapshot->is_in_memory() && size >= least_weight_bytes;
+    if (size >= type.bytes() && !sparsity && !has_four_bits) {
+      const bool stays = !snapshot->is_in_memory() && type.bytes() >= least_weight_bytes;
       return stays ? StoredTensor{type, {}, snapshot, offset}
-                   : StoredTensor{type, snapshot->read(offset, size)};
+                   : StoredTensor{type, snapshot->read(offset, type.bytes())};
     }
     bytes = snapshot->read(offset, size);
   }
   if (sparsity) return densify(sparsity, bytes.data, type);
   if (bytes.data.empty() && !is_empty) return std::nullopt;
   if (has_four_bits) return widen_four_bits(bytes.data, type);
-  return stored_within(snapshot, image, bytes.data, type);
+  return stored_within(snapshot, image, without_padding(bytes.data, type), type);
 }
 
 }  // namespace falconet::tflite

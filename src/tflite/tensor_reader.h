@@ -14,13 +14,20 @@ namespace falconet::tflite {
 /// A real number is (integer - zero point) * scale, with one pair for all, or for each index of
 /// `axis`.
 struct Scales {
+  bool operator==(const Scales&) const = default;
+
   std::vector<float> scales;
   std::vector<Index> zero_points;
   Index axis = 0;
 };
 
+inline constexpr std::int64_t onnx_int8 = 3;
+
 struct TensorInfo {
   bool is_complex() const;
+  bool has_four_bits() const;
+  /// Whether an operator updates it, and LiteRT keeps it from one run to the next.
+  bool is_variable() const { return table[TensorTable::is_variable] != 0; }
   /// The type of its elements in Falconet. That is float32 for one that Falconet lacks.
   DType dtype() const;
   /// As an input or an output.
@@ -44,7 +51,7 @@ struct OpenFile {
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
 
-  /// Nothing for a tensor that is no constant. A sparse one becomes dense.
+  /// Nothing for a tensor that is no constant. A sparse one becomes dense, and a variable is zeros.
   std::optional<StoredTensor> elements_of(const TensorInfo& tensor) const;
 
   SnapshotPtr snapshot;

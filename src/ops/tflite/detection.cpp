@@ -32,6 +32,9 @@ struct Thresholds {
 Survivors suppress(Builder& b, const Value& corners, const Value& scores, Index limit,
                    Thresholds thresholds) {
   const Index most = scores.shape[0] * limit;
+  if (most == 0) {
+    return {iota(b, 0), iota(b, 0), b.full(DType::boolean, {0}, 0)};
+  }
   const std::array inputs = {unsqueeze(b, corners, 0), unsqueeze(b, scores, 0),
                              b.full(DType::f32, {}, thresholds.overlap),
                              b.full(DType::f32, {}, thresholds.score)};
@@ -54,17 +57,18 @@ void suppress_boxes(Builder& b, const Node& node) {
   const Value& corners = node.input(0);
   const Value& scores = node.input(1);
   require_rank(scores, 1, "the scores");
-  require_shape(corners, {checked_setting(scores.count(), 1, "the number of boxes"), 4},
-                "the boxes");
-  const Index limit = checked_setting(b.need_integer(node.input(2)), 1, "max_output_size");
+  require_shape(corners, {scores.count(), 4}, "the boxes");
+  const Index limit = checked_setting(b.need_integer(node.input(2)), 0, "max_output_size");
   const Thresholds thresholds{just_below(b.need_real(node.input(3))),
                               static_cast<float>(b.need_real(node.input(4)))};
   if (is_v5 && b.need_real(node.input(5)) != 0) {
     fail(ErrorCode::unsupported, "soft suppression is not supported");
   }
-  const Survivors kept = suppress(b, corners, unsqueeze(b, scores, 0), limit, thresholds);
-  node.set_output(0, b.cast(kept.boxes, DType::i32));
-  if (is_v5) node.set_output(1, b.select(kept.is_real, b.gather(scores, kept.boxes, 0), 0));
+  const Survivors kept =
+      suppress(b, corners, unsqueeze(b, scores, 0), std::min(limit, scores.count()), thresholds);
+  const auto filled = [&](const Value& x) { return pad(b, x, 0, 0, limit - x.count(), 0); };
+  node.set_output(0, filled(b.cast(kept.boxes, DType::i32)));
+  if (is_v5) node.set_output(1, filled(b.select(kept.is_real, b.gather(scores, kept.boxes, 0), 0)));
   node.set_output(is_v5 ? 2 : 1, scalar(b, count_true(b, kept.is_real, DType::i32)));
 }
 

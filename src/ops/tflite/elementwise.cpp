@@ -1,6 +1,7 @@
 // TFLite's arithmetic, activations, comparisons, casts and quantization.
 #include <array>
 
+#include "core/element.h"
 #include "ops/quantization.h"
 #include "ops/tflite/conventions.h"
 
@@ -115,12 +116,18 @@ void select_with_broadcasting(Builder& b, const Node& node) {
 void select_rows(Builder& b, const Node& node) {
   Value condition = node.input(0);
   const Value& x = node.input(1);
-  if (condition.rank() == 1 && x.rank() > 1) condition = along_axis(b, condition, 0, x.rank());
+  if (condition.rank() == 1) {
+    condition = x.rank() == 0 ? scalar(b, condition) : along_axis(b, condition, 0, x.rank());
+  }
   node.set_output(0, b.select(condition, x, node.input(2)));
 }
 
+// A float saturates where ONNX's Cast would wrap it, which keeps a bright pixel bright.
 Value converted(Builder& b, const Node& node, const Value& x) {
-  return b.round_to(x, dtype_attribute(node, "dtype"));
+  const DType dtype = dtype_attribute(node, "dtype");
+  if (!is_float(x.dtype) || !is_integer(dtype) || size_of(dtype) > 2) return b.round_to(x, dtype);
+  const auto [lowest, highest] = integer_limits(dtype);
+  return b.round_to(b.clamp(b.widen(x), lowest, highest), dtype);
 }
 
 // The reader has made the tensor dense.

@@ -1,6 +1,6 @@
 // TFLite's operators that move elements to places that do not depend on data.
 #include <algorithm>
-#include <limits>
+#include <optional>
 
 #include "ops/tflite/conventions.h"
 
@@ -83,10 +83,37 @@ void slice_by_sizes(Builder& b, const Node& node) {
   node.set_output(0, orientation.leave(y));
 }
 
+Index from_front(Index index, Index extent) {
+  return index < 0 ? index + extent : index;
+}
+
+struct IndexRange {
+  std::optional<Index> start;
+  std::optional<Index> end;
+  Index step;
+  bool end_is_offset;  // Whether the end counts from the start.
+};
+
+// Unlike ONNX's Slice, it gives nothing if it goes backwards from before the first index.
+Value slice_range(Builder& b, const Value& x, Index axis, const IndexRange& range) {
+  require(range.step != 0, "a step is zero");
+  const Index extent = x.shape[axis];
+  const Index step = std::clamp(range.step, -extent - 1, extent + 1);
+  const Index lowest = step > 0 ? 0 : -1;
+  const auto inside = [&](Index index) { return std::clamp(index, lowest, lowest + extent); };
+  const Index start = inside(from_front(range.start.value_or(step > 0 ? 0 : -1), extent));
+  Index end = step > 0 ? extent : -1;
+  if (range.end) {
+    end = inside(range.end_is_offset ? start + std::clamp(*range.end, -extent, extent)
+                                     : from_front(*range.end, extent));
+  }
+  const Index count = step > 0 ? divide_up(end - start, step) : divide_up(start - end, -step);
+  return b.slice(x, axis, start, std::max<Index>(count, 0), step);
+}
+
 // As an index in NumPy. Each entry has a bit in the masks, which may make it an ellipsis, a new
 // axis or a single index, or leave one of its ends open.
 void strided_slice(Builder& b, const Node& node) {
-  constexpr Index far = std::numeric_limits<Index>::max() / 2;
   const Value& x = node.input(0);
   const AxisList starts(b.need_integers(node.input(1)));
   const AxisList ends(b.need_integers(node.input(2)));
@@ -122,16 +149,16 @@ void strided_slice(Builder& b, const Node& node) {
     }
     const Index extent = x.shape[checked_axis(axis, x.rank())];
     const Index place = orientation.axis(axis++);
-    const Index open_end = steps[entry] > 0 ? far : -far;
-    const Index start =
-        is_set("begin_mask", entry) ? -open_end : std::clamp(starts[entry], -far, far);
+    const auto unless_open = [&](std::string_view mask, Index index) {
+      return is_set(mask, entry) ? std::nullopt : std::optional(index);
+    };
+    const std::optional start = unless_open("begin_mask", starts[entry]);
     if (is_set("shrink_axis_mask", entry)) {
-      const Index index = is_set("begin_mask", entry) ? 0 : start;
-      y = b.slice(y, place, index < 0 ? index + extent : index, 1);
+      y = b.slice(y, place, from_front(start.value_or(0), extent), 1);
       continue;
     }
-    const Index end = std::clamp(ends[entry], -far, far) + (ends_are_offsets ? start : 0);
-    y = slice_axis(b, y, place, start, is_set("end_mask", entry) ? open_end : end, steps[entry]);
+    y = slice_range(b, y, place,
+                    {start, unless_open("end_mask", ends[entry]), steps[entry], ends_are_offsets});
     shape.push_back(y.shape[place]);
   }
   keep_axes_up_to(x.rank());

@@ -14,6 +14,8 @@ constexpr std::size_t state_weights = 5;
 constexpr std::size_t biases = 12;
 constexpr std::size_t projection = 16;
 constexpr std::size_t projection_bias = 17;
+constexpr std::size_t last_output = 18;
+constexpr std::size_t cell = 19;
 constexpr std::size_t norms = 20;
 constexpr std::array<std::size_t, 4> peepholes = {9, 10, 0, 11};  // The cell gate has none.
 }  // namespace lstm_input
@@ -31,26 +33,38 @@ class Lstm {
         cell_clip_(node.real("cell_clip")),
         projection_clip_(node.real("proj_clip")) {}
 
-  // `x` is [time,batch,features], and so is the result.
+  // `x` is [time,batch,features], and so is the result. Sets the outputs for the next state.
   Value run(const Value& x) {
     Value projected = b_.matmul(x, transpose(b_, of_all_gates(lstm_input::weights)));
     if (!normalizes_) projected = b_.add(projected, of_all_gates(lstm_input::biases));
     const Value state_weights = transpose(b_, of_all_gates(lstm_input::state_weights));
     const Index size = state_weights.shape[1] / (gate_count - first_gate_);
-    Value output = b_.full(x.dtype, {x.shape[1], state_weights.shape[0]}, 0);
-    Value cell = b_.full(x.dtype, {x.shape[1], size}, 0);
+    Value output = read_state(lstm_input::last_output, {x.shape[1], state_weights.shape[0]});
+    Value cell = read_state(lstm_input::cell, {x.shape[1], size});
     std::vector<Value> outputs;
     for (Index time = 0; time < x.shape[0]; ++time) {
       b_.check_deadline();
-      Value sums = pick(b_, projected, 0, time);
-      if (time > 0) sums = b_.add(b_.matmul(output, state_weights), sums);
+      const Value sums = b_.add(b_.matmul(output, state_weights), pick(b_, projected, 0, time));
       cell = next_cell(sums, cell);
       output = outputs.emplace_back(next_output(sums, cell));
     }
+    set_next_state(1, output, node_.input(lstm_input::last_output));
+    set_next_state(2, cell, node_.input(lstm_input::cell));
     return stack(b_, std::move(outputs), 0);
   }
 
  private:
+  // A variable may have any shape with as many elements. Where the batch is open, it has one row.
+  Value read_state(std::size_t input, const Shape& shape) {
+    const Value& state = node_.input(input);
+    if (state.count() == shape[1]) return b_.broadcast(flatten(b_, state), shape);
+    return b_.reshape(state, shape);
+  }
+
+  void set_next_state(std::size_t output, const Value& next, const Value& past) {
+    node_.set_output(output, next.count() == past.count() ? b_.reshape(next, past.shape) : next);
+  }
+
   Value of_all_gates(std::size_t kind) {
     std::vector<Value> parts;
     for (std::size_t gate = first_gate_; gate < gate_count; ++gate) {
@@ -115,7 +129,8 @@ void sequence_lstm(Builder& b, const Node& node) {
 std::span<const Operator> recurrent_operators() {
   static constexpr Operator table[] = {
       litert("UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm,
-             "Each run starts from zeros. Within a quantized one, nothing is rounded."),
+             "Each run starts from zeros, unless the session keeps state. Within a quantized one, "
+             "nothing is rounded."),
   };
   return table;
 }

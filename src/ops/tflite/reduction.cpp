@@ -7,11 +7,12 @@
 namespace falconet::tflite {
 namespace {
 
-// An axis may be listed twice, and an empty list reduces nothing.
+// An axis may be listed twice. An empty list reduces nothing, nor does any list on a scalar.
 template <ReduceOp op>
 void reduce_axes(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   std::vector listed = b.need_integers(node.input(1));
+  if (x.rank() == 0) listed.clear();
   for (Index& axis : listed) axis = checked_axis(axis, x.rank());
   Axes axes;
   Shape remaining;

@@ -70,9 +70,12 @@ case("LOGICAL_NOT", MASK)
 case("BITWISE_XOR", WHOLE, DIVISORS)
 case("SELECT", MASK, random(3, 8), -random(3, 8), outputs=[F32])
 case("SELECT", MASK[0, :3], random(3, 3), -random(3, 3), outputs=[F32])
+case("SELECT", MASK[0, :1], F32(2), F32(3), outputs=[F32])
 case("SELECT_V2", MASK[0], random(3, 8), F32(7), outputs=[F32])
 for source, target in ((IMAGE * 9, I32), (WHOLE, F32), (WHOLE, BOOL), (MASK, F32), (WHOLE, I64)):
     case("CAST", source, outputs=[target])
+for target in (np.uint8, np.int16):
+    case("CAST", F32([1.7, -1.7, 300.5, 4e4, -4e4]), outputs=[target])
 case("DEQUANTIZE", IMAGE.astype(np.float16), outputs=[F32])
 
 # Layers
@@ -123,6 +126,7 @@ for name in ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"):
     for axes, keeps in (([1, 2], True), ([2, 1], False), ([-1, 3, 0], False), (3, True)):
         case(name, IMAGE, i32(axes), options=options("Reducer", keepDims=keeps))
 case("SUM", WHOLE, i32([]), options=options("Reducer"))
+case("SUM", F32(3), i32([0]), options=options("Reducer"))
 case("MEAN", WHOLE, i32([1]), options=options("Reducer"))
 for name in ("REDUCE_ANY", "REDUCE_ALL"):
     case(name, MASK, i32([0]), options=options("Reducer"))
@@ -186,6 +190,8 @@ for starts, ends, steps, masks in (
     ([0, 0, 1], [0, 0, 4], [1, 1, 2], {"ellipsisMask": 0b01, "newAxisMask": 0b10}),
     ([1, 0, 3], [2, 0, 4], [1, 1, 1], {"ellipsisMask": 0b10, "shrinkAxisMask": 0b101}),
     ([0, 2, 1, 1], [1, 3, 4, 2], [1, 1, 1, 1], {"offset": True}),
+    ([-2, -3, 5, 4], [2, 3, -3, 2], [1, 1, -1, 1], {"offset": True, "beginMask": 0b1000}),
+    ([0, -99], [2, 0], [1, -1], {"endMask": 0b10}),
 ):
     sliced = options("StridedSlice", **masks)
     case("STRIDED_SLICE", IMAGE, i32(starts), i32(ends), i32(steps), options=sliced)

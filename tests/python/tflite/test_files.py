@@ -65,6 +65,11 @@ def test_weights_may_follow_the_flatbuffer_as_in_a_file_of_over_2_gb(tmp_path):
     assert "truncated" in refusal(content[:-1], "invalid_model")
 
 
+def test_a_buffer_may_be_longer_than_its_tensor():
+    padded = Tensor(random(4), fields={"shape": [3]})
+    assert_matches_litert(single("ADD", random(3), padded, options=options("Add")))
+
+
 def test_a_signature_names_the_inputs_and_outputs_and_chooses_the_graph():
     x = random(3)
     main = falconet.Model(two_signatures())
@@ -179,6 +184,15 @@ def test_arithmetic_on_complex_numbers_is_refused():
     assert "complex64" in refusal(write(graph), "unsupported")
 
 
+def test_results_in_four_bits_and_sums_in_int32_are_refused():
+    nibbles = Tensor(None, np.int8, 1.0, fields={"type": schema.TensorType.INT4})
+    rounding = single("QUANTIZE", random(4), outputs=[nibbles])
+    assert "four bits" in refusal(write(rounding), "unsupported")
+    sides = quantized(random(2, 3)), quantized(random(3, 2))
+    matmul = single("BATCH_MATMUL", *sides, options=options("BatchMatMul"), outputs=[np.int32])
+    assert "sums in int32" in refusal(write(matmul), "unsupported")
+
+
 def test_an_option_from_a_newer_schema_is_not_ignored():
     dense = options("FullyConnected", quantSpec=[1])
     graph = single("FULLY_CONNECTED", random(1, 4), random(3, 4), None, options=dense)
@@ -221,6 +235,18 @@ def test_subgraphs_that_call_each_other_meet_the_limits():
     assert "nesting" in refusal(write(calling(0, 1)), "past_limit")
     levels = [calling(level + 1, 8) for level in range(20)]
     assert "nodes" in refusal(write(*levels, single("NEG", random(1))), "past_limit")
+
+
+def test_lists_that_are_used_many_times_meet_the_limits():
+    rows = 50_000
+    embeddings = Tensor(np.ones((rows, 1), np.int8), scale=np.ones(rows))
+    graph = Graph(Tensor(i32([0])))
+    for _ in range(500):
+        graph.add("EMBEDDING_LOOKUP", *graph.inputs, embeddings, outputs=[np.float32])
+    assert "nodes" in refusal(write(graph), "past_limit")
+
+    graph = Graph(Tensor(random(1), fields={"shape": [1] * 1000}))
+    assert "nodes" in refusal(write(graph.giving(*graph.inputs * 5000)), "past_limit")
 
 
 def test_a_small_sparse_tensor_cannot_ask_for_any_amount_of_memory():

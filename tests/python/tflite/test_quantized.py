@@ -77,6 +77,15 @@ def test_a_uint8_layer_whose_weights_have_a_zero_point(layer):
     assert_matches_litert(quantized_layer(layer, quantized(IMAGE, np.uint8), weights))
 
 
+@EACH_LAYER
+@pytest.mark.parametrize("scale", [None, 1e-5])
+def test_a_bias_is_added_as_it_is_whatever_its_scale(layer, scale):
+    graph = quantized_layer(layer, quantized(IMAGE), symmetric(*layer[1:3]))
+    _, (*_, bias), _, _ = graph.operators[0]
+    bias.scale = scale
+    assert_matches_litert(graph)
+
+
 def test_a_convolution_of_int16_by_int8():
     x = symmetric(IMAGE, most=32767, dtype=np.int16)
     graph = quantized_layer(LAYERS[0], x, symmetric(*LAYERS[0][1:3]), np.int64)
@@ -103,10 +112,24 @@ def test_a_dynamic_range_layer_rounds_each_sample_by_itself(layer, batch):
     assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
 
 
+def dynamic_range_matmul(x, weights):
+    return single("FULLY_CONNECTED", x, weights, None, options=options("FullyConnected"))
+
+
 def test_a_dynamic_range_matmul_of_one_row():
-    dense = options("FullyConnected")
-    graph = single("FULLY_CONNECTED", random(1, 64), symmetric(random(24, 64)), None, options=dense)
+    graph = dynamic_range_matmul(random(1, 64), symmetric(random(24, 64)))
     assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
+
+
+def as_early_converters_wrote(weights):
+    return Tensor(weights.data.view(np.uint8), scale=weights.scale)
+
+
+def test_dynamic_range_weights_are_signed_even_under_the_type_uint8():
+    weights = as_early_converters_wrote(symmetric(random(24, 16)))
+    assert_matches_litert(single("EMBEDDING_LOOKUP", i32(8, 0), weights, outputs=[np.float32]))
+    # LiteRT rounds these rows symmetrically, but both ways keep numbers at the ends of the range.
+    assert_matches_litert(dynamic_range_matmul(np.float32(random(3, 16) > 0), weights))
 
 
 @pytest.mark.parametrize("axis", [None, 0])
@@ -116,6 +139,7 @@ def test_an_embedding_table_of_bytes(axis):
 
 
 @BYTES
+@pytest.mark.parametrize("declared_scale", [1, 2], ids=["same", "another"])
 @pytest.mark.parametrize(
     ("kind", "constants", "settings"),
     [
@@ -126,13 +150,26 @@ def test_an_embedding_table_of_bytes(axis):
         ("PAD", [i32([0, 0], [1, 2], [2, 1], [0, 3])], None),
         ("SLICE", [i32(0, 1, 2, 3), i32(1, 2, 3, 4)], None),
         ("GATHER", [i32(3, 1)], options("Gather", axis=1)),
-        ("REDUCE_MAX", [i32(1, 2)], options("Reducer")),
+        ("GATHER_ND", [i32([1, 4], [0, 6])], None),
+        ("TILE", [i32(1, 2, 1, 1)], None),
+        ("REVERSE_V2", [i32([1])], None),
+        ("DEPTH_TO_SPACE", [], options("DepthToSpace", blockSize=2)),
         ("RESIZE_BILINEAR", [i32(14, 18)], options("ResizeBilinear", halfPixelCenters=True)),
         ("RESIZE_NEAREST_NEIGHBOR", [i32(14, 18)], options("ResizeNearestNeighbor")),
     ],
 )
-def test_an_operator_that_keeps_its_inputs_scale(kind, constants, settings, dtype):
-    assert_matches_litert(single(kind, quantized(IMAGE, dtype), *constants, options=settings))
+def test_an_operator_passes_bytes_on_without_rescaling(
+    kind, constants, settings, declared_scale, dtype
+):
+    x = quantized(IMAGE, dtype)
+    output = Tensor(None, dtype, x.scale * declared_scale, x.zero_point)
+    assert_matches_litert(single(kind, x, *constants, options=settings, outputs=[output]))
+
+
+@BYTES
+def test_the_largest_of_bytes(dtype):
+    x = quantized(IMAGE, dtype)
+    assert_matches_litert(single("REDUCE_MAX", x, i32(1, 2), options=options("Reducer")))
 
 
 @BYTES

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
+import falconet
 from single_node import assert_same, random
 from tflite_files import (
     Graph,
@@ -25,9 +26,7 @@ F32 = np.float32
 C_SAME, C_VALID = 1, 2  # The paddings, as MediaPipe's options number them.
 
 
-@pytest.mark.parametrize("time_major", [False, True])
-@pytest.mark.parametrize("extras", ["", "coupled", "peepholes projection", "norms projection"])
-def test_lstm(extras, time_major):
+def lstm(extras="", time_major=False, batch=3):
     generator = np.random.default_rng(0)
     cells, outputs = 8, 5 if "projection" in extras else 8
 
@@ -35,9 +34,10 @@ def test_lstm(extras, time_major):
         made = [generator.standard_normal(shape, F32) if wanted else None for _ in range(count)]
         return [None, *made[1:]] if "coupled" in extras and count == 4 else made
 
-    x = random(12, 3, 4) if time_major else random(3, 12, 4)
+    x = random(12, batch, 4) if time_major else random(batch, 12, 4)
     states = [
-        Tensor(np.zeros((3, size), F32), fields={"isVariable": True}) for size in (outputs, cells)
+        Tensor(np.zeros((batch, size), F32), name=name, fields={"isVariable": True})
+        for name, size in (("output", outputs), ("cell", cells))
     ]
     inputs = [
         *weights(4, cells, 4),
@@ -56,8 +56,67 @@ def test_lstm(extras, time_major):
         projClip=0.8,
         timeMajor=time_major,
     )
-    graph = single("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *inputs, options=settings)
+    return single("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *inputs, options=settings)
+
+
+@pytest.mark.parametrize("time_major", [False, True])
+@pytest.mark.parametrize("extras", ["", "coupled", "peepholes projection", "norms projection"])
+def test_lstm(extras, time_major):
+    assert_matches_litert(lstm(extras, time_major), tolerance=1e-3)
+
+
+@pytest.mark.parametrize("extras", ["", "peepholes projection"])
+def test_a_session_with_state_keeps_an_lstm_s_variables_as_litert_does(extras):
+    graph = lstm(extras)
+    feeds = {"t0": graph.feeds[0][:, :1]}
+    graph.inputs[0].data = feeds["t0"]
+    (first,), interpreter = run_litert(write(graph), graph.feeds)
+    interpreter.set_tensor(0, feeds["t0"])
+    interpreter.invoke()
+    second = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+    assert np.abs(second - first).max() > 0.01
+
+    def assert_runs_give(session, *results):
+        for expected in results:
+            (actual,) = session.run(feeds).values()
+            assert_same(actual, expected, 1e-3)
+
+    model = falconet.Model(write(graph))
+    assert_runs_give(falconet.Session(model), first, first)
+    session = falconet.Session(model, state="auto")
+    assert_runs_give(session, first)
+    saved = session.get_state()
+    assert set(saved) == {"past:output", "past:cell"}
+    assert_runs_give(session, second)
+    session.reset_state()
+    assert_runs_give(session, first)
+    session.reset_state()
+    session.set_state(saved)
+    assert_runs_give(session, second)
+
+
+def test_an_lstm_reads_a_variable_that_is_fed():
+    graph = lstm()
+    _, inputs, _, _ = graph.operators[0]
+    inputs[19].data = random(3, 8)
+    graph.inputs.append(inputs[19])
     assert_matches_litert(graph, tolerance=1e-3)
+
+
+def test_an_lstm_with_an_open_batch_starts_each_sample_from_zeros():
+    graph, wider = lstm(batch=1), lstm(batch=3)
+    graph.inputs[0].fields["shapeSignature"] = [-1, 12, 4]
+    (expected,), _ = run_litert(write(wider), wider.feeds)
+    assert_same(run_falconet(write(graph), wider.feeds)[0], expected, 1e-3)
+
+
+def test_a_variable_in_a_subgraph_is_refused():
+    body = lstm()
+    main = Graph(Tensor(body.feeds[0]))
+    call = options("StableHLOComposite", decompositionSubgraphIndex=1)
+    main.add("STABLEHLO_COMPOSITE", *main.inputs, options=call)
+    with pytest.raises(falconet.Error, match='"cell": a variable in a subgraph'):
+        falconet.Model(write(main, body))
 
 
 @pytest.mark.parametrize("size", [(1, 16), (4, 8), (8, 32)])
@@ -104,9 +163,9 @@ def corners(count):
     return np.concatenate([near, near + 0.4], 1)
 
 
-@pytest.mark.parametrize("most", [3, 30])
-def test_non_max_suppression(most):
-    inputs = corners(40), random(40), i32(most), F32(0.3), F32(-0.5)
+@pytest.mark.parametrize(("boxes", "most"), [(40, 3), (40, 30), (5, 9), (0, 3), (5, 0)])
+def test_non_max_suppression(boxes, most):
+    inputs = corners(boxes), random(boxes), i32(most), F32(0.3), F32(-0.5)
     whole = np.int32
     assert_matches_litert(
         single("NON_MAX_SUPPRESSION_V4", *inputs, outputs=[whole] * 2, fed=(0, 1))
@@ -123,7 +182,7 @@ def test_detection_postprocess(is_regular, classes_per_box, threshold, encode):
     settings = {
         "max_detections": 10,
         "max_classes_per_detection": classes_per_box,
-        "detections_per_class": 3,
+        "detections_per_class": 3.0,
         "use_regular_nms": is_regular,
         "nms_score_threshold": threshold,
         "nms_iou_threshold": 0.4,
