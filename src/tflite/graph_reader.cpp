@@ -10,6 +10,22 @@
 
 namespace falconet::tflite {
 
+namespace {
+
+// Whether the operator is a ReLU of some kind, or ends in one. An LSTM applies its own within,
+// and unpooling ignores it.
+bool is_rectifier(const BareNode& bare) {
+  constexpr Index fused_relu = 1;
+  constexpr Index fused_relu6 = 3;
+  const std::string& type = bare.node.info.op_type;
+  if (type == "RELU" || type == "RELU6" || type == "RELU_0_TO_1") return true;
+  const auto* fused = std::get_if<Index>(bare.node.find_attribute("activation"));
+  return fused != nullptr && (*fused == fused_relu || *fused == fused_relu6) &&
+         bare.role != Role::recurrent && type != "MaxUnpooling2D";
+}
+
+}  // namespace
+
 GraphReader::GraphReader(OpenFile& file, Index subgraph, GraphWriter& writer,
                          std::vector<std::string>& unsupported, int depth)
     : file_(file),
@@ -143,10 +159,12 @@ void GraphReader::add_node(BareNode bare, const Integers& inputs, const Integers
   const Integers updated = bare.role == Role::recurrent ? lstm_state(inputs) : Integers();
   for (const std::int32_t tensor : updated) names.push_back(info(tensor).name + ":next");
 
+  const bool gives_nonnegatives = is_rectifier(bare) || keeps_nonnegatives(bare.role, inputs);
   const std::vector results = writer_.add(std::move(bare.node), names);
   auto result = results.begin();
   for (const std::int32_t tensor : outputs) {
     define(tensor, needs_rounding(tensor) ? quantize(*result, info(tensor)) : *result);
+    entry_of(tensor).is_nonnegative = gives_nonnegatives && is_float(info(tensor).dtype());
     ++result;
   }
   for (const std::int32_t tensor : updated) entry_of(tensor).stored = *result++;
@@ -165,10 +183,20 @@ void GraphReader::describe_result(BareNode& bare, const Integers& inputs,
   const TensorInfo& weights = info(inputs[1]);
   if (weights.quantization && is_float(result.dtype())) {
     node.attributes.push_back({"dynamic_range", Index{1}});
+    if (is_nonnegative(inputs[0])) node.attributes.push_back({"nonnegative_input", Index{1}});
   }
   if (is_byte(weights.dtype()) && result.dtype() == DType::i32) {
     note_unsupported(result, "a layer that gives its sums in int32 is not supported");
   }
+}
+
+bool GraphReader::is_nonnegative(std::int32_t tensor) {
+  return tensor != no_tensor && entry_of(tensor).is_nonnegative;
+}
+
+bool GraphReader::keeps_nonnegatives(Role role, const Integers& inputs) {
+  return (role == Role::moves || role == Role::keeps_scale) && !inputs.empty() &&
+         is_nonnegative(inputs[0]);
 }
 
 // The variables that hold the last output and the cell.

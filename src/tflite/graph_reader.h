@@ -33,9 +33,10 @@ class GraphReader {
  private:
   struct Entry {
     TensorInfo info;
-    NameId stored = omitted;     // Its elements as the file has them, or their real parts.
-    NameId real = omitted;       // What a quantized tensor stands for, once a node has read that.
-    NameId imaginary = omitted;  // Of a complex tensor.
+    NameId stored = omitted;      // Its elements as the file has them, or their real parts.
+    NameId real = omitted;        // What a quantized tensor stands for, once a node has read that.
+    NameId imaginary = omitted;   // Of a complex tensor.
+    bool is_nonnegative = false;  // Whatever the inputs are, as after a ReLU.
   };
 
   struct Variable {
@@ -52,6 +53,8 @@ class GraphReader {
   void add_operator(const Table& entry);
   void add_node(BareNode bare, const Integers& inputs, const Integers& outputs);
   void describe_result(BareNode& bare, const Integers& inputs, const TensorInfo& result);
+  bool is_nonnegative(std::int32_t tensor);
+  bool keeps_nonnegatives(Role role, const Integers& inputs);
   Integers lstm_state(const Integers& inputs);
   void add_complex_node(BareNode bare, const Integers& inputs, std::int32_t output);
 

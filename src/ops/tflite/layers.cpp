@@ -3,6 +3,7 @@
 // In a dynamic-range file only the weights are quantized. As in LiteRT, each sample of an image and
 // each row of a matrix is then rounded to bytes over its own range, for the integer kernels.
 #include <algorithm>
+#include <limits>
 
 #include "ops/convolution.h"
 #include "ops/quantization.h"
@@ -11,27 +12,57 @@
 namespace falconet::tflite {
 namespace {
 
+bool has_dynamic_range(const Node& node) {
+  node.ignore({"nonnegative_input"});  // It only saves work.
+  return node.flag("dynamic_range");
+}
+
 Value rounded_to_bytes(Builder& b, const Value& x) {
   return dequantize(b, quantize_dynamically(b, x));
 }
 
+// The size of a step for each row, given the width of its range, and the reciprocal of that.
+struct RowSteps {
+  RowSteps(Builder& b, const Value& width) {
+    // Any narrower, and the reciprocal would overflow.
+    constexpr double least_width = largest_byte * double{std::numeric_limits<float>::min()};
+    const Value range = b.map(Op::maximum, {width, least_width});
+    size = b.divide(range, largest_byte);
+    per_unit = b.divide(largest_byte, range);
+  }
+
+  Value size;
+  Value per_unit;
+};
+
 // An integer matmul has one scale and one zero point, so those of each row are applied to its
-// result. A further row of ones gives the sums of the weights, which the zero points multiply.
-Value matmul_of_rounded_rows(Builder& b, const Value& x, const Value& weights) {
-  const Value rows = join_axes(b, x, 0, x.rank() - 1);
+// result. Rows without negative elements have a zero point of zero.
+Value matmul_of_nonnegative_rows(Builder& b, const Value& rows, const Value& weights) {
+  const RowSteps steps(b, b.reduce(rows, ReduceOp::maximum, {1}));
+  const Value bytes = b.saturate(b.multiply(rows, steps.per_unit), DType::u8);
+  return b.multiply(b.matmul(b.cast(bytes, DType::f32), weights), steps.size);
+}
+
+// A further row of ones gives the sums of the weights, which the zero points multiply.
+Value matmul_of_signed_rows(Builder& b, const Value& rows, const Value& weights) {
   const Index count = rows.shape[0];
-  if (count == 1) return b.matmul(rounded_to_bytes(b, x), weights);
   const Value lowest = b.map(Op::minimum, {b.reduce(rows, ReduceOp::minimum, {1}), 0});
   const Value highest = b.map(Op::maximum, {b.reduce(rows, ReduceOp::maximum, {1}), 0});
-  const Value range = b.subtract(highest, lowest);
-  const Value scale = b.select(b.map(Op::equal, {range, 0}), 1, b.divide(range, largest_byte));
-  const Value inverse_scale = b.map(Op::reciprocal, {scale});
-  const Value shift = b.map(Op::round, {b.multiply(lowest, inverse_scale)});
-  const Value bytes = quantize(b, b.subtract(b.multiply(rows, inverse_scale), shift),
-                               b.full(DType::f32, {}, 1), b.full(DType::u8, {}, 0));
+  const RowSteps steps(b, b.subtract(highest, lowest));
+  const Value shift = b.map(Op::round, {b.multiply(lowest, steps.per_unit)});
+  const Value zero_point = b.map(Op::negate, {shift});
+  const Value bytes = b.saturate(b.add(b.multiply(rows, steps.per_unit), zero_point), DType::u8);
   const Value sums = b.matmul(b.cast(pad(b, bytes, 0, 0, 1, 1), DType::f32), weights);
   const Value y = b.add(b.slice(sums, 0, 0, count), b.multiply(shift, b.slice(sums, 0, count, 1)));
-  return b.reshape(b.multiply(y, scale), with(x.shape, x.rank() - 1, weights.shape[1]));
+  return b.multiply(y, steps.size);
+}
+
+Value matmul_of_rounded_rows(Builder& b, const Node& node, const Value& x, const Value& weights) {
+  const Value rows = join_axes(b, x, 0, x.rank() - 1);
+  if (rows.shape[0] == 1) return b.matmul(rounded_to_bytes(b, x), weights);
+  const Value y = node.flag("nonnegative_input") ? matmul_of_nonnegative_rows(b, rows, weights)
+                                                 : matmul_of_signed_rows(b, rows, weights);
+  return b.reshape(y, with(x.shape, x.rank() - 1, weights.shape[1]));
 }
 
 Value add_bias_and_activate(Builder& b, const Node& node, const Value& y) {
@@ -45,7 +76,7 @@ Value convolve_samples(Builder& b, const Node& node, const Value& x, const Value
   const auto apply = [&](const Value& image) {
     return activate(b, node, convolve(b, image, weights, bias, convolution));
   };
-  if (!node.flag("dynamic_range") || x.count() == 0) return apply(x);
+  if (!has_dynamic_range(node) || x.count() == 0) return apply(x);
   ValueList samples;
   for (Index sample = 0; sample < x.shape[0]; ++sample) {
     samples.push_back(apply(rounded_to_bytes(b, b.slice(x, 0, sample, 1))));
@@ -68,13 +99,13 @@ void convolve_image(Builder& b, const Node& node, const Value& weights) {
 void conv_2d(Builder& b, const Node& node) {
   const Value& x = node.input(0);
   const Value& weights = node.input(1);
-  const bool rounds_pixels = node.flag("dynamic_range") && x.rank() == 4 && x.count() > 0 &&
+  const bool rounds_pixels = has_dynamic_range(node) && x.rank() == 4 && x.count() > 0 &&
                              weights.rank() == 4 &&
                              without(weights.shape, 0) == Shape{1, 1, x.shape[3]} &&
                              node.integer("stride_h") == 1 && node.integer("stride_w") == 1;
   if (!rounds_pixels) return convolve_image(b, node, to_channels_first(b, weights));
   node.ignore({"padding", "dilation_h", "dilation_w"});
-  const Value y = matmul_of_rounded_rows(b, x, transpose(b, join_axes(b, weights, 1, 4)));
+  const Value y = matmul_of_rounded_rows(b, node, x, transpose(b, join_axes(b, weights, 1, 4)));
   node.set_output(0, add_bias_and_activate(b, node, y));
 }
 
@@ -137,8 +168,8 @@ void transpose_conv_with_bias(Builder& b, const Node& node) {
 }
 
 Value multiply_matrices(Builder& b, const Node& node, const Value& x, const Value& weights) {
-  const bool rounds = node.flag("dynamic_range") && weights.rank() == 2 && x.count() > 0;
-  return rounds ? matmul_of_rounded_rows(b, x, weights) : b.matmul(x, weights);
+  const bool rounds = has_dynamic_range(node) && weights.rank() == 2 && x.count() > 0;
+  return rounds ? matmul_of_rounded_rows(b, node, x, weights) : b.matmul(x, weights);
 }
 
 // The weights are [M,K], and the input is any number of rows of K.

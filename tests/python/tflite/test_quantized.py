@@ -121,6 +121,25 @@ def test_a_dynamic_range_matmul_of_one_row():
     assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
 
 
+@pytest.mark.parametrize("activation", range(4))
+def test_a_dynamic_range_matmul_after_a_fused_activation(activation):
+    graph = Graph(Tensor(IMAGE * (IMAGE[..., :1] > -1)))  # Some rows are zeros.
+    fused = options("Mul", fusedActivationFunction=activation)
+    image = Tensor(fields={"shape": IMAGE.shape})
+    rows = Tensor(fields={"shape": (IMAGE.size // 16, 16)})
+    graph.add("MUL", *graph.inputs, np.float32([3]), options=fused, outputs=[image])
+    graph.add("RESHAPE", image, i32(rows.fields["shape"]), outputs=[rows])
+    weights = symmetric(random(24, 16), 0)
+    graph.add("FULLY_CONNECTED", rows, weights, random(24), options=options("FullyConnected"))
+    assert_matches_litert(graph, tolerance=1e-3, xnnpack=True)
+
+
+def test_a_dynamic_range_matmul_of_tiny_rows_stays_finite():
+    x, weights = random(3, 16) * np.float32(1e-38), symmetric(random(24, 16))
+    dense = options("FullyConnected")
+    assert_matches_litert(single("FULLY_CONNECTED", x, weights, random(24), options=dense))
+
+
 def as_early_converters_wrote(weights):
     return Tensor(weights.data.view(np.uint8), scale=weights.scale)
 
