@@ -8,11 +8,28 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
+from onnxruntime.quantization.fusions import FusionGelu
+from onnxruntime.quantization.onnx_model import ONNXModel
 
 from bench import catalog
 
 # onnx2tf checks each layer's layout on these pictures, and downloads them unless they are there.
 SAMPLE_FILE = "calibration_image_sample_data_20x128x128x3_float32.npy"
+GELU_OPSET = 20
+
+
+def with_gelu_fused(model: onnx.ModelProto) -> onnx.ModelProto:
+    """TFLite has GELU, but Erf only as a Flex operator, and onnx2tf misses the pattern."""
+    if all(node.op_type != "Erf" for node in model.graph.node):
+        return model
+    editor = ONNXModel(onnx.version_converter.convert_version(model, GELU_OPSET))
+    FusionGelu(editor).apply()
+    for node in editor.nodes():
+        node.domain = ""  # The fusion writes ONNX Runtime's own Gelu, which is the same.
+    editor.topological_sort()
+    fused: onnx.ModelProto = editor.model
+    return fused
 
 
 def convert(source: Path, result: Path) -> None:
@@ -20,11 +37,11 @@ def convert(source: Path, result: Path) -> None:
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         np.save(SAMPLE_FILE, np.random.default_rng(0).random((20, 128, 128, 3), np.float32))
+        onnx.save(with_gelu_fused(onnx.load(source)), "model.onnx")
         onnx2tf.convert(
-            shutil.copy(source, "model.onnx"),  # It simplifies the file in place.
+            "model.onnx",
             output_folder_path="out",
             output_signaturedefs=True,
-            replace_to_pseudo_operators=["erf"],  # Otherwise it is a Flex operator.
             non_verbose=True,
         )
         shutil.move("out/model_float32.tflite", result)
