@@ -15,6 +15,7 @@ target_sources(falconet PRIVATE
   resized_weights.cpp
   schedule.cpp
   session.cpp
+  size_inputs.cpp
   slot.cpp
   stack.cpp
   stage.cpp

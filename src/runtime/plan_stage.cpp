@@ -57,6 +57,22 @@ std::optional<Layers> search_for_layers(const Target& target, const Call& call,
   return std::nullopt;
 }
 
+// A stage that ends at a size hands all its results to the next, views of large inputs among them.
+// With the size's input as a constant, the graph may need only one. Gives whether to plan again.
+bool revise_size_inputs(const StageRequest& request, const StagePlanner& planner) {
+  PlanningNotes& notes = request.notes;
+  if (planner.stage().end == request.schedule.entries.size()) return false;
+  if (const std::optional input = planner.size_input();
+      input && notes.size_inputs.insert(*input).second) {
+    return true;
+  }
+  if (notes.size_inputs.empty()) return false;
+  // Later stages would be given constants, and so be planned for each value too.
+  notes.size_inputs.clear();
+  notes.may_have_size_inputs = false;
+  return true;
+}
+
 // Compiles what the planner has lowered, unless that holds layers which nobody has looked for yet.
 std::unique_ptr<Stage> finish_or_find_layers(const Target& target, const Call& call,
                                              const StageRequest& request, StagePlanner& planner) {
@@ -82,10 +98,13 @@ std::unique_ptr<Stage> finish_or_find_layers(const Target& target, const Call& c
 std::unique_ptr<Stage> plan_stage(const Target& target, const Call& call,
                                   const StageRequest& request) {
   for (bool uses_layers = true;;) {
+    // Without data, not even the first node can be planned.
+    if (!request.has_data && !request.notes.size_inputs.empty()) return std::make_unique<Stage>();
     StagePlanner planner(target, call, request,
                          uses_layers ? request.notes.layers : std::span<const Layers>());
     try {
       planner.lower();
+      if (revise_size_inputs(request, planner)) continue;
       if (auto stage = finish_or_find_layers(target, call, request, planner)) return stage;
       continue;
     } catch (const ValueNotReady&) {

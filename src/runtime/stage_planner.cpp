@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/tensor_access.h"
 #include "runtime/control_flow.h"
+#include "runtime/size_inputs.h"
 
 namespace falconet {
 namespace {
@@ -106,12 +107,32 @@ void StagePlanner::lower_in_order() {
       break;
     }
     if (try_to_lower(entries[end])) continue;
+    look_for_size_input(*node);
     if (end == request_.first_entry && request_.has_data) {
       // All its inputs are known, so it is an If whose branch needs stages of its own.
       ensure(is_if(*node), "an operator reads only its inputs' elements");
       stage_->ends_at_control_flow = true;
     }
     break;
+  }
+}
+
+// Layers that come before the node are better off in a stage whose plan serves every size.
+void StagePlanner::look_for_size_input(const GraphNode& node) {
+  const Program& program = stage_->program;
+  const auto is_light = [](const Step& step) {
+    return is_logical(step.primitive) || step.is<Map, Gather>();
+  };
+  if (request_.first_entry > 0 || request_.is_subgraph || !request_.notes.may_have_size_inputs ||
+      !std::ranges::all_of(program.steps, is_light)) {
+    return;
+  }
+  // An operator's data comes before its sizes, so the last that is found counts.
+  for (const NameId name : node.inputs) {
+    const Item* item = name != omitted ? scope_.find(name) : nullptr;
+    if (item == nullptr || item->kind != Item::Kind::tensor) continue;
+    const std::optional input = find_size_input(program, item->tensors.front().id);
+    if (input) size_input_ = stage_->inputs[*input].name;
   }
 }
 
@@ -244,6 +265,9 @@ Item StagePlanner::import(NameId name) {
     } else {
       stage_->inputs.push_back({name, item.tensors.size()});
       item.tensors.push_back(builder_.input({datum.tensor.dtype(), datum.tensor.shape()}));
+      if (request_.notes.size_inputs.contains(name) && item.tensors.back().count() == 1) {
+        item.tensors.back() = builder_.constant(builder_.need(item.tensors.back()).view);
+      }
     }
     guard.elements.push_back({item.tensors.back().type(), datum.constant, datum.unrounded});
     if (datum.unrounded) item.tensors.back() = builder_.cast(item.tensors.back(), *datum.unrounded);

@@ -23,6 +23,10 @@ struct PlanningNotes {
   /// for each layer at hand.
   std::vector<ConstantPtr> constants;
   std::size_t values = 0;  ///< How many the latest plan had, before it dropped any.
+  /// Inputs of the graph that are lowered as constants, so that the sizes which are computed from
+  /// them end no stage.
+  std::set<NameId> size_inputs;
+  bool may_have_size_inputs = true;  ///< False once they have proved not to give a single stage.
 };
 
 struct StageRequest {
@@ -60,6 +64,8 @@ class StagePlanner final : private Compiler {
   bool has_used_layers() const { return repetition_.has_value(); }
   /// Among those of which it has lowered every node. Null if there is none.
   const Schedule* largest_graph() const { return largest_graph_; }
+  /// The input, if any, from which the size is computed that has ended the stage.
+  std::optional<NameId> size_input() const { return size_input_; }
 
  private:
   class LayerLowering;
@@ -91,6 +97,7 @@ class StagePlanner final : private Compiler {
   bool lower_in_layers(const Graph& graph, Scope& scope);
   ConstantPtr known_per_layer(std::vector<ConstantPtr> constants);
   bool try_to_lower(const Schedule::Entry& entry);
+  void look_for_size_input(const GraphNode& node);
   void lower_node(const Schedule::Entry& entry, std::span<const NameId> input_names,
                   std::span<const NameId> output_names, Scope& scope);
   void note_lowered(const Schedule& schedule);
@@ -112,6 +119,7 @@ class StagePlanner final : private Compiler {
   Scope scope_;
   std::vector<Trim> trims_;  // Of the latest node.
   const Schedule* largest_graph_ = nullptr;
+  std::optional<NameId> size_input_;
   std::optional<Repetition> repetition_;
   std::vector<ValueId> sources_;  // The repetition's, until they join the program's outputs.
 };
