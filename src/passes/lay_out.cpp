@@ -94,6 +94,21 @@ class LayoutPass {
     return places;
   }
 
+  // Whether the step's first input, and every view of it, is otherwise read only by earlier steps.
+  bool is_last_reader(std::size_t number, const Dataflow& flow) const {
+    std::vector pending = {program_.steps[number].inputs[0]};
+    for (int own_reads = 0; !pending.empty();) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      for (const std::size_t reader : flow.readers(value)) {
+        if (reader > number || (reader == number && ++own_reads > 1)) return false;
+        const Step& step = program_.steps[reader];
+        if (is_logical(step.primitive) && !step.is<Concat>()) pending.push_back(step.outputs[0]);
+      }
+    }
+    return true;
+  }
+
   void choose_homes(std::size_t number, const Dataflow& flow) {
     const Step& step = program_.steps[number];
     for (std::size_t output = 0; output < step.outputs.size(); ++output) {
@@ -118,7 +133,7 @@ class LayoutPass {
             layout == Layout::any ? stays_fast : home && satisfies(layout, shape, home->strides);
         const bool scatters = scatters_ && home && flow.has_one_reader(value);
         if (!accepted && !scatters) home = own_buffer(value);
-        if (step.is<Scatter>() && flow.has_one_reader(step.inputs[0])) {
+        if (step.is<Scatter>() && is_last_reader(number, flow)) {
           offer(step.inputs[0], home);
           is_overwritten_[step.inputs[0]] = true;
         }

@@ -330,6 +330,20 @@ TEST(Recognition, FindsANormalizationBehindATranspose) {
             "Conv Normalize");
 }
 
+TEST(Recognition, FindsLayerNormalizationAsTensorFlowWritesIt) {
+  EXPECT_EQ(steps_of([](Sketch& b) {
+              const Value x = b.random_input({2, 5, 37});
+              const Value mean = b.reduce(x, ReduceOp::mean, {-1});
+              const Value y = b.subtract(x, mean);
+              const Value variance = b.reduce(b.multiply(y, y), ReduceOp::mean, {-1});
+              const Value deviation = b.map(Op::sqrt, {b.add(variance, 1e-5)});
+              const Value factor = b.multiply(b.map(Op::reciprocal, {deviation}), b.weights({37}));
+              return b.add(b.multiply(x, factor),
+                           b.subtract(b.weights({37}), b.multiply(mean, factor)));
+            }),
+            "Normalize");
+}
+
 TEST(Recognition, KeepsAnEpsilonThatOnlyFloat64Holds) {
   const Outcome outcome = optimized([](Sketch& b) {
     const Value x = b.cast(b.input_of({0, 0, 0}), DType::f64);
@@ -489,7 +503,7 @@ TEST(Tiling, ThreadsTakePartitionsOfTheirOwnAndRepeatLittleWork) {
   }
 }
 
-TEST(Layout, AScatterWorksInPlaceOnlyOnDataThatNothingElseReads) {
+TEST(Layout, AScatterWorksInPlaceOnlyOnDataThatNothingReadsLater) {
   const auto scattered = [](Sketch& b, const Value& data) {
     const Value rows = b.broadcast(b.constant(std::vector<Index>{3, 0}, {2, 1}), {2, 6});
     return b.emit(Scatter{}, {data, rows, b.random_input({2, 6})}, data.type());
@@ -506,6 +520,31 @@ TEST(Layout, AScatterWorksInPlaceOnlyOnDataThatNothingElseReads) {
               return b.add(scattered(b, b.concat({x, b.random_input({3, 6})}, 0)), x);
             }),
             "Map Raster Scatter Map");
+  const auto first_rows = [](Sketch& b, const Value& x) { return b.slice(x, 0, 0, 2); };
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.relu(b.random_input({4, 6}));
+              const Value total = b.reduce(first_rows(b, x), ReduceOp::sum, {0});
+              return b.add(scattered(b, x), total);
+            }),
+            "Map Reduce Scatter Map");
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value x = b.relu(b.random_input({4, 6}));
+              const Value view = first_rows(b, x);
+              const Value y = scattered(b, x);
+              return b.add(y, b.reduce(view, ReduceOp::sum, {0}));
+            }),
+            "Map Raster Scatter Reduce Map");
+}
+
+TEST(Layout, WeightsOnTheLeftOfTransposedRowsMoveToTheRight) {
+  for (const Index batch : {1, 2}) {
+    const Outcome outcome = optimized([&](Sketch& b) {
+      const Value columns = b.permute(b.random_input({batch, 3, 8}), {0, 2, 1});
+      return b.permute(b.matmul(b.weights({20, 8}), columns), {0, 2, 1});
+    });
+    ASSERT_EQ(outcome.primitives(), "MatMul");
+    EXPECT_EQ(outcome.steps.back().input_shapes[1], (Shape{8, 20}));
+  }
 }
 
 TEST(Memory, AChainNeedsOnlyTwoBuffers) {

@@ -1,5 +1,5 @@
-// Rules that fold scales and shifts into a convolution or a matmul. They remove batch
-// normalization.
+// Rules that fold scales and shifts into a convolution or a matmul, which removes batch
+// normalization, and that move work to the cheaper side of a matmul.
 #include "passes/rules/rules.h"
 
 namespace falconet {
@@ -64,12 +64,53 @@ std::optional<Value> move_scale_left(Rewriter& rewriter, const Step& step) {
   return rewriter.emit_again(std::move(matmul));
 }
 
+Axes last_two_swapped(int rank) {
+  Axes order = all_axes(rank);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return order;
+}
+
+bool transposes_matrices(const Step* step) {
+  const auto* permute = step != nullptr ? step->as<Permute>() : nullptr;
+  return permute != nullptr && permute->order == last_two_swapped(permute->order.rank());
+}
+
+// (W x^T)^T is x W^T, which has no transposes to run, and its weights on the side that is packed.
+std::optional<Value> move_weights_right(Rewriter& rewriter, const Step& step) {
+  const Step* matmul =
+      transposes_matrices(&step) ? rewriter.sole_producer(step.inputs[0]) : nullptr;
+  if (!can_take_epilogue(matmul) || !matmul->is<MatMul>() || is_exact(matmul->primitive)) {
+    return std::nullopt;
+  }
+  Builder& b = rewriter.builder();
+  const Step* right = rewriter.producer(matmul->inputs[1]);
+  if (right != nullptr && right->is<Reshape>()) right = rewriter.producer(right->inputs[0]);
+  ConstantPtr weights = rewriter.program().constant(matmul->inputs[0]);
+  if (!weights || !transposes_matrices(right) || b.uniform_value(b.value(matmul->inputs[2])) != 0) {
+    return std::nullopt;
+  }
+  // A matrix that is computed may depend on sizes, and would be packed for each.
+  while (weights->recipe() &&
+         (kind_of(weights->recipe()->primitive) & kinds<Reshape, Broadcast>) != 0) {
+    weights = weights->recipe()->operands.front();
+  }
+  const Shape left = b.value(matmul->inputs[0]).shape;
+  if (weights->recipe() || weights->type.shape != sublist(left, left.rank() - 2, left.rank())) {
+    return std::nullopt;
+  }
+  const Value columns = b.value(matmul->inputs[1]);
+  const Value rows = b.permute(columns, last_two_swapped(columns.rank()));
+  const Value y = b.matmul(rows, b.permute(b.constant(weights), {1, 0}));
+  return b.reshape(y, b.value(step.outputs[0]).shape);
+}
+
 }  // namespace
 
 std::span<const Rule> gemm_rules() {
   static constexpr Rule table[] = {
       {"fold_affine", kinds<Map>, fold_affine},
       {"move_scale_left", kinds<MatMul>, move_scale_left},
+      {"move_weights_right", kinds<Permute>, move_weights_right},
   };
   return table;
 }

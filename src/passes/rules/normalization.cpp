@@ -123,12 +123,38 @@ std::optional<Value> fold_into_normalization(Rewriter& rewriter, const Step& ste
   });
 }
 
+// TensorFlow writes `x * f + (bias - mean(x) * f)`, where f is the scale over the deviation. That
+// becomes `(x - mean(x)) / deviation * scale + bias`, which the rules above know.
+std::optional<Value> factor_normalization(Rewriter& rewriter, const Step& step) {
+  const std::optional sum = Operation::of(&step);
+  if (!sum || sum->op != Op::add) return std::nullopt;
+  const NormalizationMatcher match{rewriter};
+  const Match x = match.argument(sum->arguments[0].value, Op::multiply, 0);
+  const Match factor = match.argument(sum->arguments[0].value, Op::multiply, 1);
+  const Match bias = match.argument(sum->arguments[1].value, Op::subtract, 0);
+  const Match shift = match.argument(sum->arguments[1].value, Op::subtract, 1);
+  const Match inverse = match.argument(factor, Op::multiply, 0);
+  const Match scale = match.argument(factor, Op::multiply, 1);
+  if (!x || !bias || !inverse || !scale || match.argument(shift, Op::multiply, 1) != factor ||
+      match.mean_of_last_axis(match.unbroadcast(match.argument(shift, Op::multiply, 0))) != x) {
+    return std::nullopt;
+  }
+  const Match deviation = match.reciprocal(match.unbroadcast(inverse));
+  const Match variance = match.argument(match.argument(deviation, Op::sqrt), Op::add);
+  const Match y = match.square(match.mean_of_last_axis(variance));
+  if (!y || match.centered(y) != x) return std::nullopt;
+  Builder& b = rewriter.builder();
+  const Value normalized = b.multiply(b.value(*y), b.value(*inverse));
+  return b.add(b.multiply(normalized, b.value(*scale)), b.value(*bias));
+}
+
 }  // namespace
 
 std::span<const Rule> normalization_rules() {
   static constexpr Rule table[] = {
       {"recognize_normalization", kinds<Map>, recognize_normalization, Phase::recognize},
       {"fold_into_normalization", kinds<Map>, fold_into_normalization, Phase::recognize},
+      {"factor_normalization", kinds<Map>, factor_normalization, Phase::recognize},
   };
   return table;
 }
