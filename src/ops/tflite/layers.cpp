@@ -57,17 +57,23 @@ Value matmul_of_signed_rows(Builder& b, const Value& rows, const Value& weights)
   return b.multiply(y, steps.size);
 }
 
-Value matmul_of_rounded_rows(Builder& b, const Node& node, const Value& x, const Value& weights) {
-  const Value rows = join_axes(b, x, 0, x.rank() - 1);
-  if (rows.shape[0] == 1) return b.matmul(rounded_to_bytes(b, x), weights);
-  const Value y = node.flag("nonnegative_input") ? matmul_of_nonnegative_rows(b, rows, weights)
-                                                 : matmul_of_signed_rows(b, rows, weights);
-  return b.reshape(y, with(x.shape, x.rank() - 1, weights.shape[1]));
-}
-
 Value add_bias_and_activate(Builder& b, const Node& node, const Value& y) {
   if (!node.has_input(2)) return activate(b, node, y);
   return activate(b, node, b.add(y, b.reshape(node.input(2), {y.shape.back()})));
+}
+
+// Applies the node's bias and activation too. Those come before the reshape, where they fuse with
+// the rows' scales.
+Value multiply_matrices(Builder& b, const Node& node, const Value& x, const Value& weights) {
+  if (!has_dynamic_range(node) || weights.rank() != 2 || x.count() == 0) {
+    return add_bias_and_activate(b, node, b.matmul(x, weights));
+  }
+  const Value rows = join_axes(b, x, 0, x.rank() - 1);
+  const Value y = rows.shape[0] == 1               ? b.matmul(rounded_to_bytes(b, rows), weights)
+                  : node.flag("nonnegative_input") ? matmul_of_nonnegative_rows(b, rows, weights)
+                                                   : matmul_of_signed_rows(b, rows, weights);
+  return b.reshape(add_bias_and_activate(b, node, y),
+                   with(x.shape, x.rank() - 1, weights.shape[1]));
 }
 
 // Takes channels first, and applies the node's activation.
@@ -105,8 +111,7 @@ void conv_2d(Builder& b, const Node& node) {
                              node.integer("stride_h") == 1 && node.integer("stride_w") == 1;
   if (!rounds_pixels) return convolve_image(b, node, to_channels_first(b, weights));
   node.ignore({"padding", "dilation_h", "dilation_w"});
-  const Value y = matmul_of_rounded_rows(b, node, x, transpose(b, join_axes(b, weights, 1, 4)));
-  node.set_output(0, add_bias_and_activate(b, node, y));
+  node.set_output(0, multiply_matrices(b, node, x, transpose(b, join_axes(b, weights, 1, 4))));
 }
 
 // The weights are [1,H,W,M].
@@ -167,11 +172,6 @@ void transpose_conv_with_bias(Builder& b, const Node& node) {
                   to_channels_last(b, convolve(b, x, weights, node.input(2), {window, 1, true})));
 }
 
-Value multiply_matrices(Builder& b, const Node& node, const Value& x, const Value& weights) {
-  const bool rounds = has_dynamic_range(node) && weights.rank() == 2 && x.count() > 0;
-  return rounds ? matmul_of_rounded_rows(b, node, x, weights) : b.matmul(x, weights);
-}
-
 // The weights are [M,K], and the input is any number of rows of K.
 void fully_connected(Builder& b, const Node& node) {
   support_only(node, "weights_format", 0);
@@ -182,8 +182,7 @@ void fully_connected(Builder& b, const Node& node) {
   const bool keeps_axes = node.flag("keep_num_dims");
   if (!keeps_axes) x = b.reshape(x, {x.count() / depth, depth});
   require_least_rank(x, 1, "the input");
-  const Value y = multiply_matrices(b, node, x, transpose(b, weights));
-  node.set_output(0, add_bias_and_activate(b, node, y));
+  node.set_output(0, multiply_matrices(b, node, x, transpose(b, weights)));
 }
 
 void batch_matmul(Builder& b, const Node& node) {

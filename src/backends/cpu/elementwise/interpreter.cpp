@@ -233,7 +233,16 @@ class Interpreter::Execution {
 
   ElementwiseJob elementwise_job(const Pass& pass, Matrix<std::byte> target) const {
     const auto [a, b, c] = pass.arguments;
-    return {{values_[a], values_[b], values_[c]}, as_floats(target), block_};
+    ElementwiseJob job{{values_[a], values_[b], values_[c]}, as_floats(target), block_};
+    // An operand with a value for each row keeps the rows apart only in the passes that read it.
+    const auto has_no_gaps = [&](const ElementwiseArgument& argument) {
+      return argument.stride == (argument.is_broadcast ? 0 : block_.columns);
+    };
+    if (block_.rows > 1 && job.output.stride == block_.columns &&
+        std::ranges::all_of(std::span(job.arguments).first(argument_count(pass.op)), has_no_gaps)) {
+      job.block = {1, block_.rows * block_.columns};
+    }
+    return job;
   }
 
   Matrix<std::byte> load(const Pass& pass, Matrix<std::byte> target) {
@@ -248,7 +257,12 @@ class Interpreter::Execution {
     return target;
   }
 
-  static void store(const Pass& pass, const ConvertJob& job) {
+  static void store(const Pass& pass, ConvertJob job) {
+    const auto [rows, columns] = job.block;
+    if (job.input.stride == columns * Index{sizeof(float)} &&
+        job.output.stride == columns * static_cast<Index>(size_of(pass.dtype))) {
+      job.block = {1, rows * columns};
+    }
     pass.convert ? pass.convert(job) : cast_rows(pass.cast, pass.dtype, job);
   }
 
