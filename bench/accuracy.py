@@ -1,6 +1,6 @@
 """Relative error, by which one engine's outputs are compared with another's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,8 @@ Precision = Literal["fp32", "fp16", "bf16"]
 
 F32_BOUND = 1e-3
 BOUNDS = {"fp32": F32_BOUND, "fp16": 3e-2, "bf16": 1e-1}
+# For the average spectrum of a voice whose samples depend on rounding errors.
+SPECTRUM_BOUND = 0.25
 # An int8 file's error against its float model may be this many times what it is when the file is
 # computed exactly as the ONNX specification says.
 INT8_ALLOWANCE = 1.5
@@ -52,6 +54,13 @@ def worst_error(
     return max(errors(actual, expected, row_breaks))
 
 
+def average_spectrum(sound: NDArray[Any]) -> NDArray[Any]:
+    """A waveform's root mean square in 24 bands, whatever its phases and its exact length."""
+    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
+    power = (np.abs(np.fft.rfft(frames * np.hanning(1024))) ** 2).mean(axis=0)
+    return np.sqrt(np.add.reduceat(power, np.geomspace(4, 420, 24).astype(int)))
+
+
 @dataclass(frozen=True)
 class Reference:
     """A float model's outputs, and the relative error allowed: one bound, or one for each part."""
@@ -59,9 +68,11 @@ class Reference:
     expected: Sequence[NDArray[Any]]
     row_breaks: Sequence[int]
     bounds: float | NDArray[Any]
+    summary: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray  # What is compared of an output.
 
     def errors(self, actual: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return np.array(errors(actual, self.expected, self.row_breaks))
+        ours, theirs = ([self.summary(x) for x in each] for each in (actual, self.expected))
+        return np.array(errors(ours, theirs, self.row_breaks))
 
     def is_met_by(self, actual: Sequence[NDArray[Any]]) -> bool:
         return bool(np.all(self.errors(actual) <= self.bounds))

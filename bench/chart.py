@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from html import escape
 
-from bench.engines import FALCONET, ONNX_RUNTIME
+from bench.engines import FALCONET, LITERT, ONNX_RUNTIME
 from bench.record import Record, Row
 from bench.tables import TITLES, speedup
 
@@ -17,6 +17,7 @@ _COLOURS = {
     "openvino": "#74a9cf",
     "mnn": "#8fbf9f",
     "ncnn": "#c9c9c9",
+    LITERT: "#e6c35c",
 }
 _WIDTH, _HEIGHT = 800, 330
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 790, 65, 270  # The edges of the plot.
@@ -35,7 +36,7 @@ def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def _legend() -> Iterator[str]:
     for number, (engine, colour) in enumerate(_COLOURS.items()):
-        x = _LEFT + 130 * number
+        x = _LEFT + 120 * number
         yield _box(x, 34, 12, 12, colour)
         yield _text(x + 17, 45, TITLES[engine])
 

@@ -9,25 +9,23 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 import falconet
-from bench import catalog, tables
+from bench import catalog, tables, workloads
 from bench.measure import mebibytes, milliseconds
 from bench.record import Record, Row, argument_parser
 
 Shape = tuple[int, ...]
-Size = tuple[bytes, Shape]  # A model and its input.
+Size = tuple[bytes | Path, workloads.Feeds]  # A model and its inputs.
 IMAGE = (1, 3, 224, 224)
 NODE_COUNTS = (300, 3_000, 30_000, 300_000)
 
 
-def feed(shape: Shape) -> dict[str, NDArray[Any]]:
+def feed(shape: Shape) -> workloads.Feeds:
     return {"input": np.random.default_rng(0).random(shape, np.float32)}
 
 
@@ -55,9 +53,8 @@ def residual_chain(blocks: int) -> bytes:
     return bytes(helper.make_model(graph).SerializeToString())
 
 
-def first_result(model: bytes, shape: Shape) -> tuple[float, float]:
+def first_result(model: bytes | Path, inputs: workloads.Feeds) -> tuple[float, float]:
     """Its time, and the memory that the session then holds."""
-    inputs = feed(shape)
     before = mebibytes("VmRSS")
     start = time.perf_counter()
     session = falconet.Session(model, threads=1)
@@ -71,22 +68,29 @@ def cold_ratios(small: Size, large: Size) -> tuple[float, float]:
     return after[0] / before[0], after[1] / before[1]
 
 
-def warm_ratio(small: Size, large: Size) -> float:
+def warm_ratio(small: Size, large: Size, rounds: int) -> float:
     """The sizes take turns. Only a turn's third run counts, which has the caches to itself."""
-    runs = [
-        (falconet.Session(model, threads=1).run, feed(shape)) for model, shape in (small, large)
-    ]
+    runs = [(falconet.Session(model, threads=1).run, inputs) for model, inputs in (small, large)]
     ratios = []
-    for _ in range(31):
+    for _ in range(rounds):
         before, after = ([milliseconds(*run) for _ in range(3)][-1] for run in runs)
         ratios.append(after / before)
     return statistics.median(ratios)
 
 
-def compare_sizes(title: str, small: Size, large: Size) -> Row:
-    first, memory = np.median([cold_ratios(small, large) for _ in range(7)], axis=0)
-    warm = warm_ratio(small, large)
+def compare_sizes(title: str, small: Size, large: Size, rounds: int = 31) -> Row:
+    first, memory = np.median([cold_ratios(small, large) for _ in range(rounds // 4 or 1)], axis=0)
+    warm = warm_ratio(small, large, rounds)
     return {"change": title, "first_result": first, "warm_run": warm, "memory": memory}
+
+
+def compare_lengths(title: str, make: Callable[..., workloads.Workload], length: int) -> Row:
+    """A voice chooses how long it speaks, so the title says how much the output grew."""
+    small, large = ((w.path, w.feeds()) for w in (make(title, length=n * length) for n in (1, 10)))
+    run = falconet.Session(small[0]).run
+    few, many = (next(iter(run(inputs).values())).size for _, inputs in (small, large))
+    title = f"{title}, from {length} to {10 * length}: {many / few:.1f}x the output"
+    return compare_sizes(title, small, large, rounds=3)
 
 
 def slowdown_from_subnormals(model: onnx.ModelProto) -> float:
@@ -154,14 +158,21 @@ def steady_state_checks(network: onnx.ModelProto) -> dict[str, float]:
 def main() -> None:
     parser = argument_parser("python -m bench.scaling", __doc__)
     parser.add_argument("--folder", type=Path, default=catalog.DEFAULT_FOLDER, help="of the models")
+    parser.add_argument("--lengths", action="store_true", help="of sounds and texts, instead")
     arguments = parser.parse_args()
+    record = Record.start(parser, arguments)
+    if arguments.lengths:
+        record.add("scaling", compare_lengths("MiniLM's tokens", workloads.minilm, 50))
+        record.add("scaling", compare_lengths("Piper's phonemes", workloads.piper, 30))
+        record.add("scaling", compare_lengths("Kokoro's phonemes", workloads.kokoro, 12))
+        tables.report(record, arguments.json)
+        return
+
     network = with_dynamic_axes(arguments.folder / "mobilenet_v2.onnx")
     model = network.SerializeToString()
-
-    record = Record.start(parser, arguments)
     for title, shape in ("Pixels", (1, 3, 448, 1120)), ("Batch size", (10, 3, 224, 224)):
-        record.add("scaling", compare_sizes(title, (model, IMAGE), (model, shape)))
-    chains = {nodes: (residual_chain(nodes // 3), (1, 16, 8, 8)) for nodes in NODE_COUNTS}
+        record.add("scaling", compare_sizes(title, (model, feed(IMAGE)), (model, feed(shape))))
+    chains = {nodes: (residual_chain(nodes // 3), feed((1, 16, 8, 8))) for nodes in NODE_COUNTS}
     for few, many in itertools.pairwise(NODE_COUNTS):
         title = f"Nodes, from {few:,} to {many:,}"
         record.add("scaling", compare_sizes(title, chains[few], chains[many]))

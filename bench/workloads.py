@@ -30,6 +30,7 @@ class Workload:
     scale: float = 1  # The random values lie between zero and this.
     fixed: Feeds = field(default_factory=dict)
     original: Path | None = None  # The float model that this one was quantized from.
+    by_spectrum: bool = False  # For a voice whose samples differ even within ONNX Runtime.
 
     def feeds(self) -> Feeds:
         random = np.random.default_rng(0)
@@ -40,6 +41,9 @@ class Workload:
 
     def reference(self, precision: accuracy.Precision = "fp32") -> accuracy.Reference:
         expected = accuracy.run_unoptimized(self.original or self.path, self.feeds())
+        if self.by_spectrum:
+            bound = accuracy.SPECTRUM_BOUND
+            return accuracy.Reference(expected, (), bound, accuracy.average_spectrum)
         if self.original is None:
             return accuracy.Reference(expected, self.row_breaks, accuracy.BOUNDS[precision])
         specified = accuracy.run_unoptimized(self.path, self.feeds())
@@ -75,7 +79,7 @@ _SHARED = (
 _SHARED_SETS = {"shared": _SHARED} | {workload.name: (workload,) for workload in _SHARED}
 
 
-def _minilm(name: str, length: int) -> Workload:
+def minilm(name: str, length: int) -> Workload:
     tokens = np.random.default_rng(0).integers(1000, 30000, (1, length))
     inputs = {
         "input_ids": tokens,
@@ -103,17 +107,17 @@ def kokoro(name: str, file: str = "model.onnx", length: int = 20) -> Workload:
         "style": random.normal(0, 0.1, (1, 256)).astype(np.float32),
         "speed": np.ones(1, np.float32),
     }
-    return Workload(name, hub.fetch(hub.KOKORO, f"onnx/{file}"), {}, fixed=inputs)
+    return Workload(name, hub.fetch(hub.KOKORO, f"onnx/{file}"), {}, fixed=inputs, by_spectrum=True)
 
 
 # Each is made from its name. They are fetched from Hugging Face.
 _TODAY: dict[str, Callable[[str], Workload]] = {
-    "minilm_128": partial(_minilm, length=128),
+    "minilm_128": partial(minilm, length=128),
     "piper": piper,
     "kokoro": kokoro,
     "kokoro_quantized": partial(kokoro, file="model_quantized.onnx"),
 }
-_PUBLISHED = _TODAY | {"minilm": partial(_minilm, length=64)}
+_PUBLISHED = _TODAY | {"minilm": partial(minilm, length=64)}
 
 INT8_NAMES = tuple(f"{name}_int8" for name in catalog.QUANTIZED)
 SET_NAMES = (*catalog.SETS, "shared", "int8")

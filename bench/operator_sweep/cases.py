@@ -97,6 +97,7 @@ def binary() -> Cases:
 
 
 def conversions() -> Cases:
+    yield op.BitCast(f32(*FEATURES), to=code(i32), opset=26)
     types = (f32, f16, f64, i32, i64, u8, boolean)
     for source in types:
         x = source(*MASK) if source is boolean else source(*MASK).within(0, 100)
@@ -203,6 +204,9 @@ def movement() -> Cases:
 
 
 def indexing() -> Cases:
+    yield op.Scatter(
+        f32(1000, 256), Fed(np.arange(100)[:, None].repeat(256, 1)), f32(100, 256), opset=10
+    )
     yield op.Gather(weights(VOCABULARY, 384), i64(1, 512).within(0, VOCABULARY))
     for each in (f32, i64, u8):
         yield op.Gather(each(100000), i64(200000).within(0, 100000))
@@ -420,6 +424,7 @@ _APPENDING = """appending (int64 i, bool go, seq(float[256]) s) => (bool more, s
     more = Identity(go)  last = SequenceAt(s, first)  x = Tanh(last)  t = SequenceInsert(s, x) }"""
 _SCANNING = """scanning (float[256] h, float[256] x) => (float[256] g, float[256] y) {
     sum = Add(h, x)  g = Tanh(sum)  y = Identity(g) }"""
+_BRANCH = "branch () => (float y) { y = Constant<value = float {2}>() }"
 _MAPPING = "mapping (float[1,256] x) => (float[1,256] y) { y = Tanh(x) }"
 
 
@@ -436,6 +441,14 @@ def control_flow() -> Cases:
     rows = op.SplitToSequence(f32(200, 256))
     yield op.ConcatFromSequence(op.SequenceMap(rows, body=mapping), axis=0)
     yield op.SequenceAt(op.SequenceErase(op.SplitToSequence(f32(16, 20000))), 3)
+    x = f32(*FEATURES)
+    length = op.SequenceLength(op.SequenceInsert(op.SequenceEmpty(), x))
+    yield op.Div(x, op.Cast(op.Add(length, op.Size(x)), to=code(f32)))
+    yield op.Expand(f32(1), op.Shape(x))
+    maybe = op.Optional(x)
+    yield op.Where(op.OptionalHasElement(maybe), op.OptionalGetElement(maybe), 0.0)
+    branch = onnx.parser.parse_graph(_BRANCH)
+    yield op.Add(x, op.If(boolean(1), then_branch=branch, else_branch=branch))
 
 
 def chains() -> Cases:

@@ -177,11 +177,11 @@ Value is_finite(Builder& b, const Value& x) {
 // of a nearly certain class, which the sum would round away.
 Value log_softmax(Builder& b, const Value& x, Index axis) {
   const auto sum = [&](const Value& terms) { return b.reduce(terms, ReduceOp::sum, {axis}); };
-  const Value shifted = b.subtract(x, b.reduce(x, ReduceOp::maximum, {axis}));
-  const Value is_largest = b.map(Op::equal, {shifted, 0});
-  const Value ties = b.subtract(sum(b.cast(is_largest, x.dtype)), 1);
-  const Value others = sum(b.select(is_largest, 0, b.map(Op::exp, {shifted})));
-  return b.subtract(shifted, b.map(Op::log1p, {b.add(ties, others)}));
+  const Value largest = b.reduce(x, ReduceOp::maximum, {axis});
+  const Value ties = b.subtract(sum(b.cast(b.map(Op::equal, {x, largest}), x.dtype)), 1);
+  const Value shifted = b.subtract(x, largest);  // Done again below, so that it is not stored.
+  const Value others = sum(b.select(b.map(Op::equal, {shifted, 0}), 0, b.map(Op::exp, {shifted})));
+  return b.subtract(b.subtract(x, largest), b.map(Op::log1p, {b.add(ties, others)}));
 }
 
 }  // namespace falconet

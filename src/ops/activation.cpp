@@ -4,6 +4,7 @@
 #include "ir/idioms.h"
 #include "ops/arguments.h"
 #include "ops/families.h"
+#include "ops/indexing.h"
 
 namespace falconet {
 namespace {
@@ -153,7 +154,7 @@ Value softmax(Builder& b, const Value& x, Index axis) {
 Value hardmax(Builder& b, const Value& x, Index axis) {
   if (x.count() == 0) return x;
   const Value winner = b.reduce(x, ReduceOp::arg_maximum, {axis});
-  return b.cast(b.map(Op::equal, {winner, positions(b, x.shape, axis)}), x.dtype);
+  return scatter(b, b.full(x.dtype, x.shape, 0), winner, b.full(x.dtype, winner.shape, 1), axis);
 }
 
 // Before opset 13, these operators took all axes from `axis` onward as one.

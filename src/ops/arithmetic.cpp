@@ -57,6 +57,8 @@ Value power(Builder& b, const Value& base, const Value& exponent) {
     if (number == 1) return base;
     if (number == 2) return square(b, base);
     if (number == 3) return b.multiply(square(b, base), base);
+    if (number == 4) return square(b, square(b, base));
+    if (number == -1 && is_float(base.dtype)) return b.map(Op::reciprocal, {base});
     if (number == 0.5 && is_float(base.dtype)) return b.map(Op::sqrt, {base});
   }
   DType common = b.widen(base).dtype;

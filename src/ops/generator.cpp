@@ -35,9 +35,11 @@ void range(Builder& b, const Node& node) {
   node.ignore({"stash_type"});  // 16-bit floats are computed in float32 anyway.
   const Value start = scalar(b, node.input(0));
   const Value delta = node.has_input(2) ? scalar(b, node.input(2)) : b.full(start.dtype, {}, 1);
-  const Index count =
-      step_count(b, node.input(0), node.input(1), node.optional_input(2).value_or(delta));
-  node.set_output(0, b.add(b.multiply(b.cast(iota(b, count), start.dtype), delta), start));
+  const Value given_delta = node.optional_input(2).value_or(delta);
+  const Index count = step_count(b, node.input(0), node.input(1), given_delta);
+  const Value numbers = b.cast(iota(b, count), start.dtype);
+  node.set_output(
+      0, b.add(b.need_real(given_delta) == 1 ? numbers : b.multiply(numbers, delta), start));
 }
 
 // For each row of a matrix, the column where it meets a diagonal: zero is the main one, and those

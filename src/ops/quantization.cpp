@@ -39,7 +39,9 @@ Value cast_within_range(Builder& b, const Value& x, DType dtype) {
 Value round_and_saturate(Builder& b, const Value& steps, const Value& zero_point) {
   require(!is_float(zero_point.dtype), "cannot quantize to {}", zero_point.dtype);
   const Value shifted = b.add(b.map(Op::round, {steps}), b.cast(zero_point, steps.dtype));
-  return cast_within_range(b, shifted, zero_point.dtype);
+  // A clamp and a cast become one conversion only if the shift is known to be whole.
+  return zero_point.count() > 1 ? b.saturate(shifted, zero_point.dtype)
+                                : cast_within_range(b, shifted, zero_point.dtype);
 }
 
 void quantize_linear(Builder& b, const Node& node) {

@@ -23,15 +23,16 @@ Value draw(Builder& b, const Random& random, DType dtype, const Shape& shape) {
   return b.emit(random, {}, {dtype == DType::f64 ? dtype : DType::f32, shape});
 }
 
-// By Box and Muller's method, which makes two normal numbers of two uniform ones.
+// By Box and Muller's method. A seeded stream is computed in float64, so that its float32 numbers
+// do not depend on the processor.
 Value draw_normal(Builder& b, const Random& random, DType dtype, const Shape& shape) {
   const Index count = checked_count({dtype, shape});
-  const Value uniform = draw(b, random, dtype, {2, divide_up(count, 2)});
-  const Value logarithm = b.map(Op::log, {b.subtract(1, pick(b, uniform, 0, 0))});
+  const Value uniform = draw(b, random, random.seed ? DType::f64 : dtype, {count, 2});
+  const Value logarithm = b.map(Op::log, {b.subtract(1, pick(b, uniform, 1, 0))});
   const Value radius = b.map(Op::sqrt, {b.multiply(logarithm, -2)});
-  const Value angle = b.multiply(pick(b, uniform, 0, 1), 2 * std::numbers::pi);
-  const auto side = [&](Op op) { return b.multiply(radius, b.map(op, {angle})); };
-  return b.reshape(b.slice(b.concat({side(Op::cos), side(Op::sin)}, 0), 0, 0, count), shape);
+  const Value angle = b.multiply(pick(b, uniform, 1, 1), 2 * std::numbers::pi);
+  const Value normal = b.multiply(radius, b.map(Op::cos, {angle}));
+  return b.reshape(b.cast(normal, dtype == DType::f64 ? dtype : DType::f32), shape);
 }
 
 enum class Distribution : std::uint8_t { uniform, normal };

@@ -22,8 +22,8 @@ void top_k(Builder& b, const Node& node) {
   require(k >= 0 && k <= x.shape[axis], "cannot take {} of the {} elements along axis {} of {}", k,
           x.shape[axis], axis, x.shape);
   node.ignore({"sorted"});  // The result always is.
-  const Value indices =
-      b.emit(Sort{axis, node.flag("largest", true)}, {x}, indices_of(with(x.shape, axis, k)));
+  const Value indices = b.emit(Sort{axis, node.flag("largest", true)}, {b.widen(x)},
+                               indices_of(with(x.shape, axis, k)));
   node.set_output(0, gather_elements(b, x, indices, axis));
   node.set_output(1, indices);
 }

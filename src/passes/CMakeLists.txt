@@ -9,6 +9,7 @@ target_sources(falconet PRIVATE
   quantization/compute_in_integers.cpp
   quantization/dequantized.cpp
   quantization/quantizer.cpp
+  restore_atan2.cpp
   rewriter.cpp
   rules/activations.cpp
   rules/attention.cpp
@@ -19,6 +20,7 @@ target_sources(falconet PRIVATE
   rules/maps.cpp
   rules/normalization.cpp
   rules/reparameterization.cpp
+  rules/resizing.cpp
   rules/transposes.cpp
   tile_convolutions.cpp
   unroll.cpp

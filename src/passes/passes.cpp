@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/decomposition.h"
+#include "passes/restore_atan2.h"
 #include "passes/rules/rules.h"
 
 namespace falconet {
@@ -70,6 +71,7 @@ void optimize(Program& program, const PassContext& context) {
 
 void rewrite(Program& program, const PassContext& context) {
   remove_dead_steps(program);
+  restore_atan2(program, context);
   decompose_unsupported(program, context);
   if (context.backend.traits().optimizes) optimize(program, context);
 }

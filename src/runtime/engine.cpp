@@ -126,7 +126,7 @@ void Engine::run(std::span<const Input> inputs, std::span<const Output> outputs,
     runner_.run(call);
     if (!binding_.pasts().empty()) runner_.detach_outputs_from(binding_.pasts());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      write_output(outputs[i], runner_.output(binding_.output_number(i)), call);
+      write_output(outputs[i], binding_.output_number(i), call);
     }
     carried_.commit(runner_, call);
   });
@@ -197,7 +197,8 @@ bool Engine::try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const O
   return false;
 }
 
-void Engine::write_output(const Output& output, const Slot& slot, const Call& call) const {
+void Engine::write_output(const Output& output, std::size_t number, const Call& call) {
+  const Slot& slot = runner_.output(number);
   Compiler evaluator(state_.target, call);
   if (slot.kind != Item::Kind::nothing &&
       (slot.kind == Item::Kind::sequence) != (output.sequence != nullptr)) {
@@ -217,6 +218,7 @@ void Engine::write_output(const Output& output, const Slot& slot, const Call& ca
     if (!TensorAccess::coincide(computed, *output.tensor)) copy(computed, *output.tensor);
   } else {
     const ConstantData result = elements_of(slot.data.front(), evaluator);
+    if (!*output.tensor) *output.tensor = runner_.spare_for_output(number, result.view.type());
     TensorAccess::resize(*output.tensor, result.view.type());
     if (TensorAccess::memory(*output.tensor)) {
       const auto& [data, dtype, shape, strides] = result.view;

@@ -55,7 +55,7 @@ class Engine {
   bool is_on_own_gpu(const Tensor& tensor) const;
   bool try_to_stay_on_gpu(std::span<const Input> inputs, std::span<const Output> outputs,
                           const Call& call);
-  void write_output(const Output& output, const Slot& slot, const Call& call) const;
+  void write_output(const Output& output, std::size_t number, const Call& call);
 
   Setup setup_;
   SessionState state_;

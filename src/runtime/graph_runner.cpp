@@ -115,6 +115,10 @@ const Tensor& GraphRunner::make_tensor(NameId name, const TensorType& type) {
   return frame_[name].data.front().tensor;
 }
 
+Tensor GraphRunner::spare_for_output(std::size_t number, const TensorType& type) {
+  return reusable_tensor(schedule_.outputs[number], type);
+}
+
 void GraphRunner::run(const Call& call) {
   for (std::size_t entry = 0; entry < schedule_.entries.size();) {
     const Stage& stage = *find_or_plan(entry, call, /*has_data=*/true);
@@ -206,7 +210,8 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
   const auto bind_next_output = [&] {
     const TensorType& type =
         program.type(program.outputs[operands_.size() - program.inputs.size()]);
-    slot.data.push_back({tensor_for(result, type)});
+    slot.data.push_back(
+        {result.trim_axis ? reusable_tensor(result.name, type) : tensor_for(result, type)});
     add_operand(slot.data.back().tensor);
   };
   for (const Stage::ResultTensor& tensor : result.tensors) {
@@ -225,8 +230,7 @@ void GraphRunner::bind_result(const Stage::Result& result, const Program& progra
 // The result's destination, if the stage can write there, and else a tensor of the runner's own.
 Tensor GraphRunner::tensor_for(const Stage::Result& result, const TensorType& type) {
   const auto [destination, is_state, past] = destinations_[result.name];
-  if (destination == nullptr || result.kind != Item::Kind::tensor || result.trim_axis ||
-      result.tensors[0].unrounded) {
+  if (destination == nullptr || result.kind != Item::Kind::tensor || result.tensors[0].unrounded) {
     return reusable_tensor(result.name, type);
   }
   const bool works_in_place = past && past == result.may_replace;
@@ -258,7 +262,7 @@ void GraphRunner::cut_to_size(const Stage::Result& result) {
   const auto count = TensorAccess::view(slot.data[1].tensor).load<Index>(0);
   ensure(count >= 0 && count <= kept.shape[*result.trim_axis], "a result fits its padded form");
   kept.shape[*result.trim_axis] = count;
-  Tensor tensor = reusable_tensor(result.name, kept.type());
+  Tensor tensor = tensor_for(result, kept.type());
   copy_elements(kept, TensorAccess::view(tensor));
   slot.set({std::move(tensor), nullptr, slot.data[0].unrounded});
 }

@@ -63,6 +63,9 @@ class GraphRunner {
   /// from run to run.
   const Tensor& make_tensor(NameId name, const TensorType& type);
 
+  /// A tensor that nobody holds, for a copy of an output. Its pages have served earlier runs.
+  Tensor spare_for_output(std::size_t number, const TensorType& type);
+
   /// The inputs' slots are set before, and the outputs' slots read after.
   void run(const Call& call);
   /// Plans the first stage, from the shapes in the inputs' slots.

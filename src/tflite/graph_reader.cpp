@@ -195,8 +195,11 @@ bool GraphReader::is_nonnegative(std::int32_t tensor) {
 }
 
 bool GraphReader::keeps_nonnegatives(Role role, const Integers& inputs) {
+  const auto adds_no_negatives = [&](std::int32_t tensor) {
+    return tensor == no_tensor || !is_float(info(tensor).dtype()) || is_nonnegative(tensor);
+  };
   return (role == Role::moves || role == Role::keeps_scale) && !inputs.empty() &&
-         is_nonnegative(inputs[0]);
+         is_nonnegative(inputs[0]) && std::ranges::all_of(inputs, adds_no_negatives);
 }
 
 // The variables that hold the last output and the cell.

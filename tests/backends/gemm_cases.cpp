@@ -98,7 +98,7 @@ void add_direct(Cases& cases) {
     add_layer(cases, "direct", {{1, 122, 6, 7}, 38, square(7, 2, 3), 2});
   }
   // Lines of taps that some or all blocks find in the padding.
-  add_layer(cases, "direct", {{2, 37, 7, 9}, 75, square(3, 1, 12, 12)});
+  add_layer(cases, "direct", {{2, 74, 7, 9}, 150, square(3, 1, 12, 12), 2});
   add_layer(cases, "direct", {{1, 41, 33, 29}, 3, square(3, 1, 18, 18)});
   add_layer(cases, "direct", {{1, 66, 31, 37}, 70, square(5, 2, 14, 7), 2});
   add_layer(cases, "direct", {{1, 20, 9, 11}, 15, square(3, 1, 1), 5});

@@ -12,7 +12,7 @@ struct KernelCase {
   std::string kernel;  ///< A part of the name of the kernel that must run.
   Design design;
   double tolerance = 2e-5;
-  Index winograd_size = 0;  ///< If set, the only tile on offer.
+  Index winograd_size = 0;  ///< If set, the only tile on offer. If not, any square one.
   Precision precision = Precision::fp32;
 };
 
@@ -22,6 +22,8 @@ Cases gemm_cases();
 Cases narrow_group_cases(Index lanes);
 Cases paired_cases();
 Cases vector_cases();
+Cases typed_cases();
+Cases signal_cases();
 Cases attention_cases();
 Cases conversion_cases();
 Cases picture_cases();

@@ -5,6 +5,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/kernels/conv/kernels.h"
 #include "backends/cpu/kernels/integers/kernels.h"
+#include "backends/cpu/kernels/winograd/kernels.h"
 #include "core/fail.h"
 #include "core/platform/processor.h"
 
@@ -49,8 +50,9 @@ Cases KernelsUnderTest::all_cases() const {
   const cpu::Kernels kernels = selection();
   Cases all;
   const auto add = [&](const Cases& cases) { all.insert(all.end(), cases.begin(), cases.end()); };
-  for (const auto cases : {gemm_cases, vector_cases, attention_cases, conversion_cases,
-                           picture_cases, outlier_cases, block_weight_cases, integer_cases}) {
+  for (const auto cases :
+       {gemm_cases, vector_cases, typed_cases, signal_cases, attention_cases, conversion_cases,
+        picture_cases, outlier_cases, block_weight_cases, integer_cases}) {
     add(cases());
   }
   if (const auto narrow = kernels.find(cpu::kernel::narrow_groups)) {
@@ -69,7 +71,9 @@ Target KernelsUnderTest::target_for(const KernelCase& test, std::size_t cache_by
   cpu::KernelList list = list_;
   std::erase_if(list, [&](const cpu::ListedKernel& kernel) {
     const Index size = kernel.entry->variant.size;
-    return test.winograd_size != 0 && size != 0 && size != test.winograd_size;
+    const bool is_chosen =
+        test.winograd_size != 0 || kernel.entry->kind == &cpu::kernel::line_weights.name;
+    return is_chosen && size != 0 && size != test.winograd_size;
   });
   return Target(
       cpu::make_backend({list, target_.needs, cache_bytes})->for_session({test.precision}));

@@ -84,6 +84,16 @@ TEST_P(KernelTable, VectorKernelsAgreeWithTheReference) {
   check(cases);
 }
 
+TEST_P(KernelTable, OtherTypesAndIndexingAgreeWithTheReference) {
+  static const SolvedCases cases = solve(typed_cases());
+  check(cases);
+}
+
+TEST_P(KernelTable, SignalsAndPointsAgreeWithTheReference) {
+  static const SolvedCases cases = solve(signal_cases());
+  check(cases);
+}
+
 TEST_P(KernelTable, AttentionAgreesWithTheReference) {
   static const SolvedCases cases = solve(attention_cases());
   check(cases);

@@ -34,6 +34,12 @@ void add_maps(Cases& cases) {
           {message("operation {} on {}", number, length), op == Op::select ? "" : "strips",
            [=](Sketch& b) { return apply(b, op, b.random_input({length}, -8, 8)); }, 2e-6});
     }
+    cases.push_back({message("operation {} within floats", number), "",
+                     [=](Sketch& b) {
+                       return b.multiply(
+                           b.cast(apply(b, op, b.random_input({77}, -8, 8)), DType::f32), 3);
+                     },
+                     2e-6});
   }
   for (const Op op :
        {Op::exp, Op::expm1, Op::log, Op::log1p, Op::tanh, Op::erf, Op::sigmoid, Op::softplus,
@@ -48,6 +54,11 @@ void add_maps(Cases& cases) {
          },
          2e-6});
   }
+  cases.push_back({"wrapping within floats", "strips",
+                   [](Sketch& b) {
+                     return b.cast(b.cast(b.random_input({77}, -999, 999), DType::i8), DType::f32);
+                   },
+                   0});
   cases.push_back({"broadcasts along rows and columns", "strips", [](Sketch& b) {
                      const Value scaled = b.multiply(b.image({2, 19, 5, 7}), b.weights({19, 1, 1}));
                      return b.channels_last(b.subtract(scaled, b.random_input({2, 1, 5, 7})));
@@ -148,6 +159,14 @@ void add_reductions(Cases& cases) {
                        return b.reduce(b.slice(b.random_input({5, 41}, -1, 2), 1, 1, 20, 2), op,
                                        {1});
                      }});
+    for (const Axes& axes : {Axes{2}, Axes{1}, Axes{0, 2}}) {
+      cases.push_back(
+          {message("reduction of squared deviations along {}", axes), "", [=](Sketch& b) {
+             const Value deviations =
+                 b.subtract(b.random_input({2, 19, 301}), b.random_input({19, 1}));
+             return b.reduce(b.multiply(deviations, deviations), op, axes);
+           }});
+    }
     cases.push_back({"reduction with a NaN", "across", [=](Sketch& b) {
                        return b.reduce(b.input_of({1, not_a_number, 2}), op, {0});
                      }});
@@ -193,7 +212,17 @@ void add_sampling(Cases& cases) {
                    b.pool(b.image({2, channels, 9, 13}), {op, window},
                           {outputs_along(window[0], 9), outputs_along(window[1], 12) + extra}));
              }});
+        cases.push_back(
+            {message("pool {} of {} planes by {}", static_cast<int>(op), channels, window[0].taps),
+             "", [=](Sketch& b) {
+               return b.pool(b.random_input({1, channels, 7, 71}), {op, window},
+                             {outputs_along(window[0], 7), outputs_along(window[1], 71)});
+             }});
       }
+      cases.push_back({"pool of a sound's frames", "", [=](Sketch& b) {
+                         return b.pool(b.random_input({1, channels, 1, 200}),
+                                       {op, {WindowAxis{}, WindowAxis{41, 20, 1, 3, 3}}}, {1, 9});
+                       }});
     }
     for (const Index taps : {1, 2, 4}) {
       const char* kernel = taps == 1 ? "nearest" : "blend";
@@ -204,6 +233,10 @@ void add_sampling(Cases& cases) {
                        }});
       cases.push_back({name + ", in planes", kernel, [=](Sketch& b) {
                          return b.resample(b.random_input({2, channels, 5, 7}), both);
+                       }});
+      cases.push_back({name + ", shrinking planes", kernel, [=](Sketch& b) {
+                         return b.resample(b.random_input({1, channels, 5, 47}),
+                                           {table(2, 5, 3, taps), table(3, 47, 19, taps)});
                        }});
       cases.push_back({name + ", on one axis", kernel, [=](Sketch& b) {
                          return b.resample(b.random_input({2, channels, 5, 7}), {both[0]});

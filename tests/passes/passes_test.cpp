@@ -106,6 +106,16 @@ TEST(Fusion, ReachesThroughAReshapeThatOnlyDropsAnAxis) {
             "Conv");
 }
 
+TEST(Fusion, WorkThatOnlyAReductionReadsIsNotStored) {
+  for (const Index axis : {0, 1}) {
+    EXPECT_EQ(steps_of([&](Sketch& b) {
+                const Value error = b.subtract(b.random_input({37, 300}), b.random_input({300}));
+                return b.reduce(b.multiply(error, error), ReduceOp::sum, {axis});
+              }),
+              "Reduce");
+  }
+}
+
 TEST(Fusion, ALongChainIsCutAtTheLimit) {
   EXPECT_EQ(steps_of([](Sketch& b) {
               Value x = b.random_input({33});
@@ -219,6 +229,42 @@ TEST(Folding, ThePhasesOfANarrowTransposedConvolutionBecomeChannels) {
     EXPECT_EQ(outcome.primitives(), "Conv Raster");
     EXPECT_EQ(outcome.steps[0].output_shapes[0], (Shape{2, 6 * channels, 5, 7}));
   }
+}
+
+TEST(Folding, TheTapsOfAConvolutionWithOneOutputBecomeChannels) {
+  for (const bool transposed : {false, true}) {
+    const Outcome outcome = optimized([&](Sketch& b) {
+      const Value x = b.image({2, 16, 5, 7});
+      return transposed ? b.convolve_transposed(x, 1, square(3, 2, 1))
+                        : b.convolve(x, 1, square(3, 1, 2, 2));
+    });
+    EXPECT_EQ(outcome.steps[0].output_shapes[0], (Shape{2, 9, 5, 7}));
+    EXPECT_THAT(outcome.primitives(), ::testing::HasSubstr("OverlapAdd"));
+  }
+}
+
+TEST(Folding, TapsThatReadOnlyPaddingAreDropped) {
+  const Outcome outcome = optimized([](Sketch& b) {
+    return b.channels_last(b.convolve(b.image({1, 8, 6, 7}), 8, square(3, 1, 6, 6)));
+  });
+  ASSERT_EQ(outcome.primitives(), "Conv");
+  EXPECT_EQ(outcome.steps[0].input_shapes[1], (Shape{8, 8, 1, 3}));
+}
+
+TEST(Folding, APointwiseConvolutionRunsBeforeTheUpsamplingThatFeedsIt) {
+  const auto upsampled = [](Sketch& b) {
+    const auto doubling = [](Index axis) {
+      return ResampleAxis{axis, 2, {0, 1, 0, 1, 0, 1, 0, 1}, {1, 0, 0.75, 0.25, 0.25, 0.75, 0, 1}};
+    };
+    return b.resample(b.image({2, 32, 2, 2}), {doubling(2), doubling(3)});
+  };
+  EXPECT_EQ(steps_of([&](Sketch& b) {
+              const Value pyramid = b.concat({b.image({2, 5, 4, 4}), upsampled(b)}, 1);
+              return b.channels_last(b.relu(pointwise(b, pyramid)));
+            }),
+            "Conv Resample Conv");
+  EXPECT_EQ(steps_of([&](Sketch& b) { return b.channels_last(pointwise(b, upsampled(b), 80)); }),
+            "Resample Conv");
 }
 
 TEST(Reparameterization, ConvolutionsOfOneImageBecomeOneIfOneWindowHoldsTheOther) {

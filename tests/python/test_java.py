@@ -37,8 +37,8 @@ def save_models(folder):
     samples.save(decoders.genai(), folder / "decoder.onnx")
     reply = decoders.Oracle(decoders.genai()).reply([3, 14, 15], 8)
     (folder / "reply.txt").write_text(" ".join(map(str, reply)))
-    x, y = (samples.value(name, [2, 2], onnx.TensorProto.DOUBLE) for name in "xy")
-    square = samples.model([samples.node("MatMul", ["x", "x"], "y")], [x], [y])
+    x, y = (samples.value(name, [2, 2, 2], onnx.TensorProto.DOUBLE) for name in "xy")
+    square = samples.model([samples.node("Conv", ["x", "x"], "y", pads=[0, 1])], [x], [y])
     samples.save(square, folder / "doubles.onnx")
     onnx.save(
         samples.convolutional(),

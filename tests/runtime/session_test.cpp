@@ -158,10 +158,10 @@ TEST(Session, ACancelledTokenStopsEveryRunUntilItIsReset) {
 }
 
 TEST(Session, ReportsAFallbackOrRefusesIt) {
-  const Model integer_product = model({.inputs = {value_info("x", ElementType::i64, {1, 1})},
-                                       .nodes = {node("MatMul", {"x", "x"}, {"y"})},
+  const Model integer_product = model({.inputs = {value_info("x", ElementType::i64, {1, 1, 1})},
+                                       .nodes = {node("Conv", {"x", "x"}, {"y"})},
                                        .outputs = {"y"}});
-  const Tensor x = tensor_of({1, 1}, {std::int64_t{7}});
+  const Tensor x = tensor_of({1, 1, 1}, {std::int64_t{7}});
   Session lenient(integer_product);
   EXPECT_THAT(elements<std::int64_t>(lenient.run({{"x", x}})[0]), ElementsAre(49));
   ASSERT_EQ(lenient.report().fallbacks.size(), 1U);

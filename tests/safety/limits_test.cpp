@@ -41,10 +41,10 @@ TEST_F(ProcessLimits, PlansCountAndGiveWayToRuns) {
   const auto run = [&](std::int64_t side) {
     session.run({{"x", random_floats({1, 3, side, side})}});
   };
-  run(32);
+  run(27);  // A larger image may be tiled, and so have more steps, but never fewer.
   const SessionReport first = session.report();
   const std::int64_t in_use = memory_in_use();
-  for (std::int64_t side = 31; side > 26; --side) run(side);
+  for (std::int64_t side = 28; side <= 32; ++side) run(side);
   const auto added = static_cast<std::int64_t>(session.report().plan_bytes - first.plan_bytes);
   EXPECT_GT(added, 2 * static_cast<std::int64_t>(first.plan_bytes));
   EXPECT_GE(memory_in_use() - in_use, added);

@@ -59,6 +59,7 @@ falconet_list_cpu_sources(routine_tables routines HEADER routines.h TYPE Routine
   integers/integer_gemm.cpp
   integers/integer_pools.cpp
   integers/integer_resize.cpp
+  numerics.cpp
   pictures/picture.cpp
   recurrent.cpp
   reduce/normalization.cpp

@@ -3,7 +3,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <map>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "backends/reference/compute.h"
@@ -62,21 +63,30 @@ void load_keys(const HostView& view, Index first, Index stride, std::span<std::u
   });
 }
 
-// The row numbers in groups of equal rows, the groups and their members rising.
-std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, const Deadline& deadline) {
-  constexpr Index overhead_in_keys = 20;  // Of a node of the map and its two vectors.
-  check_memory_limit(rows.shape[0] * (rows.shape[1] + overhead_in_keys) *
-                     Index{sizeof(std::uint64_t)});
-  std::map<std::vector<std::uint64_t>, std::vector<Index>> members;
-  if (rows.shape[0] == 0) return {};
-  std::vector<std::uint64_t> keys(static_cast<std::size_t>(rows.shape[1]));
-  for_each_index({rows.shape[0]}, deadline, [&](const AxisList& row) {
-    load_keys(rows, dot(row, rows.strides), rows.strides[1], keys);
-    members[keys].push_back(row[0]);
-  });
+// The row numbers in groups of equal rows, each rising. The groups are in the order of their values
+// if `sorted`, and otherwise of their first members.
+std::vector<std::vector<Index>> group_equal_rows(const HostView& rows, bool sorted,
+                                                 const Deadline& deadline) {
+  constexpr Index overhead_in_keys = 16;  // Of a node of the map, and a group.
+  const Index length = rows.shape[1];
+  check_memory_limit(rows.shape[0] * (length + overhead_in_keys) * Index{sizeof(std::uint64_t)});
+  std::vector<std::uint64_t> keys(static_cast<std::size_t>(rows.count()));
+  const auto keys_of = [&](Index row) {
+    return std::span(keys.data() + row * length, static_cast<std::size_t>(length));
+  };
+  std::unordered_map<std::string_view, std::size_t> numbers;
   std::vector<std::vector<Index>> groups;
-  groups.reserve(members.size());
-  for (auto& [row, group] : members) groups.push_back(std::move(group));
+  for_each_index({rows.shape[0]}, deadline, [&](const AxisList& index) {
+    const std::span row = keys_of(index[0]);
+    load_keys(rows, index[0] * rows.strides[0], rows.strides[1], row);
+    const auto [entry, is_new] = numbers.try_emplace(
+        {reinterpret_cast<const char*>(row.data()), row.size_bytes()}, groups.size());
+    (is_new ? groups.emplace_back() : groups[entry->second]).push_back(index[0]);
+  });
+  if (sorted) {
+    std::ranges::sort(groups, std::ranges::lexicographical_compare,
+                      [&](const std::vector<Index>& group) { return keys_of(group.front()); });
+  }
   return groups;
 }
 
@@ -217,8 +227,7 @@ void run(const Unique& unique, const Operands& operands) {
   const HostView& firsts = operands.outputs[0];
   const HostView& memberships = operands.outputs[1];
   const HostView& sizes = operands.outputs[2];
-  std::vector groups = group_equal_rows(rows, operands.deadline);
-  if (!unique.sorted) std::ranges::sort(groups);
+  const std::vector groups = group_equal_rows(rows, unique.sorted, operands.deadline);
   Index count = 0;
   for (const std::vector<Index>& group : groups) {
     firsts.store(count * firsts.strides[0], group.front());

@@ -44,6 +44,38 @@ std::optional<Value> fold_padding(Rewriter& rewriter, const Step& step) {
   return rewriter.emit_again(std::move(padded));
 }
 
+// Drops the outer taps that read nothing but padding, as with a dilation wider than the image.
+// Other sizes would need other weights, so they must be fixed. Groups have kernels for whole
+// windows.
+std::optional<Value> drop_idle_taps(Rewriter& rewriter, const Step& step) {
+  Conv conv = *step.as<Conv>();
+  if (conv.transposed || conv.groups > 1 || !rewriter.program().sizes_are_fixed)
+    return std::nullopt;
+  Builder& b = rewriter.builder();
+  const Shape input = b.value(step.inputs[0]).shape;
+  const Shape output = b.value(step.outputs[0]).shape;
+  Value weights = b.value(step.inputs[1]);
+  for (Index axis = 2; WindowAxis & window : conv.window) {
+    const Index last_start = (output[axis] - 1) * window.stride - window.pad_before;
+    const Index first = std::max<Index>(divide_up(-last_start, window.dilation), 0);
+    const Index end =
+        std::min(divide_up(input[axis] + window.pad_before, window.dilation), window.taps);
+    const Index before = first * window.dilation;
+    const Index after = (window.taps - end) * window.dilation;
+    if (first < end && before <= window.pad_before && after <= window.pad_after) {
+      window = {end - first, window.stride, end - first > 1 ? window.dilation : 1,
+                window.pad_before - before, window.pad_after - after};
+      weights = b.slice(weights, axis, first, end - first);
+    }
+    ++axis;
+  }
+  if (weights.id == step.inputs[1]) return std::nullopt;
+  Step trimmed = step;
+  trimmed.primitive = conv;
+  trimmed.inputs[1] = weights.id;
+  return rewriter.emit_again(std::move(trimmed));
+}
+
 // All the slices that lead to a value, as one.
 struct Sampled {
   ValueId source;
@@ -157,13 +189,26 @@ std::optional<Value> make_taps_channels(Rewriter& rewriter, const Step& step) {
     for (WindowAxis& axis : conv.window) axis.pad_before = axis.span() - 1 - axis.pad_before;
   }
   weights = b.reshape(b.permute(weights, {2, 3, 0, 1}), {taps * shape[1], x.shape[1], 1, 1});
-  const Value products = b.conv(x, weights, {}, {.exact = conv.exact}, {x.shape[2], x.shape[3]});
+  // Where each output is one tap's product, that can bring the bias along.
+  const auto covers_once = [&](const WindowAxis& window, Index axis) {
+    return window.dilation == 1 && window.pad_before >= 0 &&
+           shape[axis] + window.pad_before <= x.shape[axis] * window.stride;
+  };
+  const Value bias = b.value(step.inputs[2]);
+  std::optional<Value> early_bias;
+  if (touches && covers_once(down, 2) && covers_once(across, 3)) {
+    early_bias = b.reshape(b.broadcast(bias, {taps, shape[1]}), {taps * shape[1]});
+  }
+  const Value products =
+      b.conv(x, weights, early_bias, {.exact = conv.exact}, {x.shape[2], x.shape[3]});
   // As [N,H,taps,W,taps,M].
   Value y =
       b.permute(split_axis(b, products, 1, {down.taps, across.taps, shape[1]}), {0, 4, 1, 5, 2, 3});
   y = overlap_add(b, overlap_add(b, y, 3, across, shape[3]), 1, down, shape[2]);
-  y = b.add(move_axis(b, y, -1, 1), along_axis(b, b.value(step.inputs[2]), 1, 4));
-  return touches || rewriter.emitted_steps_are_supported() ? std::optional(y) : std::nullopt;
+  y = move_axis(b, y, -1, 1);
+  if (early_bias) return y;
+  y = b.add(y, along_axis(b, bias, 1, 4));
+  return rewriter.emitted_steps_are_supported() ? std::optional(y) : std::nullopt;
 }
 
 }  // namespace
@@ -171,6 +216,7 @@ std::optional<Value> make_taps_channels(Rewriter& rewriter, const Step& step) {
 std::span<const Rule> convolution_rules() {
   static constexpr Rule table[] = {
       {"fold_padding", kinds<Conv>, fold_padding},
+      {"drop_idle_taps", kinds<Conv>, drop_idle_taps},
       {"fold_space_to_depth", kinds<Conv>, fold_space_to_depth},
       {"make_taps_channels", kinds<Conv>, make_taps_channels},
   };

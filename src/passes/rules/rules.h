@@ -29,14 +29,16 @@ std::span<const Rule> transpose_rules();
 std::span<const Rule> concat_rules();
 std::span<const Rule> gemm_rules();
 std::span<const Rule> convolution_rules();
+std::span<const Rule> resizing_rules();
 std::span<const Rule> reparameterization_rules();
 std::span<const Rule> activation_rules();
 std::span<const Rule> epilogue_rules();
 
 /// Where several rules match a step, the first wins.
 inline constexpr std::array rule_families = {
-    normalization_rules, attention_rules, map_rules,         transpose_rules,
-    concat_rules,        gemm_rules,      convolution_rules, reparameterization_rules,
+    normalization_rules, attention_rules, map_rules,
+    transpose_rules,     concat_rules,    gemm_rules,
+    convolution_rules,   resizing_rules,  reparameterization_rules,
     activation_rules,    epilogue_rules};
 
 }  // namespace falconet

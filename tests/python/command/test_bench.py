@@ -127,9 +127,13 @@ def test_progress_shows_only_on_a_terminal(command, save):
     screen, terminal = pty.openpty()
     with command.start("bench", model, stderr=terminal) as process:
         process.communicate()
-    assert b"model.onnx: timing 0/30" in os.read(screen, 1 << 16)
+    os.write(terminal, b"the end")
+    shown = b""
+    while b"the end" not in shown:  # A terminal may hand over what it holds in pieces.
+        shown += os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
+    assert b"model.onnx: timing 0/30" in shown
 
 
 def test_takes_the_arguments_and_prints_the_lines_of_mnn(command, save, tmp_path):

@@ -1,23 +1,23 @@
-"""A Piper voice speaks, and Silero hears when it does. Kokoro's quantized file runs."""
+"""A Piper voice speaks, as does Kokoro, and Silero hears when it does."""
 
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 import falconet
-from bench import hub
+from bench import accuracy, hub, workloads
 from pretrained import pretrained
-from single_node import open_onnxruntime
+from single_node import open_onnxruntime, run_falconet
 
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 PHONEMES = "ðə fˈælkən flˈaɪz ˈoʊvɚ ðə mˈaʊntɪn ɪn ðə mˈɔːɹnɪŋ."  # noqa: RUF001
 SILERO_RATE, SILERO_CHUNK, SILERO_CONTEXT = 16_000, 512, 64
 
 
 @pytest.fixture(scope="module")
 def settings(fetch):
-    return json.loads(fetch(hub.PIPER_VOICES, f"{VOICE}.json").read_text())
+    return json.loads(fetch(hub.PIPER_VOICES, f"{hub.PIPER_VOICE}.json").read_text())
 
 
 def piper_inputs(settings, phonemes, noise):
@@ -29,7 +29,7 @@ def piper_inputs(settings, phonemes, noise):
 
 
 def test_without_noise_piper_says_what_it_says_in_onnxruntime(fetch, checked, settings):
-    speak = checked(fetch(hub.PIPER_VOICES, VOICE))
+    speak = checked(fetch(hub.PIPER_VOICES, hub.PIPER_VOICE))
     short, long = (
         speak(*piper_inputs(settings, PHONEMES[:end], 0).values())[0] for end in (10, 25)
     )
@@ -38,7 +38,7 @@ def test_without_noise_piper_says_what_it_says_in_onnxruntime(fetch, checked, se
 
 @pytest.fixture(scope="module")
 def speech(fetch, settings):
-    session = falconet.Session(fetch(hub.PIPER_VOICES, VOICE))
+    session = falconet.Session(fetch(hub.PIPER_VOICES, hub.PIPER_VOICE))
     samples = session.run(piper_inputs(settings, PHONEMES, 1))["output"].ravel()
     times = np.arange(0, samples.size, settings["audio"]["sample_rate"] / SILERO_RATE)
     return np.interp(times, np.arange(samples.size), samples).astype(np.float32)
@@ -77,3 +77,24 @@ def test_kokoros_quantized_file_speaks_for_as_long_as_in_onnxruntime(fetch):
     (expected,) = open_onnxruntime(str(path)).run(None, feeds)
     assert np.isfinite(samples).all()
     assert samples.size == pytest.approx(expected.size, rel=0.1)
+
+
+def test_kokoro_differs_from_onnxruntime_only_by_the_noise_in_its_spectrum(fetch):
+    """The vocoder reads the phase of an STFT, which a rounding error can turn by a whole circle."""
+    path = fetch(hub.KOKORO, "onnx/model.onnx")
+    feeds = workloads.kokoro("kokoro", length=8).feeds()
+    model = onnx.load(path)
+    (transform,) = [node for node in model.graph.node if node.op_type == "STFT"]
+    spectrum = onnx.helper.make_tensor_value_info(transform.output[0], 1, None)
+    model.graph.output.append(spectrum)
+    expected, their_spectrum = open_onnxruntime(model.SerializeToString()).run(None, feeds)
+
+    (samples,) = falconet.Session(path, fallback=False).run(feeds).values()
+    assert samples.shape == expected.shape
+    bands = [accuracy.average_spectrum(sound) for sound in (samples, expected)]
+    assert accuracy.relative_error(*bands) < accuracy.SPECTRUM_BOUND
+
+    model.graph.node.remove(transform)
+    model.graph.input.append(model.graph.output.pop())
+    (samples,) = run_falconet(model, feeds | {spectrum.name: their_spectrum}, "cpu")
+    assert accuracy.relative_error(samples, expected) < 1e-3

@@ -1,10 +1,11 @@
-"""Recurrent layers, Fourier transforms and random numbers."""
+"""Recurrent layers, loops, Fourier transforms and random numbers."""
 
 import numpy as np
+import onnx
 import pytest
 
 import falconet
-from single_node import DEVICES, Node, random, run_falconet
+from single_node import DEVICES, Node, open_device, random, run_falconet
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 DIRECTIONS = {"forward": 1, "reverse": 1, "bidirectional": 2}
@@ -118,3 +119,27 @@ def test_bernoulli_and_multinomial_follow_their_probabilities():
     for x in draws(Node("Multinomial", logits, sample_size=COUNT, seed=1.0)):
         assert x.min() == 1
         np.testing.assert_allclose(np.bincount(x[0]) / COUNT, probabilities, atol=FIVE_SIGMA / 2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_loop_appends_to_a_sequence_without_changing_the_one_that_it_was_given(device):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        doubling (float[2] x, int64 trips) => (float[?,2] rows, float[?,2] first) {
+            go = Constant<value = bool {1}>()
+            start = SequenceConstruct(x)
+            all = Loop(trips, go, start) <body = step (int64 i, bool c, seq(float[2]) s)
+                    => (bool more, seq(float[2]) longer) {
+                more = Identity(c)
+                last = SequenceAt(s, i)
+                twice = Add(last, last)
+                longer = SequenceInsert(s, twice)
+            }>
+            rows = ConcatFromSequence<axis = 0, new_axis = 1>(all)
+            first = ConcatFromSequence<axis = 0, new_axis = 1>(start)
+        }""")
+    session = falconet.Session(model.SerializeToString(), device=open_device(device))
+    x = np.float32([1, -3])
+    for trips in (40, 0, 3):
+        rows, first = session.run({"x": x, "trips": np.array(trips)}).values()
+        np.testing.assert_array_equal(rows, 2.0 ** np.arange(trips + 1)[:, None] * x)
+        np.testing.assert_array_equal(first, [x])

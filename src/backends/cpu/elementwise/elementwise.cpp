@@ -176,8 +176,8 @@ RoutinePtr make_map(const StepContext& context) {
   const auto& map = context.primitive<Map>();
   if (RoutinePtr routine = make_masked_copy(map, context)) return routine;
   const bool fits_floats = Interpreter::accepts(map.expression);
-  const bool has_floats = std::ranges::any_of(map.expression, is_float, &Instruction::dtype);
-  if (!(fits_floats && has_floats) && TypedInterpreter::accepts(context.kernels, map.expression)) {
+  const bool gives_floats = fits_floats && is_float(map.expression.back().dtype);
+  if (!gives_floats && TypedInterpreter::accepts(context.kernels, map.expression)) {
     return std::make_unique<MapRoutine<TypedInterpreter>>(map, context);
   }
   return fits_floats ? std::make_unique<MapRoutine<Interpreter>>(map, context) : nullptr;

@@ -11,7 +11,7 @@ namespace {
 
 // All instructions' values together, and the most of any one.
 constexpr Index typed_buffer_bytes = 32 << 10;
-constexpr Index longest_typed_chunk = 8 << 10;
+constexpr Index longest_typed_chunk = 4 << 10;
 
 // The type that an operation computes in. A condition's does not count.
 DType argument_type(const Expression& expression, const Instruction& instruction) {
@@ -26,7 +26,8 @@ bool has_exact_form(Op op) {
 TypedKernel kernel_for(const Kernels& kernels, Op op, DType dtype) {
   if (dtype == DType::f64 && !has_exact_form(op))
     return kernels.find(kernel::double_function, {.op = op});
-  const bool suits = is_float(dtype) ? dtype == DType::f64 || op == Op::cast : op != Op::leaky_relu;
+  const bool suits = is_float(dtype) ? dtype == DType::f64 || op == Op::cast || is_comparison(op)
+                                     : op != Op::leaky_relu;
   return suits ? kernels.find(kernel::typed_elementwise, {.from = dtype}) : TypedKernel();
 }
 
@@ -46,7 +47,9 @@ void call_library(const TypedJob& job) {
 bool TypedInterpreter::accepts(const Kernels& kernels, const Expression& expression) {
   return argument_count(expression.back().op) > 0 &&
          std::ranges::all_of(expression, [&](const Instruction& each) {
-           if (is_half(each.dtype) || each.op == Op::saturate || each.op == Op::scale_shift)
+           const bool narrows_result = each.op == Op::cast && &each == &expression.back();
+           if ((is_half(each.dtype) && !narrows_result) || each.op == Op::saturate ||
+               each.op == Op::scale_shift)
              return false;
            if (argument_count(each.op) == 0) return true;
            const DType dtype = argument_type(expression, each);
@@ -59,6 +62,9 @@ bool TypedInterpreter::accepts(const Kernels& kernels, const Expression& express
 
 TypedInterpreter::TypedInterpreter(const Kernels& kernels, const Expression& expression)
     : expression_(expression), copy_(kernels.find(kernel::copy)) {
+  if (const DType dtype = expression.back().dtype; is_half(dtype)) {
+    narrow_ = kernels.find(kernel::convert, {.from = DType::f32, .to = dtype});
+  }
   for (const Instruction& each : expression) {
     kernels_.push_back(argument_count(each.op) > 0
                            ? kernel_for(kernels, each.op, argument_type(expression, each))
@@ -87,7 +93,7 @@ class TypedInterpreter::Execution {
       : plan_(plan), inputs_(inputs), output_(output) {}
 
   bool run(Block whole) {
-    std::size_t widest = 1;
+    std::size_t widest = plan_.narrow_ ? sizeof(float) : 1;
     for (const Instruction& each : plan_.expression_)
       widest = std::max(widest, size_of(each.dtype));
     buffer_bytes_ =
@@ -120,7 +126,8 @@ class TypedInterpreter::Execution {
         store_element(instruction.dtype, element, instruction.constant);
         values_[number] = gather({element, instruction.dtype, 0, 0}, buffer);
       } else {
-        const bool writes_output = number + 1 == expression.size() && is_direct(output_);
+        const bool writes_output =
+            number + 1 == expression.size() && is_direct(output_) && !plan_.narrow_;
         values_[number] = writes_output ? address_in(output_) : buffer;
         TypedJob job{instruction.op, instruction.dtype, {}, values_[number], count};
         for (std::size_t i = 0; i < job.arguments.size(); ++i) {
@@ -132,8 +139,12 @@ class TypedInterpreter::Execution {
         if (kernel && !kernel(job)) return false;
       }
     }
-    if (!is_direct(output_))
-      copy(in_buffer(values_[expression.size() - 1], output_.dtype), in_place(output_));
+    std::byte* result = values_[expression.size() - 1];
+    if (plan_.narrow_) {
+      std::byte* const target = is_direct(output_) ? address_in(output_) : result;
+      plan_.narrow_({{result}, {target}, {1, count}});
+    }
+    if (!is_direct(output_)) copy(in_buffer(result, output_.dtype), in_place(output_));
     return true;
   }
 

@@ -1,5 +1,5 @@
 // Runs an elementwise expression in its values' own types, over chunks that stay in the L1 cache.
-// It takes what float32 cannot hold, and what needs no floats at all.
+// It takes what float32 cannot hold, and tests and casts whose results are no floats.
 #pragma once
 
 #include "backends/cpu/elementwise/interpreter.h"
@@ -24,6 +24,7 @@ class TypedInterpreter {
 
   const Expression& expression_;
   KernelFor<kernel::copy> copy_;
+  ConvertKernel narrow_;  // If the result is a 16-bit float.
   // For each instruction. An operation on float64 that has none calls the C library.
   SmallVector<TypedKernel, 4> kernels_;
 };

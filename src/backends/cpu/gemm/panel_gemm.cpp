@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "backends/cpu/gemm/narrow_weights.h"
-#include "backends/cpu/kernels/elementwise/kernels.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
@@ -157,8 +156,7 @@ class NarrowGemm final : public FloatPanelGemm {
       : FloatPanelGemm(context),
         weights_(context),
         gemv_(context.kernels.find(kernel::gemv_narrow, {.from = weights_.all().dtype})),
-        widen_(context.kernels.find(kernel::convert,
-                                    {.from = weights_.all().dtype, .to = DType::f32})) {}
+        widen_(context.kernels.find(kernel::widen_panel, {.from = weights_.all().dtype})) {}
 
   Plan plan(const StepContext& /*context*/, Index rows, Index usual_rows) const override {
     const bool is_gemv = usual_rows <= most_gemv_rows;
@@ -183,18 +181,14 @@ class NarrowGemm final : public FloatPanelGemm {
   void widen(Range columns, float* panel, GemmJob& job) const {
     const PackedColumns& all = weights_.all();
     const Index width = round_up(columns.size(), panels_.format.lanes);
-    for (Index first = 0; first < columns.size(); first += all.lanes) {
-      widen_({all.column(columns.begin + first),
-              {reinterpret_cast<std::byte*>(panel + first), width * bytes_of(DType::f32)},
-              {depth_, all.lanes}});
-    }
+    widen_(weights_.columns(columns), {panel, width});
     job.prefetch_bytes_per_panel = width * depth_ * bytes_of(all.dtype);
     job.prefetch = all.column(columns.begin).data + job.prefetch_bytes_per_panel;
   }
 
   NarrowWeights weights_;
   KernelFor<kernel::gemv_narrow> gemv_;
-  ConvertKernel widen_;
+  KernelFor<kernel::widen_panel> widen_;
 };
 
 class TransposedGemm final : public FloatPanelGemm {

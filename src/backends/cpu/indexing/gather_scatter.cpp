@@ -1,16 +1,36 @@
 // The routine for the gathers and for Scatter. All walk over one tensor in order, the *plain* one,
 // and over another by indices. A Gather's indices are those of a GatherElements that are broadcast.
 #include <algorithm>
+#include <atomic>
 
 #include "backends/cpu/block_loop.h"
 #include "backends/cpu/gemm/tied_embeddings.h"
-#include "backends/cpu/indexing/index_fault.h"
+#include "backends/cpu/kernels/copy/kernels.h"
 #include "backends/cpu/kernels/elementwise/kernels.h"
 #include "backends/cpu/routines.h"
 #include "backends/reference/loops.h"
 
 namespace falconet::cpu {
 namespace {
+
+// An index that is out of range, kept until the tasks are done, since they must not throw.
+struct IndexFault {
+  std::atomic<Index> index{0};
+  std::atomic<bool> has_happened{false};
+};
+
+// Gives whether the index, which may count from the end, is valid. It then counts from the front.
+inline bool admit(Index& index, Index extent, IndexFault& fault) {
+  if (static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(extent)) [[likely]]
+    return true;
+  if (index < 0 && index >= -extent) {
+    index += extent;
+    return true;
+  }
+  fault.index = index;
+  fault.has_happened = true;
+  return false;
+}
 
 // A line of the walk. Strides count bytes.
 struct IndexedRun {
@@ -22,6 +42,7 @@ struct IndexedRun {
   Index indexed_stride;
   Index index_stride;
   Index axis_stride;  // What one unit of an index adds.
+  Index extent;
 };
 
 using RunWalker = void (*)(IndexedRun, IndexFault&);
@@ -31,7 +52,7 @@ template <typename Stored, void (*Move)(std::byte*, std::byte*)>
 void walk_run(IndexedRun run, IndexFault& fault) {
   for (Index i = 0; i < run.count; ++i) {
     Index index = read_unaligned<Stored>(run.indices + i * run.index_stride);
-    if (!fault.admits(index)) return;
+    if (!admit(index, run.extent, fault)) return;
     Move(run.plain + i * run.plain_stride,
          run.indexed + i * run.indexed_stride + index * run.axis_stride);
   }
@@ -44,7 +65,12 @@ void move_element(std::byte* plain, std::byte* indexed) {
 
 template <typename T, Combine How>
 void combine_element(std::byte* plain, std::byte* indexed) {
-  const T result = reference::combined(How, read_unaligned<T>(indexed), read_unaligned<T>(plain));
+  const T before = read_unaligned<T>(indexed);
+  const T value = read_unaligned<T>(plain);
+  // The reference's minimum and maximum branch on which is the larger.
+  const bool is_ordered = How >= Combine::minimum && !std::isunordered(before, value);
+  const T extreme = How == Combine::minimum ? std::min(before, value) : std::max(before, value);
+  const T result = is_ordered ? extreme : reference::combined(How, before, value);
   std::memcpy(indexed, &result, sizeof(T));
 }
 
@@ -92,6 +118,7 @@ class IndexingRoutine final : public Routine {
                 : HostOperand::in_place(context.program, context.step.inputs[0], context.compile)),
         indices_(context.input(1)),
         walker_(walker),
+        copy_(context.kernels.find(kernel::copy)),
         threads_(context.threads()) {
     if (context.step.is<Gather, PartialGather>()) {
       indices_.strides = with(Strides::filled(plain_.shape.rank(), 0), axis, indices_.strides[0]);
@@ -111,6 +138,9 @@ class IndexingRoutine final : public Routine {
   }
 
  private:
+  // The copy kernel takes longer to start than memcpy, which is slow on some longer runs.
+  static constexpr Index short_row_bytes = 2048;
+
   struct Walk {
     std::array<Strides, 3> strides;  // Of the plain tensor, the indexed one and the indices.
     bool by_rows = false;            // Whether each row is contiguous, and has one index.
@@ -139,7 +169,7 @@ class IndexingRoutine final : public Routine {
   }
 
   void run_walk(const RunContext& context, const Walk& walk) const {
-    IndexFault fault(indexed_.shape[axis_]);
+    IndexFault fault;
     walk.loop.run(context, [&](const BlockLoop::Place& place, int /*thread*/) {
       const std::array operands = {&plain_, &indexed_, &indices_};
       std::array<Matrix<std::byte>, 3> rows;
@@ -151,10 +181,15 @@ class IndexingRoutine final : public Routine {
                       strides[strides.rank() - 2] * size};
         steps.at(i) = strides.back() * size;
       }
-      IndexedRun run{rows[0].data, rows[1].data,
-                     rows[2].data, place.block.columns,
-                     steps[0],     steps[1],
-                     steps[2],     indexed_.strides[axis_] * bytes_of(indexed_.dtype)};
+      IndexedRun run{rows[0].data,
+                     rows[1].data,
+                     rows[2].data,
+                     place.block.columns,
+                     steps[0],
+                     steps[1],
+                     steps[2],
+                     indexed_.strides[axis_] * bytes_of(indexed_.dtype),
+                     indexed_.shape[axis_]};
       for (Index row = 0; row < place.block.rows; ++row) {
         walk.by_rows ? move_row(run, fault) : walker_(run, fault);
         run.plain += rows[0].stride;
@@ -162,13 +197,13 @@ class IndexingRoutine final : public Routine {
         run.indices += rows[2].stride;
       }
     });
-    fault.throw_if_any();
+    if (fault.has_happened) checked_index(fault.index, indexed_.shape[axis_]);
   }
 
   void move_row(const IndexedRun& run, IndexFault& fault) const {
     Index index = indices_.dtype == DType::i64 ? read_unaligned<Index>(run.indices)
                                                : read_unaligned<std::int32_t>(run.indices);
-    if (!fault.admits(index)) return;
+    if (!admit(index, run.extent, fault)) return;
     std::byte* row = run.indexed + index * run.axis_stride;
     if (combine_) {
       constexpr std::array ops = {Op::add, Op::multiply, Op::minimum, Op::maximum};
@@ -176,8 +211,14 @@ class IndexingRoutine final : public Routine {
       combine_({op, plain_.dtype, {row, run.plain, row}, row, run.count});
       return;
     }
-    std::memcpy(scatter_ != nullptr ? row : run.plain, scatter_ != nullptr ? run.plain : row,
-                static_cast<std::size_t>(run.count * run.plain_stride));
+    const std::byte* source = scatter_ != nullptr ? run.plain : row;
+    std::byte* target = scatter_ != nullptr ? row : run.plain;
+    const Index size = run.plain_stride;
+    if (run.count * size <= short_row_bytes) {
+      std::memcpy(target, source, static_cast<std::size_t>(run.count * size));
+    } else {
+      copy_({.source = source, .target = target, .size = size, .columns = {run.count, size, size}});
+    }
   }
 
   const Scatter* scatter_;  // Null for a gather.
@@ -187,6 +228,7 @@ class IndexingRoutine final : public Routine {
   HostOperand indices_;
   std::optional<HostOperand> count_;
   RunWalker walker_;
+  KernelFor<kernel::copy> copy_;
   TypedKernel combine_;
   int threads_;
   Walk walk_;

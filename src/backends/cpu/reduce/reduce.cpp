@@ -48,6 +48,11 @@ class ReduceRoutine final : public Routine {
     if (!reduce.prologue.empty()) {
       cycles += prologue_.emplace(context.kernels, reduce.prologue).cycles_per_element();
     }
+    if (!prologue_ && !by_columns_ && terms.reduced.back() != 1) {
+      gather_ = context.kernels.find(kernel::copy);
+      const Index length = std::max(reduced_.back(), terms_at_once);
+      scratch.per_thread = TensorType{terms.address.dtype, {length}}.bytes();
+    }
     if (reduce.op == ReduceOp::mean) {
       divisor_.fill(static_cast<float>(count));
       divide_ = context.kernels.find(kernel::elementwise, {.op = Op::divide});
@@ -55,15 +60,10 @@ class ReduceRoutine final : public Routine {
     loop_ = {kept, Cut::columns, cycles * count, context.threads()};
   }
 
-  /// Whether the kernel sees each result's terms at once.
-  bool takes_whole_runs() const {
-    return reduced_.rank() == 1 && (by_columns_ || inputs_[0].reduced.back() == 1);
-  }
-
   void run(const RunContext& context) const override {
-    loop_.run(context, [&](const BlockLoop::Place& place, int /*thread*/) {
+    loop_.run(context, [&](const BlockLoop::Place& place, int thread) {
       for (Index first = 0; first < place.block.columns; first += results_at_once) {
-        reduce_some(context, place,
+        reduce_some(context, place, thread,
                     {first, std::min(first + results_at_once, place.block.columns)});
       }
     });
@@ -72,8 +72,8 @@ class ReduceRoutine final : public Routine {
  private:
   // This many results stay in the L1 cache while they are accumulated and divided.
   static constexpr Index results_at_once = 2048;
-  // And this many values of a prologue, until they are reduced.
-  static constexpr Index prologue_floats = 4096;
+  // And this many terms that are gathered, or made by a prologue, until they are reduced.
+  static constexpr Index terms_at_once = 4096;
   static constexpr Index least_prologue_rows = 16;
 
   struct Terms {
@@ -100,18 +100,17 @@ class ReduceRoutine final : public Routine {
     return kept;
   }
 
-  void reduce_some(const RunContext& context, const BlockLoop::Place& place, Range results) const {
+  void reduce_some(const RunContext& context, const BlockLoop::Place& place, int thread,
+                   Range results) const {
     const Index step = to_.back();
     ReduceJob job{.op = op_,
                   .by_columns = by_columns_,
                   .output = output_.data(context) +
                             (place.offset(to_) + results.begin * step) * bytes_of(output_.dtype),
                   .output_stride = step};
-    // Without a prologue to gather it, an innermost axis with gaps is walked like the outer ones.
-    const bool has_run = prologue_ || by_columns_ || inputs_[0].reduced.back() == 1;
-    const Index length = has_run ? reduced_.back() : 1;
-    job.block = by_columns_ ? Block{length, results.size()} : Block{results.size(), length};
-    const Shape outer = sublist(reduced_, 0, reduced_.rank() - (has_run ? 1 : 0));
+    job.block = by_columns_ ? Block{reduced_.back(), results.size()}
+                            : Block{results.size(), reduced_.back()};
+    const Shape outer = without(reduced_, reduced_.rank() - 1);
     AxisList index = AxisList::filled(outer.rank(), 0);
     do {
       std::array<BlockOperand, max_instructions> blocks;
@@ -122,19 +121,42 @@ class ReduceRoutine final : public Routine {
                           by_columns_ ? kept.back() : reduced.back()};
       }
       job.input = {blocks[0].data, blocks[0].row_stride};
-      prologue_ ? reduce_prologue(std::span(blocks).first(inputs_.size()), job) : reduce_(job);
+      if (prologue_) {
+        reduce_prologue(std::span(blocks).first(inputs_.size()), job);
+      } else if (gather_) {
+        reduce_gathered(blocks[0], job, context.scratch_of<std::byte>(thread));
+      } else {
+        reduce_(job);
+      }
       job.is_first = false;
     } while (advance(index, outer));
     if (divide_) divide(reinterpret_cast<float*>(job.output), results.size());
   }
 
+  // For rows with gaps, or that run backward.
+  void reduce_gathered(const BlockOperand& input, ReduceJob job, std::byte* terms) const {
+    const Index size = bytes_of(input.dtype);
+    const auto [rows, columns] = job.block;
+    const Index rows_at_once = std::max<Index>(terms_at_once / columns, 1);
+    job.input = {terms, columns};
+    for (Index row = 0; row < rows; row += rows_at_once) {
+      job.block.rows = std::min(rows_at_once, rows - row);
+      gather_({.source = input.data + row * input.row_stride * size,
+               .target = terms,
+               .size = size,
+               .rows = {job.block.rows, input.row_stride * size, columns * size},
+               .columns = {columns, input.column_stride * size, size}});
+      reduce_(job);
+      job.output += job.block.rows * job.output_stride * bytes_of(output_.dtype);
+    }
+  }
+
   // A result's terms are cut at the same places whatever the block, so threads change no bit.
   void reduce_prologue(std::span<const BlockOperand> inputs, const ReduceJob& whole) const {
-    alignas(memory_alignment) float terms[prologue_floats];
-    const Index columns =
-        std::min(whole.block.columns, prologue_floats / (by_columns_ ? least_prologue_rows : 1));
-    const Index rows = prologue_floats / columns / (by_columns_ ? least_prologue_rows : 1) *
-                       (by_columns_ ? least_prologue_rows : 1);
+    alignas(memory_alignment) float terms[terms_at_once];
+    const Index granule = by_columns_ ? least_prologue_rows : 1;
+    const Index columns = std::min(whole.block.columns, terms_at_once / granule);
+    const Index rows = terms_at_once / columns / granule * granule;
     for (Index row = 0; row < whole.block.rows; row += rows) {
       for (Index column = 0; column < whole.block.columns; column += columns) {
         ReduceJob job = whole;
@@ -173,6 +195,7 @@ class ReduceRoutine final : public Routine {
   ReduceKernel reduce_;
   Op op_;
   std::optional<Interpreter> prologue_;
+  KernelFor<kernel::copy> gather_;
   ElementwiseKernel divide_;
   std::array<float, max_lanes> divisor_{};
   BlockLoop loop_;
@@ -186,12 +209,10 @@ RoutinePtr make_reduce(const StepContext& context) {
   const bool finds = reduce.op >= ReduceOp::arg_minimum;
   const ReduceKernel reduction =
       context.kernels.find(finds ? kernel::find_extremes : kernel::reduce, {.from = type.dtype});
-  if (!reduction || type.count() == 0) return nullptr;
-  auto routine = std::make_unique<ReduceRoutine>(reduce, reduction, context);
-  const bool fits =
-      !finds || (routine->takes_whole_runs() &&
-                 type.shape[reduce.axes[0]] <= std::numeric_limits<std::int32_t>::max());
-  return fits ? std::move(routine) : nullptr;
+  const bool is_too_long =
+      finds && type.shape[reduce.axes[0]] > std::numeric_limits<std::int32_t>::max();
+  if (!reduction || type.count() == 0 || is_too_long) return nullptr;
+  return std::make_unique<ReduceRoutine>(reduce, reduction, context);
 }
 
 bool supports_prologue(const Program& /*program*/, const Step& step) {

@@ -9,7 +9,7 @@ namespace falconet::cpu {
 namespace {
 
 // Sees the output as lines along the axis, whose points are runs of contiguous channels. It clears
-// a part of a line, and adds the taps that fall on it.
+// a few lines or a part of one, and adds the taps that fall on it.
 class OverlapAddRoutine final : public Routine {
  public:
   explicit OverlapAddRoutine(const StepContext& context)
@@ -19,7 +19,10 @@ class OverlapAddRoutine final : public Routine {
     const auto& [axis, window] = context.primitive<OverlapAdd>();
     strides_ = {without(output_.strides, axis), without(without(input_.strides, axis), axis)};
     lines_ = merge_axes(without(output_.shape, axis), strides_);
-    if (strides_[0].back() == 1 && strides_[1].back() == 1) std::swap(channels_, lines_.back());
+    if (strides_[0].back() == 1 && strides_[1].back() == 1) {
+      channels_ = std::exchange(lines_.back(), 1);
+      lines_ = merge_axes(lines_, strides_);
+    }
     first_ = -window.pad_before;
     point_stride_ = output_.strides[axis];
     outer_ = {window.taps, window.dilation, input_.strides[axis + 1]};
@@ -33,16 +36,25 @@ class OverlapAddRoutine final : public Routine {
       std::swap(outer_, inner_);
     kernel = channels_ >= least_channels || is_contiguous(inner_) ? "rows" : "strided";
     const auto cycles = static_cast<double>(element_count(input_.shape));
-    loop_ = {element_count(lines_), output_.shape[axis], 1, task_count(cycles, context.threads())};
+    size_ = output_.shape[axis];
+    sheets_ = without(lines_, lines_.rank() - 1);
+    pieces_ = divide_up(size_, divide_up(cached_floats, channels_));
+    lines_at_once_ = std::max<Index>(cached_floats / (size_ * channels_), 1);
+    loop_ = {element_count(sheets_) * pieces_, lines_.back(), lines_at_once_,
+             task_count(cycles, context.threads())};
   }
 
   void run(const RunContext& context) const override {
-    const Index points_at_once = divide_up(cached_floats, channels_);
-    loop_.run(context, [&](Index line, Range points, int /*thread*/) {
-      const float* input = input_.data<float>(context) + offset_at(line, lines_, strides_[1]);
-      float* output = output_.data<float>(context) + offset_at(line, lines_, strides_[0]);
-      for (Index first = points.begin; first < points.end; first += points_at_once) {
-        add_up(input, output, {first, std::min(first + points_at_once, points.end)});
+    loop_.run(context, [&](Index piece, Range lines, int /*thread*/) {
+      for (Index first = lines.begin; first < lines.end; first += lines_at_once_) {
+        const auto rows = [&](const HostOperand& operand, const Strides& strides) {
+          const Index offset =
+              offset_at(piece / pieces_, sheets_, strides) + first * strides.back();
+          return Matrix<float>{operand.data<float>(context) + offset, strides.back()};
+        };
+        add_up(rows(input_, strides_[1]), rows(output_, strides_[0]),
+               std::min(lines_at_once_, lines.end - first),
+               even_part(size_, pieces_, piece % pieces_));
       }
     });
   }
@@ -64,12 +76,14 @@ class OverlapAddRoutine final : public Routine {
     Index stride;   // In the input.
   };
 
-  void add_up(const float* input, float* output, Range points) const {
-    if (point_stride_ == channels_) {
-      std::fill_n(output + points.begin * channels_, points.size() * channels_, 0.0F);
-    } else {
-      for (Index point = points.begin; point < points.end; ++point)
-        std::fill_n(output + point * point_stride_, channels_, 0.0F);
+  // The operands have a row for each line.
+  void add_up(Matrix<float> input, Matrix<float> output, Index lines, Range points) const {
+    const Index run = point_stride_ == channels_ ? points.size() : 1;
+    for (Index line = 0; line < lines; ++line) {
+      for (Index point = points.begin; point < points.end; point += run) {
+        std::fill_n(output.data + line * output.stride + point * point_stride_, run * channels_,
+                    0.0F);
+      }
     }
     const Index reach = (inner_.count - 1) * inner_.spacing;
     const Range outer = outer_.steps_on({points.begin - reach, points.end}, first_);
@@ -77,24 +91,37 @@ class OverlapAddRoutine final : public Routine {
       const Index origin = first_ + step * outer_.spacing;
       const Range inner = inner_.steps_on(points, origin);
       if (inner.size() <= 0) continue;
-      add_runs({input + step * outer_.stride + inner.begin * inner_.stride, inner_.stride},
-               {output + (origin + inner.begin * inner_.spacing) * point_stride_,
-                inner_.spacing * point_stride_},
-               inner.size());
+      add_runs({input.data + step * outer_.stride + inner.begin * inner_.stride, input.stride,
+                inner_.stride},
+               {output.data + (origin + inner.begin * inner_.spacing) * point_stride_,
+                output.stride, inner_.spacing * point_stride_},
+               {lines, inner.size()});
     }
   }
 
-  void add_runs(Matrix<const float> terms, Matrix<float> sums, Index count) const {
-    const bool joins = terms.stride == channels_ && sums.stride == channels_;
-    if (joins || channels_ >= least_channels) {
-      return add_(
-          {{ElementwiseArgument{sums.data, sums.stride, false}, {terms.data, terms.stride, false}},
-           sums,
-           joins ? Block{1, count * channels_} : Block{count, channels_}});
+  void add_runs(Image<const float> terms, Image<float> sums, Block lines_by_points) const {
+    const auto [lines, count] = lines_by_points;
+    const auto add = [&](Matrix<const float> from, Matrix<float> to, Block block) {
+      add_({{ElementwiseArgument{to.data, to.stride, false}, {from.data, from.stride, false}},
+            to,
+            block});
+    };
+    if (terms.pixel_stride == channels_ && sums.pixel_stride == channels_) {
+      return add({terms.data, terms.line_stride}, {sums.data, sums.line_stride},
+                 {lines, count * channels_});
     }
-    for (Index channel = 0; channel < channels_; ++channel) {
-      for (Index i = 0; i < count; ++i)
-        sums.data[i * sums.stride + channel] += terms.data[i * terms.stride + channel];
+    for (Index line = 0; line < lines;
+         ++line, terms.data += terms.line_stride, sums.data += sums.line_stride) {
+      if (channels_ >= least_channels) {
+        add({terms.data, terms.pixel_stride}, {sums.data, sums.pixel_stride}, {count, channels_});
+        continue;
+      }
+      for (Index channel = 0; channel < channels_; ++channel) {
+        for (Index i = 0; i < count; ++i) {
+          sums.data[i * sums.pixel_stride + channel] +=
+              terms.data[i * terms.pixel_stride + channel];
+        }
+      }
     }
   }
 
@@ -103,6 +130,10 @@ class OverlapAddRoutine final : public Routine {
   ElementwiseKernel add_;
   Shape lines_;
   std::array<Strides, 2> strides_;  // The output's and the input's, over `lines_`.
+  Shape sheets_;                    // All axes of `lines_` but the last.
+  Index lines_at_once_ = 1;
+  Index size_ = 0;    // Of a line, in points.
+  Index pieces_ = 1;  // That it is cut into.
   Index channels_ = 1;
   Index first_ = 0;  // The point under the first window's first tap.
   Index point_stride_ = 0;

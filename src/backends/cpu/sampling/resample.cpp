@@ -1,5 +1,6 @@
 // The routine for Resample.
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "backends/cpu/kernels/sampling/kernels.h"
@@ -16,11 +17,17 @@ struct ResampledAxis {
     return {&offsets[first], weights.empty() ? nullptr : &weights[first], taps};
   }
 
+  bool repeats(Index output) const {
+    return weights.empty() && *of(output).offsets == *of(output - 1).offsets;
+  }
+
   std::vector<Index> offsets = {0};
   std::vector<float> weights;
   Index taps = 1;
   Index outputs = 1;
   Index output_stride = 0;
+  Index inputs = 1;
+  Index input_stride = 0;
 };
 
 // Sees the tensor as images of lines, pixels and channels. The resampled axes are the lines and
@@ -35,8 +42,13 @@ class ResampleRoutine final : public Routine {
     bool blends = false;
     for (const ResampleAxis& axis : context.primitive<Resample>().axes) {
       std::swap(vertical_, horizontal_);
-      horizontal_ = {axis.indices, axis.weights, axis.taps, others[axis.axis],
-                     output_.strides[axis.axis]};
+      horizontal_ = {axis.indices,
+                     axis.weights,
+                     axis.taps,
+                     others[axis.axis],
+                     output_.strides[axis.axis],
+                     input_.shape[axis.axis],
+                     input_.strides[axis.axis]};
       for (Index& offset : horizontal_.offsets) offset *= input_.strides[axis.axis];
       others[axis.axis] = 1;
       blends |= !axis.weights.empty();
@@ -51,6 +63,10 @@ class ResampleRoutine final : public Routine {
     strides_ = {output_.strides, input_.strides};
     images_ = merge_axes(others, strides_);
     if (strides_[0].back() == 1 && strides_[1].back() == 1) std::swap(channels_, images_.back());
+    const bool has_planes = channels_ == 1 && input_.dtype == DType::f32 &&
+                            horizontal_.output_stride == 1 && horizontal_.input_stride == 1 &&
+                            horizontal_.inputs <= std::numeric_limits<std::int32_t>::max();
+    if (has_planes) prepare_planes(context);
     const double cycles = static_cast<double>(element_count(output_.shape)) *
                           static_cast<double>(vertical_.taps * horizontal_.taps) *
                           (channels_ > 1 ? 0.3 : 2);
@@ -58,11 +74,25 @@ class ResampleRoutine final : public Routine {
   }
 
   void run(const RunContext& context) const override {
-    lines_.run(context, [&](Index image, Range lines, int /*thread*/) {
+    lines_.run(context, [&](Index image, Range lines, int thread) {
       if (input_.dtype == DType::u8) return copy_bytes(context, image, lines);
       const float* input = input_.data<float>(context) + offset_at(image, images_, strides_[1]);
       float* output = output_.data<float>(context) + offset_at(image, images_, strides_[0]);
       for (Index y = lines.begin; y < lines.end; ++y) {
+        if (resample_plane_) {
+          float* line = output + y * vertical_.output_stride;
+          if (y > lines.begin && vertical_.repeats(y)) {
+            std::copy_n(line - vertical_.output_stride, horizontal_.outputs, line);
+            continue;
+          }
+          PlaneResampleJob job = plane_;
+          job.input = input;
+          job.vertical = vertical_.of(y);
+          job.line = context.scratch_of<float>(thread);
+          job.output = line;
+          resample_plane_(job);
+          continue;
+        }
         resample_({input,
                    vertical_.of(y),
                    horizontal_.of(0),
@@ -73,6 +103,29 @@ class ResampleRoutine final : public Routine {
   }
 
  private:
+  // Turns the horizontal table, so that a vector of outputs finds each of its taps together.
+  void prepare_planes(const StepContext& context) {
+    const ResampledAxis& axis = horizontal_;
+    const Index pitch = round_up(axis.outputs, max_lanes);
+    bool enlarges = true;
+    for (Index entry = 0; entry < axis.taps * pitch; ++entry) {
+      const Taps taps = axis.of(std::min(entry % pitch, axis.outputs - 1));
+      const auto pixel = static_cast<std::int32_t>(taps.offsets[entry / pitch]);
+      enlarges &= entry % pitch == 0 || pixel == pixels_.back() || pixel == pixels_.back() + 1;
+      pixels_.push_back(pixel);
+      if (taps.weights != nullptr) weights_.push_back(taps.weights[entry / pitch]);
+    }
+    plane_ = {.inputs = axis.inputs,
+              .outputs = axis.outputs,
+              .pixels = pixels_.data(),
+              .weights = weights_.empty() ? nullptr : weights_.data(),
+              .taps = axis.taps,
+              .enlarges = enlarges};
+    resample_plane_ = context.kernels.find(kernel::resample_plane);
+    scratch.per_thread = TensorType{DType::f32, {axis.inputs + max_lanes}}.bytes();
+    kernel += " of planes";
+  }
+
   // Bytes are never blended.
   void copy_bytes(const RunContext& context, Index image, Range lines) const {
     const std::byte* input = input_.data(context) + offset_at(image, images_, strides_[1]);
@@ -90,6 +143,10 @@ class ResampleRoutine final : public Routine {
   HostOperand input_;
   HostOperand output_;
   KernelFor<kernel::resample> resample_;
+  KernelFor<kernel::resample_plane> resample_plane_;
+  PlaneResampleJob plane_;
+  std::vector<std::int32_t> pixels_;
+  std::vector<float> weights_;
   ResampledAxis vertical_;
   ResampledAxis horizontal_;
   Shape images_;

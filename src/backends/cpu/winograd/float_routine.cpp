@@ -63,14 +63,15 @@ void FloatWinogradRoutine::multiply(const GemmJob& job, Matrix<void> products) c
   gemm_(job, {.output = {static_cast<float*>(products.data), 0, products.stride}});
 }
 
-void FloatWinogradRoutine::apply_unfused(const RunContext& context, const OutputTile& tiles) const {
+void FloatWinogradRoutine::apply_unfused(const RunContext& context, const OutputTile& tiles,
+                                         Index dilation) const {
   const auto [lines, pixels] = tiles.lines_by_pixels;
-  if (shape_.vertical.dilation == 1 && shape_.horizontal.dilation == 1) {
+  if (shape_.vertical.dilation == 1 && dilation == 1) {
     return epilogue_.apply_unfused_to_lines(context, tiles.first, lines, pixels, tiles.channels);
   }
   Position at = tiles.first;
   for (Index line = 0; line < lines; ++line, at.y += shape_.vertical.dilation) {
-    epilogue_.apply_unfused(context, at, {pixels, tiles.channels}, shape_.horizontal.dilation);
+    epilogue_.apply_unfused(context, at, {pixels, tiles.channels}, dilation);
   }
 }
 

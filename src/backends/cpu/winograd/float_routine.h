@@ -28,7 +28,8 @@ class FloatWinogradRoutine : public WinogradRoutine {
 
  private:
   void multiply(const GemmJob& job, Matrix<void> products) const final;
-  void apply_unfused(const RunContext& context, const OutputTile& tiles) const final;
+  void apply_unfused(const RunContext& context, const OutputTile& tiles,
+                     Index dilation) const final;
   WinogradPatch patch_of(const RunContext& context, const InputTile& tile) const;
   Epilogue epilogue_for(const RunContext& context, const OutputTile& tile) const;
 

@@ -7,6 +7,8 @@ namespace {
 
 // Transformed weights are larger, and slower to load. A smaller gain does not repay that.
 constexpr double least_line_gain = 1.15;
+// A taller filter often lies mostly on padding, where its weights would add only rounding errors.
+constexpr Index most_lines = 11;
 
 WinogradTile tile_of(const WinogradLine& line) {
   Index pieces = 0;
@@ -67,7 +69,8 @@ RoutinePtr make_line_winograd(const Convolution& given, const StepContext& conte
   const Convolution convolution = along_lines(given);
   const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
   const bool is_left_to_others =
-      vertical.taps > 1 && (horizontal.stride > 1 || (vertical.taps == 3 && horizontal.taps == 3));
+      vertical.taps > 1 && (horizontal.stride > 1 || (vertical.taps == 3 && horizontal.taps == 3) ||
+                            vertical.taps > most_lines);
   if (is_left_to_others) return nullptr;
 
   const GemmFormat& format = context.kernels.find(kernel::gemm_f32).format();

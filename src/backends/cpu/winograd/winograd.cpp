@@ -12,6 +12,9 @@ constexpr Index chunk_columns = 64;
 
 constexpr Index product_bytes = 4;
 
+// The unfused epilogue runs after about this many results, while they are still in the cache.
+constexpr Index epilogue_values = 8192;
+
 // The image that stands in for one whose size the model leaves open.
 constexpr Index typical_side = 40;
 // The same for a sound, in values: a network shortens it as it adds channels.
@@ -177,7 +180,7 @@ void WinogradRoutine::run_alone(const RunContext& context, const std::byte* weig
   const Work work = work_in(memory, weights, tiles);
   transform_inputs(context, work);
   for (Index chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-    multiply_positions(work, chunk, {0, positions_});
+    multiply_positions(context, work, chunk, {0, positions_});
     transform_outputs(context, work, chunk);
   }
 }
@@ -195,7 +198,7 @@ void WinogradRoutine::run_together(const RunContext& context, const std::byte* w
     transform_inputs(context, part_of(work_of(0), some));
   });
   tasks_.run(context, [&](Index chunk, Range positions, int) {
-    multiply_positions(work_of(chunk), chunk, positions);
+    multiply_positions(context, work_of(chunk), chunk, positions);
   });
   ParallelLoop(chunks_, tiles.size(), 1, threads).run(context, [&](Index chunk, Range some, int) {
     transform_outputs(context, part_of(work_of(chunk), some), chunk);
@@ -277,7 +280,13 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
   const Index granule = panels_.tile_pixels;
   input_pitch_ = round_up(depth_, panels_.format.lanes) * element_bytes_;
   product_pitch_ = divide_up(panels_.count(), chunks_) * panels_.width() * product_bytes;
-  const Index tile_bytes = positions_ * (input_pitch_ + product_pitch_);
+  Index tile_bytes = positions_ * (input_pitch_ + product_pitch_);
+  streams_lines_ = shape_.height == 1 && shape_.groups == 1 && chunks_ == 1 &&
+                   chunk_offset(1, {}) <= static_cast<Index>(context.cache_bytes / 2);
+  if (streams_lines_) {
+    const Index channels = depth_ + std::ssize(shape_.epilogue_operands) * panels_.columns;
+    tile_bytes += 2 * tile_.outputs.columns * channels * element_bytes_;
+  }
   const Index fitting = static_cast<Index>(context.cache_bytes / 2) / tile_bytes;
   // With this many tiles, a block's own traffic equals that of the weights.
   const Index worthwhile = std::min(depth_, panels_.columns) / 4;
@@ -338,7 +347,30 @@ void WinogradRoutine::transform_inputs(const RunContext& context, const Work& wo
   }
 }
 
-void WinogradRoutine::multiply_positions(const Work& work, Index chunk, Range positions) const {
+// The GEMM of each position takes on a share of the block's outputs and their epilogue's operands,
+// or of the next block's inputs, which the transforms would otherwise wait for.
+void WinogradRoutine::set_prefetch(const RunContext& context, Range tiles, Index position,
+                                   GemmJob& job) const {
+  const Index streams = std::ssize(shape_.epilogue_operands) + 1;
+  const Index stream = position % streams;
+  const Index shares = divide_up(positions_ - stream, streams);
+  const bool is_input = stream == streams - 1;
+  const ImageOperand& operand =
+      is_input ? shape_.input : shape_.epilogue_operands[static_cast<std::size_t>(stream)];
+  const Index step = is_input ? shape_.horizontal.stride : 1;
+  const Index pixels = tiles.size() * tile_.outputs.columns;
+  Position at = corner_of(tiles.begin);
+  at.x += (is_input ? pixels : 0) + pixels * (position / streams) / shares;
+  if (at.x >= shape_.width) return;
+  at.x *= step;
+  job.prefetch = operand.address(context, at);
+  job.prefetch_bytes_per_panel =
+      divide_up(pixels * step * operand.pixel_stride * bytes_of(operand.operand.dtype),
+                shares * panels_.count());
+}
+
+void WinogradRoutine::multiply_positions(const RunContext& context, const Work& work, Index chunk,
+                                         Range positions) const {
   const Range columns = columns_of(chunk);
   const Index padded = round_up(columns.size(), panels_.format.lanes);
   constexpr Index whole_row = 0;
@@ -354,6 +386,7 @@ void WinogradRoutine::multiply_positions(const Work& work, Index chunk, Range po
   for (Index position = positions.begin; position < positions.end; ++position) {
     job.input.data = work.inputs + position * input_stride_;
     job.weights = weights + position * padded * depth_ * element_bytes_;
+    if (streams_lines_) set_prefetch(context, work.tiles, position, job);
     multiply(job, {work.products + position * product_stride_, product_pitch_ / product_bytes});
   }
 }
@@ -364,28 +397,36 @@ void WinogradRoutine::transform_outputs(const RunContext& context, const Work& w
   const std::byte* products = work.products;
   const Range columns = columns_of(chunk);
   const Index channel = group_of(tiles.begin) * shape_.group_outputs + columns.begin;
-  Index run_start = corner_of(tiles.begin).x;
+  const Index dilation = shape_.horizontal.dilation;
+  const Index span = tile_.outputs.columns * dilation;  // Of the tiles that interleave.
+  Index pending = 0;  // How many pixels still lack the rest of their epilogue.
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, products += product_pitch_) {
     Position at = corner_of(tile);
     at.channel = channel;
     const Index lines =
         places_inside(at.y, tile_.outputs.rows, shape_.vertical.dilation, shape_.height).end;
-    const Index pixels =
-        places_inside(at.x, tile_.outputs.columns, shape_.horizontal.dilation, shape_.width).end;
+    const Index pixels = places_inside(at.x, tile_.outputs.columns, dilation, shape_.width).end;
     const OutputTile outputs{at, {lines, pixels}, columns.size()};
     if (work.is_well_conditioned[tile - tiles.begin]) {
       transform_output(context, {products, product_stride_ / product_bytes}, outputs);
     } else {
       convolve_chunk(context, work, tile, columns, outputs);
     }
-    if (shape_.horizontal.dilation > 1) {
-      apply_unfused(context, outputs);
+    const Index phase = dilation > 1 ? at.x % span : 0;
+    const Index left = at.x - phase;
+    const Index later = std::min(dilation, shape_.width - left) - 1 - phase;
+    if (tile - phase < tiles.begin || tile + later >= tiles.end) {  // Another block has neighbours.
+      apply_unfused(context, outputs, dilation);
       continue;
     }
-    const Index run_end = at.x + pixels;
-    if (run_end < shape_.width && tile + 1 < tiles.end) continue;
-    at.x = std::exchange(run_start, 0);
-    apply_unfused(context, {at, {lines, run_end - at.x}, columns.size()});
+    if (later > 0) continue;
+    const Index right = std::min(left + span, shape_.width);
+    pending += right - left;
+    const bool goes_on =
+        right < shape_.width && tile + std::min(dilation, shape_.width - right) < tiles.end;
+    if (goes_on && pending * lines * columns.size() < epilogue_values) continue;
+    at.x = right - pending;
+    apply_unfused(context, {at, {lines, std::exchange(pending, 0)}, columns.size()}, 1);
   }
 }
 

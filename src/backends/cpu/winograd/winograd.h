@@ -94,8 +94,9 @@ class WinogradRoutine : public Routine {
   /// `weights` are one panel's, with a matrix for each position.
   virtual void convolve(const RunContext& /*context*/, const InputTile& /*inputs*/,
                         Matrix<const void> /*weights*/, const OutputTile& /*tile*/) const {}
-  /// Is called after the last of some tiles that lie side by side, or with a dilation after each.
-  virtual void apply_unfused(const RunContext& /*context*/, const OutputTile& /*tiles*/) const {}
+  /// Is called for some tiles that lie side by side, or for one whose pixels are `dilation` apart.
+  virtual void apply_unfused(const RunContext& /*context*/, const OutputTile& /*tiles*/,
+                             Index /*dilation*/) const {}
 
   void run_alone(const RunContext& context, const std::byte* weights, Range tiles, Range chunks,
                  std::byte* memory) const;
@@ -113,7 +114,9 @@ class WinogradRoutine : public Routine {
   bool divide_columns(int threads);
   void choose_blocks(const StepContext& context);
   void transform_inputs(const RunContext& context, const Work& work) const;
-  void multiply_positions(const Work& work, Index chunk, Range positions) const;
+  void set_prefetch(const RunContext& context, Range tiles, Index position, GemmJob& job) const;
+  void multiply_positions(const RunContext& context, const Work& work, Index chunk,
+                          Range positions) const;
   void transform_outputs(const RunContext& context, const Work& work, Index chunk) const;
   void convolve_chunk(const RunContext& context, const Work& work, Index tile, Range columns,
                       OutputTile outputs) const;
@@ -129,6 +132,7 @@ class WinogradRoutine : public Routine {
   Index blocks_ = 1;
   Index column_parts_ = 1;      // Threads with a part each all transform the block's inputs.
   bool shares_blocks_ = false;  // Whether all threads work on one block at a time.
+  bool streams_lines_ = false;  // Whether the weights stay in the cache while long lines pass.
   ParallelLoop tasks_;
   // In bytes.
   Index input_pitch_ = 0;  // Between tiles.

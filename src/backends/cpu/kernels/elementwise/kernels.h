@@ -54,7 +54,7 @@ struct CombineJob {
 /// be an argument of its own size. All three arguments point to something, even if unused.
 struct TypedJob {
   Op op = Op::add;
-  DType to = DType::f32;  ///< Of a cast, which is to no 16-bit float.
+  DType to = DType::f32;  ///< Of a cast. For a 16-bit float it gives float32, rounded to odd.
   std::array<const std::byte*, 3> arguments{};
   std::byte* output = nullptr;
   Index count = 0;
@@ -79,8 +79,8 @@ inline constexpr KernelKind<void(const ConvertJob&)> convert("convert");
 inline constexpr KernelKind<void(const CombineJob&)> combine("combine");
 /// Gives false, having written nothing, if an integer is divided by zero. It has variants `from`
 /// bool, 8- and 32-bit integers and int64, with all their operations but `saturate`; from float64,
-/// with those that are exact, and sqrt; and from float32, with cast, add, multiply, minimum and
-/// maximum.
+/// with those that are exact, and sqrt; and from float32, with cast, comparisons, add, multiply,
+/// minimum and maximum.
 inline constexpr KernelKind<bool(const TypedJob&)> typed_elementwise("typed_elementwise");
 /// Has a variant for some more of the `op`s on float64.
 inline constexpr KernelKind<bool(const TypedJob&)> double_function("double_function");

@@ -9,17 +9,31 @@
 namespace falconet::cpu::FALCONET_ISA {
 namespace {
 
+// The bits of the float next to `value` whose last one is set, unless it is exact. Rounding that to
+// fewer bits gives what rounding the value itself would.
+FALCONET_INLINE inline std::uint32_t rounded_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const double size = __builtin_fabs(nearest);
+  const std::uint32_t truncated =
+      __builtin_bit_cast(std::uint32_t, nearest) - (size > __builtin_fabs(value) ? 1U : 0U);
+  return truncated | (size != __builtin_fabs(value) ? 1U : 0U);
+}
+
 template <typename Stored>
 class TypedOperation {
  public:
   static bool run(const TypedJob& job) {
     using enum Op;
+    using Truth = std::uint8_t;
     switch (job.op) {
       case cast: return run_cast(job);
       case add: return map(job, [](T a, T b, T) { return combined<add>(a, b); });
       case multiply: return map(job, [](T a, T b, T) { return combined<multiply>(a, b); });
       case minimum: return map(job, [](T a, T b, T) { return combined<minimum>(a, b); });
       case maximum: return map(job, [](T a, T b, T) { return combined<maximum>(a, b); });
+      case equal: return map<Truth>(job, [](T a, T b, T) { return a == b; });
+      case less: return map<Truth>(job, [](T a, T b, T) { return a < b; });
+      case less_equal: return map<Truth>(job, [](T a, T b, T) { return a <= b; });
       default: break;
     }
     if constexpr (std::is_same_v<T, float>) {
@@ -47,7 +61,6 @@ class TypedOperation {
 
   static bool run_beyond_floats(const TypedJob& job) {
     using enum Op;
-    using Truth = std::uint8_t;
     switch (job.op) {
       case negate: return map(job, [](T a, T, T) { return negated(a); });
       case sign:
@@ -55,9 +68,6 @@ class TypedOperation {
           return a > 0 ? T{1} : T{0} > a ? T(-1) : is_nan(a) ? a : T{0};
         });
       case subtract: return map(job, [](T a, T b, T) { return wrapping(a) - wrapping(b); });
-      case equal: return map<Truth>(job, [](T a, T b, T) { return a == b; });
-      case less: return map<Truth>(job, [](T a, T b, T) { return a < b; });
-      case less_equal: return map<Truth>(job, [](T a, T b, T) { return a <= b; });
       case clamp:
         return map(job,
                    [](T a, T b, T c) { return combined<minimum>(combined<maximum>(a, b), c); });
@@ -165,6 +175,10 @@ class TypedOperation {
   static bool run_cast(const TypedJob& job) {
     switch (job.to) {
       case DType::f32: return map<float>(job, [](T a, T, T) { return a; });
+      case DType::f16:
+      case DType::bf16:
+        return map<std::uint32_t>(job,
+                                  [](T a, T, T) { return rounded_to_odd(static_cast<double>(a)); });
       case DType::f64: return map<double>(job, [](T a, T, T) { return a; });
       case DType::boolean: return map<std::uint8_t>(job, [](T a, T, T) { return a != 0; });
       default: break;

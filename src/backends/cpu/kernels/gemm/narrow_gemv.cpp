@@ -39,6 +39,17 @@ void gemv_narrow(const NarrowColumns& weights, const float* row, const Epilogue&
   }
 }
 
+template <typename T>
+void widen_panel(const NarrowColumns& weights, Matrix<float> panel) {
+  const std::byte* next = weights.data;
+  for (Index column = 0; column < weights.columns; column += lanes) {
+    float* target = panel.data + column;
+    for (Index k = weights.depth; k > 0; --k, next += vector_bytes<T>, target += panel.stride) {
+      L::store(load_floats<T>(next), target);
+    }
+  }
+}
+
 constexpr LaneFormat narrow_format = {lanes};
 
 }  // namespace
@@ -46,9 +57,12 @@ constexpr LaneFormat narrow_format = {lanes};
 extern constinit const KernelTable narrow_gemv_kernels = {
 #ifndef FALCONET_PORTABLE  // There, widening would take longer than reading float32.
     entry<kernel::gemv_narrow, gemv_narrow<Float16>, narrow_format>({.from = DType::f16}),
+    entry<kernel::widen_panel, widen_panel<Float16>>({.from = DType::f16}),
 #endif
     entry<kernel::gemv_narrow, gemv_narrow<BFloat16>, narrow_format>({.from = DType::bf16}),
     entry<kernel::gemv_narrow, gemv_narrow<float>, narrow_format>({.from = DType::f32}),
+    entry<kernel::widen_panel, widen_panel<BFloat16>>({.from = DType::bf16}),
+    entry<kernel::widen_panel, widen_panel<float>>({.from = DType::f32}),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -1,4 +1,4 @@
-// The kernel that multiplies a row of floats by weights which are held in 16 bits.
+// The kernels for weights which are held in 16 bits.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/block_kernels.h"
@@ -18,6 +18,9 @@ namespace kernel {
 inline constexpr KernelKind<void(const NarrowColumns&, const float* row, const Epilogue&),
                             LaneFormat>
     gemv_narrow("gemv_narrow");
+/// Makes a GEMM's panel of the columns, which are rounded up to whole vectors.
+inline constexpr KernelKind<void(const NarrowColumns&, Matrix<float> panel)> widen_panel(
+    "widen_panel");
 
 }  // namespace kernel
 

@@ -1,4 +1,5 @@
-// Matrix products in float64 and wide integers. They are rare and small, so nothing is packed.
+// Matrix products and determinants in float64 and wide integers. They are rare and small, so
+// nothing is packed.
 #include "backends/cpu/kernels/entry.h"
 #include "backends/cpu/kernels/gemm/typed_kernels.h"
 #include "backends/cpu/kernels/simd/element_loops.h"
@@ -54,6 +55,30 @@ void typed_gemm(const TypedGemmJob& job) {
   for (; column < job.block.columns; ++column) multiply_typed_columns<T, T, 1>(job, column);
 }
 
+// Gaussian elimination with partial pivoting.
+double determinant(double* matrix, Index size) {
+  double product = 1;
+  for (Index done = 0; done < size; ++done) {
+    const Index rest = size - done;
+    double* const top = matrix + done * (size + 1);
+    double* pivot = top;
+    for (Index row = 1; row < rest; ++row) {
+      if (__builtin_fabs(top[row * size]) > __builtin_fabs(*pivot)) pivot = top + row * size;
+    }
+    if (*pivot == 0) return 0;
+    product *= pivot == top ? *pivot : -*pivot;
+    for_each_element(pivot == top ? 0 : rest,
+                     [&](Index i) FALCONET_INLINE { top[i] = std::exchange(pivot[i], top[i]); });
+    for (Index row = 1; row < rest; ++row) {
+      double* const line = top + row * size;
+      const double ratio = *line / *top;
+      for_each_element(rest - 1,
+                       [&](Index i) FALCONET_INLINE { line[i + 1] -= ratio * top[i + 1]; });
+    }
+  }
+  return product;
+}
+
 }  // namespace
 
 // Unsigned products have the same bits, and wrap.
@@ -61,6 +86,7 @@ extern constinit const KernelTable typed_gemm_kernels = {
     entry<kernel::typed_gemm, typed_gemm<double>>({.from = DType::f64}),
     entry<kernel::typed_gemm, typed_gemm<std::uint32_t>>({.from = DType::i32}),
     entry<kernel::typed_gemm, typed_gemm<std::uint64_t>>({.from = DType::i64}),
+    entry<kernel::determinant, determinant>(),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -1,4 +1,4 @@
-// The kernel that multiplies matrices of float64 or wide integers.
+// The kernels for matrices of float64 or wide integers.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,8 @@ namespace kernel {
 
 /// Has variants `from` float64, int32 and int64.
 inline constexpr KernelKind<void(const TypedGemmJob&)> typed_gemm("typed_gemm");
+/// Of a dense square matrix, which it overwrites.
+inline constexpr KernelKind<double(double* matrix, Index size)> determinant("determinant");
 
 }  // namespace kernel
 

@@ -33,7 +33,7 @@ class TypedReduction {
   // This many independent results hide the latency of combining two vectors.
   static constexpr Index chains = 128 / size;
   // The columns whose results stay in the L1 cache while the rows pass.
-  static constexpr Index most_columns = 256;
+  static constexpr Index most_columns = 1024;
 
   template <Op Operation>
   static T reduce_row(const std::byte* row, Index length) {
@@ -92,6 +92,15 @@ class TypedReduction {
   template <Op Operation>
   static Index find_in_row(const std::byte* row, Index length) {
     constexpr Index group = 16;
+    if (length < group) {
+      Index place = 0;
+      T best = get<Stored>(row, 0);
+      for (Index i = 1; i < length; ++i) {
+        place += (i - place) & -static_cast<Index>(beats<Operation>(get<Stored>(row, i), best));
+        best = combined<Operation>(best, get<Stored>(row, i));
+      }
+      return place;
+    }
     const T best = reduce_row<Operation>(row, length);
     const auto is_best = [&](Index i) FALCONET_INLINE {
       const T value = get<Stored>(row, i);

@@ -29,6 +29,21 @@ struct ResampleJob {
   Block block{};  ///< Pixels by channels.
 };
 
+/// One line of a resized plane whose pixels are contiguous.
+struct PlaneResampleJob {
+  const float* input = nullptr;
+  Taps vertical{};
+  Index inputs = 0;  ///< In a line, like the outputs.
+  Index outputs = 0;
+  /// The horizontal taps, as [tap][outputs rounded up to `max_lanes`]. Null weights are as in Taps.
+  const std::int32_t* pixels = nullptr;
+  const float* weights = nullptr;
+  Index taps = 1;
+  bool enlarges = false;  ///< Whether each tap's pixel is that of the output before, or the next.
+  float* line = nullptr;  ///< Room for the inputs, and `max_lanes` more.
+  float* output = nullptr;
+};
+
 namespace kernel {
 
 inline constexpr KernelKind<void(const PoolJob&)> max_pool("max_pool");
@@ -36,6 +51,7 @@ inline constexpr KernelKind<void(const PoolJob&)> average_pool("average_pool");
 inline constexpr KernelKind<void(const PlanePoolJob&)> max_pool_plane("max_pool_plane");
 inline constexpr KernelKind<void(const PlanePoolJob&)> average_pool_plane("average_pool_plane");
 inline constexpr KernelKind<void(const ResampleJob&)> resample("resample");
+inline constexpr KernelKind<void(const PlaneResampleJob&)> resample_plane("resample_plane");
 
 }  // namespace kernel
 

@@ -1,4 +1,5 @@
-// Pooling of one plane, with vectors along its lines. It goes down first, and then across.
+// Pooling and resizing of one plane, with vectors along its lines. Both go down first, and then
+// across.
 #include "backends/cpu/kernels/entry.h"
 #include "backends/cpu/kernels/padding.h"
 #include "backends/cpu/kernels/reduce/reducers.h"
@@ -27,7 +28,14 @@ void reduce_across(float* line, const SpatialAxis axis, Index width, float* outp
   const bool are_close = axis.stride <= max_lanes || axis.dilation > 1;
   if (are_close) {
     reduce_arrays<Reducer>(line, axis.taps, axis.dilation, (width - 1) * axis.stride + 1, line);
-    for (Index x = 0; x < width; ++x) output[x] = line[x * axis.stride];
+    Index x = 0;
+#ifndef FALCONET_PORTABLE
+    for (; axis.stride == 2 && x + lanes < width; x += lanes) {
+      L::store(hn::ConcatEven(tag, L::load(line + 2 * x + lanes), L::load(line + 2 * x)),
+               output + x);
+    }
+#endif
+    for (; x < width; ++x) output[x] = line[x * axis.stride];
     return;
   }
   for (Index x = 0; x < width; ++x) {
@@ -65,11 +73,58 @@ void pool_plane(const PlanePoolJob& job) {
   }
 }
 
+// The tables are padded with zero weights, which would not hide a NaN.
+void blend_down(const PlaneResampleJob job) {
+  const Taps taps = job.vertical;
+  for_each_vector<L>(job.inputs, [&](Index i, auto access) FALCONET_INLINE {
+    Vector sum = hn::Zero(tag);
+    for (Index tap = 0; tap < taps.count; ++tap) {
+      const Vector value = access.load(job.input + taps.offsets[tap] + i);
+      if (taps.weights == nullptr) {
+        sum = value;
+      } else if (taps.weights[tap] != 0) {
+        sum = hn::MulAdd(value, L::splat(taps.weights[tap]), sum);
+      }
+    }
+    L::store(sum, job.line + i);
+  });
+}
+
+// `pick(pixels)` gives the line's values at a vector of pixels.
+template <typename Pick>
+HWY_INLINE void blend_across(const PlaneResampleJob job, Pick pick) {
+  const Index pitch = round_up(job.outputs, max_lanes);
+  for_each_vector<L>(job.outputs, [&](Index x, auto access) FALCONET_INLINE {
+    Vector sum = job.weights == nullptr ? pick(job.pixels + x) : hn::Zero(tag);
+    for (Index entry = x; job.weights != nullptr && entry < job.taps * pitch; entry += pitch) {
+      const Vector weight = L::load(job.weights + entry);
+      sum = hn::MulAdd(hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(tag)), pick(job.pixels + entry)),
+                       weight, sum);
+    }
+    access.store(sum, job.output + x);
+  });
+}
+
+void resample_plane(const PlaneResampleJob& job) {
+  const hn::RebindToSigned<Tag> numbers;
+  blend_down(job);
+  if (!job.enlarges) {
+    return blend_across(job, [&, line = job.line](const std::int32_t* pixels) FALCONET_INLINE {
+      return hn::GatherIndex(tag, line, hn::LoadU(numbers, pixels));
+    });
+  }
+  blend_across(job, [&, line = job.line](const std::int32_t* pixels) FALCONET_INLINE {
+    const auto places = hn::Sub(hn::LoadU(numbers, pixels), hn::Set(numbers, *pixels));
+    return hn::TableLookupLanes(L::load(line + *pixels), hn::IndicesFromVec(tag, places));
+  });
+}
+
 }  // namespace
 
 extern constinit const KernelTable planes_kernels = {
     entry<kernel::max_pool_plane, pool_plane<Maximum>>(),
     entry<kernel::average_pool_plane, pool_plane<Sum>>(),
+    entry<kernel::resample_plane, resample_plane>(),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

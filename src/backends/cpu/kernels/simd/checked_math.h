@@ -82,16 +82,16 @@ HWY_INLINE Vector cosine(Vector x) {
 template <typename Function>
 HWY_INLINE Vector in_doubles(Vector x, Vector y, Function function) {
   const hn::Rebind<float, DoubleTag> narrow;
-  float first[lanes];
-  float second[lanes];
-  L::store(x, first);
-  L::store(y, second);
-  for (Index i = 0; i < lanes; i += double_lanes) {
-    const Doubles result = function(hn::PromoteTo(double_tag, hn::LoadU(narrow, first + i)),
-                                    hn::PromoteTo(double_tag, hn::LoadU(narrow, second + i)));
-    hn::StoreU(hn::DemoteTo(narrow, result), narrow, first + i);
-  }
-  return L::load(first);
+  const auto part = [&](auto a, auto b) FALCONET_INLINE {
+    return hn::DemoteTo(narrow,
+                        function(hn::PromoteTo(double_tag, a), hn::PromoteTo(double_tag, b)));
+  };
+#if HWY_TARGET == HWY_SCALAR
+  return part(x, y);
+#else
+  return hn::Combine(tag, part(hn::UpperHalf(narrow, x), hn::UpperHalf(narrow, y)),
+                     part(hn::LowerHalf(narrow, x), hn::LowerHalf(narrow, y)));
+#endif
 }
 
 /// A power that a float holds, such as 10 to the 3, comes out exactly.
