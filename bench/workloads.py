@@ -91,7 +91,7 @@ def minilm(name: str, length: int) -> Workload:
 
 def piper(name: str, length: int = 60) -> Workload:
     """Without its noise, so that engines can be compared."""
-    inputs = {
+    inputs: Feeds = {
         "input": np.random.default_rng(0).integers(14, 60, (1, length)),
         "input_lengths": np.array([length]),
         "scales": np.array([0, 1, 0], np.float32),
@@ -102,7 +102,7 @@ def piper(name: str, length: int = 60) -> Workload:
 def kokoro(name: str, file: str = "model.onnx", length: int = 20) -> Workload:
     """With a made-up voice."""
     random = np.random.default_rng(0)
-    inputs = {
+    inputs: Feeds = {
         "input_ids": np.pad(random.integers(43, 69, (1, length - 2)), ((0, 0), (1, 1))),
         "style": random.normal(0, 0.1, (1, 256)).astype(np.float32),
         "speed": np.ones(1, np.float32),

@@ -15,7 +15,10 @@ set(left_out *opencl*:*vulkan*)
 if(CMAKE_CROSSCOMPILING)
   string(APPEND left_out :Soak.*)  # It is slow under emulation, and alike on every processor.
 endif()
-add_test(NAME falconet_tests COMMAND falconet_tests --gtest_filter=-${left_out})
+# These take half the time, so they run beside the rest.
+set(convolutions *KernelTable.Gemms*:*KernelTable.Outliers*:*KernelTable.Signals*)
+add_test(NAME convolution_tests COMMAND falconet_tests --gtest_filter=${convolutions})
+add_test(NAME falconet_tests COMMAND falconet_tests --gtest_filter=-${left_out}:${convolutions})
 
 add_subdirectory(support)
 add_subdirectory(core)

@@ -38,12 +38,12 @@ VOCABULARY = 32000
 
 def unary() -> Cases:
     x = f32(*FEATURES)
-    for kind in (
+    kinds = (
         "Abs Neg Sign Floor Ceil Round Exp Sin Cos Tan Atan Sinh Cosh Tanh Asinh Erf IsNaN IsInf "
         "Relu LeakyRelu Elu Selu Celu Sigmoid HardSigmoid HardSwish Softplus Softsign Mish Gelu "
         "ThresholdedRelu Shrink Identity Dropout"
-    ).split():
-        yield Op(kind, x)
+    )
+    yield from (Op(kind, x) for kind in kinds.split())
     yield from (Op(kind, x.within(-0.99, 0.99)) for kind in ("Asin", "Acos", "Atanh"))
     for kind in ("Log", "Sqrt", "Reciprocal", "Acosh"):
         yield Op(kind, x.within(1, 9))
@@ -148,8 +148,8 @@ def normalizations() -> Cases:
     yield op.LayerNormalization(f16(*TOKENS), weights(768, of=f16), weights(768, of=f16))
     yield op.RMSNormalization(f32(*TOKENS), weights(768), opset=23)
     yield microsoft.SkipLayerNormalization(f32(*TOKENS), f32(*TOKENS), weights(768), weights(768))
-    for shape in (FEATURES, SOUND, VOLUME):
-        x, scale, bias = f32(*shape), weights(shape[1]), weights(shape[1])
+    for sizes in (FEATURES, SOUND, VOLUME):
+        x, scale, bias = f32(*sizes), weights(sizes[1]), weights(sizes[1])
         yield op.InstanceNormalization(x, scale, bias)
         yield op.GroupNormalization(x, scale, bias, num_groups=8)
         yield op.BatchNormalization(x, scale, bias, weights(shape[1]), scale.within(1, 2))
@@ -192,7 +192,9 @@ def movement() -> Cases:
     yield from (op.Trilu(each(512, 512), upper=0) for each in (f32, i64, boolean))
     yield op.EyeLike(f32(512, 512))
     yield op.OneHot(i64(512).within(0, 1000), 1000, [0.0, 1.0])
-    yield op.ConstantOfShape(Fed(np.array(MASK)), value=numpy_helper.from_array(np.float32([1])))
+    yield op.ConstantOfShape(
+        Fed(np.array(MASK)), value=numpy_helper.from_array(np.ones(1, np.float32))
+    )
     for dtype in (np.int64, np.float32):
         yield op.Range(*(Fed(np.array(bound, dtype)) for bound in (0, 200000, 1)))
     yield op.ReverseSequence(f32(100, 8, 512), i64(8).within(1, 100))
@@ -226,7 +228,7 @@ def indexing() -> Cases:
     edges = Fed(np.random.default_rng(0).integers(0, 2000, (8000, 1)).repeat(32, 1))
     yield op.ScatterElements(f32(2000, 32), edges, f32(8000, 32), reduction="add")
     # As PyTorch exports an assignment to a slice.
-    slots = np.stack(np.indices((1, 8400, 4)), -1)
+    slots = np.moveaxis(np.indices((1, 8400, 4)), 0, -1).copy()
     yield from (op.ScatterND(f32(*ANCHORS), x, f32(1, 8400, 4)) for x in (slots, Fed(slots)))
     yield op.TensorScatter(f32(1, 8, 1024, 64), f32(1, 8, 1, 64), Fed(np.array([99])), opset=24)
     places = Fed(np.arange(64 * 1600).reshape(1, 64, 40, 40) * 4)

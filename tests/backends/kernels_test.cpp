@@ -53,12 +53,15 @@ class KernelTable : public ::testing::TestWithParam<const cpu::KernelTarget*> {
 };
 
 TEST_P(KernelTable, EveryEntryIsReachedByACase) {
-  for (const KernelCase& test : kernels.all_cases()) execute(test.design, kernels.target_for(test));
-  const std::vector called = kernels.take_called();
-  std::vector<std::string> unreached;
-  for (const cpu::KernelEntry* entry : kernels.own_entries()) {
-    if (std::ranges::count(called, entry) == 0) unreached.push_back(name_of(*entry));
+  std::vector left = kernels.own_entries();
+  // The last cases are those of the instruction sets that add only a few kernels.
+  for (Cases cases = kernels.all_cases(); !cases.empty() && !left.empty(); cases.pop_back()) {
+    execute(cases.back().design, kernels.target_for(cases.back()));
+    for (const cpu::KernelEntry* entry : kernels.take_called()) std::erase(left, entry);
   }
+  std::vector<std::string> unreached;
+  unreached.reserve(left.size());
+  for (const cpu::KernelEntry* entry : left) unreached.push_back(name_of(*entry));
   EXPECT_THAT(unreached, ::testing::IsEmpty());
 }
 

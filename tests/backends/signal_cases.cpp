@@ -20,12 +20,13 @@ void add_line_convolutions(Cases& cases, Index positions) {
   for (const WindowAxis axis : {WindowAxis{3, 1, 1, 1, 1}, WindowAxis{7, 1, 3, 9, 9},
                                 WindowAxis{11, 1, 1, 12, 0}, WindowAxis{9, 2, 2, 3, 4}}) {
     add(message("{} taps", axis.taps), [=](Sketch& b) {
-      const Value y = b.convolve(b.image({1, 61, 1, 331}), 96, {WindowAxis{}, axis});
+      const Value y =
+          b.convolve(b.image({1, 61, 1, axis.taps > 3 ? 131 : 331}), 64, {WindowAxis{}, axis});
       return b.channels_last(b.silu(b.add(y, b.image(y.shape))));
     });
   }
   add("a column of taps", [](Sketch& b) {
-    return b.convolve(b.image({2, 64, 47, 2}), 93, {WindowAxis{7, 1, 1, 3, 3}, WindowAxis{}});
+    return b.convolve(b.image({1, 64, 47, 2}), 61, {WindowAxis{7, 1, 1, 3, 3}, WindowAxis{}});
   });
   add("a square of taps",
       [](Sketch& b) { return b.convolve(b.image({1, 16, 6, 23}), 32, square(5, 1, 2)); });

@@ -7,6 +7,9 @@ namespace {
 
 // Transformed weights are larger, and slower to load. A smaller gain does not repay that.
 constexpr double least_line_gain = 1.15;
+// Twelve positions have ten times the rounding error of eight, which a voice's early layers magnify
+// a hundredfold. Only long filters gain this much by them.
+constexpr double least_long_tile_gain = 1.3;
 // A taller filter often lies mostly on padding, where its weights would add only rounding errors.
 constexpr Index most_lines = 11;
 
@@ -80,6 +83,7 @@ RoutinePtr make_line_winograd(const Convolution& given, const StepContext& conte
                                  direct_tile(convolution)) /
                  least_line_gain;
   for (const std::uint8_t positions : {8, 12}) {
+    if (best) least /= least_long_tile_gain;
     const auto weights = context.kernels.find(kernel::line_weights, {.size = positions});
     if (!weights || weights.format().lanes != format.lanes) continue;
     for (Index taps = 2; taps < positions && taps <= phase_taps; ++taps) {

@@ -10,7 +10,7 @@ namespace {
 // `Lanes` is a vector of `T`, or `T` itself.
 template <typename T, typename Lanes, int Rows, int Vectors>
 void multiply_typed_tile(const TypedGemmJob job, Index row, Index column) {
-  constexpr Index width = sizeof(Lanes) / sizeof(T);
+  constexpr Index width = Index{sizeof(Lanes)} / Index{sizeof(T)};
   const auto load = [&](const std::byte* elements, Index first, int v) FALCONET_INLINE {
     return get<Lanes>(elements + (first + column + v * width) * Index{sizeof(T)}, 0);
   };
@@ -47,7 +47,7 @@ template <typename T>
 void typed_gemm(const TypedGemmJob& job) {
   // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from an alias of a dependent type.
   typedef T Lanes __attribute__((vector_size(FALCONET_LANES * sizeof(float))));
-  constexpr Index tile_columns = 2 * sizeof(Lanes) / sizeof(T);
+  constexpr Index tile_columns = 2 * Index{sizeof(Lanes)} / Index{sizeof(T)};
   Index column = 0;
   for (; column + tile_columns <= job.block.columns; column += tile_columns) {
     multiply_typed_columns<T, Lanes, 2>(job, column);
