@@ -20,8 +20,9 @@ void add_line_convolutions(Cases& cases, Index positions) {
   for (const WindowAxis axis : {WindowAxis{3, 1, 1, 1, 1}, WindowAxis{7, 1, 3, 9, 9},
                                 WindowAxis{11, 1, 1, 12, 0}, WindowAxis{9, 2, 2, 3, 4}}) {
     add(message("{} taps", axis.taps), [=](Sketch& b) {
-      const Value y =
-          b.convolve(b.image({1, 61, 1, axis.taps > 3 ? 131 : 331}), 64, {WindowAxis{}, axis});
+      // The fewer the taps in a phase, the longer a line must be to repay the transforms.
+      const Index length = axis.taps / axis.stride < 7 ? 331 : 131;
+      const Value y = b.convolve(b.image({1, 61, 1, length}), 64, {WindowAxis{}, axis});
       return b.channels_last(b.silu(b.add(y, b.image(y.shape))));
     });
   }

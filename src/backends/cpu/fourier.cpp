@@ -110,8 +110,8 @@ class ComplexTransform {
     };
     const PointTable first(size_, wrapped_chirp);
     const PointTable second(size_, wrapped_chirp);
-    Points data = first;
-    Points spare = second;
+    Points data{first.real, first.imaginary};
+    Points spare{second.real, second.imaginary};
     run_passes(data, spare, 1);
     filter_ = {size_, [&](Index i) { return std::conj(data[i]) / static_cast<double>(size_); }};
   }

@@ -57,7 +57,7 @@ class DeterminantRoutine final : public Routine {
         determinant_(context.kernels.find(kernel::determinant)),
         size_(input_.shape[1]),
         loop_(1, input_.shape[0], 1,
-              task_count(static_cast<double>(element_count(input_.shape) * (size_ / 8 + 4)),
+              task_count(static_cast<double>(element_count(input_.shape) * (size_ + 32)) / 8,
                          context.threads())) {
     kernel = "elimination";
     scratch.per_thread = TensorType{DType::f64, {size_, size_}}.bytes();

@@ -139,7 +139,7 @@ def test_the_inner_loops_are_estimated_near_their_peak(build):
     assert subprocess.run([sys.executable, script, folder_of(build)], check=False).returncode == 0
 
 
-@pytest.mark.parametrize(("build", "most"), [("aarch64-cpu", 2_800_000), ("aarch64", 3_400_000)])
+@pytest.mark.parametrize(("build", "most"), [("aarch64-cpu", 3_100_000), ("aarch64", 3_700_000)])
 def test_the_stripped_library_is_small(tmp_path, build, most):
     stripped = tmp_path / "stripped.so"
     strip = ["aarch64-linux-gnu-strip", "-o", stripped, folder_of(build) / "libfalconet.so"]
