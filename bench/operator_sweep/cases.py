@@ -152,7 +152,7 @@ def normalizations() -> Cases:
         x, scale, bias = f32(*sizes), weights(sizes[1]), weights(sizes[1])
         yield op.InstanceNormalization(x, scale, bias)
         yield op.GroupNormalization(x, scale, bias, num_groups=8)
-        yield op.BatchNormalization(x, scale, bias, weights(shape[1]), scale.within(1, 2))
+        yield op.BatchNormalization(x, scale, bias, weights(sizes[1]), scale.within(1, 2))
     yield from (op.LpNormalization(f32(*TOKENS), p=p) for p in (1, 2))
     yield op.LpNormalization(f32(*FEATURES), axis=1)
     yield op.MeanVarianceNormalization(f32(*FEATURES))

@@ -15,7 +15,8 @@ def cpu_result(op_type, *inputs, **attributes):
 
 
 def assert_within_steps(actual, expected, steps):
-    rounded = expected.astype(actual.dtype)
+    with np.errstate(over="ignore"):
+        rounded = expected.astype(actual.dtype)
     is_finite = np.isfinite(rounded)
     np.testing.assert_array_equal(actual[~is_finite], rounded[~is_finite])
     np.testing.assert_array_max_ulp(actual[is_finite], rounded[is_finite], steps)
