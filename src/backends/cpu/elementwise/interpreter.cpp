@@ -179,25 +179,16 @@ class Interpreter::Execution {
 
   // Points `value` at the operand without a full pass, where it can. An operand with one value for
   // each row, such as a channel's scale in a planar image, needs to fill only a vector.
-  bool refer_to(const Pass& pass, Matrix<std::byte> buffer, ElementwiseArgument& value) {
-    const BlockOperand& operand = inputs_[pass.arguments[0]];
+  bool refer_to(const Pass& load, Matrix<std::byte> buffer, ElementwiseArgument& value) const {
+    const BlockOperand& operand = inputs_[load.arguments[0]];
     if (is_loaded(operand)) return true;
-    const bool has_row_values = operand.column_stride == 0 && !is_flat_;
-    if (pass.dtype != DType::f32 || pass.convert) {
-      if (!has_row_values || part_.columns <= max_lanes) return false;
-      const Index columns = part_.columns;
-      part_.columns = block_.columns = max_lanes;
-      const Matrix<float> vectors = as_floats(load(pass, buffer));
-      part_.columns = block_.columns = columns;
-      value = {vectors.data, vectors.stride, true};
-      return true;
-    }
+    if (load.dtype != DType::f32 || load.convert) return false;
     const auto* first = reinterpret_cast<const float*>(address_in(operand));
     if (is_direct(operand)) {
       value = {first, operand.row_stride, false};
       return true;
     }
-    if (!has_row_values) return false;
+    if (operand.column_stride != 0 || is_flat_) return false;
     float* vectors = as_floats(buffer).data;
     for (Index row = 0; row < part_.rows; ++row) {
       std::fill_n(vectors + row * max_lanes, max_lanes, first[row * operand.row_stride]);
