@@ -2,6 +2,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "core/current_error.h"
 #include "core/error_names.h"
 #include "core/platform/process.h"
 #include "tools/commands/commands.h"
@@ -35,7 +36,7 @@ Status execute_in_terminal(const std::vector<std::string>& arguments) {
     if (!std::cout.flush()) fail(ErrorCode::io, "cannot write the results");
     return status;
   } catch (...) {
-    return report(tools::current_error(), terminal);
+    return report(current_error(), terminal);
   }
 }
 

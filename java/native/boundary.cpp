@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <unordered_map>
+#include "core/current_error.h"
 
 namespace falconet::java {
 namespace {
@@ -56,15 +57,7 @@ Bytes borrow_buffer(JNIEnv* env, jobject buffer) {
 void raise_in_java(JNIEnv* env) noexcept try {
   // One that is pending came first, whatever the engine has made of it on the way here.
   check_java(env);
-  try {
-    throw;
-  } catch (const Error& error) {
-    raise_error(env, error);
-  } catch (const std::bad_alloc&) {
-    raise_error(env, {ErrorCode::out_of_memory, "out of memory"});
-  } catch (const std::exception& error) {
-    raise_error(env, {ErrorCode::internal, error.what()});
-  }
+  raise_error(env, current_error());
 } catch (...) {
   if (env->ExceptionCheck() == JNI_TRUE) return;
   env->ThrowNew(env->FindClass("java/lang/OutOfMemoryError"), "out of native memory");

@@ -1,8 +1,8 @@
 // Turns C++ exceptions into falconet.Error.
 #include <exception>
-#include <new>
 
 #include "bindings.h"
+#include "core/current_error.h"
 #include "core/error_names.h"
 
 namespace falconet::python {
@@ -24,12 +24,8 @@ void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
     try {
       std::rethrow_exception(exception);
-    } catch (const Error& error) {
-      set_python_error(error);
-    } catch (const std::bad_alloc&) {
-      set_python_error({ErrorCode::out_of_memory, "out of memory"});
-    } catch (const std::exception& error) {
-      set_python_error({ErrorCode::internal, error.what()});
+    } catch (...) {
+      set_python_error(current_error());
     }
   });
 }

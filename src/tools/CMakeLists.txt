@@ -18,7 +18,6 @@ add_library(falconet_tools STATIC
   commands/worker.cpp
   console/alike.cpp
   console/console.cpp
-  console/status.cpp
   console/text.cpp
   edit/cleanup.cpp
   edit/constant_weights.cpp

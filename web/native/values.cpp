@@ -1,5 +1,6 @@
 #include "values.h"
 
+#include "core/current_error.h"
 #include "core/error_names.h"
 #include "core/fail.h"
 #include "core/memory.h"
@@ -10,10 +11,6 @@ namespace {
 // It is valid only until the module's memory grows.
 val view_of(const std::byte* data, std::size_t size) {
   return val(emscripten::typed_memory_view(size, reinterpret_cast<const std::uint8_t*>(data)));
-}
-
-val error_to_js(ErrorCode code, const char* text, const std::string& node = {}) {
-  return val::module_property("makeError")(std::string(name_of(code)), std::string(text), node);
 }
 
 }  // namespace
@@ -57,16 +54,10 @@ val tensor_to_js(const Tensor& tensor) {
                                             view_of(bytes.data(), bytes.size()));
 }
 
-val current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error_to_js(error.code(), error.what(), error.node());
-  } catch (const std::bad_alloc&) {
-    return error_to_js(ErrorCode::out_of_memory, "out of memory");
-  } catch (const std::exception& error) {
-    return error_to_js(ErrorCode::internal, error.what());
-  }
+val current_error_to_js() {
+  const Error error = current_error();
+  return val::module_property("makeError")(std::string(name_of(error.code())),
+                                           std::string(error.what()), error.node());
 }
 
 }  // namespace falconet::web

@@ -56,7 +56,7 @@ Tensor tensor_from(const val& tensor);
 val tensor_to_js(const Tensor& tensor);
 
 /// The exception that is being handled, as a FalconetError.
-val current_error();
+val current_error_to_js();
 
 /// Makes a function return its errors, which the package then throws. An exception that left the
 /// module would leave its stack unwound only in part.
@@ -69,7 +69,7 @@ struct Guarded<Function> {
     try {
       return Function(std::forward<Arguments>(arguments)...);
     } catch (...) {
-      return current_error();
+      return current_error_to_js();
     }
   }
 };

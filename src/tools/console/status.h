@@ -26,7 +26,4 @@ constexpr Status status_of(ErrorCode code) {
   }
 }
 
-/// The exception that is being handled, converted to an Error whatever its type.
-Error current_error();
-
 }  // namespace falconet::tools

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "core/current_error.h"
 #include "tools/platform/stream.h"
 #include "tools/remote/frames.h"
 

@@ -1,11 +1,15 @@
-#include "tools/console/status.h"
+// Turns any exception into an Error, where C++ meets another language or the user.
+#pragma once
 
 #include <filesystem>
 #include <new>
 
-namespace falconet::tools {
+#include "falconet/error.h"
 
-Error current_error() {
+namespace falconet {
+
+/// The exception that is being handled. One that is no std::exception is thrown on.
+inline Error current_error() {
   try {
     throw;
   } catch (const Error& error) {
@@ -19,4 +23,4 @@ Error current_error() {
   }
 }
 
-}  // namespace falconet::tools
+}  // namespace falconet
