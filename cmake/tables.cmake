@@ -37,10 +37,10 @@ endfunction()
 
 # Compiles sources, which are written as for falconet_parse_source. Each defines the symbol that
 # `pattern` gives with its stem in place of %, and that is a row if the build has its features.
-function(falconet_add_listed_sources table pattern)
+function(falconet_add_listed_sources target table pattern)
   foreach(item IN LISTS ARGN)
     falconet_parse_source(${item})
-    target_sources(falconet PRIVATE ${source})
+    target_sources(${target} PRIVATE ${source})
     if(is_built)
       string(REPLACE % ${stem} symbol ${pattern})
       falconet_add_table_row(${table} ${symbol})

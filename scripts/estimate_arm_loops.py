@@ -22,13 +22,15 @@ class Format:
     multiply_add: str  # How its instruction starts.
     # The columns of each core's main tiles. The planner takes a narrower one only for a remainder.
     widths: dict[str, tuple[int, ...]]
+    lanes: int = 4  # The sums in a vector of its tiles.
 
 
 FORMATS = (
     Format("f32", r"fmla v\d+\.4s", {"neoverse-n1": (8, 12, 16), "cortex-a53": (8,)}),
     Format("int8 smlal", "smlal", {"neoverse-n1": (8, 12, 16), "cortex-a53": (8, 12, 16)}),
     Format("int8 sdot", "sdot", {"neoverse-n1": (8, 12, 16)}),
-    Format("fp16", r"fmla v\d+\.8h", {"neoverse-n1": (8, 12, 16)}),
+    Format("fp16 to f32", r"fmla v\d+\.8h", {"neoverse-n1": (8, 12, 16)}),
+    Format("fp16", r"fmla v\d+\.8h", {"neoverse-n1": (16, 24, 32)}, lanes=8),
     Format("int8 usmmla", "usmmla", {"neoverse-n2": (12, 16)}),
     Format("bf16", "bfmmla", {"neoverse-n2": (12, 16)}),
 )
@@ -82,10 +84,11 @@ def loops_in(objects: list[Path]) -> Iterator[Loop]:
         tile = re.match(r"[0-9a-f]+ <.*?::run_tiles<(\d+), (\d+)>", function)
         if tile is None:
             continue
+        lanes = 8 if "FloatEpilogue<falconet::cpu::neon_fp16::HalfLanes>" in tile[0] else 4
         for instructions in innermost_loops(function):
             for each in FORMATS:
-                loop = Loop(each, int(tile[1]), 4 * int(tile[2]), instructions)
-                if loop.multiply_adds:
+                loop = Loop(each, int(tile[1]), lanes * int(tile[2]), instructions)
+                if each.lanes == lanes and loop.multiply_adds:
                     yield loop
 
 

@@ -8,12 +8,12 @@ set(CMAKE_CXX_COMPILER_TARGET ${triple})
 set(CMAKE_AR llvm-ar-19)
 set(CMAKE_RANLIB llvm-ranlib-19)
 
-# Exceptions need the unwind tables only at calls. GCC 12's stable_sort uses a deprecated function.
+# Only the functions that may throw then have unwind tables. GCC 12's stable_sort uses a deprecated function.
 set(CMAKE_CXX_FLAGS_INIT
-    "-flto -fno-asynchronous-unwind-tables -funwind-tables -Wno-deprecated-declarations")
+    "-flto -fno-asynchronous-unwind-tables -fno-unwind-tables -Wno-deprecated-declarations")
 # The packed relocations need glibc 2.36, or Android 11. An outlined function must save more bytes
 # than its unwind table takes.
 foreach(kind EXE MODULE SHARED)
-  string(JOIN " " CMAKE_${kind}_LINKER_FLAGS_INIT -fuse-ld=lld-19 -Wl,--icf=safe,-O2
+  string(JOIN " " CMAKE_${kind}_LINKER_FLAGS_INIT -fuse-ld=lld-19 -Wl,--icf=all,-O2,-Bsymbolic-functions
          -Wl,-z,pack-relative-relocs -Wl,-mllvm,-outliner-benefit-threshold=32)
 endforeach()

@@ -28,6 +28,8 @@ struct BackendTraits {
   /// Whether it is faster to write an output with any strides than to copy it there. If so, the
   /// layouts of outputs only say what is best.
   bool scatters_outputs = false;
+  /// Whether the passes should keep float32 values in float16 between the steps that can use that.
+  bool stores_halves = false;
   /// The cache that one thread has to itself, which work is tiled to fit. With zero, nothing is.
   std::size_t cache_bytes = 0;
 };
@@ -42,6 +44,13 @@ struct StepTraits {
   bool fuses = false;
   /// Whether a Conv or Pool loses no speed when it is cut into tiles of a few rows.
   bool tiles_well = false;
+};
+
+/// Which of a float32 step's operands may be float16 instead. An epilogue's always may.
+enum class HalfUse : std::uint8_t {
+  none,
+  alike,  ///< Its first input and its output, but only together.
+  any,
 };
 
 struct CompileContext {
@@ -143,6 +152,11 @@ class Backend : public std::enable_shared_from_this<Backend> {
   /// Whether the step still works when its output takes the place of this input, which has the
   /// same shape and strides.
   virtual bool may_overwrite(const Program& program, const Step& step, std::size_t input) const = 0;
+  /// Is asked only if its traits say that it stores halves.
+  virtual HalfUse half_use(const Program& /*program*/, const Step& /*step*/,
+                           const CompileContext& /*context*/) const {
+    return HalfUse::none;
+  }
 
   /// Takes a program that has been laid out and given memory, and that outlives the result.
   virtual std::unique_ptr<Executable> compile(const Program& program,

@@ -1,4 +1,4 @@
-target_sources(falconet PRIVATE
+target_sources(falconet_cold PRIVATE
   boundary.cpp
   detections.cpp
   generators.cpp
@@ -8,9 +8,5 @@ target_sources(falconet PRIVATE
   tensors.cpp
 )
 if(ANDROID)
-  target_sources(falconet PRIVATE android.cpp)
+  target_sources(falconet_cold PRIVATE android.cpp)
 endif()
-# They only pass calls on.
-set_source_files_properties(boundary.cpp generators.cpp models.cpp pictures.cpp sessions.cpp
-                            tensors.cpp TARGET_DIRECTORY falconet
-                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:MinSizeRel>>:-Os>)

@@ -1,4 +1,4 @@
-target_sources(falconet PRIVATE
+target_sources(falconet_cold PRIVATE
   element_type.cpp
   expansion.cpp
   external_data.cpp

@@ -27,4 +27,24 @@ void remove_unused_instructions(Expression& expression) {
   expression.resize(kept);
 }
 
+Expression with_stored_types(const Expression& expression, FunctionRef<DType(std::size_t)> operands,
+                             DType result) {
+  Expression stored;
+  const auto cast_to = [&](DType dtype) {
+    if (stored.back().dtype != dtype) stored.push_back({Op::cast, dtype, {stored.size() - 1}});
+  };
+  SmallVector<std::size_t, max_instructions> new_places;
+  for (const Instruction& instruction : expression) {
+    Instruction& copy = stored.emplace_back(instruction);
+    for (std::size_t i = 0; i < argument_count(copy.op); ++i) {
+      copy.arguments.at(i) = new_places[copy.arguments.at(i)];
+    }
+    if (copy.op == Op::operand) copy.dtype = operands(copy.arguments[0]);
+    cast_to(instruction.dtype);
+    new_places.push_back(stored.size() - 1);
+  }
+  cast_to(result);
+  return stored;
+}
+
 }  // namespace falconet

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "falconet/dtype.h"
 
 namespace falconet {
@@ -114,5 +115,10 @@ using Expression = std::vector<Instruction>;
 
 /// Drops the instructions that the result does not depend on.
 void remove_unused_instructions(Expression& expression);
+
+/// The same expression for operands and a result that are stored in these types, which it casts
+/// from and to. It grows by an instruction for each type that differs from the one that it had.
+Expression with_stored_types(const Expression& expression,
+                             FunctionRef<DType(std::size_t operand)> operands, DType result);
 
 }  // namespace falconet

@@ -101,6 +101,9 @@ inline constexpr std::size_t gemm_input_count = 3;
 ///
 /// When transposed, the window leads from input to output instead: tap `t` of input `i` adds to
 /// output `i * stride + t * dilation - pad_before`. The weights keep the shape above.
+///
+/// After `store_halves`, x, the output and the epilogue's operands may be float16, although the
+/// epilogue still names float32.
 struct Conv {
   static constexpr std::string_view name = "Conv";
   Window window{};

@@ -1,4 +1,4 @@
-target_sources(falconet PRIVATE
+target_sources(falconet_cold PRIVATE
   foreign_file.cpp
   graph_reader.cpp
   messages.cpp

@@ -9,7 +9,7 @@ target_sources(falconet PRIVATE
 
 # A family of operators is a file, NAME.cpp, that ends with their table, NAME_operators().
 falconet_add_table(operator_families HEADER ops/families.h TYPE OperatorFamily)
-falconet_add_listed_sources(operator_families %_operators
+falconet_add_listed_sources(falconet operator_families %_operators
   activation.cpp
   arithmetic.cpp
   attention.cpp

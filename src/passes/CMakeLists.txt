@@ -22,6 +22,7 @@ target_sources(falconet PRIVATE
   rules/reparameterization.cpp
   rules/resizing.cpp
   rules/transposes.cpp
+  store_halves.cpp
   tile_convolutions.cpp
   unroll.cpp
 )

@@ -81,6 +81,10 @@ void arrange(Program& program, const PassContext& context) {
   if (context.backend.traits().optimizes && context.is_enabled("tile_convolutions")) {
     tile_convolutions(program, context);
   }
+  if (feature::halves.is_built && context.backend.traits().stores_halves &&
+      context.is_enabled("store_halves")) {
+    store_halves(program, context);
+  }
   lay_out(program, context);
   // Unrolling has dropped most of them already.
   if (context.repetition == nullptr) remove_dead_values(program);

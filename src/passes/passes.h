@@ -36,6 +36,7 @@ void mark_exact_gemms(Program& program, const PassContext& context);
 void compute_in_integers(Program& program, const PassContext& context);
 void fuse_maps(Program& program, const PassContext& context);
 void tile_convolutions(Program& program, const PassContext& context);
+void store_halves(Program& program, const PassContext& context);
 void lay_out(Program& program, const PassContext& context);
 void plan_memory(Program& program, const PassContext& context);
 

@@ -23,6 +23,8 @@ target_sources(falconet PRIVATE
   stage_planner.cpp
   support.cpp
   workspace.cpp
+)
+target_sources(falconet_cold PRIVATE
   choice/auto_device.cpp
   choice/contest.cpp
   choice/crash_ledger.cpp

@@ -1,4 +1,4 @@
-target_sources(falconet PRIVATE
+target_sources(falconet_cold PRIVATE
   control_flow.cpp
   graph_reader.cpp
   graph_writer.cpp

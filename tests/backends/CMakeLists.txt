@@ -5,6 +5,7 @@ add_library(falconet_kernel_cases OBJECT
   conversion_cases.cpp
   gemm_cases.cpp
   half_cases.cpp
+  half_tensor_cases.cpp
   integer_cases.cpp
   kernel_targets.cpp
   outlier_cases.cpp

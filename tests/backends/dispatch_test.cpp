@@ -19,7 +19,7 @@ std::string kernels_for(CpuFeatures instructions, std::string_view cap = {},
   const cpu::Kernels kernels(cpu::list_kernels(), features);
   std::string text = cpu::make_backend({.features = features})->isa() + ":";
   namespace kind = cpu::kernel;
-  for (const cpu::KernelName* name : {&kind::gemm_f32.name, &kind::integer_gemm.name,
+  for (const cpu::KernelName* name : {&kind::gemm<float>.name, &kind::integer_gemm.name,
                                       &kind::gemm_fp16.name, &kind::gemm_bf16.name}) {
     if (const cpu::ListedKernel* found = kernels.find_listed(*name, {})) {
       text.append(" ").append(found->entry->target->name);

@@ -30,6 +30,7 @@ Cases picture_cases();
 Cases outlier_cases();
 Cases subnormal_cases();
 Cases half_cases(Precision precision);
+Cases half_tensor_cases();
 Cases integer_cases();
 Cases block_weight_cases();
 Cases integer_winograd_cases();

@@ -55,16 +55,21 @@ Cases KernelsUnderTest::all_cases() const {
         picture_cases, outlier_cases, block_weight_cases, integer_cases}) {
     add(cases());
   }
-  if (const auto narrow = kernels.find(cpu::kernel::narrow_groups)) {
+  if (const auto narrow = kernels.find(cpu::kernel::narrow_groups<float>)) {
     add(narrow_group_cases(narrow.format().lanes));
   }
   if (kernels.find(cpu::kernel::gemm_f32_paired)) add(paired_cases());
   if (kernels.find(cpu::kernel::gemm_bf16)) add(half_cases(Precision::bf16));
   if (kernels.find(cpu::kernel::gemm_fp16)) add(half_cases(Precision::fp16));
+  if (stores_halves()) add(half_tensor_cases());
   if (kernels.find(cpu::kernel::integer_gemm).format().input == DType::i16) {
     add(integer_winograd_cases());
   }
   return all;
+}
+
+bool KernelsUnderTest::stores_halves() const {
+  return target_for({}).backend->for_session({Precision::fp16})->traits().stores_halves;
 }
 
 Target KernelsUnderTest::target_for(const KernelCase& test, std::size_t cache_bytes) const {

@@ -28,6 +28,8 @@ class KernelsUnderTest {
   explicit KernelsUnderTest(const cpu::KernelTarget& target);
 
   cpu::Kernels selection() const { return {list_, target_.needs}; }
+  /// Whether a session in fp16 keeps tensors in float16.
+  bool stores_halves() const;
 
   /// Every case that these kernels can run.
   Cases all_cases() const;

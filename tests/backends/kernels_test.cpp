@@ -81,7 +81,7 @@ TEST_P(KernelTable, GemmsAndConvolutionsAgreeWithTheReference) {
 }
 
 TEST_P(KernelTable, NarrowGroupsAgreeWithTheReference) {
-  const auto narrow = kernels.selection().find(cpu::kernel::narrow_groups);
+  const auto narrow = kernels.selection().find(cpu::kernel::narrow_groups<float>);
   if (!narrow) GTEST_SKIP() << "its vectors are short";
   check(solve(narrow_group_cases(narrow.format().lanes)));
 }
@@ -166,6 +166,12 @@ TEST_P(KernelTable, HalfPrecisionGemmsAgreeWithTheReferenceOrAreReportedAbsent) 
   };
   check_precision(Precision::bf16, cpu::kernel::gemm_bf16);
   check_precision(Precision::fp16, cpu::kernel::gemm_fp16);
+}
+
+TEST_P(KernelTable, LayersInFloat16AgreeWithTheReference) {
+  if (!kernels.stores_halves()) GTEST_SKIP() << "its tensors stay float32";
+  static const SolvedCases cases = solve(half_tensor_cases());
+  check(cases);
 }
 
 INSTANTIATE_TEST_SUITE_P(EachInstructionSet, KernelTable, ::testing::ValuesIn(runnable_targets()),

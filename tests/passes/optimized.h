@@ -13,4 +13,8 @@ inline std::string steps_of(const Design& design) {
   return optimized(design).primitives();
 }
 
+inline Value pointwise(Sketch& b, const Value& x, Index channels = 8) {
+  return b.convolve(x, channels, square(1));
+}
+
 }  // namespace falconet::testing

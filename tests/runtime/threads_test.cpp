@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/platform/processor.h"
+#include "core/platform/topology.h"
 #include "support/onnx_writer.h"
 #include "support/platform/system.h"
 
@@ -21,6 +22,25 @@ bool thread_count_settles_at(std::ptrdiff_t expected) {
 
 std::vector<float> run(Session& session) {
   return elements(session.run({{"x", random_floats({1, 3, 32, 32})}})[0]);
+}
+
+TEST(Threads, ASessionTakesUpTheCoresThatItsProcessGains) {
+  const int with_all_cores = Session(small_network()).report().threads;
+  if (with_all_cores < 2) GTEST_SKIP() << "there is only one core";
+  platform::CpuSet one(1);
+  while ((one & platform::affinity()).none()) one <<= 1;
+  std::optional<Session> session;
+  std::vector<float> in_background;
+  {
+    const platform::ScopedAffinity background(one);
+    in_background = run(session.emplace(small_network()));
+    EXPECT_EQ(session->report().threads, 1);
+  }
+  for (int attempt = 0; attempt < 200 && session->report().threads == 1; ++attempt) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    EXPECT_EQ(run(*session), in_background);
+  }
+  EXPECT_EQ(session->report().threads, with_all_cores);
 }
 
 TEST(Threads, SessionsShareWorkersAndTheLastOneEndsThem) {

@@ -34,7 +34,7 @@ target_sources(falconet PRIVATE
 
 # A source is followed by the features without which a build leaves it out of its table.
 falconet_add_table(cpu::routine_tables HEADER backends/cpu/routines.h TYPE "const cpu::RoutineTable")
-falconet_add_listed_sources(cpu::routine_tables cpu::%_routines
+falconet_add_listed_sources(falconet cpu::routine_tables cpu::%_routines
   attention/attention.cpp:attention
   conv/float_conv.cpp:convolution
   elementwise/elementwise.cpp
@@ -64,7 +64,7 @@ falconet_add_listed_sources(cpu::routine_tables cpu::%_routines
 
 falconet_add_table(cpu::fast_convolution_methods
                    HEADER backends/cpu/conv/convolution.h TYPE "const cpu::ConvolutionMethod")
-falconet_add_listed_sources(cpu::fast_convolution_methods cpu::%_method
+falconet_add_listed_sources(falconet cpu::fast_convolution_methods cpu::%_method
   sparse/float_sparse.cpp:sparse
   sparse/integer_sparse.cpp:sparse:int8
   winograd/integer_winograd.cpp:winograd:int8

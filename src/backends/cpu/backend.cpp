@@ -57,7 +57,13 @@ class CpuBackend final : public HostBackend {
   }
   std::shared_ptr<const Backend> host() const override { return for_session({}); }
 
-  BackendTraits traits() const override { return {.cache_bytes = setup_.cache_bytes}; }
+  // A matrix unit multiplies far faster than the kernels that give float16.
+  BackendTraits traits() const override {
+    return {.stores_halves = precision_ == Precision::fp16 &&
+                             kernels_.find(kernel::gemm<Float16>) &&
+                             !half_gemm_.format().is_for_matrix_unit(),
+            .cache_bytes = setup_.cache_bytes};
+  }
 
   // The reference loops are the CPU's own way for the few primitives that have no routine.
   bool supports(const Program& program, const Step& step) const override {
@@ -79,6 +85,13 @@ class CpuBackend final : public HostBackend {
     const RoutineEntry* entry = entry_for(program, step);
     return entry != nullptr && entry->takes_types(program, step) &&
            entry->may_overwrite(program, step, input);
+  }
+
+  HalfUse half_use(const Program& program, const Step& step,
+                   const CompileContext& context) const override {
+    const RoutineEntry* entry = entry_for(program, step);
+    if (entry == nullptr || entry->half_use == nullptr) return HalfUse::none;
+    return entry->half_use({kernels_, program, step, context, setup_.cache_bytes, half_gemm_});
   }
 
  private:

@@ -17,7 +17,7 @@ namespace {
 class StateGemm {
  public:
   StateGemm(const StepContext& context, Index depth, Range columns)
-      : gemm_(context.kernels.find(kernel::gemm_f32)),
+      : gemm_(context.kernels.find(kernel::gemm<float>)),
         depth_(depth),
         panels_(gemm_.format(), columns.size()),
         weights_(context, {},

@@ -76,6 +76,17 @@ inline bool takes_float32(const Program& program, const Step& step) {
   return program.dtype(step.inputs[0]) == DType::f32;
 }
 
+/// For the routines that also have kernels for float16.
+inline bool takes_floats(const Program& program, const Step& step) {
+  return takes_float32(program, step) ||
+         (feature::halves.is_built && program.dtype(step.inputs[0]) == DType::f16);
+}
+
+/// For the primitives that need no more than float16 where they compute nothing.
+inline HalfUse selects_halves(const StepContext& context) {
+  return only_selects(context.step.primitive) ? HalfUse::alike : HalfUse::none;
+}
+
 /// These two fit any member of a RoutineEntry that gives a bool.
 template <typename... Arguments>
 bool always(Arguments... /*arguments*/) {
@@ -112,6 +123,8 @@ struct RoutineEntry {
   /// Trained weights decay to subnormals, and attention's probabilities underflow to them. A
   /// routine that multiplies by either would crawl, for the sake of terms that vanish in its sums.
   bool (*flushes_subnormals)(const Step&) = never;
+  /// The answer to `Backend::half_use`, if that is ever other than none.
+  HalfUse (*half_use)(const StepContext&) = nullptr;
 };
 
 /// The entries of one source file. `folder/stem.cpp` defines `stem_routines`.

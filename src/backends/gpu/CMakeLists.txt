@@ -6,7 +6,7 @@ if(NOT FALCONET_OPENCL AND NOT FALCONET_VULKAN)
 endif()
 
 falconet_platform_sources(falconet platform/driver_libraries)
-target_sources(falconet PRIVATE
+target_sources(falconet_cold PRIVATE
   backend.cpp
   device_partitions.cpp
   executable.cpp
@@ -17,10 +17,6 @@ target_sources(falconet PRIVATE
   traits.cpp
   tuner.cpp
   workspace.cpp
-)
-
-# These only write the kernels' text, while a model is planned, so their size matters most.
-add_library(falconet_gpu_generators OBJECT
   kernels/access.cpp
   kernels/attention.cpp
   kernels/attention_heads.cpp
@@ -51,9 +47,6 @@ add_library(falconet_gpu_generators OBJECT
   kernels/winograd.cpp
   kernels/writer.cpp
 )
-falconet_configure(falconet_gpu_generators)
-target_compile_options(falconet_gpu_generators PRIVATE $<$<CONFIG:Release>:-Os>)
-target_sources(falconet PRIVATE $<TARGET_OBJECTS:falconet_gpu_generators>)
 
 if(FALCONET_OPENCL)
   set(opencl

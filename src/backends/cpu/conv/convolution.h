@@ -22,6 +22,9 @@ struct Convolution {
   Index samples() const { return input.samples(); }
   Index taps() const { return vertical.taps * horizontal.taps; }
   bool is_depthwise() const { return groups > 1 && group_inputs == 1 && group_outputs == 1; }
+  DType output_dtype() const { return epilogue_operands.front().operand.dtype; }
+  /// Whether its input and its output both have this type.
+  bool is_in(DType dtype) const { return input.operand.dtype == dtype && output_dtype() == dtype; }
 
   EpiloguePlan plan_epilogue(const StepContext& context, bool kernel_scales = false) const {
     return {context.kernels, context.step.primitive, epilogue_operands,
@@ -61,7 +64,10 @@ std::span<const ConvolutionMethod* const> fast_convolution_methods();
 /// The first of those that takes the convolution, or null.
 RoutinePtr make_fast_convolution(const Convolution& convolution, const StepContext& context);
 
-/// The kernel that `make_direct` uses.
+/// Whether a layer with so many channels in a group multiplies in the session's 16 bits, although
+/// its output is float32.
+bool suits_half_gemm(Index group_inputs, Index group_outputs, const StepContext& context);
+/// The kernel that `make_direct` uses for an output of float32.
 GemmKernel direct_gemm(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context);
 /// A matmul's constant weights as `make_direct` packs them, unless it puts several in a lane.
@@ -73,7 +79,7 @@ RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& con
 
 /// In groups with fewer inputs, Winograd's transforms cost as much as they save.
 inline Index least_winograd_group(const Kernels& kernels) {
-  return std::max<Index>(2 * kernels.find(kernel::gemm_f32).format().lanes, 16);
+  return std::max<Index>(2 * kernels.find(kernel::gemm<float>).format().lanes, 16);
 }
 
 }  // namespace falconet::cpu

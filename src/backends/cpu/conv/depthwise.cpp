@@ -4,6 +4,7 @@
 #include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/kernels/conv/kernels.h"
 #include "backends/cpu/parallel_loop.h"
+#include "core/element.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
@@ -58,34 +59,36 @@ Image<T> decimated(Image<T> image, Index first_line, Index line_step, Index firs
           image.line_stride * line_step, image.pixel_stride * pixel_step};
 }
 
-DepthwiseKind::Handle choose_kernel(const Convolution& convolution, const Kernels& kernels) {
-  if (convolution.group_inputs == 1) return kernels.find(kernel::depthwise);
-  const auto narrow = kernels.find(kernel::narrow_groups);
+template <typename T>
+DepthwiseKernel<T> choose_kernel(const Convolution& convolution, const Kernels& kernels) {
+  if (convolution.group_inputs == 1) return kernels.find(kernel::depthwise<T>);
+  const auto narrow = kernels.find(kernel::narrow_groups<T>);
   return convolution.group_inputs < narrow.format().lanes ? narrow
-                                                          : kernels.find(kernel::vector_groups);
+                                                          : kernels.find(kernel::vector_groups<T>);
 }
 
+template <typename T>
 class DepthwiseRoutine final : public Routine {
  public:
   DepthwiseRoutine(const Convolution& convolution, const StepContext& context)
       : shape_(convolution),
-        kernel_(choose_kernel(convolution, context.kernels)),
+        kernel_(choose_kernel<T>(convolution, context.kernels)),
         epilogue_(convolution.plan_epilogue(context)),
         channels_(shape_.groups * shape_.group_inputs),
         lanes_(kernel_.format().lanes),
         horizontal_(DilationPhase(shape_.horizontal, 0).axis),
         runs_(find_runs(horizontal_, longest_tap_run(is_grouped(), channels_ < lanes_))),
-        weights_(context, shape_.filter,
-                 message("depthwise by stride {} and dilation {}", horizontal_.stride,
-                         horizontal_.dilation),
-                 round_up(channels_, lanes_) * shape_.group_inputs * shape_.taps() *
-                     bytes_of(DType::f32),
-                 [this](const HostView& weights, std::byte* packed) { pack(weights, packed); }) {
+        weights_(
+            context, shape_.filter,
+            message("depthwise in {} by stride {} and dilation {}", dtype_of<T>(),
+                    horizontal_.stride, horizontal_.dilation),
+            round_up(channels_, lanes_) * shape_.group_inputs * shape_.taps() * Index{sizeof(T)},
+            [this](const HostView& weights, std::byte* packed) { pack(weights, packed); }) {
     kernel = is_grouped() ? "narrow groups" : "depthwise";
     scratch.shared = weights_.scratch_bytes();
     scratch.per_thread = runs_.size() * sizeof(std::uint32_t);
-    const Index line_floats = shape_.width * channels_;
-    const double cycles = static_cast<double>(shape_.samples() * shape_.height * line_floats) *
+    const Index line_elements = shape_.width * channels_;
+    const double cycles = static_cast<double>(shape_.samples() * shape_.height * line_elements) *
                           static_cast<double>(shape_.group_inputs * shape_.taps()) /
                           static_cast<double>(lanes_);
     lines_ = {shape_.samples(), shape_.height, 1, task_count(cycles, context.threads())};
@@ -93,24 +96,24 @@ class DepthwiseRoutine final : public Routine {
         shape_.height * shape_.width + shape_.vertical.input_size * shape_.horizontal.input_size;
     const auto cache = static_cast<Index>(context.cache_bytes);
     prefetches_ =
-        shape_.samples() * pixels * channels_ * bytes_of(DType::f32) > cache * context.threads();
+        shape_.samples() * pixels * channels_ * Index{sizeof(T)} > cache * context.threads();
     if (epilogue_.has_unfused_part()) {  // It should find the results in the cache.
-      const Index fitting = cache / 8 / (line_floats * bytes_of(DType::f32));
+      const Index fitting = cache / 8 / (line_elements * Index{sizeof(T)});
       job_lines_ = std::clamp(fitting, least_job_lines, most_job_lines);
     }
   }
 
   void run(const RunContext& context) const override {
-    const auto* weights = reinterpret_cast<const float*>(weights_.prepare(context));
+    const auto* weights = reinterpret_cast<const T*>(weights_.prepare(context));
     lines_.run(context, [&](Index sample, Range lines, int thread) {
-      DepthwiseJob job{.window = {.input = shape_.input.image<const float>(context, {sample}),
-                                  .channels = channels_},
-                       .runs = runs_,
-                       .inside = context.scratch_of<std::uint32_t>(thread),
-                       .weights = weights,
-                       .epilogue = epilogue_.fused(context, {sample}),
-                       .group_channels = shape_.group_inputs,
-                       .prefetches = prefetches_};
+      DepthwiseJob<T> job{.window = {.input = shape_.input.image<const T>(context, {sample}),
+                                     .channels = channels_},
+                          .runs = runs_,
+                          .inside = context.scratch_of<std::uint32_t>(thread),
+                          .weights = weights,
+                          .epilogue = epilogue_.fused<T>(context, {sample}),
+                          .group_channels = shape_.group_inputs,
+                          .prefetches = prefetches_};
       const Index parts =
           divide_up(divide_up(lines.size(), phase_count(shape_.vertical)), job_lines_);
       for (Index part = 0; part < parts; ++part) {
@@ -130,8 +133,8 @@ class DepthwiseRoutine final : public Routine {
  private:
   bool is_grouped() const { return shape_.group_inputs > 1; }
 
-  void run_phases(const DepthwiseJob& whole, Range lines) const {
-    DepthwiseJob job = whole;
+  void run_phases(const DepthwiseJob<T>& whole, Range lines) const {
+    DepthwiseJob<T> job = whole;
     for (Index line = 0; line < std::min(phase_count(shape_.vertical), lines.size()); ++line) {
       const Index y = (lines.begin + line) % phase_count(shape_.vertical);
       const DilationPhase vertical(shape_.vertical, y);
@@ -156,7 +159,7 @@ class DepthwiseRoutine final : public Routine {
   void pack(const HostView& weights, std::byte* packed) const {
     const Index size = shape_.group_inputs;
     const Strides& from = weights.strides;
-    auto* target = reinterpret_cast<float*>(packed);
+    auto* target = reinterpret_cast<T*>(packed);
     const auto pack_vector = [&](Index first, Index pass, Index tap_offset) {
       for (Index lane = 0; lane < lanes_; ++lane) {
         const Index place = lane & (size - 1);  // In its group.
@@ -164,9 +167,9 @@ class DepthwiseRoutine final : public Routine {
         const Index input = rotates ? place : pass;
         const Index output = first + lane - place + (rotates ? (place + pass) & (size - 1) : place);
         const Index offset = output * from[0] + input * from[1] + tap_offset;
-        *target++ = output < channels_
-                        ? read_unaligned<float>(weights.data + offset * bytes_of(DType::f32))
-                        : 0;
+        *target++ = output < channels_ ? cast_element<T>(read_unaligned<float>(
+                                             weights.data + offset * bytes_of(DType::f32)))
+                                       : T{};
       }
     };
     for (Index next = 0; next < channels_; next += lanes_) {
@@ -184,7 +187,7 @@ class DepthwiseRoutine final : public Routine {
   }
 
   Convolution shape_;
-  DepthwiseKind::Handle kernel_;
+  DepthwiseKernel<T> kernel_;
   EpiloguePlan epilogue_;
   Index channels_;
   Index lanes_;
@@ -201,7 +204,7 @@ class DepthwiseRoutine final : public Routine {
 // A wider group does better as a GEMM of its own. With one tap, rotating the accumulators would
 // cost as much as multiplying.
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context) {
-  const auto narrow = context.kernels.find(kernel::narrow_groups);
+  const auto narrow = context.kernels.find(kernel::narrow_groups<float>);
   const Index size = convolution.group_inputs;
   if (!narrow || size != convolution.group_outputs) return false;
   const Index lanes = narrow.format().lanes;
@@ -214,7 +217,10 @@ bool has_narrow_groups(const Convolution& convolution, const StepContext& contex
 }
 
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context) {
-  return std::make_unique<DepthwiseRoutine>(convolution, context);
+  if (feature::halves.is_built && convolution.is_in(DType::f16)) {
+    return std::make_unique<DepthwiseRoutine<Float16>>(convolution, context);
+  }
+  return std::make_unique<DepthwiseRoutine<float>>(convolution, context);
 }
 
 }  // namespace falconet::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/element.h"
 #include "core/fail.h"
 
 namespace falconet::cpu {
@@ -66,8 +67,9 @@ DirectRoutine::DirectRoutine(const Convolution& convolution, const GemmFormat& f
 PackedWeights DirectRoutine::make_weights(const StepContext& context,
                                           PackedWeights::Packer pack_group) const {
   return {context, shape_.filter,
-          message("{} groups of depth {}, panels of {} {} by {}", shape_.groups, depth_,
-                  panels_.width(), panels_.format.weights, panels_.format.lane_depth),
+          message("{} groups of depth {}, panels of {} {} in {} by {}", shape_.groups, depth_,
+                  panels_.width(), panels_.format.weights, panels_.format.lanes,
+                  panels_.format.lane_depth),
           shape_.groups * group_bytes(),
           [this, pack = std::move(pack_group)](const HostView& weights, std::byte* packed) {
             for (Index group = 0; group < shape_.groups; ++group) {
@@ -137,8 +139,7 @@ void DirectRoutine::choose_tasks(const StepContext& context) {
 
   // Threads share out the pixels, unless reading all the weights would cost each far more. The
   // layers around then find their lines in the same core's cache.
-  const Index result_bytes = shape_.groups * shape_.group_outputs *
-                             bytes_of(shape_.epilogue_operands.front().operand.dtype);
+  const Index result_bytes = shape_.groups * shape_.group_outputs * bytes_of(shape_.output_dtype());
   if (weight_bytes <= 2 * pixels * (pixel_bytes() + result_bytes)) {
     blocks = std::max(blocks, std::min(wanted, pixels / (2 * panels_.tile_pixels)));
     panel_parts_ = std::max<Index>(wanted / blocks, 1);
@@ -251,14 +252,15 @@ void DirectRoutine::copy_in(const std::byte* source, std::byte* target,
                             Block lines_by_pixels) const {
   const ImageOperand& input = shape_.input;
   const auto [lines, pixels] = lines_by_pixels;
-  if (panels_.format.pack_input == nullptr) {
-    StridedCopy(copies_, {DType::f32, {lines, pixels, channels_}},
+  const DType dtype = input.operand.dtype;
+  if (is_float(dtype) && dtype == panels_.format.input) {
+    StridedCopy(copies_, {dtype, {lines, pixels, channels_}},
                 {input.line_stride, input.pixel_stride, input.channel_stride},
                 {source_.line_stride, channels_, 1})
         .run_here(source, target);
     return;
   }
-  const Index line_bytes = input.line_stride * bytes_of(input.operand.dtype);
+  const Index line_bytes = input.line_stride * bytes_of(dtype);
   for (Index y = 0; y < lines; ++y) {
     panels_.format.pack_input({{source + y * line_bytes, input.pixel_stride},
                                target + y * source_.line_stride * input_bytes_,

@@ -13,9 +13,11 @@ constexpr Index slice_bytes = 32 << 10;
 // With this few pixels, each weight is used by one tile only, and slices gain nothing.
 constexpr Index few_pixels = 8;
 
+// `T` is the type of the output.
+template <typename T>
 class FloatDirectRoutine final : public DirectRoutine {
  public:
-  FloatDirectRoutine(const Convolution& convolution, const GemmKernel& gemm,
+  FloatDirectRoutine(const Convolution& convolution, const BasicGemmKernel<T>& gemm,
                      const StepContext& context)
       : DirectRoutine(convolution, gemm.format(), context),
         gemm_(gemm),
@@ -70,7 +72,7 @@ class FloatDirectRoutine final : public DirectRoutine {
 
   void multiply(const RunContext& context, const GemmJob& job, const Position& at,
                 int /*thread*/) const override {
-    Epilogue epilogue = epilogue_.fused(context, at);
+    BasicEpilogue<T> epilogue = epilogue_.fused<T>(context, at);
     epilogue.prefetches_output = true;
     if (slices_ == 1) {
       gemm_(job, epilogue);
@@ -97,7 +99,7 @@ class FloatDirectRoutine final : public DirectRoutine {
 
   // Takes the panel at `column` through all pixels a slice of its depth at a time. A slice is
   // several segments or a part of one, and has the sums so far as its residual.
-  void multiply_in_slices(const GemmJob& whole, Epilogue epilogue, Index column) const {
+  void multiply_in_slices(const GemmJob& whole, BasicEpilogue<T> epilogue, Index column) const {
     const GemmFormat& format = gemm_.format();
     const Index runs = std::min(slices_, whole.segments);
     const Index steps = whole.segment_depth / format.step_depth;
@@ -140,7 +142,7 @@ class FloatDirectRoutine final : public DirectRoutine {
     std::memset(inputs, 0, static_cast<std::size_t>(count) * size_of(gemm_.format().input));
   }
 
-  GemmKernel gemm_;
+  BasicGemmKernel<T> gemm_;
   EpiloguePlan epilogue_;
   PackedWeights weights_;
   Index slices_ = slice_count();
@@ -157,31 +159,38 @@ bool suits_pairs(const Convolution& convolution, const GemmFormat& paired) {
 
 }  // namespace
 
-// Narrow layers stay in float32: they would gain little, and among them are the first one and
-// those that give a box's coordinates.
-GemmKernel direct_gemm(const Convolution& convolution, const StepContext& context) {
+// Narrow layers stay in float32: they would gain little, and among them are those that give a box's
+// coordinates.
+bool suits_half_gemm(Index group_inputs, Index group_outputs, const StepContext& context) {
   constexpr Index least_channels = 8;
-  const GemmKernel& half = context.half_gemm;
-  const GemmKernel gemm = context.kernels.find(kernel::gemm_f32);
+  return context.half_gemm && group_inputs % context.half_gemm.format().step_depth == 0 &&
+         std::min(group_inputs, group_outputs) >= least_channels;
+}
+
+GemmKernel direct_gemm(const Convolution& convolution, const StepContext& context) {
+  const GemmKernel gemm = context.kernels.find(kernel::gemm<float>);
   const GemmKernel paired = context.kernels.find(kernel::gemm_f32_paired);
   if (!context.program.constant(context.step.inputs[1])) return gemm;
-  const bool suits_half =
-      half && convolution.input.channel_stride == 1 &&
-      convolution.group_inputs % half.format().step_depth == 0 &&
-      std::min(convolution.group_inputs, convolution.group_outputs) >= least_channels;
-  if (suits_half) return half;
+  if (convolution.input.channel_stride == 1 &&
+      suits_half_gemm(convolution.group_inputs, convolution.group_outputs, context)) {
+    return context.half_gemm;
+  }
   return paired && suits_pairs(convolution, paired.format()) ? paired : gemm;
 }
 
 RoutinePtr make_direct(const Convolution& convolution, const StepContext& context) {
-  return std::make_unique<FloatDirectRoutine>(convolution, direct_gemm(convolution, context),
-                                              context);
+  if (feature::halves.is_built && convolution.output_dtype() == DType::f16) {
+    return std::make_unique<FloatDirectRoutine<Float16>>(
+        convolution, context.kernels.find(kernel::gemm<Float16>), context);
+  }
+  return std::make_unique<FloatDirectRoutine<float>>(convolution, direct_gemm(convolution, context),
+                                                     context);
 }
 
 std::optional<PackedColumns> direct_weights(const Convolution& matmul, const StepContext& context) {
   const GemmKernel gemm = direct_gemm(matmul, context);
   if (gemm.format().lane_depth != 1) return std::nullopt;
-  return FloatDirectRoutine(matmul, gemm, context).columns();
+  return FloatDirectRoutine<float>(matmul, gemm, context).columns();
 }
 
 }  // namespace falconet::cpu

@@ -192,6 +192,10 @@ void set_map_traits(const StepQuery& query, StepTraits& traits) {
   traits.fuses = Interpreter::composes(query.step.as<Map>()->expression);
 }
 
+HalfUse map_half_use(const StepContext& context) {
+  return Interpreter::composes(context.primitive<Map>().expression) ? HalfUse::any : HalfUse::none;
+}
+
 }  // namespace
 
 extern constinit const RoutineTable elementwise_routines = {
@@ -199,7 +203,8 @@ extern constinit const RoutineTable elementwise_routines = {
      .make = make_map,
      .takes_types = always,
      .set_traits = set_map_traits,
-     .may_overwrite = always},
+     .may_overwrite = always,
+     .half_use = map_half_use},
     {.primitive = kinds<Raster>, .make = construct<RasterRoutine>, .takes_types = always},
 };
 

@@ -19,7 +19,7 @@ class BatchedGemmRoutine final : public Routine {
   BatchedGemmRoutine(const Convolution& matmul, ImageOperand right, const StepContext& context)
       : left_(matmul.input),
         right_(std::move(right)),
-        gemm_(context.kernels.find(kernel::gemm_f32)),
+        gemm_(context.kernels.find(kernel::gemm<float>)),
         epilogue_(matmul.plan_epilogue(context, /*kernel_scales=*/true)),
         panels_(gemm_.format(), matmul.group_outputs),
         rows_(matmul.width),

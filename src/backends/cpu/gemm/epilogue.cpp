@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/cpu/routines.h"
+#include "core/element.h"
 
 namespace falconet::cpu {
 namespace {
@@ -39,7 +40,7 @@ std::optional<float> factor_of(const Expression& expression, const Instruction* 
 }  // namespace
 
 SplitEpilogue::SplitEpilogue(const Primitive& gemm, FunctionRef<bool(std::size_t)> can_add,
-                             bool can_scale) {
+                             bool can_scale, FunctionRef<bool(Op)> can_activate) {
   Expression epilogue = *epilogue_of(gemm);
   if (is_exact(gemm)) {
     rest = std::move(epilogue);
@@ -73,7 +74,12 @@ SplitEpilogue::SplitEpilogue(const Primitive& gemm, FunctionRef<bool(std::size_t
     if (lowest.op == Op::constant && highest.op == Op::constant) {
       clamp.emplace(lowest.constant, highest.constant);
       place = place_of(next);
+      next = sole_reader(epilogue, place);
     }
+  }
+  if (next != nullptr && can_activate(next->op)) {
+    activation = next->op;
+    place = place_of(next);
   }
   if (place == epilogue.size() - 1) return;
   epilogue[place] = sum;
@@ -88,10 +94,26 @@ EpiloguePlan::EpiloguePlan(const Kernels& kernels, const Primitive& gemm, Epilog
       parts_(
           gemm,
           [&](std::size_t operand) {
-            return operands_[operand].channel_stride == 1 || bias.shape[0] == 1;
+            return operands_[operand].operand.dtype == operands_[0].operand.dtype &&
+                   (operands_[operand].channel_stride == 1 || bias.shape[0] == 1);
           },
-          kernel_scales) {
-  if (!parts_.rest.empty()) rest_.emplace(kernels, parts_.rest);
+          kernel_scales,
+          [&](Op op) {
+            return operands_[0].operand.dtype == DType::f16 &&
+                   kernels.find(kernel::activate_halves, {.op = op});
+          }) {
+  if (parts_.activation)
+    activate_ = kernels.find(kernel::activate_halves, {.op = *parts_.activation});
+  const auto dtype_of_operand = [&](std::size_t operand) {
+    return operands_[operand].operand.dtype;
+  };
+  if (!parts_.rest.empty()) {
+    rest_.emplace(kernels, with_stored_types(parts_.rest, dtype_of_operand, dtype_of_operand(0)));
+  }
+  if (dtype_of_operand(0) == DType::f16) {
+    const std::span floats(bias.constant<float>(), static_cast<std::size_t>(bias.shape[0]));
+    std::ranges::transform(floats, std::back_inserter(half_bias_), to_float16);
+  }
 }
 
 void EpiloguePlan::prefetch() const {
@@ -99,12 +121,17 @@ void EpiloguePlan::prefetch() const {
   if (rest_) rest_->prefetch();
 }
 
-Epilogue EpiloguePlan::fused(const RunContext& context, const Position& at) const {
-  Epilogue epilogue{operands_[0].image<float>(context, at),
-                    bias_.data<float>(context) + at.channel};
+template <typename T>
+BasicEpilogue<T> EpiloguePlan::fused(const RunContext& context, const Position& at) const {
+  BasicEpilogue<T> epilogue{operands_[0].image<T>(context, at)};
+  if constexpr (std::is_same_v<T, float>) {
+    epilogue.bias = bias_.data<float>(context) + at.channel;
+  } else {
+    epilogue.bias = half_bias_.data() + at.channel;
+  }
   epilogue.scale = parts_.scale;
   if (parts_.residual) {
-    epilogue.residual = operands_[*parts_.residual].image<const float>(context, at);
+    epilogue.residual = operands_[*parts_.residual].image<const T>(context, at);
   }
   if (parts_.clamp) {
     epilogue.clamps = true;
@@ -113,8 +140,15 @@ Epilogue EpiloguePlan::fused(const RunContext& context, const Position& at) cons
   return epilogue;
 }
 
+template Epilogue EpiloguePlan::fused(const RunContext&, const Position&) const;
+template BasicEpilogue<Float16> EpiloguePlan::fused(const RunContext&, const Position&) const;
+
 void EpiloguePlan::apply_unfused(const RunContext& context, const Position& at,
                                  Block pixels_by_channels, Index pixel_step) const {
+  if (activate_) {
+    const Image<Float16> results = operands_[0].image<Float16>(context, at);
+    activate_({results.data, results.pixel_stride * pixel_step}, pixels_by_channels);
+  }
   if (!rest_) return;
   std::array<BlockOperand, max_instructions> blocks;
   for (std::size_t i = 0; i < operands_.size(); ++i) {
@@ -128,7 +162,7 @@ void EpiloguePlan::apply_unfused(const RunContext& context, const Position& at,
 
 void EpiloguePlan::apply_unfused_to_lines(const RunContext& context, Position at, Index lines,
                                           Index width, Index channels) const {
-  if (!rest_) return;
+  if (!has_unfused_part()) return;
   if (lines_join(operands_, width)) return apply_unfused(context, at, {lines * width, channels});
   for (const Index end = at.y + lines; at.y < end; ++at.y)
     apply_unfused(context, at, {width, channels});

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "backends/cpu/elementwise/interpreter.h"
 #include "backends/cpu/gemm/image_operand.h"
@@ -10,16 +11,18 @@
 
 namespace falconet::cpu {
 
-/// An epilogue as `rest(clamp(sum * scale + residual))`, where any part may be missing.
+/// An epilogue as `rest(activation(clamp(sum * scale + residual)))`, where any part may be missing.
 struct SplitEpilogue {
   /// `can_add` says whether an operand could serve as the residual. Nothing is fused into an exact
   /// GEMM, since kernels flush subnormals and multiply in place of dividing.
-  SplitEpilogue(const Primitive& gemm, FunctionRef<bool(std::size_t operand)> can_add,
-                bool can_scale = false);
+  SplitEpilogue(
+      const Primitive& gemm, FunctionRef<bool(std::size_t operand)> can_add, bool can_scale = false,
+      FunctionRef<bool(Op)> can_activate = [](Op) { return false; });
 
   float scale = 1;
   std::optional<std::size_t> residual;
   std::optional<std::pair<float, float>> clamp;
+  std::optional<Op> activation;
   Expression rest;
 };
 
@@ -30,11 +33,13 @@ class EpiloguePlan {
                const HostOperand& bias, bool kernel_scales = false);
 
   /// The fused part, for a kernel whose first result is at this position.
-  Epilogue fused(const RunContext& context, const Position& at) const;
+  /// `T` is the output's type.
+  template <typename T = float>
+  BasicEpilogue<T> fused(const RunContext& context, const Position& at) const;
 
   void prefetch() const;
 
-  bool has_unfused_part() const { return rest_.has_value(); }
+  bool has_unfused_part() const { return activate_ || rest_; }
 
   /// Applies the rest of the epilogue to pixels that the kernel has stored.
   void apply_unfused(const RunContext& context, const Position& at, Block pixels_by_channels,
@@ -47,7 +52,9 @@ class EpiloguePlan {
  private:
   EpilogueOperands operands_;
   HostAddress bias_;
+  std::vector<Float16> half_bias_;  // For an output of float16.
   SplitEpilogue parts_;
+  KernelFor<kernel::activate_halves> activate_;
   std::optional<Interpreter> rest_;
 };
 

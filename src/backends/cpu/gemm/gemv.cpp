@@ -21,7 +21,7 @@ class GemvRoutine final : public Routine {
     gemv_ = context.kernels.find(is_transposed ? kernel::gemv_transposed : kernel::gemv);
     stride_ = is_transposed ? right_.channel_stride : right_.line_stride;
     kernel = is_transposed ? "gemv transposed" : "gemv row-major";
-    const Index lanes = context.kernels.find(kernel::gemm_f32).format().lanes;
+    const Index lanes = context.kernels.find(kernel::gemm<float>).format().lanes;
     const double cycles = static_cast<double>(matmul.samples() * rows_ * depth_) *
                           static_cast<double>(2 * divide_up(matmul.group_outputs, lanes));
     tasks_ = {matmul.samples(), matmul.group_outputs, 4 * lanes,
@@ -70,7 +70,7 @@ class ColumnGemvRoutine final : public Routine {
         depth_(matmul.group_inputs),
         gemv_(context.kernels.find(kernel::gemv_transposed)) {
     kernel = "gemv by a column";
-    const Index lanes = context.kernels.find(kernel::gemm_f32).format().lanes;
+    const Index lanes = context.kernels.find(kernel::gemm<float>).format().lanes;
     const double cycles = static_cast<double>(matmul.samples() * matmul.width) *
                           static_cast<double>(2 * divide_up(depth_, lanes));
     tasks_ = {matmul.samples(), matmul.width, rows_at_once, task_count(cycles, context.threads())};

@@ -29,7 +29,7 @@ bool multiplies_in_int8(const StepContext& context, DequantizeBlocks format) {
 // where there is one, enough rows repay making float panels from the same packed weights.
 bool is_faster_on_matrix_unit(const StepContext& context) {
   constexpr double unpacking_cycles = 2;  // For a vector of weights.
-  const GemmFormat& floats = context.kernels.find(kernel::gemm_f32).format();
+  const GemmFormat& floats = context.kernels.find(kernel::gemm<float>).format();
   const auto& bytes = context.kernels.find(kernel::gemm_int8_blocks, any_fields).format();
   const Shape& results = context.program.shape(context.step.outputs[0]);
   const auto rows = static_cast<double>(element_count(without(results, results.rank() - 1)));
@@ -41,7 +41,7 @@ bool is_faster_on_matrix_unit(const StepContext& context) {
 class FloatPanelGemm : public PanelGemm {
  protected:
   explicit FloatPanelGemm(const StepContext& context)
-      : gemm_(context.kernels.find(kernel::gemm_f32)),
+      : gemm_(context.kernels.find(kernel::gemm<float>)),
         panels_(gemm_.format(), context.program.shape(context.step.outputs[0]).back()),
         depth_(context.program.shape(context.step.inputs[0]).back()) {}
 

@@ -93,7 +93,9 @@ elseif(FALCONET_AARCH64)
   falconet_instruction_set(neon_i8mm NEEDS neon_dot neon_i8mm COST 20
     SOURCES ${integers} INTEGERS integers/neon.h OPTIONS -march=armv8.2-a+dotprod+i8mm ${scheduled})
   falconet_instruction_set(neon_fp16 NEEDS neon_fp16 COST 30
-    SOURCES arm/fp16_gemm.cpp:halves OPTIONS -march=armv8.2-a+fp16 ${scheduled})
+    SOURCES arm/fp16_gemm.cpp:halves arm/fp16_tensors.cpp:halves:all_types
+            arm/fp16_activations.cpp:halves:all_types
+    OPTIONS -march=armv8.2-a+fp16 ${scheduled})
   falconet_instruction_set(neon_bf16 NEEDS neon_dot neon_i8mm neon_bf16 COST 20
     SOURCES arm/bfmmla_gemm.cpp:halves OPTIONS -march=armv8.2-a+bf16 ${scheduled})
 

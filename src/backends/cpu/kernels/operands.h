@@ -46,8 +46,9 @@ struct SpatialAxis {
 };
 
 /// Some output lines of a depthwise convolution or a pool.
+template <typename T>
 struct WindowJob {
-  Image<const float> input{};  ///< At pixel (0, 0), like the output.
+  Image<const T> input{};  ///< At pixel (0, 0), like the output.
   SpatialAxis vertical{};
   SpatialAxis horizontal{};
   Range lines{};

@@ -11,6 +11,7 @@ namespace falconet::cpu {
 namespace {
 
 // Vectors run along whichever is contiguous: the channels, or the lines of each plane.
+template <typename T>
 class PoolRoutine final : public Routine {
  public:
   explicit PoolRoutine(const StepContext& context)
@@ -36,8 +37,8 @@ class PoolRoutine final : public Routine {
             .counted_lines = counted(vertical, input_.shape[2]),
             .counted_pixels = counted(horizontal, input_.shape[3])};
     kernel = is_maximum ? "maximum" : "average";
-    pool_ = context.kernels.find(is_maximum ? kernel::max_pool : kernel::average_pool);
-    if (!by_channels && both_are(Layout::rows)) prepare_planes(context, is_maximum);
+    pool_ = context.kernels.find(is_maximum ? kernel::max_pool<T> : kernel::average_pool<T>);
+    if (has_planes && !by_channels && both_are(Layout::rows)) prepare_planes(context, is_maximum);
     const double cycles = 0.15 * static_cast<double>(element_count(output_.shape)) *
                           static_cast<double>(vertical.taps) * static_cast<double>(horizontal.taps);
     lines_ = {element_count(planes_), output_.shape[2], 1, task_count(cycles, context.threads())};
@@ -45,17 +46,21 @@ class PoolRoutine final : public Routine {
 
   void run(const RunContext& context) const override {
     lines_.run(context, [&](Index plane, Range lines, int thread) {
-      PoolJob job = job_;
-      job.window.input.data =
-          input_.data<float>(context) + offset_at(plane, planes_, input_.strides);
+      PoolJob<T> job = job_;
+      job.window.input.data = input_.data<T>(context) + offset_at(plane, planes_, input_.strides);
       job.window.lines = lines;
-      job.output.data = output_.data<float>(context) + offset_at(plane, planes_, output_.strides);
-      pool_plane_ ? pool_plane_({job, counts_.as<float>(), context.scratch_of<float>(thread)})
-                  : pool_(job);
+      job.output.data = output_.data<T>(context) + offset_at(plane, planes_, output_.strides);
+      if constexpr (has_planes) {
+        if (pool_plane_)
+          return pool_plane_({job, counts_.as<float>(), context.scratch_of<float>(thread)});
+      }
+      pool_(job);
     });
   }
 
  private:
+  static constexpr bool has_planes = std::is_same_v<T, float>;
+
   void prepare_planes(const StepContext& context, bool is_maximum) {
     const SpatialAxis& axis = job_.window.horizontal;
     const Index width = job_.window.width;
@@ -75,10 +80,10 @@ class PoolRoutine final : public Routine {
   HostOperand input_;
   HostOperand output_;
   Shape planes_;  // The samples, and the channels that a job does not take.
-  KernelFor<kernel::max_pool> pool_;
+  KernelFor<kernel::max_pool<T>> pool_;
   KernelFor<kernel::max_pool_plane> pool_plane_;
   Memory counts_;
-  PoolJob job_;
+  PoolJob<T> job_;
   ParallelLoop lines_;
 };
 
@@ -151,10 +156,23 @@ void set_pool_traits(const StepQuery& query, StepTraits& traits) {
   traits.tiles_well = takes_float32(query.program, query.step);
 }
 
+RoutinePtr make_pool(const StepContext& context) {
+  if (feature::halves.is_built && !takes_float32(context.program, context.step)) {
+    const bool has_kernel =
+        only_selects(context.step.primitive) && context.kernels.find(kernel::max_pool<Float16>);
+    return has_kernel ? construct<PoolRoutine<Float16>>(context) : nullptr;
+  }
+  return construct<PoolRoutine<float>>(context);
+}
+
 }  // namespace
 
 extern constinit const RoutineTable pools_routines = {
-    {.primitive = kinds<Pool>, .make = construct<PoolRoutine>, .set_traits = set_pool_traits},
+    {.primitive = kinds<Pool>,
+     .make = make_pool,
+     .takes_types = takes_floats,
+     .set_traits = set_pool_traits,
+     .half_use = selects_halves},
     {.primitive = kinds<ArgPool>, .make = construct<ArgPoolRoutine>},
 };
 

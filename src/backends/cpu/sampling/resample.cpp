@@ -75,7 +75,7 @@ class ResampleRoutine final : public Routine {
 
   void run(const RunContext& context) const override {
     lines_.run(context, [&](Index image, Range lines, int thread) {
-      if (input_.dtype == DType::u8) return copy_bytes(context, image, lines);
+      if (input_.dtype != DType::f32) return copy_pixels(context, image, lines);
       const float* input = input_.data<float>(context) + offset_at(image, images_, strides_[1]);
       float* output = output_.data<float>(context) + offset_at(image, images_, strides_[0]);
       for (Index y = lines.begin; y < lines.end; ++y) {
@@ -126,16 +126,17 @@ class ResampleRoutine final : public Routine {
     kernel += " of planes";
   }
 
-  // Bytes are never blended.
-  void copy_bytes(const RunContext& context, Index image, Range lines) const {
-    const std::byte* input = input_.data(context) + offset_at(image, images_, strides_[1]);
-    std::byte* output = output_.data(context) + offset_at(image, images_, strides_[0]);
+  // The narrower types are never blended.
+  void copy_pixels(const RunContext& context, Index image, Range lines) const {
+    const Index size = bytes_of(input_.dtype);
+    const std::byte* input = input_.data(context) + offset_at(image, images_, strides_[1]) * size;
+    std::byte* output = output_.data(context) + offset_at(image, images_, strides_[0]) * size;
     for (Index y = lines.begin; y < lines.end; ++y) {
-      const std::byte* line = input + *vertical_.of(y).offsets;
-      std::byte* target = output + y * vertical_.output_stride;
+      const std::byte* line = input + *vertical_.of(y).offsets * size;
+      std::byte* target = output + y * vertical_.output_stride * size;
       for (const Index offset : horizontal_.offsets) {
-        std::copy_n(line + offset, channels_, target);
-        target += horizontal_.output_stride;
+        std::copy_n(line + offset * size, channels_ * size, target);
+        target += horizontal_.output_stride * size;
       }
     }
   }
@@ -156,8 +157,9 @@ class ResampleRoutine final : public Routine {
 };
 
 bool resample_takes_types(const Program& program, const Step& step) {
-  return takes_float32(program, step) ||
-         (program.dtype(step.inputs[0]) == DType::u8 && only_selects(step.primitive));
+  const DType dtype = program.dtype(step.inputs[0]);
+  return dtype == DType::f32 ||
+         ((dtype == DType::u8 || dtype == DType::f16) && only_selects(step.primitive));
 }
 
 }  // namespace
@@ -166,7 +168,8 @@ extern constinit const RoutineTable resample_routines = {
     {.primitive = kinds<Resample>,
      .make = construct<ResampleRoutine>,
      .takes_types = resample_takes_types,
-     .set_traits = writes_any_layout},
+     .set_traits = writes_any_layout,
+     .half_use = selects_halves},
 };
 
 }  // namespace falconet::cpu

@@ -28,7 +28,8 @@ class FloatSparseRoutine final : public SparseRoutine {
 };
 
 RoutinePtr make_float_sparse(const Convolution& layer, const StepContext& context) {
-  if (!context.step.is<Conv, MatMul>() || !SparseWeights::may_suit(layer, context)) return nullptr;
+  if (!context.step.is<Conv, MatMul>() || !SparseWeights::may_suit(layer.group_inputs, context))
+    return nullptr;
   const GemmFormat& dense = direct_gemm(layer, context).format();
   const bool is_narrow = context.step.is<MatMul>() && NarrowWeights::suit(context);
   std::optional weights =

@@ -36,7 +36,8 @@ class IntegerSparseRoutine final : public SparseRoutine {
 };
 
 RoutinePtr make_integer_sparse(const Convolution& layer, const StepContext& context) {
-  if (!context.step.is<IntegerConv, IntegerMatMul>() || !SparseWeights::may_suit(layer, context)) {
+  if (!context.step.is<IntegerConv, IntegerMatMul>() ||
+      !SparseWeights::may_suit(layer.group_inputs, context)) {
     return nullptr;
   }
   const GemmFormat& dense = context.kernels.find(kernel::integer_gemm).format();

@@ -238,7 +238,7 @@ bool usually_has_one_pixel(const StepContext& context) {
 
 }  // namespace
 
-bool SparseWeights::may_suit(const Convolution& layer, const StepContext& context) {
+bool SparseWeights::may_suit(Index depth, const StepContext& context) {
   const ConstantPtr& weights = context.program.constant(context.step.inputs[1]);
   const std::optional conv = convolution_of(context.step.primitive);
   const auto is_plain = [](const WindowAxis& axis) {
@@ -248,8 +248,7 @@ bool SparseWeights::may_suit(const Convolution& layer, const StepContext& contex
       (conv->transposed || conv->groups > 1 || !std::ranges::all_of(conv->window, is_plain)))
     return false;
   // An input with so few channels may lie in planes.
-  return weights && layer.group_inputs > least_sparse_depth &&
-         looks_sparse(*weights, context.compile);
+  return weights && depth > least_sparse_depth && looks_sparse(*weights, context.compile);
 }
 
 std::optional<SparseWeights> SparseWeights::pack(const Convolution& layer,

@@ -22,7 +22,7 @@ struct DenseRival {
 class SparseWeights {
  public:
   /// Whether the layer is pointwise, and a sample of its weights has many equal ones. It is cheap.
-  static bool may_suit(const Convolution& layer, const StepContext& context);
+  static bool may_suit(Index depth, const StepContext& context);
 
   /// Nothing if the rival is faster. No size of the input enters into that. Integer weights come
   /// with their zero points, and are refused if float32 could not hold their sums exactly.

@@ -24,7 +24,8 @@ class IntegerWinogradRoutine final : public WinogradRoutine {
  public:
   IntegerWinogradRoutine(const Convolution& convolution, RequantizationPlan epilogue,
                          const IntegerWinogradKernels& kernels, const StepContext& context)
-      : WinogradRoutine(convolution, kernels.gemm.format(), square_tile(kernels.size), context),
+      : WinogradRoutine(convolution, kernels.gemm.format(), DType::i32, square_tile(kernels.size),
+                        context),
         kernels_(kernels),
         epilogue_(std::move(epilogue)),
         weights_(pack(context)) {

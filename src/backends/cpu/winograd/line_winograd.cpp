@@ -22,7 +22,7 @@ WinogradTile tile_of(const WinogradLine& line) {
   return {{1, line.outputs}, positions, pieces, static_cast<double>(positions) / 4};
 }
 
-class LineWinogradRoutine final : public FloatWinogradRoutine {
+class LineWinogradRoutine final : public FloatWinogradRoutine<float> {
  public:
   LineWinogradRoutine(const Convolution& convolution, const WinogradLine& line,
                       const StepContext& context)
@@ -70,7 +70,8 @@ Convolution along_lines(Convolution convolution) {
 }
 
 RoutinePtr make_line_winograd(const Convolution& given, const StepContext& context) {
-  if (given.taps() == 1 || !suits_float_winograd(given, context)) return nullptr;
+  const GemmFormat& format = context.kernels.find(kernel::gemm<float>).format();
+  if (given.taps() == 1 || !suits_float_winograd(given, format, context)) return nullptr;
   const Convolution convolution = along_lines(given);
   const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
   const bool is_left_to_others =
@@ -79,7 +80,6 @@ RoutinePtr make_line_winograd(const Convolution& given, const StepContext& conte
   const bool is_short = given.filter.role == PackedAs::operand && given.width < least_line_outputs;
   if (is_left_to_others || is_short) return nullptr;
 
-  const GemmFormat& format = context.kernels.find(kernel::gemm_f32).format();
   const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
   std::optional<WinogradLine> best;
   double least = winograd_cycles(convolution, direct_gemm(convolution, context).format(), context,

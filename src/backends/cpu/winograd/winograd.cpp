@@ -10,8 +10,6 @@ namespace {
 // Wide enough to repay reading the transformed inputs again for each chunk.
 constexpr Index chunk_columns = 64;
 
-constexpr Index product_bytes = 4;
-
 // The unfused epilogue runs after about this many results, while they are still in the cache.
 constexpr Index epilogue_values = 8192;
 
@@ -110,13 +108,15 @@ double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
 }
 
 WinogradRoutine::WinogradRoutine(const Convolution& convolution, const GemmFormat& format,
-                                 const WinogradTile& tile, const StepContext& context)
+                                 DType products, const WinogradTile& tile,
+                                 const StepContext& context)
     : shape_(convolution),
       panels_(format, shape_.group_outputs),
       depth_(round_up(tile.pieces * shape_.group_inputs, format.step_depth)),
-      tile_(tile),
       positions_(tile.positions),
+      tile_(tile),
       element_bytes_(bytes_of(format.input)),
+      product_bytes_(bytes_of(products)),
       tiles_per_line_(tiles_along(shape_.width, tile.outputs.columns, shape_.horizontal.dilation)),
       tiles_per_sample_(tiles_per_line_ *
                         tiles_along(shape_.height, tile.outputs.rows, shape_.vertical.dilation)),
@@ -241,6 +241,22 @@ Position WinogradRoutine::corner_of(Index tile) const {
           first_output(place % tiles_per_line_, tile_.outputs.columns, shape_.horizontal.dilation)};
 }
 
+// The same for the next tile of a block, without dividing.
+Position WinogradRoutine::corner_after(Position corner) const {
+  // Gives whether the axis starts again.
+  const auto advance = [](Index& first, Index size, Index dilation, Index end) {
+    const Index phase = dilation == 1 ? 0 : first % dilation;
+    first += phase + 1 < dilation && first + 1 < end ? 1 : size * dilation - phase;
+    if (first >= end) first = 0;
+    return first == 0;
+  };
+  if (advance(corner.x, tile_.outputs.columns, shape_.horizontal.dilation, shape_.width) &&
+      advance(corner.y, tile_.outputs.rows, shape_.vertical.dilation, shape_.height)) {
+    ++corner.sample;
+  }
+  return corner;
+}
+
 // The fewest parts to cut each group into that leave the threads idle for at most a fifth of the
 // time.
 int WinogradRoutine::threads_per_group(const StepContext& context) const {
@@ -279,7 +295,7 @@ bool WinogradRoutine::divide_columns(int threads) {
 void WinogradRoutine::choose_blocks(const StepContext& context) {
   const Index granule = panels_.tile_pixels;
   input_pitch_ = round_up(depth_, panels_.format.lanes) * element_bytes_;
-  product_pitch_ = divide_up(panels_.count(), chunks_) * panels_.width() * product_bytes;
+  product_pitch_ = divide_up(panels_.count(), chunks_) * panels_.width() * product_bytes_;
   Index tile_bytes = positions_ * (input_pitch_ + product_pitch_);
   streams_lines_ = shape_.height == 1 && shape_.groups == 1 && chunks_ == 1 &&
                    chunk_offset(1, {}) <= static_cast<Index>(context.cache_bytes / 2);
@@ -321,10 +337,9 @@ void WinogradRoutine::choose_blocks(const StepContext& context) {
       static_cast<std::size_t>(flags_offset_ + round_up(most_tiles, memory_alignment));
 }
 
-WinogradRoutine::InputTile WinogradRoutine::inputs_of(Index tile) const {
+WinogradRoutine::InputTile WinogradRoutine::inputs_of(const Position& corner, Index group) const {
   const SpatialAxis& vertical = shape_.vertical;
   const SpatialAxis& horizontal = shape_.horizontal;
-  const Position corner = corner_of(tile);
   const Index top = corner.y * vertical.stride - vertical.pad;
   const Index left = corner.x * horizontal.stride - horizontal.pad;
   const auto places = [](const SpatialAxis& axis, Index first, Index outputs) {
@@ -334,15 +349,16 @@ WinogradRoutine::InputTile WinogradRoutine::inputs_of(Index tile) const {
   const Range lines = places(vertical, top, tile_.outputs.rows);
   const Range pixels = places(horizontal, left, tile_.outputs.columns);
   const Position first{corner.sample, top + lines.begin * vertical.dilation,
-                       left + pixels.begin * horizontal.dilation,
-                       group_of(tile) * shape_.group_inputs};
+                       left + pixels.begin * horizontal.dilation, group * shape_.group_inputs};
   return {first, lines, pixels};
 }
 
 void WinogradRoutine::transform_inputs(const RunContext& context, const Work& work) const {
   const Index stride = input_stride_ / element_bytes_;
-  for (Index i = 0; i < work.tiles.size(); ++i) {
-    work.is_well_conditioned[i] = transform_input(context, inputs_of(work.tiles.begin + i),
+  const Index group = group_of(work.tiles.begin);
+  Position corner = corner_of(work.tiles.begin);
+  for (Index i = 0; i < work.tiles.size(); ++i, corner = corner_after(corner)) {
+    work.is_well_conditioned[i] = transform_input(context, inputs_of(corner, group),
                                                   {work.inputs + i * input_pitch_, stride});
   }
 }
@@ -387,7 +403,7 @@ void WinogradRoutine::multiply_positions(const RunContext& context, const Work& 
     job.input.data = work.inputs + position * input_stride_;
     job.weights = weights + position * padded * depth_ * element_bytes_;
     if (streams_lines_) set_prefetch(context, work.tiles, position, job);
-    multiply(job, {work.products + position * product_stride_, product_pitch_ / product_bytes});
+    multiply(job, {work.products + position * product_stride_, product_pitch_ / product_bytes_});
   }
 }
 
@@ -396,19 +412,20 @@ void WinogradRoutine::transform_outputs(const RunContext& context, const Work& w
   const Range tiles = work.tiles;
   const std::byte* products = work.products;
   const Range columns = columns_of(chunk);
-  const Index channel = group_of(tiles.begin) * shape_.group_outputs + columns.begin;
+  Position corner = corner_of(tiles.begin);
+  corner.channel = group_of(tiles.begin) * shape_.group_outputs + columns.begin;
+  const Index stride = product_stride_ / product_bytes_;
   const Index dilation = shape_.horizontal.dilation;
   const Index span = tile_.outputs.columns * dilation;  // Of the tiles that interleave.
   Index pending = 0;  // How many pixels still lack the rest of their epilogue.
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, products += product_pitch_) {
-    Position at = corner_of(tile);
-    at.channel = channel;
+    Position at = std::exchange(corner, corner_after(corner));
     const Index lines =
         places_inside(at.y, tile_.outputs.rows, shape_.vertical.dilation, shape_.height).end;
     const Index pixels = places_inside(at.x, tile_.outputs.columns, dilation, shape_.width).end;
     const OutputTile outputs{at, {lines, pixels}, columns.size()};
     if (work.is_well_conditioned[tile - tiles.begin]) {
-      transform_output(context, {products, product_stride_ / product_bytes}, outputs);
+      transform_output(context, {products, stride}, outputs);
     } else {
       convolve_chunk(context, work, tile, columns, outputs);
     }
@@ -436,8 +453,8 @@ void WinogradRoutine::convolve_chunk(const RunContext& context, const Work& work
   const Index stride = round_up(columns.size(), panels_.format.lanes) * depth_;
   for (Index column = 0; column < columns.size(); column += panels_.width()) {
     outputs.channels = std::min(panels_.width(), columns.size() - column);
-    convolve(context, inputs_of(tile), {weights + column * depth_ * element_bytes_, stride},
-             outputs);
+    convolve(context, inputs_of(outputs.first, group_of(tile)),
+             {weights + column * depth_ * element_bytes_, stride}, outputs);
     outputs.first.channel += outputs.channels;
   }
 }

@@ -56,7 +56,7 @@ class WinogradRoutine : public Routine {
     Index channels;
   };
 
-  WinogradRoutine(const Convolution& convolution, const GemmFormat& format,
+  WinogradRoutine(const Convolution& convolution, const GemmFormat& format, DType products,
                   const WinogradTile& tile, const StepContext& context);
 
   /// The weights are constant, so `pack_panel` is not kept.
@@ -73,10 +73,11 @@ class WinogradRoutine : public Routine {
   Convolution shape_;
   Panels panels_;
   Index depth_;  ///< Of all pieces, in whole steps.
+  Index positions_;
 
  private:
   // The inputs are [position][tile][input channel], and the products of each chunk
-  // [position][tile][output channel]. A product takes four bytes in every format.
+  // [position][tile][output channel].
   struct Work {
     Range tiles;
     const std::byte* weights;
@@ -108,7 +109,8 @@ class WinogradRoutine : public Routine {
   Range tiles_of(Index block) const;
   Index group_of(Index tile) const { return tile / tiles_; }
   Position corner_of(Index tile) const;
-  InputTile inputs_of(Index tile) const;
+  Position corner_after(Position corner) const;
+  InputTile inputs_of(const Position& corner, Index group) const;
   int threads_per_group(const StepContext& context) const;
   bool has_few_tiles(Index tiles, int threads) const;
   bool divide_columns(int threads);
@@ -122,8 +124,8 @@ class WinogradRoutine : public Routine {
                       OutputTile outputs) const;
 
   WinogradTile tile_;
-  Index positions_;
   Index element_bytes_;  // Of a transformed input, and of a weight.
+  Index product_bytes_;
   Index tiles_per_line_;
   Index tiles_per_sample_;
   Index tiles_;  // Of one group, like the chunks and the blocks.

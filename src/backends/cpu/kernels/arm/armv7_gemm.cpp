@@ -33,7 +33,7 @@ struct Armv7Floats : FloatMicrokernel<NativeLanes> {
 }  // namespace
 
 extern constinit const KernelTable armv7_gemm_kernels = {
-    entry<kernel::gemm_f32, Gemm<Armv7Floats, FloatEpilogue<NativeLanes>>::run,
+    entry<kernel::gemm<float>, Gemm<Armv7Floats, FloatEpilogue<NativeLanes>>::run,
           gemm_format<Armv7Floats>>(),
 };
 

@@ -94,8 +94,9 @@ class ByLaneLoop {
 
  private:
   template <int Bytes>
-  using Register = std::conditional_t<Bytes == 16, uint64x2_t,
-                                      std::conditional_t<Bytes == 8, uint32x2_t, float>>;
+  using Register = std::conditional_t<
+      Bytes == 16, uint64x2_t,
+      std::conditional_t<Bytes == 8, uint32x2_t, std::conditional_t<Bytes == 4, float, float16_t>>>;
   using Weights = Register<M::vector_bytes>;
 
   struct Cursor {

@@ -1,7 +1,7 @@
-// The float16 GEMM kernel for AArch64.
+// The float16 GEMM kernel for AArch64 that gives float32.
 #include <arm_neon.h>
 
-#include "backends/cpu/kernels/arm/by_lane_loop.h"
+#include "backends/cpu/kernels/arm/half_lanes.h"
 #include "backends/cpu/kernels/arm/neon_lanes.h"
 #include "backends/cpu/kernels/arm/tunings.h"
 #include "backends/cpu/kernels/entry.h"
@@ -25,8 +25,8 @@ class Fp16Loop {
                                            Vector (&sums)[Rows][Vectors]) {
     for (Index segment = 0; segment < job.segments; ++segment) {
       const Index end = job.segment_offsets[segment] + job.segment_depth;
-      for (Index k = job.segment_offsets[segment]; k < end; k += run_depth) {
-        const Range depth = {k, std::min(k + run_depth, end)};
+      for (Index k = job.segment_offsets[segment]; k < end; k += M::run_depth) {
+        const Range depth = {k, std::min(k + M::run_depth, end)};
         const Float16* const first_weights = weights.next;
         float16x8_t run[Rows][Steps::width] = {};
         Steps::with_loads(job, [&](auto loads) FALCONET_INLINE {
@@ -51,9 +51,6 @@ class Fp16Loop {
  private:
   using Steps = ByLaneLoop<M, Rows, Vectors>;
   using Run = float16x8_t[Rows][Steps::width];
-
-  // Longer runs lose more to rounding, and shorter ones spend more time on widening.
-  static constexpr Index run_depth = 128;
 
   FALCONET_INLINE static bool is_finite(const Run& run) {
     float16x8_t nan_if_infinite[Steps::width] = {};
@@ -90,34 +87,16 @@ class Fp16Loop {
   }
 };
 
-struct HalfMicrokernel : NeonLanes {
-  using Input = Float16;
-  using Weight = Float16;
+struct HalfMicrokernel : NeonLanes, HalfProducts {
+  using HalfProducts::multiply_add;
 
-  static constexpr InnerLoop inner_loop = InnerLoop::custom;
   // The registers hold a tile's sums in both widths.
   static constexpr GemmTiles tiles = {{{8, 0.35}, {6, 0.7}, {4, 0.7}, {4, 1}}};
-  static constexpr Index lane_depth = 1;
   static constexpr Index step_depth = 4;
   static constexpr double cycles = 0.27;
-  static constexpr int step_lanes = 4;
-  static constexpr int vector_bytes = 16;
-  static constexpr bool can_split_loads = true;
 
   template <int Rows, int Vectors>
   using Loop = Fp16Loop<HalfMicrokernel, Rows, Vectors>;
-
-  template <int Lane>
-  FALCONET_INLINE static float16x8_t multiply_add(uint32x2_t inputs, uint64x2_t weights,
-                                                  float16x8_t sum) {
-    __asm__ volatile("fmla %0.8h, %1.8h, %2.h[%3]"
-                     : "+w"(sum)
-                     : "w"(weights), "x"(in_low_register(inputs)), "i"(Lane));
-    return sum;
-  }
-  static void convert(const float* source, Input* target) {
-    store_to(target, vcvt_f16_f32(vld1q_f32(source)));
-  }
 };
 
 using Fp16Gemm = Gemm<HalfMicrokernel, FloatEpilogue<NeonLanes>>;

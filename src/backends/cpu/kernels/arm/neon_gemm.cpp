@@ -43,9 +43,9 @@ constexpr GemmFormat narrow_panels = [] {
 }();
 
 extern constinit const KernelTable neon_gemm_kernels = {
-    entry<kernel::gemm_f32, NeonGemm::run, neon_format>(),
-    tuned_for(cortex_a53, entry<kernel::gemm_f32, NeonGemm::run, narrow_panels>()),
-    tuned_for(cortex_a55, entry<kernel::gemm_f32, with_split_loads<NeonGemm>, neon_format>()),
+    entry<kernel::gemm<float>, NeonGemm::run, neon_format>(),
+    tuned_for(cortex_a53, entry<kernel::gemm<float>, NeonGemm::run, narrow_panels>()),
+    tuned_for(cortex_a55, entry<kernel::gemm<float>, with_split_loads<NeonGemm>, neon_format>()),
 };
 
 }  // namespace falconet::cpu::FALCONET_ISA

@@ -136,7 +136,7 @@ template void multiply_on_sme<BFloat16>(const UnitJob&);
 template void multiply_on_sme<std::uint8_t>(const UnitJob&);
 
 extern constinit const KernelTable sme_streaming_kernels = {
-    entry<kernel::gemm_f32, UnitGemm<SmeFloats, FloatEpilogue<NeonLanes>>::run,
+    entry<kernel::gemm<float>, UnitGemm<SmeFloats, FloatEpilogue<NeonLanes>>::run,
           unit_gemm_format<SmeFloats>>(),
 };
 

@@ -17,7 +17,10 @@ namespace falconet::cpu {
 template <typename L, bool Grouped = false>
 class GeneralDepthwise {
  public:
-  static void run(const DepthwiseJob& job) {
+  using Element = typename L::Element;
+  using Job = DepthwiseJob<Element>;
+
+  static void run(const Job& job) {
     const bool is_partial = job.window.channels < L::count;
     const Index blocks = divide_up(job.window.width, is_partial ? partial_pixels : most_pixels);
     for (Index block = 0; block < blocks; ++block) {
@@ -36,22 +39,22 @@ class GeneralDepthwise {
  private:
   using Vector = typename L::Vector;
 
-  // The accumulators, a run of weights and an input must fit the registers. With four lanes, so
-  // must all of the run's inputs.
+  // The accumulators, a run of weights and an input must fit the registers. With vectors of 16
+  // bytes, so must all of the run's inputs.
   static constexpr int most_pixels = L::count == max_lanes ? 16 : 8;
   static constexpr int partial_pixels = 8;
 
   // The lines of taps that lie inside the image, for one line of outputs.
   struct Lines {
-    const float* inputs;
-    const float* weights;
+    const Element* inputs;
+    const Element* weights;
     Index count;
     Index input_step;
     Index weight_step;
     Index column_step;  // Between the inputs of a run.
   };
 
-  FALCONET_INLINE static void find_inside(const DepthwiseJob& job, Range pixels) {
+  FALCONET_INLINE static void find_inside(const Job& job, Range pixels) {
     const SpatialAxis& horizontal = job.window.horizontal;
     std::uint32_t* mask = job.inside;
     for (const TapRun& run : job.runs) {
@@ -61,7 +64,7 @@ class GeneralDepthwise {
   }
 
   template <int Pixels, int... Wider>
-  FALCONET_INLINE static void run_in_narrowest(const DepthwiseJob& job, Range pixels) {
+  FALCONET_INLINE static void run_in_narrowest(const Job& job, Range pixels) {
     if constexpr (Pixels < most_pixels) {
       if (pixels.size() > Pixels) return run_in_narrowest<Wider...>(job, pixels);
     }
@@ -69,15 +72,15 @@ class GeneralDepthwise {
   }
 
   template <int Pixels, int LongestRun, typename Access>
-  __attribute__((noinline)) static void run_columns(const DepthwiseJob& original, Range pixels,
+  __attribute__((noinline)) static void run_columns(const Job& original, Range pixels,
                                                     Access access) {
-    const DepthwiseJob job = original;
+    const Job job = original;
     const auto& [input, vertical, horizontal, lines, width, channels] = job.window;
-    const Epilogue epilogue = epilogue_from(job.epilogue, pixels.begin);
-    const float* left = input.data + window_start(horizontal, pixels.begin) * input.pixel_stride;
+    const auto epilogue = epilogue_from(job.epilogue, pixels.begin);
+    const Element* left = input.data + window_start(horizontal, pixels.begin) * input.pixel_stride;
     for (Index next = 0; next < channels; next += L::count) {
       const Index channel = overlapping_vector<L>(next, channels);
-      const float* weights =
+      const Element* weights =
           job.weights + next * job.group_channels * vertical.taps * horizontal.taps;
       for (Index y = lines.begin; y < lines.end; ++y) {
         if (should_prefetch(job, next)) prefetch_next_columns(original, y, pixels, channel);
@@ -104,10 +107,10 @@ class GeneralDepthwise {
   }
 
   template <int LongestRun, typename Access, int Pixels>
-  FALCONET_INLINE static void add_window(const DepthwiseJob& job, Lines lines, Access access,
+  FALCONET_INLINE static void add_window(const Job& job, Lines lines, Access access,
                                          Vector (&sums)[Pixels]) {
     const std::uint32_t* inside = job.inside;
-    const float* const first_input = lines.inputs;
+    const Element* const first_input = lines.inputs;
     for (const TapRun& run : job.runs) {
       lines.inputs = first_input + run.pixel * job.window.input.pixel_stride;
       add_run<LongestRun>(job, lines, run.taps, *inside++, access, sums);
@@ -117,14 +120,14 @@ class GeneralDepthwise {
 
   // Takes a run of at most `Taps` through all its lines and passes.
   template <int Taps, typename Access, int Pixels>
-  FALCONET_INLINE static void add_run(const DepthwiseJob& job, Lines lines, Index taps,
-                                      std::uint32_t inside, Access access, Vector (&sums)[Pixels]) {
+  FALCONET_INLINE static void add_run(const Job& job, Lines lines, Index taps, std::uint32_t inside,
+                                      Access access, Vector (&sums)[Pixels]) {
     if constexpr (Taps > 1) {
       if (taps < Taps) return add_run<Taps - 1>(job, lines, taps, inside, access, sums);
     }
     for (Index pass = 0; pass < (Grouped ? job.group_channels : 1); ++pass) {
-      const float* inputs = lines.inputs;
-      const float* weights = lines.weights + pass * job.window.vertical.taps * lines.weight_step;
+      const Element* inputs = lines.inputs;
+      const Element* weights = lines.weights + pass * job.window.vertical.taps * lines.weight_step;
       Index remaining = lines.count;
       do {
         __asm__("" : "+r"(inside));  // Keeps the mask whole, in one register.
@@ -142,12 +145,12 @@ class GeneralDepthwise {
   }
 
   template <int Taps, typename Access, int Pixels>
-  FALCONET_INLINE static void add_line(const float* source, Index column_step, const float* weights,
-                                       std::uint32_t inside, Access access,
+  FALCONET_INLINE static void add_line(const Element* source, Index column_step,
+                                       const Element* weights, std::uint32_t inside, Access access,
                                        Vector (&sums)[Pixels]) {
     constexpr int span = Pixels + Taps - 1;
     // For Arm's in-order cores, where no multiply-add should wait for a load or the one before it.
-    constexpr bool loads_first = L::count == 4 && span + Taps + Pixels < L::registers;
+    constexpr bool loads_first = sizeof(Vector) == 16 && span + Taps + Pixels < L::registers;
     Vector taps[Taps];
     FALCONET_UNROLL
     for (int tap = 0; tap < Taps; ++tap) taps[tap] = L::load(weights + tap * L::count);

@@ -8,15 +8,17 @@
 namespace falconet::cpu {
 
 /// Whether this vector of channels should prefetch. One in each cache line does.
-FALCONET_INLINE inline bool should_prefetch(const DepthwiseJob& job, Index channel) {
-  return job.prefetches && channel % max_lanes == 0;
+template <typename T>
+FALCONET_INLINE inline bool should_prefetch(const DepthwiseJob<T>& job, Index channel) {
+  return job.prefetches && channel * Index{sizeof(T)} % 64 == 0;
 }
 
 /// Prefetches for line `y` of the block of columns after `pixels`: its new inputs, and its outputs.
-FALCONET_INLINE inline void prefetch_next_columns(const DepthwiseJob& job, Index y, Range pixels,
+template <typename T>
+FALCONET_INLINE inline void prefetch_next_columns(const DepthwiseJob<T>& job, Index y, Range pixels,
                                                   Index channel) {
   const auto& [input, vertical, horizontal, lines, width, channels] = job.window;
-  const auto prefetch = [](const float* pixel, Index stride, Index count) FALCONET_INLINE {
+  const auto prefetch = [](const T* pixel, Index stride, Index count) FALCONET_INLINE {
     for (; count > 0; --count, pixel += stride) __builtin_prefetch(pixel, 0, 2);
   };
   const auto smaller = [](Index a, Index b) FALCONET_INLINE { return a < b ? a : b; };
@@ -29,7 +31,7 @@ FALCONET_INLINE inline void prefetch_next_columns(const DepthwiseJob& job, Index
         smaller(pixels.size() * smaller(horizontal.stride, horizontal.taps),
                 horizontal.input_size - first));
   }
-  const Image<float>& output = job.epilogue.output;
+  const Image<T>& output = job.epilogue.output;
   prefetch(output.data + y * output.line_stride + pixels.end * output.pixel_stride + channel,
            output.pixel_stride, smaller(pixels.size(), width - pixels.end));
 }

@@ -16,15 +16,18 @@ namespace falconet::cpu {
 template <typename L, int Taps, int MostLines, int MostPixels, bool Grouped = false>
 class DepthwiseTiles {
  public:
+  using Element = typename L::Element;
+  using Job = DepthwiseJob<Element>;
+
   /// This ignores the number of lines: it depends on the threads, and the kernels round
   /// differently.
-  static bool applies(const DepthwiseJob& job) {
+  static bool applies(const Job& job) {
     const auto& [input, vertical, horizontal, lines, width, channels] = job.window;
     return suits_tiles(vertical, horizontal, width, Taps) && width >= least_pixels &&
            (masks_are_free || channels >= L::count);
   }
 
-  static void run(const DepthwiseJob& job) {
+  static void run(const Job& job) {
     job.window.horizontal.stride == 1 ? run_lines<1>(job) : run_lines<2>(job);
   }
 
@@ -54,7 +57,7 @@ class DepthwiseTiles {
 
   // A line has tiles of two widths at most, the wider ones first.
   template <int Stride>
-  static void run_lines(const DepthwiseJob& job) {
+  static void run_lines(const Job& job) {
     const Index width = job.window.width;
     const Index count = divide_up(width, MostPixels);
     const Index narrow = width / count;
@@ -73,20 +76,25 @@ class DepthwiseTiles {
   }
 
   template <int Stride, int Lines, int Pixels>
-  __attribute__((noinline)) static void run_tiles(const DepthwiseJob& job, Index y, Range pixels) {
+  __attribute__((noinline)) static void run_tiles(const Job& job, Index y, Range pixels) {
     static_assert(span(Lines, Stride) <= first_column_bit);
+    // Tests for padding cost an in-order core much, so it has the main tile once more without them.
+    constexpr bool has_inner_loop =
+        sizeof(Vector) == 16 && Lines == MostLines && Pixels == MostPixels;
+    constexpr std::uint32_t all_inside =
+        ((1U << span(Lines, Stride)) - 1) | ((1U << span(Pixels, Stride)) - 1) << first_column_bit;
     const auto [input, vertical, horizontal, lines, width, channels] = job.window;
-    const float* const weights = job.weights;
+    const Element* const weights = job.weights;
     const auto access = access_to(channels);
-    const float* line = input.data + window_start(vertical, y) * input.line_stride;
+    const Element* line = input.data + window_start(vertical, y) * input.line_stride;
     const std::uint32_t lines_inside =
         mask_inside(vertical, window_start(vertical, y), span(Lines, Stride));
     for (Index x = pixels.begin; x < pixels.end; x += Pixels) {
       const Index left = window_start(horizontal, x);
       std::uint32_t inside = lines_inside | mask_inside(horizontal, left, span(Pixels, Stride))
                                                 << first_column_bit;
-      const float* corner = line + left * input.pixel_stride;
-      const Epilogue epilogue = epilogue_from(job.epilogue, x);
+      const Element* corner = line + left * input.pixel_stride;
+      const auto epilogue = epilogue_from(job.epilogue, x);
       for (Index next = 0; next < channels; next += L::count) {
         const Index channel = overlapping_vector<L>(next, channels);
         Vector sums[Lines][Pixels];
@@ -95,9 +103,14 @@ class DepthwiseTiles {
         for (int i = 0; i < Lines * Pixels; ++i) sums[i / Pixels][i % Pixels] = bias;
         for (Index pass = 0; pass < passes; ++pass) {
           __asm__("" : "+r"(inside));  // Keeps the mask whole, in one register.
-          add_window<Stride>({corner + channel + pass, input.line_stride, input.pixel_stride},
-                             inside, weights + (next * passes + pass * L::count) * Taps * Taps,
-                             access, sums);
+          const Image<const Element> window{corner + channel + pass, input.line_stride,
+                                            input.pixel_stride};
+          const Element* taps = weights + (next * passes + pass * L::count) * Taps * Taps;
+          if (has_inner_loop && inside == all_inside) {
+            add_window<Stride>(window, all_inside, taps, access, sums);
+          } else {
+            add_window<Stride>(window, inside, taps, access, sums);
+          }
         }
         FALCONET_UNROLL
         for (int i = 0; i < Lines; ++i)
@@ -107,8 +120,8 @@ class DepthwiseTiles {
   }
 
   template <int Stride, typename Access, int Lines, int Pixels>
-  FALCONET_INLINE static void add_window(Image<const float> input, std::uint32_t inside,
-                                         const float* packed, Access access,
+  FALCONET_INLINE static void add_window(Image<const Element> input, std::uint32_t inside,
+                                         const Element* packed, Access access,
                                          Vector (&sums)[Lines][Pixels]) {
     constexpr int rows = span(Lines, Stride);
     constexpr int columns = span(Pixels, Stride);
@@ -120,7 +133,7 @@ class DepthwiseTiles {
     for (int row = 0; row < rows; ++row, step(input.data, input.line_stride)) {
       if (row < Taps) load_weights<Stride>(packed + row * Taps * L::count, weights[row]);
       if (is_padding(row)) continue;
-      const float* pixel = input.data;
+      const Element* pixel = input.data;
       FALCONET_UNROLL
       for (int column = 0; column < columns; ++column, step(pixel, input.pixel_stride)) {
         const bool is_outermost = column < margin || column >= columns - margin;
@@ -141,7 +154,7 @@ class DepthwiseTiles {
 
   // With a stride of two, the odd taps are a run of their own, and come last.
   template <int Stride>
-  FALCONET_INLINE static void load_weights(const float* packed, Vector (&weights)[Taps]) {
+  FALCONET_INLINE static void load_weights(const Element* packed, Vector (&weights)[Taps]) {
     FALCONET_UNROLL
     for (int tap = 0; tap < Taps; ++tap) {
       weights[tap * Stride % Taps] = L::load(packed + tap * L::count);

@@ -1,4 +1,4 @@
-// The kernels for depthwise convolution in float32, and for groups of a few channels.
+// The kernels for depthwise convolution of floats, and for groups of a few channels.
 #pragma once
 
 #include <span>
@@ -20,15 +20,16 @@ constexpr int longest_tap_run(bool in_groups, bool fewer_channels_than_lanes) {
   return in_groups ? 3 : 7;
 }
 
+template <typename T>
 struct DepthwiseJob {
-  WindowJob window{};
+  WindowJob<T> window{};
   std::span<const TapRun> runs{};
   std::uint32_t* inside = nullptr;  ///< Scratch for a padding mask for each run.
   /// [vector][pass][line of taps][run][tap][input channel]. The last of several vectors overlaps
   /// the one before. In pass `p`, a group's input `i` feeds its output `(i + p) % group_channels`.
   /// In a group that fills the vector, input `p` feeds every output instead.
-  const float* weights = nullptr;
-  Epilogue epilogue{};
+  const T* weights = nullptr;
+  BasicEpilogue<T> epilogue{};
   Index group_channels = 1;  ///< It divides a vector, and is the number of passes.
   bool prefetches = false;   ///< For images that outgrow the cache.
 };
@@ -44,15 +45,21 @@ constexpr bool suits_tiles(const SpatialAxis& vertical, const SpatialAxis& horiz
          horizontal.stride <= 2 && horizontal.pad <= taps / 2 && overhang <= taps / 2;
 }
 
-using DepthwiseKind = KernelKind<void(const DepthwiseJob&), LaneFormat>;
+template <typename T>
+using DepthwiseKind = KernelKind<void(const DepthwiseJob<T>&), LaneFormat>;
+template <typename T>
+using DepthwiseKernel = typename DepthwiseKind<T>::Handle;
 
 namespace kernel {
 
-inline constexpr DepthwiseKind depthwise("depthwise");
-/// For groups of which a vector holds several. Vectors of four floats lack this and the next.
-inline constexpr DepthwiseKind narrow_groups("narrow_groups");
+template <typename T>
+inline constexpr DepthwiseKind<T> depthwise("depthwise");
+/// For groups of which a vector holds several. Vectors of 16 bytes lack this and the next.
+template <typename T>
+inline constexpr DepthwiseKind<T> narrow_groups("narrow_groups");
 /// For groups of exactly a vector, and a 3x3 window that `suits_tiles`.
-inline constexpr DepthwiseKind vector_groups("vector_groups");
+template <typename T>
+inline constexpr DepthwiseKind<T> vector_groups("vector_groups");
 
 }  // namespace kernel
 

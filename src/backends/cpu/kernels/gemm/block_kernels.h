@@ -67,7 +67,7 @@ inline constexpr KernelKind<void(const BlockWeights&, const float* row, Index de
                                  const Epilogue&),
                             LaneFormat>
     gemv_blocks("gemv_blocks");
-/// Takes the layout of `gemv_blocks` to a panel for `gemm_f32`, in whole blocks and vectors.
+/// Takes the layout of `gemv_blocks` to a panel for `gemm<float>`, in whole blocks and vectors.
 inline constexpr KernelKind<void(const BlockWeights&, Matrix<float> panel)> dequantize_blocks(
     "dequantize_blocks");
 

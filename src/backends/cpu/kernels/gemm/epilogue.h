@@ -1,4 +1,4 @@
-// The fused float32 epilogue: bias, scale, residual and clamp, applied in registers.
+// The fused epilogue of floats: bias, scale, residual and clamp, applied in registers.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/microkernel.h"
@@ -6,7 +6,8 @@
 namespace falconet::cpu {
 
 /// The same epilogue for the part of the image that starts at pixel `x` of each line.
-FALCONET_INLINE inline Epilogue epilogue_from(Epilogue epilogue, Index x) {
+template <typename T>
+FALCONET_INLINE inline BasicEpilogue<T> epilogue_from(BasicEpilogue<T> epilogue, Index x) {
   epilogue.output.data += x * epilogue.output.pixel_stride;
   epilogue.residual.data += x * epilogue.residual.pixel_stride;
   return epilogue;
@@ -15,11 +16,12 @@ FALCONET_INLINE inline Epilogue epilogue_from(Epilogue epilogue, Index x) {
 /// Adds the residual to the first `count` pixels of line `y`, clamps them and stores them. The sums
 /// hold the bias already.
 template <typename L, int Pixels, typename Access>
-FALCONET_INLINE inline void apply_epilogue(const Epilogue& epilogue, Index y, Index channel,
-                                           Access access, typename L::Vector (&sums)[Pixels],
+FALCONET_INLINE inline void apply_epilogue(const BasicEpilogue<typename L::Element>& epilogue,
+                                           Index y, Index channel, Access access,
+                                           typename L::Vector (&sums)[Pixels],
                                            Index count = Pixels) {
   if (epilogue.residual.data != nullptr) {
-    const float* residual = epilogue.residual.data + y * epilogue.residual.line_stride + channel;
+    const auto* residual = epilogue.residual.data + y * epilogue.residual.line_stride + channel;
     FALCONET_UNROLL
     for (int pixel = 0; pixel < Pixels; ++pixel, step(residual, epilogue.residual.pixel_stride)) {
       if (pixel < count) sums[pixel] = L::add(sums[pixel], access.load(residual));
@@ -35,7 +37,7 @@ FALCONET_INLINE inline void apply_epilogue(const Epilogue& epilogue, Index y, In
         sums[pixel] = L::at_most(sums[pixel], L::splat(epilogue.highest));
     }
   }
-  float* output = epilogue.output.data + y * epilogue.output.line_stride + channel;
+  auto* output = epilogue.output.data + y * epilogue.output.line_stride + channel;
   FALCONET_UNROLL
   for (int pixel = 0; pixel < Pixels; ++pixel, step(output, epilogue.output.pixel_stride)) {
     if (pixel < count) access.store(sums[pixel], output);
@@ -47,18 +49,19 @@ FALCONET_INLINE inline void apply_epilogue(const Epilogue& epilogue, Index y, In
 template <typename L>
 class FloatEpilogue {
  public:
-  using Parameters = Epilogue;
+  using Element = typename L::Element;
+  using Parameters = BasicEpilogue<Element>;
   using Vector = typename L::Vector;
 
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void start(const Epilogue& epilogue, const TilePosition& place,
+  FALCONET_INLINE static void start(const Parameters& epilogue, const TilePosition& place,
                                     Vector (&sums)[Rows][Vectors]) {
     if (epilogue.prefetches_output) prefetch_output<Rows, Vectors>(epilogue, place);
     start_with_bias(epilogue, place, sums);
   }
 
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void start_with_bias(const Epilogue& epilogue, const TilePosition& place,
+  FALCONET_INLINE static void start_with_bias(const Parameters& epilogue, const TilePosition& place,
                                               Vector (&sums)[Rows][Vectors]) {
     FALCONET_UNROLL
     for (int v = 0; v < Vectors; ++v) {
@@ -71,7 +74,7 @@ class FloatEpilogue {
   }
 
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void end(const Epilogue& epilogue, const TilePosition& place,
+  FALCONET_INLINE static void end(const Parameters& epilogue, const TilePosition& place,
                                   Vector (&sums)[Rows][Vectors]) {
     const auto apply_to_all = [&](auto operation, float number) FALCONET_INLINE {
       FALCONET_UNROLL
@@ -84,7 +87,7 @@ class FloatEpilogue {
       apply_to_all(L::multiply, epilogue.scale);
     if (epilogue.residual.data != nullptr) {
       const Index stride = epilogue.residual.pixel_stride;
-      const float* residual = epilogue.residual.data + place.pixel * stride + place.column;
+      const auto* residual = epilogue.residual.data + place.pixel * stride + place.column;
       FALCONET_UNROLL
       for (int row = 0; row < Rows; ++row, step(residual, stride)) {
         FALCONET_UNROLL
@@ -98,7 +101,7 @@ class FloatEpilogue {
       if (epilogue.has_highest()) apply_to_all(L::at_most, epilogue.highest);
     }
     const Index stride = epilogue.output.pixel_stride;
-    float* target = epilogue.output.data + place.pixel * stride + place.column;
+    auto* target = epilogue.output.data + place.pixel * stride + place.column;
     const auto store_all = [&](auto last) FALCONET_INLINE {
       FALCONET_UNROLL
       for (int row = 0; row < Rows; ++row, step(target, stride)) {
@@ -119,14 +122,15 @@ class FloatEpilogue {
   /// Another core may own these cache lines. Prefetching them for writing hides that wait behind
   /// the arithmetic.
   template <int Rows, int Vectors>
-  FALCONET_INLINE static void prefetch_output(const Epilogue& epilogue, const TilePosition& place) {
-    constexpr Index line_floats = 16;
+  FALCONET_INLINE static void prefetch_output(const Parameters& epilogue,
+                                              const TilePosition& place) {
+    constexpr Index line_elements = 64 / sizeof(Element);
     const Index stride = epilogue.output.pixel_stride;
-    const float* target = epilogue.output.data + place.pixel * stride + place.column;
+    const auto* target = epilogue.output.data + place.pixel * stride + place.column;
     FALCONET_UNROLL
     for (int row = 0; row < Rows; ++row, step(target, stride)) {
       FALCONET_UNROLL
-      for (Index last = Vectors * L::count - 1; last >= 0; last -= line_floats) {
+      for (Index last = Vectors * L::count - 1; last >= 0; last -= line_elements) {
         __builtin_prefetch(target + last, 1);
       }
     }
@@ -134,7 +138,7 @@ class FloatEpilogue {
 
  private:
   template <int Vectors>
-  FALCONET_INLINE static Vector load(const float* row, int v, const TilePosition& place) {
+  FALCONET_INLINE static Vector load(const Element* row, int v, const TilePosition& place) {
     const bool whole = v < Vectors - 1 || place.last_lanes == L::count;
     return whole ? L::load(row + v * L::count)
                  : L::load_first(row + v * L::count, place.last_lanes);

@@ -9,7 +9,8 @@ using Float32 = FloatMicrokernel<FloatLanes>;
 using Paired = PairedMicrokernel<FloatLanes>;
 
 extern constinit const KernelTable float_gemm_kernels = {
-    entry<kernel::gemm_f32, Gemm<Float32, FloatEpilogue<FloatLanes>>::run, gemm_format<Float32>>(),
+    entry<kernel::gemm<float>, Gemm<Float32, FloatEpilogue<FloatLanes>>::run,
+          gemm_format<Float32>>(),
 #if FALCONET_LANES == 16
     entry<kernel::gemm_f32_paired, Gemm<Paired, PairedEpilogue<FloatLanes>>::run,
           gemm_format<Paired>>(),

@@ -10,20 +10,24 @@
 namespace falconet::cpu {
 
 /// The fused epilogue: what a kernel does with its accumulators while they are still in registers.
-/// It stores `clamp((sum + bias) * scale + residual)`.
-struct Epilogue {
+/// It stores `clamp((sum + bias) * scale + residual)`. `T` is float or Float16, here and in
+/// the jobs of other convolution kernels.
+template <typename T>
+struct BasicEpilogue {
   /// ReLU has no upper bound, which saves half of the clamp.
   bool has_highest() const { return highest != std::numeric_limits<float>::infinity(); }
 
-  Image<float> output{};
-  const float* bias = nullptr;    ///< Null for none, which only a GEMM kernel allows.
-  Image<const float> residual{};  ///< Null for none.
+  Image<T> output{};
+  const T* bias = nullptr;    ///< Null for none, which only a GEMM kernel allows.
+  Image<const T> residual{};  ///< Null for none.
   bool clamps = false;
   float lowest = 0;
   float highest = 0;
   bool prefetches_output = false;
   float scale = 1;  ///< Only the GEMM kernels apply it.
 };
+
+using Epilogue = BasicEpilogue<float>;
 
 /// Multiplies pixels, which are the rows, by packed weights. A pixel's inputs are a list of
 /// contiguous segments at fixed offsets, so a convolution is an implicit GEMM with no im2col copy.
@@ -101,17 +105,27 @@ struct LaneFormat {
   Index lanes = 0;
 };
 
-using GemmKind = KernelKind<void(const GemmJob&, const Epilogue&), GemmFormat>;
-using GemmKernel = GemmKind::Handle;
+/// For results of type `T`.
+template <typename T>
+using BasicGemmKind = KernelKind<void(const GemmJob&, const BasicEpilogue<T>&), GemmFormat>;
+template <typename T>
+using BasicGemmKernel = typename BasicGemmKind<T>::Handle;
+using GemmKind = BasicGemmKind<float>;
+using GemmKernel = BasicGemmKernel<float>;
 
 namespace kernel {
 
-inline constexpr GemmKind gemm_f32("gemm_f32");
+/// Its inputs, weights and results all have the type `T`.
+template <typename T>
+inline constexpr BasicGemmKind<T> gemm("gemm");
 /// For outputs with few columns. Only vectors of sixteen floats have it.
 inline constexpr GemmKind gemm_f32_paired("gemm_f32_paired");
 /// These two take 16-bit inputs and weights, and give float32.
 inline constexpr GemmKind gemm_bf16("gemm_bf16");
 inline constexpr GemmKind gemm_fp16("gemm_fp16");
+
+/// Applies the variant's `op` in place and in float16. Only the common activations have it.
+inline constexpr KernelKind<void(Matrix<Float16>, Block)> activate_halves("activate_halves");
 
 /// The matrix is [depth][columns].
 inline constexpr KernelKind<void(const GemvJob&)> gemv("gemv");

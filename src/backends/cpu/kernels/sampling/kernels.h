@@ -1,13 +1,14 @@
-// The kernels that pool and resize float32 images.
+// The kernels that pool and resize images of floats.
 #pragma once
 
 #include "backends/cpu/kernels/operands.h"
 
 namespace falconet::cpu {
 
+template <typename T>
 struct PoolJob {
-  WindowJob window{};
-  Image<float> output{};
+  WindowJob<T> window{};
+  Image<T> output{};
   /// An average divides by the number of taps within these bounds, which may include padding.
   Range counted_lines{};
   Range counted_pixels{};
@@ -15,7 +16,7 @@ struct PoolJob {
 
 /// A pool of one channel whose pixels are contiguous.
 struct PlanePoolJob {
-  PoolJob pool{};
+  PoolJob<float> pool{};
   const float* counts = nullptr;  ///< For each output of a line, its taps within `counted_pixels`.
   float* line = nullptr;          ///< Room for what a line of windows reads, with its padding.
 };
@@ -46,8 +47,10 @@ struct PlaneResampleJob {
 
 namespace kernel {
 
-inline constexpr KernelKind<void(const PoolJob&)> max_pool("max_pool");
-inline constexpr KernelKind<void(const PoolJob&)> average_pool("average_pool");
+template <typename T>
+inline constexpr KernelKind<void(const PoolJob<T>&)> max_pool("max_pool");
+template <typename T>
+inline constexpr KernelKind<void(const PoolJob<T>&)> average_pool("average_pool");
 inline constexpr KernelKind<void(const PlanePoolJob&)> max_pool_plane("max_pool_plane");
 inline constexpr KernelKind<void(const PlanePoolJob&)> average_pool_plane("average_pool_plane");
 inline constexpr KernelKind<void(const ResampleJob&)> resample("resample");

@@ -1,7 +1,7 @@
 // Sampling at points. Taps are found with vectors across the points.
 #include "backends/cpu/kernels/entry.h"
-#include "backends/cpu/kernels/sampling/channel_groups.h"
 #include "backends/cpu/kernels/sampling/point_kernels.h"
+#include "backends/cpu/kernels/simd/vector_math.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 namespace {
@@ -85,7 +85,7 @@ template <bool TakesMaximum>
 void blend_pixels(const PointBlendJob job) {
   for (Index point = 0; point < job.points; ++point) {
     float* output = job.output.data + point * job.output.stride;
-    for_each_channel_group(
+    for_each_vector_group<L>(
         job.channels, [&](Index channel, auto vectors, auto access) FALCONET_INLINE {
           constexpr int count = vectors;
           Vector totals[count];

@@ -27,6 +27,16 @@ FALCONET_INLINE inline void unroll(Body body) {
   }(std::make_integer_sequence<int, Count>{});
 }
 
+/// Calls `body` with 0 to `Count - 1`, in a loop that is unrolled only if `Unrolls`.
+template <int Count, bool Unrolls, typename Body>
+FALCONET_INLINE inline void repeat(Body body) {
+  if constexpr (Unrolls) {
+    unroll<Count>(body);
+  } else {
+    for (int i = 0; i < Count; ++i) body(i);
+  }
+}
+
 /// Advances a pointer in an unrolled loop. Left alone, the compiler works out every multiple of the
 /// stride beforehand, runs out of registers, and loads each one from the stack.
 template <typename T>
@@ -38,15 +48,19 @@ FALCONET_INLINE inline void step(T*& pointer, Index stride) {
 /// Loads and stores whole vectors.
 template <typename L>
 struct AllLanes {
-  typename L::Vector load(const float* source) const { return L::load(source); }
-  void store(typename L::Vector value, float* target) const { L::store(value, target); }
+  typename L::Vector load(const typename L::Element* source) const { return L::load(source); }
+  void store(typename L::Vector value, typename L::Element* target) const {
+    L::store(value, target);
+  }
 };
 
 /// The same for the tail of an array. The lanes past it read as zeros.
 template <typename L>
 struct FirstLanes {
-  typename L::Vector load(const float* source) const { return L::load_first(source, count); }
-  void store(typename L::Vector value, float* target) const {
+  typename L::Vector load(const typename L::Element* source) const {
+    return L::load_first(source, count);
+  }
+  void store(typename L::Vector value, typename L::Element* target) const {
     L::store_first(value, target, count);
   }
 
@@ -59,6 +73,19 @@ FALCONET_INLINE inline void for_each_vector(Index length, Body body) {
   Index position = 0;
   for (; position + L::count <= length; position += L::count) body(position, AllLanes<L>{});
   if (position < length) body(position, FirstLanes<L>{length - position});
+}
+
+/// Calls `body(position, vectors, access)` on runs of four vectors, then on single ones.
+template <typename L, typename Body>
+FALCONET_INLINE inline void for_each_vector_group(Index length, Body body) {
+  constexpr int group = 4;
+  Index position = 0;
+  for (; position + group * L::count <= length; position += group * L::count) {
+    body(position, std::integral_constant<int, group>{}, AllLanes<L>{});
+  }
+  for_each_vector<L>(length - position, [&](Index offset, auto access) FALCONET_INLINE {
+    body(position + offset, std::integral_constant<int, 1>{}, access);
+  });
 }
 
 /// Moves the last vector of an array back so that it overlaps the one before, and needs no mask.

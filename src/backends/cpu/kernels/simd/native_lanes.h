@@ -47,10 +47,17 @@ HWY_INLINE void store_pieces(Whole /*tag*/, [[maybe_unused]] hn::Vec<Whole> valu
 
 /// Has the members of PortableLanes.
 struct NativeLanes {
+  using Element = float;
   using Vector = FALCONET_ISA::Vector;
 
   static constexpr Index count = lanes;
   static constexpr int registers = FALCONET_REGISTERS;
+  /// Whether `at_least` and `at_most` give NaN for a bound that is, as they do for such a value.
+#if HWY_ARCH_ARM && !defined(FALCONET_PORTABLE)
+  static constexpr bool bounds_pass_nan = true;
+#else
+  static constexpr bool bounds_pass_nan = false;
+#endif
 
   static Vector splat(float value) { return hn::Set(tag, value); }
   static Vector load(const float* source) { return hn::LoadU(tag, source); }

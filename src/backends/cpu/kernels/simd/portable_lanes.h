@@ -12,6 +12,7 @@ namespace falconet::cpu {
 
 template <int Count, int Registers>
 struct PortableLanes {
+  using Element = float;
   // GCC ignores this attribute on an alias whose size depends on a template parameter.
   typedef float Vector __attribute__((vector_size(Count * sizeof(float))));  // NOLINT(*-using)
 

@@ -22,11 +22,12 @@ HWY_INLINE Vector bounded(Vector x, float lowest, float highest) {
 
 /// NaN if either argument is, like `smaller`.
 HWY_INLINE Vector larger(Vector a, Vector b) {
-  return hn::IfThenElse(hn::IsNaN(b), b, L::at_least(a, b));
+  return L::bounds_pass_nan ? L::at_least(a, b)
+                            : hn::IfThenElse(hn::IsNaN(b), b, L::at_least(a, b));
 }
 
 HWY_INLINE Vector smaller(Vector a, Vector b) {
-  return hn::IfThenElse(hn::IsNaN(b), b, L::at_most(a, b));
+  return L::bounds_pass_nan ? L::at_most(a, b) : hn::IfThenElse(hn::IsNaN(b), b, L::at_most(a, b));
 }
 
 /// The coefficients come from the constant one up.

@@ -18,31 +18,61 @@ namespace falconet::cpu {
 /// most 24 times the usual relative error, and ordinary activations hardly ever fall below it.
 inline constexpr float least_window_share = 0x1p-12F;
 
-FALCONET_INLINE inline const float* pixel_at(const WinogradPatch& patch, Index y, Index x) {
+template <typename T>
+FALCONET_INLINE inline const T* pixel_at(const WinogradPatch<T>& patch, Index y, Index x) {
   return patch.image.data + (y - patch.lines.begin) * patch.image.line_stride +
          (x - patch.pixels.begin) * patch.image.pixel_stride;
 }
 
-FALCONET_INLINE inline bool is_inside(const WinogradPatch& patch, Index y, Index x) {
+template <typename T>
+FALCONET_INLINE inline bool is_inside(const WinogradPatch<T>& patch, Index y, Index x) {
   return y >= patch.lines.begin && y < patch.lines.end && x >= patch.pixels.begin &&
          x < patch.pixels.end;
 }
 
+/// Gathers the energy of some vectors in the lanes of one.
+template <typename L, typename = typename L::Element>
+struct Energy {
+  using Vector = typename L::Vector;
+
+  static Vector of(Vector value) { return L::multiply(value, value); }
+  static Vector with(Vector energy, Vector value) { return L::multiply_add(value, value, energy); }
+  static Vector join(Vector a, Vector b) { return L::add(a, b); }
+  static float total(Vector energy) { return L::sum_of_lanes(energy); }
+};
+
+/// Squares would overflow float16, so that of the largest magnitude stands for their sum.
 template <typename L>
-FALCONET_INLINE inline float energy_of(const float* pixel, Index channels) {
-  auto sum = L::splat(0);
-  for (Index next = 0; next < channels; next += L::count) {
-    const auto value = L::load(pixel + overlapping_vector<L>(next, channels));
-    sum = L::multiply_add(value, value, sum);
+struct Energy<L, Float16> {
+  using Vector = typename L::Vector;
+
+  static Vector of(Vector value) { return L::absolute(value); }
+  static Vector with(Vector energy, Vector value) { return join(energy, of(value)); }
+  static Vector join(Vector a, Vector b) { return L::at_least(a, b); }
+  static float total(Vector energy) {
+    constexpr float most = 65504 / 4;  // The input transform adds four values.
+    const float peak = L::largest_lane(energy);
+    return peak > most ? std::numeric_limits<float>::infinity() : peak * peak;
   }
-  return L::sum_of_lanes(sum);
+};
+
+template <typename L>
+FALCONET_INLINE inline float energy_of(const typename L::Element* pixel, Index channels) {
+  auto energy = L::splat(0);
+  for (Index next = 0; next < channels; next += L::count) {
+    energy = Energy<L>::with(energy, L::load(pixel + overlapping_vector<L>(next, channels)));
+  }
+  return Energy<L>::total(energy);
 }
 
 template <typename L, int Size>
 class WinogradGuard {
  public:
+  using Element = typename L::Element;
+  using Patch = WinogradPatch<Element>;
+
   /// Whether the patch's energy is finite, and every window has its share of it.
-  FALCONET_INLINE static bool is_well_conditioned(const WinogradPatch& patch, float energy) {
+  FALCONET_INLINE static bool is_well_conditioned(const Patch& patch, float energy) {
     if (!(energy <= std::numeric_limits<float>::max())) return false;
     const float least = energy * least_window_share;
     return probes_reach(patch, least) || windows_reach(patch, least);
@@ -50,10 +80,10 @@ class WinogradGuard {
 
   /// `recover(input, channel, taps)` gives a vector of filters, as `taps[x][y]`.
   template <typename Recover>
-  static void convolve(const WinogradDirectJob& job, Recover recover) {
+  static void convolve(const WinogradDirectJob<Element>& job, Recover recover) {
     for (Index channel = 0; channel < job.channels; channel += L::count) {
       const Index count = job.channels - channel;
-      const auto load = [&](const float* source) {
+      const auto load = [&](const Element* source) {
         return count < L::count ? L::load_first(source, count) : L::load(source);
       };
       Vector sums[Size][Size];
@@ -84,27 +114,27 @@ class WinogradGuard {
 
   struct Slice {
     Vector taps[slice_depth][3][3];
-    float inputs[span][span][slice_depth];
+    Element inputs[span][span][slice_depth];
     Index depth;
   };
 
   // A quick, sufficient test. Every window holds one of the pixels that lie three apart, or else
   // the nearest one that is not padding. If each of those has enough energy alone, so has every
   // window.
-  FALCONET_INLINE static bool probes_reach(const WinogradPatch& patch, float least) {
+  FALCONET_INLINE static bool probes_reach(const Patch& patch, float least) {
     const auto nearest = [](Index place, Range inside) FALCONET_INLINE {
       return place < inside.begin ? inside.begin : place < inside.end ? place : inside.end - 1;
     };
     for (Index y = 2; y < span; y += 3) {
       for (Index x = 2; x < span; x += 3) {
-        const float* probe = pixel_at(patch, nearest(y, patch.lines), nearest(x, patch.pixels));
+        const Element* probe = pixel_at(patch, nearest(y, patch.lines), nearest(x, patch.pixels));
         if (energy_of<L>(probe, patch.channels) < least) return false;
       }
     }
     return true;
   }
 
-  __attribute__((noinline)) static bool windows_reach(const WinogradPatch& patch, float least) {
+  __attribute__((noinline)) static bool windows_reach(const Patch& patch, float least) {
     float energies[span][span] = {};
     for (Index y = patch.lines.begin; y < patch.lines.end; ++y) {
       for (Index x = patch.pixels.begin; x < patch.pixels.end; ++x) {
@@ -122,9 +152,9 @@ class WinogradGuard {
   }
 
   // Copies the channels from `first` on, with their padding.
-  static void pack_slice(const WinogradPatch& patch, Index first, Slice& slice) {
+  static void pack_slice(const Patch& patch, Index first, Slice& slice) {
     slice.depth = patch.channels - first < slice_depth ? patch.channels - first : slice_depth;
-    const std::size_t bytes = static_cast<std::size_t>(slice.depth) * sizeof(float);
+    const std::size_t bytes = static_cast<std::size_t>(slice.depth) * sizeof(Element);
     for (int y = 0; y < span; ++y) {
       for (int x = 0; x < span; ++x) {
         if (is_inside(patch, y, x)) {

@@ -1,4 +1,4 @@
-// The transforms of Winograd's method in float32: F(size x size, 3 x 3), and F(m, r) along lines.
+// The transforms of Winograd's method for floats: F(size x size, 3 x 3), and F(m, r) along lines.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/kernels.h"
@@ -6,38 +6,42 @@
 namespace falconet::cpu {
 
 /// The inputs of one tile.
+template <typename T>
 struct WinogradPatch {
-  Image<const float> image{};  ///< At the tile's first pixel that lies inside the image.
-  Range lines{};               ///< The part of the tile inside the image; the rest is zeros.
+  Image<const T> image{};  ///< At the tile's first pixel that lies inside the image.
+  Range lines{};           ///< The part of the tile inside the image; the rest is zeros.
   Range pixels{};
   Index channels = 0;  ///< At least a vector's worth, here and in the output transform.
 };
 
 /// Position `p` of the transformed tile goes to `output + p * position_stride`.
+template <typename T>
 struct WinogradInputJob {
-  WinogradPatch patch{};
-  float* output = nullptr;
+  WinogradPatch<T> patch{};
+  T* output = nullptr;
   Index position_stride = 0;
 };
 
+template <typename T>
 struct WinogradOutputJob {
-  const float* input = nullptr;
+  const T* input = nullptr;
   Index position_stride = 0;
   Index lines = 0;  ///< Fewer than the tile has at the image's edge, like the pixels.
   Index pixels = 0;
   Index channels = 0;
-  Epilogue epilogue{};
+  BasicEpilogue<T> epilogue{};
 };
 
 /// Convolves a patch directly with one panel of transformed weights, [position][input][output].
+template <typename T>
 struct WinogradDirectJob {
-  WinogradPatch patch{};
-  const float* weights = nullptr;
+  WinogradPatch<T> patch{};
+  const T* weights = nullptr;
   Index position_stride = 0;
   Index lines = 0;  ///< Of the output, like the pixels and the channels.
   Index pixels = 0;
   Index channels = 0;
-  Epilogue epilogue{};
+  BasicEpilogue<T> epilogue{};
 };
 
 /// Takes an array of `count` weights for each tap to one for each tile position and piece.
@@ -74,24 +78,28 @@ struct WinogradLine {
 
 namespace kernel {
 
-// These have a variant for each `size` of the output tile: 2, 4 and 6.
+// These have a variant for each `size` of the output tile: 2, 4 and 6. In float16 they have only 2,
+// since the larger tiles would lose too many of its bits. Weights are transformed in float32.
 
 inline constexpr KernelKind<void(const WinogradWeightsJob&), LaneFormat> winograd_weights(
     "winograd_weights");
 /// Gives whether the patch is well conditioned. If not, `winograd_direct` must compute its outputs.
-inline constexpr KernelKind<bool(const WinogradInputJob&)> winograd_input("winograd_input");
-inline constexpr KernelKind<void(const WinogradOutputJob&)> winograd_output("winograd_output");
-inline constexpr KernelKind<void(const WinogradDirectJob&)> winograd_direct("winograd_direct");
+template <typename T>
+inline constexpr KernelKind<bool(const WinogradInputJob<T>&)> winograd_input("winograd_input");
+template <typename T>
+inline constexpr KernelKind<void(const WinogradOutputJob<T>&)> winograd_output("winograd_output");
+template <typename T>
+inline constexpr KernelKind<void(const WinogradDirectJob<T>&)> winograd_direct("winograd_direct");
 
 // The same along lines. Their `size` is the number of positions: 8 or 12.
 
 inline constexpr KernelKind<void(const WinogradLine&, const WinogradWeightsJob&), LaneFormat>
     line_weights("line_weights");
-inline constexpr KernelKind<bool(const WinogradLine&, const WinogradInputJob&)> line_input(
+inline constexpr KernelKind<bool(const WinogradLine&, const WinogradInputJob<float>&)> line_input(
     "line_input");
-inline constexpr KernelKind<void(const WinogradLine&, const WinogradOutputJob&)> line_output(
+inline constexpr KernelKind<void(const WinogradLine&, const WinogradOutputJob<float>&)> line_output(
     "line_output");
-inline constexpr KernelKind<void(const WinogradLine&, const WinogradDirectJob&)> line_direct(
+inline constexpr KernelKind<void(const WinogradLine&, const WinogradDirectJob<float>&)> line_direct(
     "line_direct");
 
 }  // namespace kernel

@@ -41,8 +41,8 @@ class LineWinograd : WinogradTransforms<L, Positions> {
     });
   }
 
-  static bool input(const WinogradLine& line, const WinogradInputJob& job) {
-    const WinogradPatch& patch = job.patch;
+  static bool input(const WinogradLine& line, const WinogradInputJob<float>& job) {
+    const WinogradPatch<float>& patch = job.patch;
     Vector energy = L::splat(0);
     float* output = job.output;
     line.for_each_piece([&](Index y, Index first, Index /*taps*/) FALCONET_INLINE {
@@ -58,8 +58,8 @@ class LineWinograd : WinogradTransforms<L, Positions> {
            (total == 0 || windows_reach(line, patch, total * least_window_share));
   }
 
-  static void output(const WinogradLine& line, const WinogradOutputJob& given) {
-    const WinogradOutputJob job = given;
+  static void output(const WinogradLine& line, const WinogradOutputJob<float>& given) {
+    const WinogradOutputJob<float> job = given;
     const Index last = line.outputs - 1;
     for (Index next = 0; next < job.channels; next += L::count) {
       const Index channel = overlapping_vector<L>(next, job.channels);
@@ -89,7 +89,7 @@ class LineWinograd : WinogradTransforms<L, Positions> {
     }
   }
 
-  static void direct(const WinogradLine& line, const WinogradDirectJob& job) {
+  static void direct(const WinogradLine& line, const WinogradDirectJob<float>& job) {
     // A tap is the first output of an impulse under it, which is the sum of the finite positions.
     Vector impulses[Positions][Positions];
     for (Index tap = 0; tap < line.piece_taps; ++tap) {
@@ -98,7 +98,7 @@ class LineWinograd : WinogradTransforms<L, Positions> {
       transform_input(impulse, [&](int position, Vector value)
                                    FALCONET_INLINE { impulses[tap][position] = value; });
     }
-    const WinogradPatch& patch = job.patch;
+    const WinogradPatch<float>& patch = job.patch;
     const Index row = round_up(job.channels, L::count);
     for_each_vector<L>(job.channels, [&](Index channel, auto access) FALCONET_INLINE {
       Vector sums[Positions - 1];
@@ -138,8 +138,8 @@ class LineWinograd : WinogradTransforms<L, Positions> {
 
   // Gives the energy in each lane.
   template <bool AtEdge>
-  static Vector input_piece(const WinogradInputJob job, const Piece piece) {
-    const WinogradPatch& patch = job.patch;
+  static Vector input_piece(const WinogradInputJob<float> job, const Piece piece) {
+    const WinogradPatch<float>& patch = job.patch;
     Vector energy = L::splat(0);
     for (Index next = 0; next < patch.channels; next += L::count) {
       const Index channel = overlapping_vector<L>(next, patch.channels);
@@ -164,7 +164,8 @@ class LineWinograd : WinogradTransforms<L, Positions> {
 
   // Whether each window has this much energy. It looks from a window's end, so that a pixel which
   // has enough alone vouches for as many windows as it can.
-  static bool windows_reach(const WinogradLine& line, const WinogradPatch& patch, float least) {
+  static bool windows_reach(const WinogradLine& line, const WinogradPatch<float>& patch,
+                            float least) {
     Index vouched = -1;
     for (Index left = 0; left < line.outputs * line.stride && left < patch.pixels.end;
          left += line.stride) {
