@@ -50,7 +50,7 @@ struct Energy<L, Float16> {
   static Vector with(Vector energy, Vector value) { return join(energy, of(value)); }
   static Vector join(Vector a, Vector b) { return L::at_least(a, b); }
   static float total(Vector energy) {
-    constexpr float most = 65504 / 4;  // The input transform adds four values.
+    constexpr float most = 65504.0F / 4;  // The input transform adds four values.
     const float peak = L::largest_lane(energy);
     return peak > most ? std::numeric_limits<float>::infinity() : peak * peak;
   }
