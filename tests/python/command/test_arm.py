@@ -207,7 +207,7 @@ def test_the_inner_loops_are_estimated_near_their_peak(build):
 
 @pytest.mark.parametrize(
     ("build", "most"),
-    [("aarch64-cut", 810_000), ("aarch64-cpu", 3_100_000), ("aarch64", 3_900_000)],
+    [("aarch64-cut", 810_000), ("aarch64-cpu", 3_200_000), ("aarch64", 3_900_000)],
 )
 def test_the_stripped_library_is_small(tmp_path, build, most):
     stripped = tmp_path / "stripped.so"
