@@ -25,7 +25,7 @@ class HalfStorage {
   HalfStorage(Program& program, const PassContext& context)
       : program_(program),
         demands_(program.values.size()),
-        is_read_in_full_(program.values.size()),
+        is_output_(program.values.size()),
         is_halved_(program.values.size()) {
     const CompileContext compile{context.build.constants(), context.build, context.build.deadline(),
                                  context.threads};
@@ -41,7 +41,8 @@ class HalfStorage {
   }
 
   void run() {
-    for (const ValueId output : program_.outputs) is_read_in_full_[output] = true;
+    for (const ValueId output : program_.outputs) is_output_[output] = true;
+    is_read_in_full_ = is_output_;
     for (std::size_t number = uses_.size(); number-- > 0;) {
       pass_demand(program_.steps[number], uses_[number]);
     }
@@ -70,8 +71,7 @@ class HalfStorage {
   }
 
   void demand(ValueId value, Demand level) {
-    if (std::ranges::count(program_.outputs, value) > 0) return;
-    demands_[value] = std::max(demands_[value], level);
+    if (!is_output_[value]) demands_[value] = std::max(demands_[value], level);
   }
 
   void pass_demand(const Step& step, HalfUse use) {
@@ -96,14 +96,19 @@ class HalfStorage {
     }
   }
 
+  // The inputs that must have the output's type.
+  static std::span<ValueId> inputs_like_output(Step& step, HalfUse use) {
+    if (use == HalfUse::any) return {};
+    const std::span<ValueId> inputs = step.inputs;
+    return use == HalfUse::alike && step.is<Conv>() ? inputs.first(1) : inputs;
+  }
+
   void retype(Step& step, HalfUse use) {
     const auto is_halved = [&](ValueId value) -> bool { return is_halved_[value]; };
     const bool only_passes_on = !step.is<Conv, Map>();
     const bool writes_halves = would_write_halves(step, use) &&
                                (!only_passes_on || std::ranges::any_of(step.inputs, is_halved));
-    for (std::size_t number = 0; number < step.inputs.size() && use != HalfUse::any; ++number) {
-      if (use == HalfUse::alike && step.is<Conv>() && number > 0) break;
-      ValueId& input = step.inputs[number];
+    for (ValueId& input : inputs_like_output(step, use)) {
       if (is_halved(input) != writes_halves) input = converted(input, step);
     }
     if (writes_halves) {
@@ -138,6 +143,7 @@ class HalfStorage {
   Program& program_;
   std::vector<HalfUse> uses_;  // For each step.
   std::vector<Demand> demands_;
+  std::vector<bool> is_output_;
   // Whether it reaches a step that takes only float32, or an output, other than through a Conv.
   std::vector<bool> is_read_in_full_;
   std::vector<bool> is_halved_;  // Not set for what the model itself has in float16.

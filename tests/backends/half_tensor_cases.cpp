@@ -111,7 +111,7 @@ void add_winograd_cases(HalfTensorCases& all) {
   }
 }
 
-// All these pass the halves on, so no conversion runs between the convolutions.
+// Steps between convolutions. They pass the halves on, unless they meet float32.
 void add_moving_cases(HalfTensorCases& all) {
   const auto halves = [](Sketch& b, Index channels) {
     return b.relu(b.convolve(b.image({1, 8, 9, 11}), channels, square(1)));

@@ -77,6 +77,16 @@ std::optional<PackedColumns> direct_weights(const Convolution& matmul, const Ste
 bool has_narrow_groups(const Convolution& convolution, const StepContext& context);
 RoutinePtr make_depthwise(const Convolution& convolution, const StepContext& context);
 
+/// Whether Winograd's method along lines takes a filter of this size. `stride` is the horizontal
+/// one.
+inline bool has_winograd_lines(Index height, Index width, Index stride) {
+  if (height == 1 || width == 1) return height != width;
+  // A taller filter often lies mostly on padding, where its weights would add only rounding errors.
+  constexpr Index most_lines = 11;
+  const bool takes_squares = height == 3 && width == 3;
+  return stride == 1 && height <= most_lines && !takes_squares;
+}
+
 /// In groups with fewer inputs, Winograd's transforms cost as much as they save.
 inline Index least_winograd_group(const Kernels& kernels) {
   return std::max<Index>(2 * kernels.find(kernel::gemm<float>).format().lanes, 16);

@@ -71,9 +71,8 @@ bool has_faster_float_method(const StepContext& context) {
   if (vertical.taps * horizontal.taps == 1) {
     return feature::sparse.is_built && SparseWeights::may_suit(group_inputs, context);
   }
-  const bool is_line = vertical.taps == 1 || horizontal.taps == 1;
   return group_inputs > few_channels && !conv.transposed &&
-         (is_line || (horizontal.stride == 1 && (vertical.taps != 3 || horizontal.taps != 3)));
+         has_winograd_lines(vertical.taps, horizontal.taps, horizontal.stride);
 }
 
 HalfUse conv_half_use(const StepContext& context) {

@@ -10,8 +10,6 @@ constexpr double least_line_gain = 1.15;
 // Twelve positions have ten times the rounding error of eight, which a voice's early layers magnify
 // a hundredfold. Only long filters gain this much by them.
 constexpr double least_long_tile_gain = 1.3;
-// A taller filter often lies mostly on padding, where its weights would add only rounding errors.
-constexpr Index most_lines = 11;
 // Fewer outputs than two tiles do not repay reading the transformed weights.
 constexpr Index least_line_outputs = 12;
 
@@ -71,15 +69,15 @@ Convolution along_lines(Convolution convolution) {
 
 RoutinePtr make_line_winograd(const Convolution& given, const StepContext& context) {
   const GemmFormat& format = context.kernels.find(kernel::gemm<float>).format();
-  if (given.taps() == 1 || !suits_float_winograd(given, format, context)) return nullptr;
+  const bool is_short = given.filter.role == PackedAs::operand && given.width < least_line_outputs;
+  if (is_short ||
+      !has_winograd_lines(given.vertical.taps, given.horizontal.taps, given.horizontal.stride) ||
+      !suits_float_winograd(given, format, context)) {
+    return nullptr;
+  }
+
   const Convolution convolution = along_lines(given);
   const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
-  const bool is_left_to_others =
-      vertical.taps > 1 && (horizontal.stride > 1 || (vertical.taps == 3 && horizontal.taps == 3) ||
-                            vertical.taps > most_lines);
-  const bool is_short = given.filter.role == PackedAs::operand && given.width < least_line_outputs;
-  if (is_left_to_others || is_short) return nullptr;
-
   const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
   std::optional<WinogradLine> best;
   double least = winograd_cycles(convolution, direct_gemm(convolution, context).format(), context,

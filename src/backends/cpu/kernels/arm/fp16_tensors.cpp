@@ -74,10 +74,6 @@ struct HalfSumsMicrokernel : HalfLanes, HalfProducts {
   using Loop = HalfSumsLoop<HalfSumsMicrokernel, Rows, Vectors>;
 };
 
-void pack_halves(const PackInputJob& job) {
-  pack_input_with<float, Float16, 4>(job, HalfProducts::convert);
-}
-
 struct HalfMaximum {
   static constexpr float identity = -std::numeric_limits<float>::infinity();
   static float16x8_t combine(float16x8_t a, float16x8_t b) { return vmaxq_f16(a, b); }
@@ -85,7 +81,7 @@ struct HalfMaximum {
 
 using HalfGemm = Gemm<HalfSumsMicrokernel, FloatEpilogue<HalfLanes>>;
 using HalfWinograd = Winograd<HalfLanes, 2>;
-constexpr GemmFormat half_format = gemm_format<HalfSumsMicrokernel, pack_halves>;
+constexpr GemmFormat half_format = gemm_format<HalfSumsMicrokernel, pack_floats<HalfProducts, 4>>;
 constexpr LaneFormat half_lane_format = {HalfLanes::count};
 
 }  // namespace

@@ -40,9 +40,9 @@ FALCONET_INLINE inline void pack_input_with(const PackInputJob& job, Convert con
   }
 }
 
-template <typename M>
+template <typename M, Index Width = M::count>
 void pack_floats(const PackInputJob& job) {
-  pack_input_with<float, typename M::Input, M::count>(job, M::convert);
+  pack_input_with<float, typename M::Input, Width>(job, M::convert);
 }
 
 }  // namespace falconet::cpu
