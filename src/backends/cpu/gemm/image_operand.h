@@ -41,7 +41,8 @@ struct ImageOperand {
     return count;
   }
 
-  Index offset(const Position& at) const {
+  /// Runs for every tile, so a build for size inlines it too.
+  __attribute__((always_inline)) Index offset(const Position& at) const {
     Index offset = at.y * line_stride + at.x * pixel_stride + at.channel * channel_stride;
     Index sample = at.sample;
     for (const SampleAxis* axis = sample_axes.begin(); sample > 0; ++axis) {

@@ -1,8 +1,10 @@
 // The views of memory that the kernels of all families take.
 //
 // A job is the arguments of one call. Loops take it by value where they can: a copy cannot alias
-// the output, so it stays in registers. Strides count elements, unless the type is std::byte.
-// Channels and columns are contiguous. An image has lines of pixels, and a matrix has rows.
+// the output, so it stays in registers. The hottest copy it into a local, since AArch64 passes a
+// large argument by its address, and Clang then reads it again after each store. Strides count
+// elements, unless the type is std::byte. Channels and columns are contiguous. An image has lines
+// of pixels, and a matrix has rows.
 #pragma once
 
 #include "backends/cpu/kernels/kernel.h"

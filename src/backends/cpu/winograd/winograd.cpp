@@ -244,7 +244,8 @@ Position WinogradRoutine::corner_of(Index tile) const {
 // The same for the next tile of a block, without dividing.
 Position WinogradRoutine::corner_after(Position corner) const {
   // Gives whether the axis starts again.
-  const auto advance = [](Index& first, Index size, Index dilation, Index end) {
+  const auto advance = [](Index& first, Index size, Index dilation,
+                          Index end) __attribute__((always_inline)) {
     const Index phase = dilation == 1 ? 0 : first % dilation;
     first += phase + 1 < dilation && first + 1 < end ? 1 : size * dilation - phase;
     if (first >= end) first = 0;

@@ -100,8 +100,10 @@ class ByLaneLoop {
   using Weights = Register<M::vector_bytes>;
 
   struct Cursor {
-    // The asm pins these additions beside the loads, where they cost an in-order core nothing.
+    // The asm pins these additions just after the loads, where they cost an in-order core nothing.
+    // Ahead of the loads, they would cost a copy of the old pointer.
     FALCONET_INLINE void advance(int lanes) {
+      __asm__ volatile("" : "+r"(weights), "+r"(input_bytes) : : "memory");
       weights += lanes * Vectors * M::count * M::lane_depth;
       input_bytes += lanes * M::lane_depth * Index{sizeof(Input)};
       --steps_left;

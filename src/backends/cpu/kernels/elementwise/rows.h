@@ -23,6 +23,7 @@ void run_rows(const ElementwiseJob& job) {
   }
   const Index rows = job.block.rows;
   const Index last = job.block.columns - lanes;
+  const Index before_last = last < 0 ? 0 : last;
   const Index output_step = job.output.stride;
   float* output = job.output.data;
   const auto compute = [](auto load) FALCONET_INLINE {
@@ -39,11 +40,11 @@ void run_rows(const ElementwiseJob& job) {
       if (last < 0) return L::load_first(sources[i], last + lanes);
       return L::load(sources[i] + (steps[i] != 0 ? last : 0));
     });
-    for (Index column = 0; column < last; column += lanes) {
+    for (float* target = output; target < output + before_last; target += lanes) {
       L::store(compute([&](int i) FALCONET_INLINE {
                  return L::load(std::exchange(sources[i], sources[i] + steps[i]));
                }),
-               output + column);
+               target);
     }
     last < 0 ? L::store_first(end, output, last + lanes) : L::store(end, output + last);
   }

@@ -115,7 +115,8 @@ class Gemm {
   }
 
   template <int Vectors>
-  static void run_panel(const GemmJob& job, const Parameters& epilogue, Progress progress) {
+  FALCONET_INLINE static void run_panel(const GemmJob& job, const Parameters& epilogue,
+                                        Progress progress) {
     constexpr int most = M::tiles[Vectors - 1].pixels;
     constexpr std::uint32_t step_bytes = Vectors * M::count * M::step_depth * sizeof(Weight);
     constexpr std::uint32_t cache_line = 64;
@@ -181,8 +182,9 @@ class Gemm {
     const Input* line = progress.input;
     Index position = progress.pixel_in_line;
     if (position + Rows <= job.line_length) {
+      rows[0] = line + position * stride;
       FALCONET_UNROLL
-      for (int row = 0; row < Rows; ++row) rows[row] = line + (position + row) * stride;
+      for (int row = 1; row < Rows; ++row) rows[row] = rows[row - 1] + stride;
       position += Rows;
     } else {
       FALCONET_UNROLL

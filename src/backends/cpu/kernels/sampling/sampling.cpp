@@ -1,25 +1,19 @@
 // Pooling and resizing, with vectors across the channels.
 #include "backends/cpu/kernels/entry.h"
+#include "backends/cpu/kernels/reduce/reducers.h"
 #include "backends/cpu/kernels/sampling/pool.h"
-#include "backends/cpu/kernels/simd/vector_math.h"
 
 namespace falconet::cpu::FALCONET_ISA {
 namespace {
 
-struct PoolMaximum {
-  static constexpr float identity = -infinity;
-  static Vector combine(Vector total, Vector value) { return larger(total, value); }
-};
-
-struct PoolAverage {
-  static constexpr float identity = 0;
-  static Vector combine(Vector total, Vector value) { return hn::Add(total, value); }
+struct Average : Sum {
   static Vector divide(Vector total, Vector count) { return hn::Div(total, count); }
 };
 
 // A count of zero stands for the job's own, so that bilinear resizing gets loops of fixed length.
 template <int FixedTaps>
-void blend(const ResampleJob job) {
+void blend(const ResampleJob& original) {
+  const ResampleJob job = original;
   const Index lines = FixedTaps > 0 ? FixedTaps : job.vertical.count;
   const Index taps = FixedTaps > 0 ? FixedTaps : job.horizontal.count;
   for (Index pixel = 0; pixel < job.block.rows; ++pixel) {
@@ -62,7 +56,8 @@ void blend(const ResampleJob job) {
   }
 }
 
-void nearest(const ResampleJob job) {
+void nearest(const ResampleJob& original) {
+  const ResampleJob job = original;
   const float* line = job.input + job.vertical.offsets[0];
   for (Index pixel = 0; pixel < job.block.rows; ++pixel) {
     const float* source = line + job.horizontal.offsets[pixel];
@@ -86,8 +81,8 @@ void resample(const ResampleJob& job) {
 }  // namespace
 
 extern constinit const KernelTable sampling_kernels = {
-    entry<kernel::max_pool<float>, ChannelPool<L, PoolMaximum>::run>(),
-    entry<kernel::average_pool<float>, ChannelPool<L, PoolAverage>::run>(),
+    entry<kernel::max_pool<float>, ChannelPool<L, Maximum>::run>(),
+    entry<kernel::average_pool<float>, ChannelPool<L, Average>::run>(),
     entry<kernel::resample, resample>(),
 };
 

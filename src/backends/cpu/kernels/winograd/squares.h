@@ -132,7 +132,8 @@ class Winograd : WinogradTransforms<L, Size + 2> {
 
   // Gives the patch's energy.
   template <bool AtEdge>
-  static float input_tile(const WinogradInputJob<Element> job) {
+  static float input_tile(const WinogradInputJob<Element>& original) {
+    const WinogradInputJob<Element> job = original;
     const WinogradPatch<Element>& patch = job.patch;
     const std::uint32_t lines = (1U << patch.lines.end) - (1U << patch.lines.begin);
     Vector energy = L::splat(0);
@@ -149,7 +150,7 @@ class Winograd : WinogradTransforms<L, Size + 2> {
         Vector values[span];
         const Element* source = column;
         std::uint32_t inside = lines;
-        __asm__("" : "+r"(inside));  // Keeps the mask whole, in one register.
+        if (AtEdge) __asm__("" : "+r"(inside));  // Keeps the mask whole, in one register.
         FALCONET_UNROLL
         for (int y = 0; y < span; ++y) {
           values[y] = L::splat(0);
@@ -177,7 +178,8 @@ class Winograd : WinogradTransforms<L, Size + 2> {
   }
 
   template <bool AtEdge>
-  static void output_tile(const WinogradOutputJob<Element> job) {
+  static void output_tile(const WinogradOutputJob<Element>& original) {
+    const WinogradOutputJob<Element> job = original;
     for (Index next = 0; next < job.channels; next += L::count) {
       const Index channel = overlapping_vector<L>(next, job.channels);
       Vector halfway[Size][span];
