@@ -1,4 +1,4 @@
-# One test program, falconet_tests. Each folder adds its own sources.
+# The test program, falconet_tests. Each folder adds its own sources.
 
 set(FALCONET_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, where no build suits the target")
 if(FALCONET_GOOGLETEST_SOURCE)
