@@ -368,8 +368,9 @@ typedef struct {
   const falconet_cancel_token* cancel;
   void (*step_finished)(void* user, const falconet_step* step);  ///< On the thread that runs.
   void* user;
+  size_t reserved;  ///< Never read. With 32-bit pointers, the struct would end in padding here.
 } falconet_run_options;
-#define FALCONET_RUN_OPTIONS_INIT {sizeof(falconet_run_options), -1, NULL, NULL, NULL}
+#define FALCONET_RUN_OPTIONS_INIT {sizeof(falconet_run_options), -1, NULL, NULL, NULL, 0}
 
 /// An input or an output, with either a tensor or a sequence. Inputs are only read.
 typedef struct {

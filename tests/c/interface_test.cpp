@@ -258,7 +258,7 @@ TEST(CInterface, NoStructOfOptionsEndsInPadding) {
   EXPECT_TRUE(ends(&falconet_session_options::auto_state));
   EXPECT_TRUE(ends(&falconet_generator_options::prefill_chunk));
   EXPECT_TRUE(ends(&falconet_generate_options::user));
-  EXPECT_TRUE(ends(&falconet_run_options::user));
+  EXPECT_TRUE(ends(&falconet_run_options::reserved));
   EXPECT_TRUE(ends(&falconet_picture_options::warp));
   EXPECT_TRUE(ends(&falconet_detector_options::rotated));
 }
