@@ -14,12 +14,7 @@
 namespace falconet::testing {
 namespace {
 
-// Neither qemu nor ThreadSanitizer lets such a child start threads.
-#if defined(__aarch64__) || defined(__arm__) || defined(__SANITIZE_THREAD__)
-constexpr int threads_in_child = 1;
-#else
-constexpr int threads_in_child = 2;
-#endif
+constexpr int threads_in_child = child_can_start_threads ? 2 : 1;
 
 // Does something again and again on another thread, for as long as it lives.
 class Background {

@@ -90,9 +90,7 @@ TEST(Threads, TheChildOfAForkCanDestroyASessionOrRunIt) {
   auto session = std::make_unique<Session>(small_network(), SessionOptions{.threads = 2});
   const std::vector<float> expected = run(*session);
   for (const bool runs : {false, true}) {
-#if defined(__aarch64__) || defined(__SANITIZE_THREAD__)
-    if (runs) continue;  // Neither qemu nor ThreadSanitizer lets such a child start threads.
-#endif
+    if (runs && !child_can_start_threads) continue;
     const int status = status_in_child([&] {
       const bool is_right = !runs || run(*session) == expected;
       session.reset();

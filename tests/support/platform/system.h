@@ -10,6 +10,14 @@ namespace falconet::testing {
 
 bool can_fork();
 
+/// Whether the child of a process with threads can start its own. Neither qemu nor ThreadSanitizer
+/// lets it.
+#if defined(__aarch64__) || defined(__arm__) || defined(__SANITIZE_THREAD__)
+constexpr bool child_can_start_threads = false;
+#else
+constexpr bool child_can_start_threads = true;
+#endif
+
 /// Forks, and gives the child's status, which is zero if `check` holds there. A hang is ended.
 int status_in_child(const std::function<bool()>& check);
 
