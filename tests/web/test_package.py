@@ -27,6 +27,11 @@ def project(tmp_path_factory):
     return folder
 
 
+def run_in_node(script, project):
+    shutil.copy(ROOT / "tests/web" / script, project)
+    subprocess.run(["node", script], cwd=project, check=True, timeout=120)
+
+
 def test_the_interface(project):
     decoder, prompt = decoders.genai(), [3, 14, 15, 9, 26]
     adder = "g (float[2] x, float[2] past) => (float[2] y, float[2] present)"
@@ -39,8 +44,12 @@ def test_the_interface(project):
         samples.save(model, project / f"{name}.onnx")
     chat = {"prompt": prompt, "reply": decoders.Oracle(decoder).reply(prompt, 5)}
     (project / "chat.json").write_text(json.dumps(chat))
-    shutil.copy(ROOT / "tests/web/interface.test.js", project)
-    subprocess.run(["node", "interface.test.js"], cwd=project, check=True, timeout=120)
+    run_in_node("interface.test.js", project)
+
+
+def test_it_makes_do_with_the_memory_that_a_phone_grants(project):
+    samples.save(samples.unary("Neg", [2]), project / "negate.onnx")
+    run_in_node("small_memory.test.js", project)
 
 
 def test_the_manuals_program_has_the_right_types(project):

@@ -1,6 +1,7 @@
 // Loads the module that suits this browser, once for each page or worker.
 import { bytesOf, checkOptions } from "./arguments.js";
 import { FalconetError, refuse } from "./error.js";
+import { reserveMemory } from "./memory.js";
 import type { NativeModule, Result } from "./native.js";
 import { fromNative } from "./tensor.js";
 
@@ -9,7 +10,7 @@ export interface EngineOptions {
   threads?: number;
   /** False forgoes fused multiply-adds, for the same results on every processor. */
   relaxedSimd?: boolean;
-  /** The most that the module may hold: 2 GiB by default, and 4 GiB at most. */
+  /** The most that the module may hold, up to 4 GiB. By default 2 GiB, or less if that is refused. */
   memoryBytes?: number;
 }
 
@@ -22,9 +23,6 @@ export interface Engine {
   readonly memoryBytes: number;
 }
 
-const PAGE_BYTES = 2 ** 16;
-const FIRST_PAGES = 256;
-const MOST_PAGES = 2 ** 16;
 const MOST_THREADS = 64;
 
 // A module with one function, which swizzles two vectors of its arguments in the relaxed way.
@@ -50,21 +48,13 @@ export function initialize(options: EngineOptions = {}): Promise<Engine> {
 async function load(options: EngineOptions): Promise<Engine> {
   checkOptions(options, { threads: "number", relaxedSimd: "boolean", memoryBytes: "number" });
   const cores = globalThis.navigator?.hardwareConcurrency ?? 1;
-  const {
-    threads: wanted = Math.min(cores, 4),
-    relaxedSimd = true,
-    memoryBytes = 2 ** 31,
-  } = options;
+  const { threads: wanted = Math.min(cores, 4), relaxedSimd = true } = options;
   if (!Number.isInteger(wanted) || wanted < 1 || wanted > MOST_THREADS) {
     refuse(`threads must be a whole number from 1 to ${MOST_THREADS}, but is ${wanted}`);
   }
-  const maximum = Math.floor(memoryBytes / PAGE_BYTES);
-  if (maximum < FIRST_PAGES || maximum > MOST_PAGES) {
-    refuse(`memoryBytes must be from 16 MiB to 4 GiB, but is ${memoryBytes}`);
-  }
   // Without isolation a page may still make shared memory, but not hand it to a worker.
   const threads = globalThis.crossOriginIsolated === false ? 1 : wanted;
-  const memory = new WebAssembly.Memory({ initial: FIRST_PAGES, maximum, shared: true });
+  const memory = reserveMemory(options.memoryBytes);
   const { default: create } = await (relaxedSimd && WebAssembly.validate(RELAXED_PROBE)
     ? import("./falconet-relaxed.js")
     : import("./falconet-simd.js"));
