@@ -48,7 +48,7 @@ HWY_NOINLINE void transpose_tile(const Tile tile) {
   constexpr Index size = sizeof(hn::TFromD<D>);
   constexpr Index side = block_bytes / size;
   constexpr Index width = hn::MaxLanes(D());
-  const auto [source, from] = tile.source;
+  const Index from = tile.source.stride;
   const Index last = tile.block.columns - width;
   for (Index top = 0; top < tile.block.rows; top += side) {
     const Index row = HWY_MIN(top, tile.block.rows - side);
@@ -56,7 +56,7 @@ HWY_NOINLINE void transpose_tile(const Tile tile) {
     FALCONET_UNROLL
     for (Index i = 0; i < side; ++i) offsets[i] = tile.row_offsets[row + i];
     const auto transpose_at = [&](Index column) FALCONET_INLINE {
-      transpose_micro_tiles(D(), source + column * from + row * size, from,
+      transpose_micro_tiles(D(), tile.source.data + column * from + row * size, from,
                             tile.target + column * size, offsets);
     };
     for (Index column = 0; column < last; column += width) transpose_at(column);

@@ -14,7 +14,8 @@ set(libcxx ${root}/build/libraries/libc++-16/usr/lib/llvm-16/include/c++/v1)
 set(macros "-D__ANDROID__ \"-D__RENAME_IF_FILE_OFFSET64(name)=\"")
 set(CMAKE_CXX_FLAGS_INIT "${macros} -stdlib++-isystem \"${libcxx}\"")
 set(jdk /usr/lib/jvm/default-java/include)
-set(CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES /usr/include/android ${jdk} ${jdk}/linux)
+set(CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES
+    ${root}/tests/android/ndk/include /usr/include/android ${jdk} ${jdk}/linux)
 
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 set(CMAKE_CXX_LINK_EXECUTABLE "<CMAKE_COMMAND> -E touch <TARGET>")
