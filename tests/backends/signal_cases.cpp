@@ -30,12 +30,16 @@ void add_line_convolutions(Cases& cases, Index positions) {
     return b.convolve(b.image({1, 64, 47, 2}), 61, {WindowAxis{7, 1, 1, 3, 3}, WindowAxis{}});
   });
   add("a square of taps",
-      [](Sketch& b) { return b.convolve(b.image({1, 16, 6, 23}), 32, square(5, 1, 2)); });
+      [](Sketch& b) { return b.convolve(b.image({1, 32, 6, 23}), 48, square(5, 1, 2)); });
+  add("too few channels to repay a tile", [](Sketch& b) {
+    return b.convolve(b.image({1, 8, 1, 331}), 8, {WindowAxis{}, WindowAxis{7}});
+  });
+  cases.back().kernel = "direct";
   for (const float outlier : {std::numeric_limits<float>::quiet_NaN(), 1e7F}) {
     add(message("{} in a line", outlier), [=](Sketch& b) {
-      const Value x = b.image({1, 32, 1, 101});
-      b.input_elements.back().at(50 * 32 + 5) = outlier;
-      return b.clamp(b.convolve(x, 35, {WindowAxis{}, WindowAxis{11, 1, 2, 10, 10}}), -50, 50);
+      const Value x = b.image({1, 64, 1, 101});
+      b.input_elements.back().at(50 * 64 + 5) = outlier;
+      return b.clamp(b.convolve(x, 67, {WindowAxis{}, WindowAxis{11, 1, 2, 10, 10}}), -50, 50);
     });
   }
   // Each window of zeros gives zero, however great the gain that follows.
@@ -43,8 +47,8 @@ void add_line_convolutions(Cases& cases, Index positions) {
       "silence",
       [](Sketch& b) {
         const Value x = b.concat(
-            {b.random_input({1, 32, 1, 20}, 1, 2), b.random_input({1, 32, 1, 80}, 0, 0)}, 3);
-        const Value y = b.conv(x, b.weights({32, 32, 1, 7}, 1, 2), std::nullopt,
+            {b.random_input({1, 64, 1, 20}, 1, 2), b.random_input({1, 64, 1, 80}, 0, 0)}, 3);
+        const Value y = b.conv(x, b.weights({64, 64, 1, 7}, 1, 2), std::nullopt,
                                {{WindowAxis{}, WindowAxis{7}}}, {1, 94});
         return b.clamp(b.multiply(y, 1e12), -2, 2);
       },

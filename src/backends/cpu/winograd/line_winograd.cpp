@@ -5,19 +5,34 @@
 namespace falconet::cpu {
 namespace {
 
-// Transformed weights are larger, and slower to load. A smaller gain does not repay that.
-constexpr double least_line_gain = 1.15;
-// Twelve positions have ten times the rounding error of eight, which a voice's early layers magnify
-// a hundredfold. Only long filters gain this much by them.
-constexpr double least_long_tile_gain = 1.3;
+struct LineLength {
+  std::uint8_t positions;
+  double least_gain;  // Over the direct method, or a shorter line that was taken.
+};
+
+constexpr LineLength line_lengths[] = {
+    // Transformed weights are larger, and slower to load. A smaller gain does not repay that.
+    {8, 1.15},
+    // These have ten times the rounding error of eight, which a voice's early layers magnify a
+    // hundredfold.
+    {12, 1.3},
+};
+
 // Fewer outputs than two tiles do not repay reading the transformed weights.
 constexpr Index least_line_outputs = 12;
+// Finding a tile's inputs and outputs. A line has too few outputs to hide that. Fitted on Zen 3.
+constexpr double cycles_per_tile = 320;
+constexpr double cycles_per_piece = 55;
 
 WinogradTile tile_of(const WinogradLine& line) {
   Index pieces = 0;
   line.for_each_piece([&](Index /*line*/, Index /*first*/, Index /*taps*/) { ++pieces; });
   const Index positions = line.outputs + line.piece_taps - 1;
-  return {{1, line.outputs}, positions, pieces, static_cast<double>(positions) / 4};
+  return {.outputs = {1, line.outputs},
+          .positions = positions,
+          .pieces = pieces,
+          .effort = static_cast<double>(positions) / 4,
+          .overhead = cycles_per_tile + cycles_per_piece * static_cast<double>(pieces)};
 }
 
 class LineWinogradRoutine final : public FloatWinogradRoutine<float> {
@@ -81,17 +96,16 @@ RoutinePtr make_line_winograd(const Convolution& given, const StepContext& conte
   const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
   std::optional<WinogradLine> best;
   double least = winograd_cycles(convolution, direct_gemm(convolution, context).format(), context,
-                                 direct_tile(convolution)) /
-                 least_line_gain;
-  for (const std::uint8_t positions : {8, 12}) {
-    if (best) least /= least_long_tile_gain;
+                                 direct_tile(convolution));
+  for (const auto [positions, least_gain] : line_lengths) {
+    const double bound = least / least_gain;
     const auto weights = context.kernels.find(kernel::line_weights, {.size = positions});
     if (!weights || weights.format().lanes != format.lanes) continue;
     for (Index taps = 2; taps < positions && taps <= phase_taps; ++taps) {
       const WinogradLine line{vertical.taps, horizontal.taps, horizontal.stride, taps,
                               positions + 1 - taps};
       const double cycles = winograd_cycles(convolution, format, context, tile_of(line));
-      if (cycles >= least) continue;
+      if (cycles >= std::min(least, bound)) continue;
       best = line;
       least = cycles;
     }

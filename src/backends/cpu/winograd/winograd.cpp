@@ -104,7 +104,7 @@ double winograd_cycles(const Convolution& convolution, const GemmFormat& format,
   const double transforming =
       transforms ? tiles * vectors * positions * cycles_per_transform(format, tile) : 0;
   return std::max(multiplying, loading) + unhidden_share * std::min(multiplying, loading) +
-         transforming;
+         transforming + tiles * tile.overhead;
 }
 
 WinogradRoutine::WinogradRoutine(const Convolution& convolution, const GemmFormat& format,

@@ -17,6 +17,7 @@ struct WinogradTile {
   Index positions = 1;  ///< It is transformed to this many values for each channel and piece.
   Index pieces = 1;     ///< Of the filter. Each has the inputs again, as further channels.
   double effort = 0;    ///< Of the transforms, as the side of a square tile that costs as much.
+  double overhead = 0;  ///< Cycles for each tile, however few its channels are.
 };
 
 /// For a 3x3 filter.
