@@ -105,15 +105,15 @@ Launch write_pool(const Pool& pool, const StepContext& context,
     writer.line("const int x = {} + column * {};", left, writer.size(across.dilation));
     writer.line("const bool inside = WITHIN(y, {}) && WITHIN(x, {});", writer.size(image.shape[1]),
                 writer.size(image.shape[2]));
-    const std::string stored = writer.let(
-        input.type(),
-        message("inside ? {} : CAST({}, 0)", input.read({at[0], "y", "x", at[3]}), input.type()));
-    const std::string value = writer.let(
-        "float4", message("inside ? {}{} : {}", cast_lanes("float", stored), centring, neutral));
+    writer.line("float4 tap = {};", neutral);
+    writer.block("if (inside)", [&] {
+      const std::string stored = writer.let(input.type(), input.read({at[0], "y", "x", at[3]}));
+      writer.line("tap = {}{};", cast_lanes("float", stored), centring);
+    });
     const auto larger = [&](int lane) {
-      return message("larger({}, {})", lane_of("total", lane), lane_of(value, lane));
+      return message("larger({}, {})", lane_of("total", lane), lane_of("tap", lane));
     };
-    writer.line("total = {};", averages ? "total + " + value : vector_of("float4", larger));
+    writer.line("total = {};", averages ? "total + tap" : vector_of("float4", larger));
     if (pool.op == PoolOp::average) writer.line("count += inside ? 1 : 0;");
     if (pool.op == PoolOp::padded_average) {
       writer.line("count += y < {} && x < {} ? 1 : 0;",
