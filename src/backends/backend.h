@@ -32,6 +32,8 @@ struct BackendTraits {
   bool stores_halves = false;
   /// The cache that one thread has to itself, which work is tiled to fit. With zero, nothing is.
   std::size_t cache_bytes = 0;
+  /// The multiply-adds that take as long as it does to start one more step.
+  Index step_overhead = 0;
 };
 
 /// What they need to know of how it would run one step.

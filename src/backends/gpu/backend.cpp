@@ -49,7 +49,11 @@ class GpuBackend final : public Backend {
 
   // A copy is a dispatch, which costs more than a few scattered stores. The threads are for
   // transfers and fallbacks.
-  BackendTraits traits() const override { return {.uses_threads = true, .scatters_outputs = true}; }
+  BackendTraits traits() const override {
+    return {.uses_threads = true,
+            .scatters_outputs = true,
+            .step_overhead = setup_.traits.dispatch_overhead()};
+  }
 
   bool supports(const Program& program, const Step& step) const override {
     return !why_unsupported(program, step, setup_.traits);

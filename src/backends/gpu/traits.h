@@ -49,6 +49,8 @@ struct Traits {
   /// Adreno's texture cache is much faster than its path to plain buffers.
   bool prefers_images() const { return family == Family::adreno; }
   bool is_mobile() const { return family == Family::adreno || family == Family::mali; }
+  /// The multiply-adds that take as long as a dispatch: from an H100, and for the others a guess.
+  Index dispatch_overhead() const { return family == Family::desktop ? 32'000'000 : 2'000'000; }
 };
 
 /// For a GPU that is not a CPU, from its vendor's PCI number.

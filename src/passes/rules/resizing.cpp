@@ -17,11 +17,18 @@ const Step* find_upsampling(const Rewriter& rewriter, ValueId value, Index outpu
   const Step* step = rewriter.sole_producer(value);
   if (step == nullptr || !step->is<Resample>()) return nullptr;
   const TensorType& small = rewriter.program().type(step->inputs[0]);
+  const TensorType& large = rewriter.program().type(value);
   const Index channels = small.shape[1];
   const bool gains = step->as<Resample>()->axes.front().axis >= 2 && channels >= least_channels &&
                      outputs <= most_outputs_per_channel * channels &&
-                     rewriter.program().type(value).count() >= 2 * small.count();
-  return gains ? step : nullptr;
+                     large.count() >= 2 * small.count();
+  if (!gains) return nullptr;
+  // For one sample, since the batch must not steer how the weights are cut up.
+  const Index saved =
+      (large.shape[2] * large.shape[3] - small.shape[2] * small.shape[3]) * channels * outputs;
+  const bool repays_step =
+      !rewriter.program().sizes_are_fixed || saved >= rewriter.backend().traits().step_overhead;
+  return repays_step ? step : nullptr;
 }
 
 // The input may be a concatenation of several sizes, as in a feature pyramid. Each part that is
