@@ -9,25 +9,22 @@ namespace {
 template <Op Operation>
 HWY_INLINE Doubles double_function(Doubles x) {
   const DoubleTag d;
-  const auto within = [&](double bound, Doubles fast, auto function) FALCONET_INLINE {
-    return checked(d, fast, is_within(d, x, bound), x, x, function);
-  };
   constexpr double largest_exponent = 700;
   constexpr double largest_angle = 39000;
+  constexpr bool is_periodic = Operation == Op::sin || Operation == Op::cos;
+  const auto fine = is_within(d, x, is_periodic ? largest_angle : largest_exponent);
+  // Highway casts to integers, which is undefined for NaN.
+  const Doubles small = hn::IfThenElseZero(fine, x);
+  const auto mended = [&](Doubles fast, auto function)
+                          FALCONET_INLINE { return checked(d, fast, fine, x, x, function); };
   switch (Operation) {
-    case Op::exp:
-      return within(largest_exponent, hn::Exp(d, x), [](double a, double) { return std::exp(a); });
-    case Op::tanh:
-      return within(largest_exponent, hn::Tanh(d, x),
-                    [](double a, double) { return std::tanh(a); });
+    case Op::exp: return mended(hn::Exp(d, small), [](double a, double) { return std::exp(a); });
+    case Op::tanh: return mended(hn::Tanh(d, small), [](double a, double) { return std::tanh(a); });
     case Op::sigmoid:
-      return within(largest_exponent,
-                    hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))),
+      return mended(hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(small)))),
                     [](double a, double) { return 1 / (1 + std::exp(-a)); });
-    case Op::sin:
-      return within(largest_angle, hn::Sin(d, x), [](double a, double) { return std::sin(a); });
-    case Op::cos:
-      return within(largest_angle, hn::Cos(d, x), [](double a, double) { return std::cos(a); });
+    case Op::sin: return mended(hn::Sin(d, small), [](double a, double) { return std::sin(a); });
+    case Op::cos: return mended(hn::Cos(d, small), [](double a, double) { return std::cos(a); });
     default:
       return checked(d, hn::Log(d, x), hn::And(hn::Lt(hn::Zero(d), x), is_within(d, x, infinity)),
                      x, x, [](double a, double) { return std::log(a); });
