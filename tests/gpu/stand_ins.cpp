@@ -73,7 +73,10 @@ void* find_qualcomms_function(cl_platform_id /*platform*/, const char* name) {
   if (wanted != "clEnqueueRecordingQCOM") {
     return reinterpret_cast<void*>(+[](void*) -> cl_int { return CL_SUCCESS; });
   }
-  return reinterpret_cast<void*>(+[]() -> cl_int { return CL_OUT_OF_RESOURCES; });
+  return reinterpret_cast<void*>(+[](cl_command_queue, void*, std::size_t, const void*, std::size_t,
+                                     const void*, std::size_t, const void*, std::size_t,
+                                     const void*, cl_uint, const cl_event*,
+                                     cl_event*) -> cl_int { return CL_OUT_OF_RESOURCES; });
 }
 
 // Thread t of a subgroup has half of row t / 2 of the sums, and all that this needs of the

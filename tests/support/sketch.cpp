@@ -136,10 +136,11 @@ Outcome execute(const Design& design, const Target& target, int threads, Placeme
     std::memcpy(buffers[i], sketch.input_elements[i].data(), program.buffers[i].bytes);
   }
   const ScratchSize scratch = executable->scratch();
-  const auto aligned =
-      static_cast<std::size_t>(round_up(static_cast<Index>(scratch.shared), alignof(HostView)));
-  const GuardedBlocks shared(aligned, placement);
-  const GuardedBlocks per_thread(scratch.per_thread, placement, threads);
+  const auto aligned = [](std::size_t bytes) {
+    return static_cast<std::size_t>(round_up(static_cast<Index>(bytes), alignof(HostView)));
+  };
+  const GuardedBlocks shared(aligned(scratch.shared), placement);
+  const GuardedBlocks per_thread(aligned(scratch.per_thread), placement, threads);
   StepRecorder recorder;
   std::unique_ptr<DeviceWorkspace> on_device;
   executable->reserve(on_device);

@@ -11,8 +11,7 @@ namespace {
 
 // Both extensions are declared here, because the headers that have them differ between versions.
 // Command buffers changed most of their functions in 0.9.5, but none of these five.
-struct Opaque;
-using Recorded = Opaque*;
+using Recorded = void*;
 using Release = cl_int(Recorded);
 
 template <typename Function>
