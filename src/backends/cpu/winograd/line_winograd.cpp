@@ -5,22 +5,14 @@
 namespace falconet::cpu {
 namespace {
 
-struct LineLength {
-  std::uint8_t positions;
-  double least_gain;  // Over the direct method, or a shorter line that was taken.
-};
-
-constexpr LineLength line_lengths[] = {
-    // Transformed weights are larger, and slower to load. A smaller gain does not repay that.
-    {8, 1.15},
-    // These have ten times the rounding error of eight, which a voice's early layers magnify a
-    // hundredfold.
-    {12, 1.3},
-};
-
+// Transformed weights are larger, and slower to load. A smaller gain does not repay that.
+constexpr double least_line_gain = 1.15;
+// Twelve positions have ten times the rounding error of eight, which a voice's early layers magnify
+// a hundredfold. Only long filters gain this much by them.
+constexpr double least_long_tile_gain = 1.3;
 // Fewer outputs than two tiles do not repay reading the transformed weights.
 constexpr Index least_line_outputs = 12;
-// Finding a tile's inputs and outputs. A line has too few outputs to hide that. Fitted on Zen 3.
+// Finding a tile's inputs and outputs, which few channels do not repay. Fitted on Zen 3.
 constexpr double cycles_per_tile = 320;
 constexpr double cycles_per_piece = 55;
 
@@ -28,11 +20,7 @@ WinogradTile tile_of(const WinogradLine& line) {
   Index pieces = 0;
   line.for_each_piece([&](Index /*line*/, Index /*first*/, Index /*taps*/) { ++pieces; });
   const Index positions = line.outputs + line.piece_taps - 1;
-  return {.outputs = {1, line.outputs},
-          .positions = positions,
-          .pieces = pieces,
-          .effort = static_cast<double>(positions) / 4,
-          .overhead = cycles_per_tile + cycles_per_piece * static_cast<double>(pieces)};
+  return {{1, line.outputs}, positions, pieces, static_cast<double>(positions) / 4};
 }
 
 class LineWinogradRoutine final : public FloatWinogradRoutine<float> {
@@ -82,6 +70,29 @@ Convolution along_lines(Convolution convolution) {
   return convolution;
 }
 
+// The line whose arithmetic takes the fewest cycles, if they are under `least`. A tile's overhead
+// has no say here, or short filters too would take long tiles, and their rounding errors.
+std::optional<WinogradLine> choose_line(const Convolution& convolution, const GemmFormat& format,
+                                        const StepContext& context, double least) {
+  const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
+  const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
+  std::optional<WinogradLine> best;
+  for (const std::uint8_t positions : {8, 12}) {
+    if (best) least /= least_long_tile_gain;
+    const auto weights = context.kernels.find(kernel::line_weights, {.size = positions});
+    if (!weights || weights.format().lanes != format.lanes) continue;
+    for (Index taps = 2; taps < positions && taps <= phase_taps; ++taps) {
+      const WinogradLine line{vertical.taps, horizontal.taps, horizontal.stride, taps,
+                              positions + 1 - taps};
+      const double cycles = winograd_cycles(convolution, format, context, tile_of(line));
+      if (cycles >= least) continue;
+      best = line;
+      least = cycles;
+    }
+  }
+  return best;
+}
+
 RoutinePtr make_line_winograd(const Convolution& given, const StepContext& context) {
   const GemmFormat& format = context.kernels.find(kernel::gemm<float>).format();
   const bool is_short = given.filter.role == PackedAs::operand && given.width < least_line_outputs;
@@ -92,25 +103,14 @@ RoutinePtr make_line_winograd(const Convolution& given, const StepContext& conte
   }
 
   const Convolution convolution = along_lines(given);
-  const auto& [vertical, horizontal] = std::pair(convolution.vertical, convolution.horizontal);
-  const Index phase_taps = divide_up(horizontal.taps, horizontal.stride);
-  std::optional<WinogradLine> best;
-  double least = winograd_cycles(convolution, direct_gemm(convolution, context).format(), context,
-                                 direct_tile(convolution));
-  for (const auto [positions, least_gain] : line_lengths) {
-    const double bound = least / least_gain;
-    const auto weights = context.kernels.find(kernel::line_weights, {.size = positions});
-    if (!weights || weights.format().lanes != format.lanes) continue;
-    for (Index taps = 2; taps < positions && taps <= phase_taps; ++taps) {
-      const WinogradLine line{vertical.taps, horizontal.taps, horizontal.stride, taps,
-                              positions + 1 - taps};
-      const double cycles = winograd_cycles(convolution, format, context, tile_of(line));
-      if (cycles >= std::min(least, bound)) continue;
-      best = line;
-      least = cycles;
-    }
-  }
-  return best ? std::make_unique<LineWinogradRoutine>(convolution, *best, context) : nullptr;
+  const double direct = winograd_cycles(convolution, direct_gemm(convolution, context).format(),
+                                        context, direct_tile(convolution));
+  const std::optional line = choose_line(convolution, format, context, direct / least_line_gain);
+  if (!line) return nullptr;
+  WinogradTile tile = tile_of(*line);
+  tile.overhead = cycles_per_tile + cycles_per_piece * static_cast<double>(tile.pieces);
+  if (winograd_cycles(convolution, format, context, tile) >= direct) return nullptr;
+  return std::make_unique<LineWinogradRoutine>(convolution, *line, context);
 }
 
 }  // namespace
