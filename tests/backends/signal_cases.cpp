@@ -35,6 +35,10 @@ void add_line_convolutions(Cases& cases, Index positions) {
     return b.convolve(b.image({1, 8, 1, 331}), 8, {WindowAxis{}, WindowAxis{7}});
   });
   cases.back().kernel = "direct";
+  add("a feed-forward layer", [](Sketch& b) {
+    return b.convolve(b.image({1, 128, 1, 61}), 512, {WindowAxis{}, WindowAxis{3}});
+  });
+  cases.back().kernel = "direct";
   for (const float outlier : {std::numeric_limits<float>::quiet_NaN(), 1e7F}) {
     add(message("{} in a line", outlier), [=](Sketch& b) {
       const Value x = b.image({1, 64, 1, 101});

@@ -70,6 +70,14 @@ Convolution along_lines(Convolution convolution) {
   return convolution;
 }
 
+// The text encoders of voices convolve in their feed-forward layers, and the rest of the model
+// magnifies a rounding error there several hundred times. Such layers widen or narrow fourfold.
+bool is_feed_forward(const Convolution& convolution) {
+  constexpr Index least_hidden_size = 128;
+  const auto [narrow, wide] = std::minmax(convolution.group_inputs, convolution.group_outputs);
+  return convolution.vertical.taps == 1 && narrow >= least_hidden_size && wide >= 4 * narrow;
+}
+
 // The line whose arithmetic takes the fewest cycles, if they are under `least`. A tile's overhead
 // has no say here, or short filters too would take long tiles, and their rounding errors.
 std::optional<WinogradLine> choose_line(const Convolution& convolution, const GemmFormat& format,
@@ -96,7 +104,7 @@ std::optional<WinogradLine> choose_line(const Convolution& convolution, const Ge
 RoutinePtr make_line_winograd(const Convolution& given, const StepContext& context) {
   const GemmFormat& format = context.kernels.find(kernel::gemm<float>).format();
   const bool is_short = given.filter.role == PackedAs::operand && given.width < least_line_outputs;
-  if (is_short ||
+  if (is_short || is_feed_forward(given) ||
       !has_winograd_lines(given.vertical.taps, given.horizontal.taps, given.horizontal.stride) ||
       !suits_float_winograd(given, format, context)) {
     return nullptr;
